@@ -1,0 +1,44 @@
+"""Assertions and helpers that several test modules share."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+import pytest
+
+
+def assert_close(actual: Any, expected: Any) -> None:
+    """Equal in shape, and in value to the accuracy of float32 on any accelerator."""
+    import numpy as np
+
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_allclose(np.asarray(actual), expected, rtol=1e-3, atol=1e-4)
+
+
+def require(condition: object, problem: str) -> None:
+    """Fail with this sentence alone: it is what the user reads in the summary."""
+    if not condition:
+        pytest.fail(problem, pytrace=False)
+
+
+def probe(script: str, *args: str) -> dict[str, Any]:
+    """Run a script of probes/ in a process of its own, which may crash, and merge what it prints.
+
+    A probe announces each step before it takes it, so a crash lands under "crash" with its step.
+    """
+    path = os.path.join(os.path.dirname(__file__), "probes", script)
+    done = subprocess.run([sys.executable, path, *args], capture_output=True, text=True)
+    found: dict[str, Any] = {"stderr": done.stderr}
+    for line in done.stdout.splitlines():
+        if line.startswith("{"):
+            found.update(json.loads(line))
+    if done.returncode:
+        if done.returncode < 0:
+            how = signal.Signals(-done.returncode).name
+        else:
+            how = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        found["crash"] = f"{found.get('step', script)} crashed: {how}"
+    return found

@@ -1,0 +1,65 @@
+"""What the suite is asked to prove, and the process environment that follows from it.
+
+Nothing here imports jax: the variables must be set before jax is.
+"""
+
+import json
+import os
+import re
+from collections.abc import MutableMapping
+from importlib import metadata
+
+
+def installed() -> dict[str, str]:
+    """Version of every installed distribution, by normalised name."""
+    found: dict[str, str] = {}
+    for dist in metadata.distributions():
+        name = dist.metadata.get("Name")
+        if name:
+            found.setdefault(re.sub(r"[-_.]+", "-", name).lower(), dist.version)
+    return found
+
+
+def _installed_target() -> str:
+    for name in sorted(installed()):
+        plugin = re.fullmatch(r"jax-(cuda\d+)-(plugin|pjrt)", name)
+        if plugin:
+            return plugin.group(1)
+    return "tpu" if "libtpu" in installed() else "cpu"
+
+
+TARGET = os.environ.get("JAXLOCK_SMOKE_TARGET") or _installed_target()
+FAMILY = TARGET.rstrip("0123456789")
+#: The platform that must do the work. Only "gpu" and "tpu" let JAX look for hardware.
+PLATFORM = os.environ.get("JAXLOCK_SMOKE_PLATFORM", "cpu")
+CPU_DEVICES = int(os.environ.get("JAXLOCK_SMOKE_CPU_DEVICES", "8"))
+#: Architecture by name, for the GPUs that are here or expected. Empty means the target's own list.
+GPUS: dict[str, int] = json.loads(os.environ.get("JAXLOCK_SMOKE_GPUS", "{}"))
+
+#: Without these, libtpu asks a cloud metadata server what machine it is on.
+NO_TPU = {
+    "TPU_SKIP_MDS_QUERY": "1",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_WORKER_ID": "0",
+    "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+}
+
+
+def prepare(environ: MutableMapping[str, str]) -> None:
+    """Set the variables that JAX reads at import."""
+    count = "--xla_force_host_platform_device_count"
+    flags = [flag for flag in environ.get("XLA_FLAGS", "").split() if not flag.startswith(count)]
+    environ["XLA_FLAGS"] = " ".join([*flags, f"{count}={CPU_DEVICES}"])
+    # Accelerators multiply in reduced precision by default, which NumPy would not match.
+    environ["JAX_DEFAULT_MATMUL_PRECISION"] = "float32"
+    environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    # A hit in the user's persistent cache would stand in for the compiler under test.
+    for name in ("JAX_COMPILATION_CACHE_DIR", "JAX_DISABLE_JIT", "JAX_NUM_CPU_DEVICES"):
+        environ.pop(name, None)
+    environ["JAX_ENABLE_X64"] = "0"
+    if PLATFORM == "cpu":
+        environ["JAX_PLATFORMS"] = "cpu"
+        environ.update(NO_TPU)
+    elif PLATFORM == "gpu":
+        environ.update(NO_TPU)
