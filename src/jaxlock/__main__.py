@@ -1,0 +1,5 @@
+import sys
+
+from jaxlock.cli import main
+
+sys.exit(main())

@@ -1,0 +1,72 @@
+"""The target `auto`: which of a line's targets suits a machine, and why."""
+
+from dataclasses import dataclass
+
+from jaxlock.catalog import Catalog
+from jaxlock.errors import JaxlockError
+from jaxlock.evidence import lacking_code
+from jaxlock.hardware import Machine
+from jaxlock.record import numbers
+
+# CUDA 13 is the smaller download and has the newest cuDNN, so it wins where both would run.
+_CUDA = ("cuda13", "cuda12", "cuda11")
+
+
+@dataclass(frozen=True)
+class Choice:
+    target: str
+    reason: str
+
+
+def choose(machine: Machine, line: str, catalog: Catalog) -> Choice:
+    """Never falls back to the CPU when there is an accelerator: that takes `--target cpu`."""
+    if machine.driver_error:
+        raise JaxlockError(
+            f"an NVIDIA driver is installed but does not answer: {machine.driver_error}",
+            "Name the target yourself: --target cuda on a login node, or --target cpu.",
+        )
+    if machine.tpus:
+        found = f"{len(machine.tpus)} x TPU {machine.tpus[0]}"
+    elif machine.gpus:
+        models = {f"{g.name} (compute capability {g.architecture / 10})" for g in machine.gpus}
+        found = f"{' and '.join(sorted(models))} with driver {machine.driver}"
+    elif machine.platform.startswith("linux"):
+        return Choice("cpu", "found no NVIDIA GPU and no TPU")
+    else:
+        return Choice("cpu", f"JAX's CUDA and TPU builds are for Linux, not {machine.platform}")
+
+    target, obstacles = _best(machine, line, catalog)
+    if target:
+        return Choice(target, "; ".join([f"found {found}", *obstacles]))
+    options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
+    way_out = next((f"--line {other} (target {fit}), or " for other, fit in options if fit), "")
+    raise JaxlockError(
+        f"no target of line {line} runs on {found}: " + "; ".join(obstacles),
+        f"Use {way_out}--target cpu.",
+    )
+
+
+def _best(machine: Machine, line: str, catalog: Catalog) -> tuple[str | None, list[str]]:
+    """The first target that fits, and what was wrong with each one before it."""
+    wanted = [t for t in (["tpu"] if machine.tpus else _CUDA) if t in catalog.targets(line)]
+    obstacles = [] if wanted else ["it has no target for this kind of accelerator"]
+    for target in wanted:
+        problem = obstacle(machine, line, target, catalog)
+        if not problem:
+            return target, obstacles
+        obstacles.append(problem)
+    return None, obstacles
+
+
+def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str | None:
+    """Why this target would not run on the machine's accelerators, if anything."""
+    record = catalog.record(line, target)
+    if machine.platform not in record.platforms:
+        return f"{target} has no lock for {machine.platform}"
+    proof = catalog.evidence(line, target).measured(machine.platform)
+    for gpu in machine.gpus:
+        if lacking_code(proof, gpu.architecture):
+            return f"{target} has no code for compute capability {gpu.architecture / 10}"
+    if record.driver and machine.driver and numbers(machine.driver) < numbers(record.driver):
+        return f"{target} needs driver {record.driver} or later"
+    return None

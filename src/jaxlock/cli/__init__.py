@@ -1,0 +1,41 @@
+"""The `jaxlock` command. Each subcommand's module parses its arguments and prints.
+
+They import the rest of the package only when they run, so that each pays for what it uses.
+"""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+
+from jaxlock.cli import export, hosts, install, listing, smoke, verify
+from jaxlock.errors import handled
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("jaxlock", version("jaxlock"))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="jaxlock",
+        description="Locked, smoke-tested CPU, CUDA and TPU environments for JAX.",
+        epilog="Exit status: 0 fine, 1 a problem found, 2 wrong use or unreadable input.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (listing, install, smoke, verify, export, hosts):
+        command = commands.add_parser(
+            module.NAME, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.configure(command)
+        command.add_argument("--json", action="store_true", help="print the report as JSON")
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return handled(lambda: args.run(args))

@@ -1,0 +1,59 @@
+"""Write a lock for another tool, a mirror or an offline cluster."""
+
+import argparse
+from pathlib import Path
+
+from jaxlock.cli import options
+from jaxlock.errors import UsageError
+
+NAME = "export"
+FORMATS = ("requirements", "constraints", "conda-lock", "pylock", "pixi", "cyclonedx", "bundle")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", required=True, choices=FORMATS)
+    parser.add_argument("--line", metavar="L", default="current", help=options.LINE_HELP)
+    parser.add_argument(
+        "--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)"
+    )
+    parser.add_argument(
+        "--platform",
+        action="append",
+        metavar="P",
+        help="such as linux-64, or all; may be repeated (default: all; for a bundle, this machine)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        default="-",
+        help="a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)",
+    )
+    options.add_sources(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from jaxlock import export, platforms
+    from jaxlock.catalog import Catalog
+
+    record = Catalog().record(args.line, args.target)
+    chosen = args.platform or ([platforms.current()] if args.format == "bundle" else ["all"])
+    chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
+    if args.output == "-":
+        if args.json:
+            raise UsageError("--json and the export both want standard output", "Add -o PATH.")
+        part = export.on_platforms(record, chosen)
+        print(export.render(args.format, part, options.sources(args)), end="")
+        return 0
+    path = Path(args.output).expanduser()
+    export.export(args.format, record, path, options.sources(args), chosen)
+    report = {
+        "path": str(path.absolute()),
+        "format": args.format,
+        "line": record.line,
+        "target": record.target,
+        "platforms": chosen,
+        "record": record.digest,
+    }
+    options.show(args, report, f"Wrote {path}: {record.title}, for {', '.join(chosen)}")
+    return 0

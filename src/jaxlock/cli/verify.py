@@ -1,0 +1,42 @@
+"""Check that an environment is exactly its lock."""
+
+import argparse
+import dataclasses
+
+from jaxlock.cli import options
+
+NAME = "verify"
+_MOST_SHOWN = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_python(parser)
+    parser.add_argument("--files", action="store_true", help="also check the hash of every file")
+    parser.add_argument("--line", metavar="L", help="the lock to compare with (default: its own)")
+    parser.add_argument("--target", metavar="T", help=options.TARGET_HELP)
+
+
+def run(args: argparse.Namespace) -> int:
+    from jaxlock import environment, verify
+    from jaxlock.catalog import Catalog
+
+    env = environment.inspect(args.python)
+    record = verify.find_record(env, Catalog(), args.line, args.target)
+    differences = verify.verify(env, record, check_files=args.files)
+    lines = list(map(str, differences[:_MOST_SHOWN]))
+    if len(differences) > _MOST_SHOWN:
+        lines.append(f"and {len(differences) - _MOST_SHOWN} more; --json lists them all")
+    if not differences:
+        lines.append(f"{env.prefix} is exactly {record.title}" + ", file by file" * args.files)
+    else:
+        lines.append(f"{env.prefix} differs from {record.title}. {verify.remedy(env)}")
+    report = {
+        "ok": not differences,
+        "prefix": str(env.prefix),
+        "line": record.line,
+        "target": record.target,
+        "record": record.digest,
+        "differences": list(map(dataclasses.asdict, differences)),
+    }
+    options.show(args, report, "\n".join(lines))
+    return 1 if differences else 0

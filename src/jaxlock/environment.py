@@ -1,0 +1,123 @@
+"""An installed environment: where it is and which packages it has, read without importing any."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxlock import files, platforms, process
+from jaxlock.errors import UsageError
+from jaxlock.record import normalise
+
+#: Where an environment keeps its own record. It is written last, so it also means "whole".
+RECORD_COPY = Path("share", "jaxlock", "record.json")
+#: Exists, locked, for as long as an install is at work, and stays after a kill.
+INSTALLING = ".jaxlock-installing"
+
+_PROBE = """\
+import sys
+del sys.path[:sys.path[:1] == [""]]
+import json, platform, sysconfig
+print("jaxlock:" + json.dumps([sys.prefix, sys.platform, platform.machine(),
+    platform.python_version(), sysconfig.get_path("purelib"), sys.path]))
+"""
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    version: str
+    info: Path
+    """Its .dist-info folder."""
+
+    def is_version(self, version: str) -> bool:
+        """Folder names spell some versions otherwise than indexes do, such as 1.0 for 1.0.0."""
+        if self.version == version:
+            return True
+        from packaging.utils import canonicalize_version
+
+        return canonicalize_version(self.version) == canonicalize_version(version)
+
+    def text(self, filename: str) -> str:
+        with contextlib.suppress(OSError):
+            return (self.info / filename).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: Path
+    prefix: Path
+    platform: str
+    python_version: str
+    site_packages: Path
+    search_path: tuple[Path, ...]
+
+    def importable(self) -> dict[str, Distribution]:
+        """The copy of each package that an import would find."""
+        found: dict[str, Distribution] = {}
+        for folder in self.search_path:
+            for dist in distributions(folder):
+                found.setdefault(dist.name, dist)
+        return found
+
+    def target(self) -> str:
+        names = self.importable()
+        for name in sorted(names):
+            if plugin := re.fullmatch(r"jax-(cuda\d+)-(plugin|pjrt)", name):
+                return plugin.group(1)
+        return "tpu" if "libtpu" in names else "cpu"
+
+
+def python_in(prefix: Path) -> Path:
+    if sys.platform != "win32":
+        return prefix / "bin" / "python"
+    venv = prefix / "Scripts" / "python.exe"
+    return venv if venv.exists() else prefix / "python.exe"
+
+
+def inspect(python: str | Path | None = None) -> Environment:
+    """Find an environment by its Python or its folder. The default is the `python` on PATH."""
+    given = Path(python or shutil.which("python") or shutil.which("python3") or sys.executable)
+    executable = python_in(given) if given.is_dir() else Path(shutil.which(given) or given)
+    executable = executable.absolute()
+    for prefix in list(executable.parents)[:2]:
+        if (prefix / INSTALLING).exists() and not (prefix / RECORD_COPY).exists():
+            raise UsageError(
+                f"the install in {prefix} has not finished", "Run the same `jaxlock install` again."
+            )
+    tip = "Give --python the path of an environment, or of the python in it."
+    if not executable.is_file():
+        raise UsageError(f"there is no Python at {executable}", tip)
+    finished = process.run([executable, "-c", _PROBE], check=False, timeout=60)
+    answer = re.search(r"^jaxlock:(\[.*\])$", finished.output, re.MULTILINE)
+    if not answer:
+        raise UsageError(f"{executable} is not a working Python\n{finished.tail(5)}".strip(), tip)
+    prefix, system, machine, version, site, path = json.loads(answer.group(1))
+    search_path = tuple(map(Path, path))
+    platform = platforms.named(system, machine)
+    return Environment(executable, Path(prefix), platform, version, Path(site), search_path)
+
+
+def distributions(folder: Path) -> Iterator[Distribution]:
+    for entry in sorted(os.listdir(folder)) if folder.is_dir() else ():
+        if found := re.fullmatch(r"(.+?)-(\d[^-]*)(-py.*)?\.(dist|egg)-info", entry):
+            yield Distribution(normalise(found.group(1)), found.group(2), folder / entry)
+
+
+def conda_packages(prefix: Path) -> dict[str, dict[str, Any]]:
+    """What conda-meta says of each conda package. A venv has none."""
+    found = {}
+    for path in sorted((prefix / "conda-meta").glob("*.json")):
+        try:
+            meta = json.loads(files.read_text(path))
+            found[meta["name"]] = meta
+        except (ValueError, KeyError, TypeError, UsageError):
+            continue  # it then counts as removed
+    return found

@@ -1,0 +1,56 @@
+"""The errors that jaxlock expects, and the one handler that turns them into a line and a tip."""
+
+import errno
+import os
+import re
+import sys
+from collections.abc import Callable
+
+
+class JaxlockError(Exception):
+    """A problem that was found. `tip` is the next step for the user."""
+
+    status = 1
+
+    def __init__(self, message: str, tip: str = "") -> None:
+        super().__init__(message)
+        self.tip = tip
+
+
+class UsageError(JaxlockError):
+    """Wrong use, or input that cannot be read."""
+
+    status = 2
+
+
+def redact(text: str) -> str:
+    """Hide passwords, conda tokens and query strings in every address of a text."""
+    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    text = re.sub(r"(://\S*?/t/|url: /t/)[^/\s]+", r"\1***", text)
+    return re.sub(r"((?:://|url: /)[^\s?]*\?)[^\s'\"`)]+", r"\1***", text)
+
+
+def handled(action: Callable[[], int]) -> int:
+    """Run a command and return its exit status. Expected errors leave no traceback."""
+    try:
+        status = action()
+        sys.stdout.flush()
+        return status
+    except JaxlockError as error:
+        problem = error
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        tip = "Free some space" if full else "Check the path and its permissions"
+        where = f"{error.filename}: " if error.filename else ""
+        problem = JaxlockError(f"{where}{error.strerror or error}", f"{tip}, then try again.")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    print(redact(f"error: {problem}"), file=sys.stderr)
+    if problem.tip:
+        print(redact(f"tip: {problem.tip}"), file=sys.stderr)
+    return problem.status

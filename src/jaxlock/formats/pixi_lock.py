@@ -1,0 +1,132 @@
+"""pixi.lock: read after a solve or an install, and written as an export or a solver's seed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import yaml
+
+from jaxlock import files
+from jaxlock.errors import UsageError
+from jaxlock.formats import Addresses
+from jaxlock.record import CondaPackage, Package, PlatformLock, Wheel, normalise
+
+
+@dataclass(frozen=True)
+class PixiLock:
+    path: Path
+    data: Any
+
+    @staticmethod
+    def read(path: Path) -> "PixiLock":
+        return PixiLock(path, files.read_yaml(path))
+
+    def addresses(self) -> dict[str, str]:
+        """By SHA-256."""
+        return {e["sha256"]: _address(e) for e in self.data["packages"] if "sha256" in e}
+
+    def packages(self, environment: str, platform: str) -> PlatformLock:
+        """pixi notes no size for a wheel, so that is 0, and `requires` is as the wheel has it."""
+        try:
+            entries = {_address(entry): entry for entry in self.data["packages"]}
+            listed = self.data["environments"][environment]["packages"]
+            chosen = [entries[_address(ref)] for ref in listed[self._key(platform, listed)]]
+            conda = [_conda(entry) for entry in chosen if "conda" in entry]
+            wheels = [_wheel(entry) for entry in chosen if "pypi" in entry]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise UsageError(
+                f"{self.path} has no readable lock for the environment {environment} on {platform}",
+                "Delete it and run `pixi install` again.",
+            ) from None
+        return PlatformLock(
+            tuple(sorted(conda, key=lambda p: p.name)), tuple(sorted(wheels, key=lambda p: p.name))
+        )
+
+    def _key(self, platform: str, listed: Mapping[str, object]) -> str:
+        """From pixi 0.71, a platform with system requirements has a name of its own."""
+        named = (p["name"] for p in self.data.get("platforms", ()) if p.get("subdir") == platform)
+        return next((name for name in named if name in listed), platform)
+
+
+def _address(entry: Mapping[str, str]) -> str:
+    return entry.get("conda") or entry["pypi"]
+
+
+def _filename(address: str) -> str:
+    return unquote(urlsplit(address).path.rpartition("/")[2])
+
+
+def _conda(entry: dict[str, Any]) -> CondaPackage:
+    filename = _filename(entry["conda"])
+    name, version, build = filename.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+    number = build.rpartition("_")[2]
+    return CondaPackage(
+        name=name,
+        version=version,
+        build=build,
+        # pixi leaves the number out when the build string ends with it.
+        build_number=entry.get("build_number", int(number) if number.isdigit() else 0),
+        subdir=entry["conda"].split("/")[-2],
+        filename=filename,
+        sha256=entry["sha256"],
+        md5=entry.get("md5", ""),
+        size=entry.get("size", 0),
+        depends=tuple(entry.get("depends", ())),
+        python_site_packages_path=entry.get("python_site_packages_path"),
+        license=entry.get("license"),
+    )
+
+
+def _wheel(entry: dict[str, Any]) -> Wheel:
+    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", entry["pypi"])
+    return Wheel(
+        name=normalise(entry["name"]),
+        version=str(entry.get("version", "")),
+        filename=_filename(entry["pypi"]),
+        sha256=entry.get("sha256", ""),
+        size=0,
+        blake2b="".join(filed.groups()) if filed else None,
+        requires=tuple(entry.get("requires_dist", ())),
+    )
+
+
+def dumps(
+    environments: Mapping[str, Mapping[str, PlatformLock]],
+    address: Addresses,
+    channel: str,
+    index: str,
+) -> str:
+    """Version 6 of the format, which every recent pixi reads."""
+    everywhere: dict[str, list[Package]] = {}
+
+    def refer(package: Package) -> dict[str, str]:
+        everywhere.setdefault(address(package), []).append(package)
+        return {"conda" if isinstance(package, CondaPackage) else "pypi": address(package)}
+
+    document: dict[str, Any] = {"version": 6}
+    document["environments"] = {
+        name: {
+            "channels": [{"url": channel.rstrip("/") + "/"}],
+            "indexes": [index],
+            "packages": {p: list(map(refer, lock.packages)) for p, lock in locks.items()},
+        }
+        for name, locks in environments.items()
+    }
+    document["packages"] = [_entry(where, found) for where, found in sorted(everywhere.items())]
+    return yaml.safe_dump(document, sort_keys=False, width=1000)
+
+
+def _entry(address: str, uses: list[Package]) -> dict[str, Any]:
+    package = uses[0]
+    if isinstance(package, Wheel):
+        # One entry serves every platform, so it lists what all of them need. The manifest pins
+        # the rest.
+        shared = set(package.requires).intersection(*(getattr(use, "requires", ()) for use in uses))
+        entry = {"pypi": address, "name": package.name, "version": package.version}
+        return entry | {"sha256": package.sha256, "requires_dist": sorted(shared)}
+    keys = ("build_number", "sha256", "md5", "license", "size", "python_site_packages_path")
+    known = {key: getattr(package, key) for key in keys if getattr(package, key) is not None}
+    return {"conda": address, **known, "depends": list(package.depends)}

@@ -1,0 +1,98 @@
+"""What this machine has, read from the driver and sysfs and never from the network."""
+
+import contextlib
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import platforms
+
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+_GOOGLE = "0x1ae0"
+# Google's network and disk controllers have the same vendor, so the device decides.
+_TPUS = {
+    "0x0027": "v2 or v3",
+    "0x005e": "v4",
+    "0x0062": "v5p",
+    "0x0063": "v5e",
+    "0x006f": "v6e",
+    "0x0076": "7x",
+    "0x007c": "8t",
+    "0x0083": "8i",
+}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    architecture: int
+    """The compute capability without its dot: 70 for a V100."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str
+    glibc: str | None = None
+    macos: str | None = None
+    driver: str | None = None
+    gpus: tuple[Gpu, ...] = ()
+    tpus: tuple[str, ...] = ()
+    driver_error: str | None = None
+    """Why an NVIDIA driver that is installed did not answer."""
+
+
+def detect() -> Machine:
+    name = platforms.current()
+    if not name.startswith("linux"):
+        return Machine(name, macos=platform.mac_ver()[0] or None)
+    driver, gpus, error = _nvidia()
+    return Machine(name, _glibc(), None, driver, gpus, _tpus(), error)
+
+
+def processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def _glibc() -> str | None:
+    try:
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc ") or None
+    except (OSError, ValueError):
+        return None
+
+
+def _tpus() -> tuple[str, ...]:
+    found = []
+    for device in sorted(PCI_DEVICES.glob("*.0")):
+        with contextlib.suppress(OSError, KeyError):
+            if (device / "vendor").read_text().strip() == _GOOGLE:
+                found.append(_TPUS[(device / "device").read_text().strip()])
+    return tuple(found)
+
+
+def _nvidia() -> tuple[str | None, tuple[Gpu, ...], str | None]:
+    import ctypes
+
+    try:
+        # Importing the bindings takes far longer than finding that there is no driver.
+        ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return None, (), None
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        gpus = []
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+            gpus.append(Gpu(pynvml.nvmlDeviceGetName(handle), 10 * major + minor))
+        driver = pynvml.nvmlSystemGetDriverVersion()
+        pynvml.nvmlShutdown()
+    except pynvml.NVMLError as error:
+        return None, (), str(error)
+    return driver, tuple(gpus), None

@@ -1,0 +1,105 @@
+"""Installs a record as a conda-style environment, with every hash checked.
+
+A conda environment cannot be moved, so it is built in place. A locked marker file says that the
+work is under way, and the record's copy, written last, says that it is whole.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxlock import files, integrity, platforms
+from jaxlock.console import say
+from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
+from jaxlock.errors import JaxlockError
+from jaxlock.install import activation, conda, folder, wheels
+from jaxlock.install.origin import Origin
+from jaxlock.record import PlatformLock, Record
+
+
+def install(prefix: Path, record: Record, origin: Origin, *, bytecode: bool = False) -> list[str]:
+    """Make the environment, or mend one of the same record. Returns the packages it put in."""
+    lock = record.on(platforms.current())
+    folder.require_usable(prefix, record)
+    with _claimed(prefix) as claim:
+        folder.require_usable(prefix, record)  # another run may have finished while we waited
+        job = wheels.Job(prefix, record, origin, claim)
+        if (prefix / RECORD_COPY).exists():
+            changed = _mend(job, lock, hashes=True)
+        else:
+            folder.clear(prefix)
+            with wheels.prefetching(job):
+                conda.link(prefix, lock, origin)
+            wheels.link(job, lock.wheels)
+            _mend(job, lock, hashes=False)
+            changed = [package.name for package in lock.packages]
+        if bytecode:
+            wheels.compile_bytecode(job)
+        if origin.bundle:  # with no network later either, the smoke tests need it here
+            from jaxlock import bundle
+            from jaxlock.smoke import pytest_set
+
+            pytest = Record.read(origin.bundle / bundle.PYTEST)
+            pytest_set.unpack(pytest, origin, prefix / pytest_set.IN_ENVIRONMENT)
+        activation.write(prefix)
+        files.write_text(prefix / RECORD_COPY, record.dumps())
+    return changed
+
+
+@contextlib.contextmanager
+def _claimed(prefix: Path) -> Iterator[int]:
+    """Hold the folder. A first install that fails leaves nothing in it."""
+    created = not prefix.exists()
+    try:
+        with files.locked(prefix / INSTALLING, str(prefix)) as claim:
+            try:
+                yield claim
+            except BaseException:
+                if not (prefix / RECORD_COPY).exists():
+                    folder.clear(prefix)
+                raise
+            finally:
+                with contextlib.suppress(PermissionError):  # Windows cannot delete an open file
+                    (prefix / INSTALLING).unlink()
+    finally:
+        if created:
+            with contextlib.suppress(OSError):
+                prefix.rmdir()
+
+
+def _mend(job: wheels.Job, lock: PlatformLock, *, hashes: bool) -> list[str]:
+    """Put back what differs from the lock. Packages that the user added stay."""
+    broken = _broken(job.prefix, lock, hashes)
+    if not broken:
+        return []
+    say(f"Reinstalling {', '.join(broken)}")
+    # Installed files are hard links into the cache, so its copies may be just as damaged.
+    if packages := [package for package in lock.conda if package.name in broken]:
+        conda.link(job.prefix, lock, job.origin, again=packages)
+    if again := [wheel for wheel in lock.wheels if wheel.name in broken]:
+        wheels.relink(job, again)
+    if still := _broken(job.prefix, lock, hashes):
+        raise JaxlockError(
+            f"still damaged after a reinstall: {', '.join(still)}",
+            f"Check the disk, delete {files.cache_dir()}, and run it again.",
+        )
+    return broken
+
+
+def _broken(prefix: Path, lock: PlatformLock, hashes: bool) -> list[str]:
+    metas = conda_packages(prefix)
+    found = list(distributions(folder.site_packages(prefix, lock)))
+    broken = set()
+    listed: list[integrity.Listed] = []
+    for package in lock.conda:
+        if metas.get(package.name, {}).get("sha256") == package.sha256:
+            listed += integrity.conda_files(prefix, metas[package.name])
+        else:
+            broken.add(package.name)
+    for wheel in lock.wheels:
+        copies = [dist for dist in found if dist.name == wheel.name]
+        own = integrity.wheel_files(copies[0]) if len(copies) == 1 else None
+        if own is None or not copies[0].is_version(wheel.version):
+            broken.add(wheel.name)
+        listed += own or []
+    return sorted(broken | {damage.package for damage in integrity.damaged(listed, hashes=hashes)})

@@ -1,0 +1,69 @@
+"""Links a lock's conda packages, Python among them, with rattler."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxlock import files, store
+from jaxlock.errors import JaxlockError
+from jaxlock.install.origin import Origin
+from jaxlock.record import CondaPackage, PlatformLock, name_in
+from jaxlock.registry.sources import default_channel
+
+if TYPE_CHECKING:
+    import rattler
+
+
+def link(
+    prefix: Path, lock: PlatformLock, origin: Origin, again: Sequence[CondaPackage] = ()
+) -> None:
+    """rattler only ever sees local files that we have checked, so conda-meta gets no credential."""
+    cache = files.cache_dir() / "conda"
+    for package in again:
+        store.discard_if_damaged(package)
+        for unpacked in cache.glob(f"{package.name}-{package.version}-{package.build}*"):
+            files.remove(unpacked)
+    paths = origin.files(lock.conda, "conda packages")
+    import rattler.exceptions
+
+    locked = {package.name for package in lock.conda}
+    present = {path.name.rsplit("-", 2)[0] for path in (prefix / "conda-meta").glob("*.json")}
+    try:
+        asyncio.run(
+            rattler.install(
+                [_record(package, path) for package, path in zip(lock.conda, paths, strict=True)],
+                prefix,
+                cache_dir=cache,
+                reinstall_packages={package.name for package in again},
+                ignored_packages=present - locked,
+                execute_link_scripts=False,
+                show_progress=False,
+            )
+        )
+    except (rattler.exceptions.InstallerError, rattler.exceptions.IoError) as error:
+        raise JaxlockError(
+            f"cannot install the conda packages: {error}",
+            f"Check the free space and permissions of {prefix} and {cache}, then run it again.",
+        ) from None
+
+
+def _record(package: CondaPackage, path: Path) -> "rattler.RepoDataRecord":
+    import rattler
+
+    pure = rattler.NoArchType("python" if "python" in map(name_in, package.depends) else "generic")
+    record = rattler.PackageRecord(
+        package.name,
+        package.version,
+        rattler.BuildString(package.build),
+        package.build_number,
+        package.subdir,
+        noarch=pure if package.subdir == "noarch" else None,
+        depends=list(package.depends),
+        sha256=bytes.fromhex(package.sha256),
+        md5=bytes.fromhex(package.md5),
+        size=package.size,
+        license=package.license,
+        python_site_packages_path=package.python_site_packages_path,
+    )
+    return rattler.RepoDataRecord(record, package.filename, path.as_uri(), default_channel())

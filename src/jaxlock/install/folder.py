@@ -1,0 +1,50 @@
+"""The folder of an environment: whether we may use it, and what in it is ours."""
+
+import fnmatch
+import os
+import sys
+from pathlib import Path
+
+from jaxlock import files
+from jaxlock.environment import INSTALLING, RECORD_COPY
+from jaxlock.errors import UsageError
+from jaxlock.record import PlatformLock, Record
+
+# What conda packages and wheels put at the top of a prefix. Clearing an unfinished install removes
+# only these, so files that the user has put there since then survive.
+_OURS = "bin sbin lib lib64 libexec include share etc ssl man conda-meta compiler_compat "
+_OURS += "*-conda*-linux-gnu CACHEDIR.TAG"
+if sys.platform == "win32":
+    _OURS += " Library Scripts DLLs libs Tools *.dll python*.exe *.pdb LICENSE_PYTHON.txt"
+
+
+def require_usable(prefix: Path, record: Record) -> None:
+    tip = "Choose a new or empty folder."
+    if not os.path.lexists(prefix):
+        return
+    if not prefix.is_dir():
+        raise UsageError(f"{prefix} is not a folder", tip)
+    # A mount point may come with lost+found.
+    names = sorted(set(os.listdir(prefix)) - {"lost+found", ".DS_Store"})
+    if (prefix / RECORD_COPY).exists():
+        there = Record.read(prefix / RECORD_COPY)
+        if there.digest != record.digest:
+            which = "another lock of " if there.title == record.title else ""
+            raise UsageError(f"{prefix} holds {which}{there.title}", "Delete it first. Or: " + tip)
+    elif names and INSTALLING not in names:
+        raise UsageError(f"{prefix} holds something else, such as {names[0]}", tip)
+
+
+def clear(prefix: Path) -> None:
+    for name in os.listdir(prefix):
+        if any(fnmatch.fnmatch(name, pattern) for pattern in _OURS.split()):
+            files.remove(prefix / name)
+
+
+def site_packages(prefix: Path, lock: PlatformLock) -> Path:
+    python = next(package for package in lock.conda if package.name == "python")
+    if python.python_site_packages_path:
+        return prefix / python.python_site_packages_path
+    if sys.platform == "win32":
+        return prefix / "Lib" / "site-packages"
+    return prefix / "lib" / f"python{'.'.join(python.version.split('.')[:2])}" / "site-packages"

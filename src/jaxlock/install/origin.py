@@ -1,0 +1,28 @@
+"""Where an install takes its files from: the registries, or a bundle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import store
+from jaxlock.record import Package
+from jaxlock.registry.sources import Sources
+
+
+@dataclass(frozen=True)
+class Origin:
+    sources: Sources
+    bundle: Path | None = None
+    """An unpacked bundle. With one, nothing touches the network."""
+
+    def files(self, packages: Sequence[Package], label: str) -> list[Path]:
+        """Local copies whose hashes have been checked."""
+        if self.bundle:
+            from jaxlock import bundle
+
+            return bundle.checked_files(self.bundle, packages)
+        if not all(store.path(package).exists() for package in packages):
+            from jaxlock.registry.fetch import fetch
+
+            fetch(packages, self.sources, label)
+        return [store.path(package) for package in packages]

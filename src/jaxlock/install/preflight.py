@@ -1,0 +1,51 @@
+"""Reasons to refuse an install before it downloads anything."""
+
+import os
+import shutil
+from pathlib import Path
+
+from jaxlock import files
+from jaxlock.console import size
+from jaxlock.errors import JaxlockError
+from jaxlock.hardware import Machine
+from jaxlock.install import wheels
+from jaxlock.record import Record, numbers
+
+
+def require_system(record: Record, machine: Machine) -> None:
+    record.on(machine.platform)
+    name, needed, found = (
+        ("glibc", record.request.glibc, machine.glibc)
+        if machine.platform.startswith("linux")
+        else ("macOS", record.request.macos if machine.macos else None, machine.macos)
+    )
+    if needed and (not found or numbers(found) < numbers(needed)):
+        raise JaxlockError(
+            f"{record.title} needs {name} {needed} or later; this machine has {found or 'none'}",
+            "Use an older line, or run the container image under Apptainer or podman.",
+        )
+
+
+def require_space(prefix: Path, record: Record, platform: str, installed_mb: int | None) -> None:
+    """Packages unpack into the cache. The environment costs as much again only on another disk."""
+    lock = record.on(platform)
+    download = sum(package.size for package in lock.packages)
+    whole = installed_mb * 10**6 if installed_mb else 3 * download
+    cache, target = _existing(files.cache_dir()), _existing(prefix)
+    cached = sum(wheel.size for wheel in lock.wheels if wheels.is_cached(wheel))
+    needs = {cache: whole * (download - cached) // max(download, 1)}
+    if cache.stat().st_dev != target.stat().st_dev:
+        needs[target] = whole
+    for folder, needed in needs.items():
+        if (free := shutil.disk_usage(folder).free) < needed:
+            move = (
+                "move the cache with JAXLOCK_CACHE_DIR" if folder == cache else "install elsewhere"
+            )
+            raise JaxlockError(
+                f"{record.title} needs {size(needed)} in {folder}, which has {size(free)} free",
+                f"Free some space, or {move}.",
+            )
+
+
+def _existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if os.path.exists(folder))

@@ -1,0 +1,161 @@
+"""Links a lock's wheels with uv, which checks the hash of each.
+
+uv downloads from the first index itself, which is the quickest way. If that fails for any reason,
+we look for each file in every source, download it with resumption, and hand uv the local copies.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import files, platforms, process, store
+from jaxlock.console import Progress
+from jaxlock.environment import distributions, python_in
+from jaxlock.errors import JaxlockError
+from jaxlock.install import folder
+from jaxlock.install.origin import Origin
+from jaxlock.record import Record, Wheel, normalise
+from jaxlock.registry import sources
+
+
+@dataclass(frozen=True)
+class Job:
+    prefix: Path
+    record: Record
+    origin: Origin
+    claim: int
+    """The lock on the folder. uv inherits it, so a rerun waits for a uv that outlived us."""
+
+
+def _stamp(wheel: Wheel) -> Path:
+    return files.cache_dir() / "uv" / "unpacked" / wheel.sha256[:32]
+
+
+def is_cached(wheel: Wheel) -> bool:
+    """A hint, good for estimates: uv has unpacked this wheel before."""
+    return _stamp(wheel).exists()
+
+
+@contextlib.contextmanager
+def prefetching(job: Job) -> Iterator[None]:
+    """Fill uv's cache while the body installs Python. `link` finds and reports any failure."""
+    wheels = [w for w in job.record.on(platforms.current()).wheels if not is_cached(w)]
+    if not wheels or job.origin.bundle or not job.origin.sources.indexes:
+        yield
+        return
+    abandon = threading.Event()
+
+    def prefetch() -> None:
+        with contextlib.suppress(JaxlockError, OSError), files.scratch() as scratch:
+            options = ["--python", sys.executable, "--python-version", job.record.request.python]
+            _uv_install(job, wheels, [*options, "--target", scratch], abandon)
+
+    thread = threading.Thread(target=prefetch)
+    thread.start()
+    try:
+        yield
+        thread.join()
+    finally:
+        abandon.set()
+        thread.join()
+
+
+def link(job: Job, wheels: Sequence[Wheel]) -> None:
+    if not wheels:
+        return
+    into = ["--python", str(python_in(job.prefix))]
+    if not job.origin.bundle and job.origin.sources.indexes:
+        if _uv_install(job, wheels, [*into, "--offline"]).status == 0:
+            return
+        # The stamps can outlive what they stand for, as when the index has changed since.
+        outdated = all(map(is_cached, wheels)) and not all(store.path(w).exists() for w in wheels)
+        if outdated and _uv_install(job, wheels, into).status == 0:
+            return
+    paths = job.origin.files(wheels, "wheels")
+    links = [f"--find-links={place.as_uri()}" for place in dict.fromkeys(p.parent for p in paths)]
+    finished = _uv_install(job, wheels, [*into, "--offline", "--no-index", *links])
+    if finished.status:
+        for wheel in wheels:
+            store.discard_if_damaged(wheel)
+        raise JaxlockError(
+            f"uv could not install the wheels:\n{finished.tail()}",
+            f"Check the free space of {job.prefix} and {files.cache_dir()}, then run it again.",
+        )
+
+
+def relink(job: Job, wheels: Sequence[Wheel]) -> None:
+    """Replace installed wheels from fresh downloads. Nothing is removed until those are here."""
+    for wheel in wheels:
+        store.discard_if_damaged(wheel)
+    job.origin.files(wheels, "wheels")
+    names = [wheel.name for wheel in wheels]
+    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+    _uv(job, ["pip", "uninstall", "--python", str(python_in(job.prefix)), *names])
+    for dist in distributions(site):
+        if dist.name in names:  # uv leaves a package whose list of files is lost
+            files.remove(dist.info)
+    _uv(job, ["cache", "clean", *names])
+    link(job, wheels)
+
+
+def compile_bytecode(job: Job) -> None:
+    """Hash-based, so it stays valid in an image whose timestamps were reset."""
+    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+    command = [str(python_in(job.prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", "-j0"]
+    # Some packages ship templates and old syntax, so a failure to compile one is not ours.
+    process.run([*command, "--invalidation-mode=checked-hash", site.parent], check=False)
+
+
+def _uv_install(
+    job: Job, wheels: Sequence[Wheel], options: list[str], abandon: threading.Event | None = None
+) -> process.Finished:
+    sizes = {wheel.name: wheel.size for wheel in wheels}
+    with files.scratch() as scratch, Progress("wheels", sum(sizes.values())) as progress:
+
+        def on_line(line: str) -> None:
+            if done := re.match(r"\s*Downloaded (\S+)", line):
+                progress.advance(sizes.get(normalise(done.group(1)), 0), done.group(1))
+
+        listing = Path(scratch, "requirements.txt")
+        listing.write_text(
+            "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
+        )
+        command = ["pip", "install", "--no-deps", "--no-build", "--require-hashes", *options]
+        finished = _uv(job, [*command, "-r", listing.as_uri()], on_line, abandon)
+    if finished.status == 0:
+        _stamp(wheels[0]).parent.mkdir(exist_ok=True)
+        for wheel in wheels:
+            _stamp(wheel).touch()
+    return finished
+
+
+def _uv(
+    job: Job,
+    arguments: list[str],
+    on_line: process.OnLine | None = None,
+    abandon: threading.Event | None = None,
+) -> process.Finished:
+    """Settings go through the environment: other users can read a command line."""
+    transport = job.origin.sources.for_wheels
+    settings = {
+        "UV_CACHE_DIR": str(files.cache_dir() / "uv"),
+        "UV_DEFAULT_INDEX": next(iter(job.origin.sources.indexes), None),
+        "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
+        "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,
+        "SSL_CLIENT_CERT": transport.client_cert,
+        "HTTP_PROXY": transport.proxy,
+        "HTTPS_PROXY": transport.proxy,
+    }
+    return process.run(
+        [sources.uv_program(), "--no-config", "--color=never", *arguments],
+        env=sources.without_uv_settings() | {k: v for k, v in settings.items() if v},
+        check=False,
+        on_line=on_line,
+        abandon=abandon,
+        keep_open=() if sys.platform == "win32" else (job.claim,),
+    )

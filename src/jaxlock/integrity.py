@@ -1,0 +1,89 @@
+"""Compares installed files with the lists that their packages came with."""
+
+import base64
+import csv
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from jaxlock import files
+from jaxlock.environment import Distribution
+
+
+class Listed(NamedTuple):
+    package: str
+    path: str
+    size: int | None
+    sha256: str | None
+
+
+class Damage(NamedTuple):
+    package: str
+    path: str
+    problem: str
+
+
+def wheel_files(dist: Distribution) -> list[Listed] | None:
+    """None if the list itself is cut short, which an installer that was killed can leave."""
+    text = dist.text("RECORD")
+    root = str(dist.info.parent) + os.sep
+    if not all(f"{dist.info.name}/{name}," in text for name in ("METADATA", "RECORD", "WHEEL")):
+        return None
+    listed = []
+    try:
+        for path, digest, size in filter(None, csv.reader(text.splitlines())):
+            if digest.startswith("sha256=") and not path.endswith(".pyc"):
+                raw = base64.urlsafe_b64decode(digest[7:] + "==")
+                listed.append(
+                    Listed(dist.name, root + path, int(size) if size else None, raw.hex())
+                )
+    except (ValueError, csv.Error):
+        return None
+    return listed
+
+
+def conda_files(prefix: os.PathLike[str], meta: dict[str, Any]) -> Iterator[Listed]:
+    root = os.fspath(prefix) + os.sep
+    for entry in meta.get("paths_data", {}).get("paths", []):
+        # Python rewrites bytecode as it sees fit.
+        if entry["_path"].endswith(".pyc"):
+            continue
+        size = digest = None
+        if entry.get("path_type") == "hardlink":
+            digest = entry.get("sha256_in_prefix", entry.get("sha256"))
+            # Writing the prefix into a file changes its size, and not every installer says so.
+            size = entry.get("size_in_bytes") if digest == entry.get("sha256") else None
+        yield Listed(meta["name"], root + entry["_path"], size, digest)
+
+
+def damaged(listed: Iterable[Listed], *, hashes: bool) -> list[Damage]:
+    """Without `hashes`, only presence and size are checked, which is quick."""
+    listed = list(listed)
+    if hashes:
+        with ThreadPoolExecutor() as pool:
+            problems = list(pool.map(lambda file: _problem(file, True), listed))
+    else:
+        problems = [_problem(file, False) for file in listed]
+    # Two wheels may ship the same path, such as a namespace's __init__.py. One of them wins.
+    sound = {file.path for file, problem in zip(listed, problems, strict=True) if not problem}
+    return [
+        Damage(file.package, os.path.normpath(file.path), problem)
+        for file, problem in zip(listed, problems, strict=True)
+        if problem and file.path not in sound
+    ]
+
+
+def _problem(file: Listed, hashes: bool) -> str | None:
+    try:
+        if file.size is None:
+            os.lstat(file.path)
+        elif os.stat(file.path).st_size != file.size:
+            return "changed"
+        if hashes and file.sha256 and files.sha256(file.path) != file.sha256:
+            return "changed"
+    except FileNotFoundError:
+        return "missing"
+    except OSError:
+        return "unreadable"
+    return None

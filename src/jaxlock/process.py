@@ -1,0 +1,78 @@
+"""The one place that starts other programs."""
+
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock.errors import JaxlockError, UsageError
+
+OnLine = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    output: str
+    """Standard output and standard error, interleaved."""
+    timed_out: bool = False
+
+    def tail(self, lines: int = 25) -> str:
+        return "\n".join(self.output.strip().splitlines()[-lines:])
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    check: bool = True,
+    timeout: float | None = None,
+    on_line: OnLine | None = None,
+    abandon: threading.Event | None = None,
+    keep_open: Sequence[int] = (),
+) -> Finished:
+    """Run a program to its end. With `check`, a failure is an error that shows its output.
+
+    Setting `abandon` from another thread kills the program. It is always set on return.
+    """
+    try:
+        child = subprocess.Popen(
+            command,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            pass_fds=keep_open,
+        )
+    except OSError as error:
+        raise UsageError(
+            f"cannot run {command[0]}: {error.strerror}", "Check that it exists and is a program."
+        ) from None
+    over, expired = abandon or threading.Event(), threading.Event()
+
+    def watch() -> None:
+        if not over.wait(timeout):
+            expired.set()
+        child.kill()
+
+    lines = []
+    with child:
+        try:
+            threading.Thread(target=watch, daemon=True).start()
+            for line in child.stdout or ():
+                lines.append(line)
+                if on_line:
+                    on_line(line.rstrip("\n"))
+            child.wait()
+        finally:
+            over.set()
+    finished = Finished(child.returncode, "".join(lines), expired.is_set())
+    if check and finished.status:
+        how = f"did not finish in {timeout} s" if finished.timed_out else "failed"
+        raise JaxlockError(f"{Path(command[0]).name} {how}:\n{finished.tail()}")
+    return finished

@@ -1,0 +1,120 @@
+"""The record: the exact files of one line and target on each platform, and no address."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from jaxlock import sealed
+from jaxlock.errors import UsageError
+from jaxlock.schema import matching
+
+# Records also arrive in bundles, and these values become paths and lines of requirements.
+Word = Annotated[str, matching(r"\w[\w.+!-]*", "letters, digits and . _ + ! - only")]
+Dotted = Annotated[str, matching(r"\d+(\.\d+)*", 'a version in quotes, such as "2.28"')]
+Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256 in hexadecimal")]
+Md5 = Annotated[str, matching(r"[0-9a-f]{32}", "an MD5 in hexadecimal")]
+
+
+def normalise(name: str) -> str:
+    """A Python package's name as indexes spell it."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """A dotted version in a form that compares."""
+    return tuple(int(part) for part in re.findall(r"\d+", version))
+
+
+def name_in(spec: str) -> str:
+    """The package that a conda spec or a Python requirement is about."""
+    return re.split(r"[^\w.-]", spec.strip(), maxsplit=1)[0]
+
+
+@dataclass(frozen=True)
+class CondaPackage:
+    name: Word
+    version: Word
+    build: Word
+    build_number: int
+    subdir: Word
+    filename: Word
+    sha256: Sha256
+    md5: Md5
+    size: int
+    depends: tuple[str, ...] = ()
+    python_site_packages_path: str | None = None
+    license: str | None = None
+
+
+@dataclass(frozen=True)
+class Wheel:
+    name: Word
+    version: Word
+    filename: Word
+    sha256: Sha256
+    size: int
+    blake2b: str | None = None
+    """The public index files a wheel under this hash, so it gives the path without the host."""
+    requires: tuple[str, ...] = ()
+    """What it needs on this platform, with markers and extras already evaluated."""
+
+
+Package = CondaPackage | Wheel
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the solver was asked for."""
+
+    python: Dotted
+    pypi: tuple[str, ...]
+    conda: tuple[str, ...] = ()
+    cutoff: str | None = None
+    """The last day, in UTC, whose Python packages count."""
+    glibc: Dotted | None = None
+    macos: Dotted | None = None
+
+
+@dataclass(frozen=True)
+class PlatformLock:
+    conda: tuple[CondaPackage, ...]
+    wheels: tuple[Wheel, ...]
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (*self.conda, *self.wheels)
+
+
+@dataclass(frozen=True)
+class Record:
+    line: Word
+    target: Word
+    request: Request
+    platforms: dict[Word, PlatformLock]
+    driver: Dotted | None = None
+    """The oldest NVIDIA driver that runs it."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return sealed.digest(self)
+
+    @property
+    def title(self) -> str:
+        return f"line {self.line}, target {self.target}"
+
+    def on(self, platform: str) -> PlatformLock:
+        if platform not in self.platforms:
+            raise UsageError(
+                f"{self.title} has no lock for {platform}, only for {', '.join(self.platforms)}",
+                "`jaxlock list` shows what there is for each platform.",
+            )
+        return self.platforms[platform]
+
+    def dumps(self) -> str:
+        return sealed.dumps(self)
+
+    @staticmethod
+    def read(path: Path) -> "Record":
+        return sealed.read(Record, path)

@@ -1,0 +1,1 @@
+"""Where files come from: the user's settings, the simple index, and checked downloads."""

@@ -1,0 +1,225 @@
+"""Reads the mirror settings that pip, uv and conda already have, by each client's own rules."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jaxlock import files
+from jaxlock.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One client's settings. Any address may hold a credential."""
+
+    index: str | None = None
+    index_from_environment: bool = False
+    preferred_indexes: tuple[str, ...] = ()
+    extra_indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    channel: str | None = None
+    proxy: str | None = None
+    cert: str | None = None
+    client_cert: str | None = None
+    insecure_hosts: tuple[str, ...] = ()
+
+
+def _true(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "yes", "on")
+
+
+def _words(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else tuple(str(value or "").split())
+
+
+def _path(value: str | None) -> str | None:
+    return os.path.expanduser(value) if value else None
+
+
+def _config_folders() -> list[Path]:
+    """The system's, then the user's."""
+    if sys.platform == "win32":
+        return [Path(os.environ.get(name, "")) for name in ("PROGRAMDATA", "APPDATA")]
+    system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+    user = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return [*map(Path, reversed(system)), Path(user)]
+
+
+def _pip_files() -> list[Path]:
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    name = "pip.ini" if sys.platform == "win32" else "pip.conf"
+    *system, user = (folder / "pip" / name for folder in _config_folders())
+    mac = Path("Library", "Application Support", "pip", name)
+    users = [Path.home() / ".pip" / name, user, Path.home() / mac]
+    if named and os.path.exists(named):
+        users = []
+    site = [Path(p, name) for p in (sys.prefix, os.environ.get("VIRTUAL_ENV")) if p]
+    return [
+        *system,
+        "/" / mac,
+        Path("/etc", name),
+        *users,
+        *site,
+        *([Path(named)] if named else []),
+    ]
+
+
+def pip() -> Settings:
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for path in filter(os.path.isfile, _pip_files()):
+        parser = configparser.RawConfigParser()
+        try:
+            parser.read_string(files.read_text(path))
+        except configparser.Error as error:
+            # The error's own text quotes the line, which may hold a password.
+            line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
+            raise UsageError(f"cannot parse {path} at line {line}", "Correct that line.") from None
+        for section in filter(parser.has_section, sections):
+            sections[section] |= {k.replace("_", "-"): v for k, v in parser.items(section)}
+    values = sections["global"] | sections["install"]
+    for key, value in os.environ.items():
+        if key.startswith("PIP_") and value:
+            values[key[4:].lower().replace("_", "-")] = value
+    return Settings(
+        index=values.get("index-url"),
+        index_from_environment=bool(os.environ.get("PIP_INDEX_URL")),
+        extra_indexes=_words(values.get("extra-index-url")),
+        find_links=_words(values.get("find-links")),
+        no_index=_true(values.get("no-index")),
+        proxy=values.get("proxy"),
+        cert=_path(values.get("cert")),
+        client_cert=_path(values.get("client-cert")),
+        insecure_hosts=_words(values.get("trusted-host")),
+    )
+
+
+def _uv_tables() -> Iterator[dict[str, Any]]:
+    """From the least to the most binding."""
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        yield files.read_toml(Path(named))
+        return
+    if _true(os.environ.get("UV_NO_CONFIG")):
+        return
+    for folder in (Path("/etc"), *_config_folders()):
+        if os.path.isfile(folder / "uv" / "uv.toml"):
+            yield files.read_toml(folder / "uv" / "uv.toml")
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if os.path.isfile(folder / "uv.toml"):
+            yield files.read_toml(folder / "uv.toml")
+            return
+        project = folder / "pyproject.toml"
+        if os.path.isfile(project) and b"tool.uv" in project.read_bytes():
+            yield files.read_toml(project).get("tool", {}).get("uv", {})
+            return
+
+
+def _uv_index(address: str, name: str | None = None) -> str:
+    """uv keeps a named index's credentials in variables of their own."""
+    if named := re.match(r"([\w.-]+)=(.*)", address):
+        name, address = named.groups()
+    key = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
+    user, password = (os.environ.get(f"{key}_{part}", "") for part in ("USERNAME", "PASSWORD"))
+    if not (user or password) or "@" in address:
+        return address
+    return address.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
+
+
+def uv() -> Settings:
+    values: dict[str, Any] = {}
+    preferred: list[str] = []
+    for table in _uv_tables():
+        try:
+            values |= table | table.get("pip", {})
+            for entry in reversed(table.get("index", [])):
+                address = _uv_index(entry["url"], entry.get("name"))
+                if entry.get("default"):
+                    values["index-url"] = address
+                elif not entry.get("explicit"):
+                    preferred.insert(0, address)
+        except (AttributeError, KeyError, TypeError):
+            raise UsageError(
+                "uv's configuration has an [[index]] without a url, or a malformed [pip] table",
+                "Correct uv.toml, or set UV_NO_CONFIG=1.",
+            ) from None
+    env = os.environ.get
+    from_environment = env("UV_DEFAULT_INDEX") or env("UV_INDEX_URL")
+    return Settings(
+        index=_uv_index(from_environment) if from_environment else values.get("index-url"),
+        index_from_environment=bool(from_environment),
+        preferred_indexes=(*map(_uv_index, _words(env("UV_INDEX"))), *preferred),
+        extra_indexes=_words(env("UV_EXTRA_INDEX_URL") or values.get("extra-index-url")),
+        find_links=_words(env("UV_FIND_LINKS", "").replace(",", " ") or values.get("find-links")),
+        no_index=_true(values.get("no-index")),
+        proxy=values.get("https-proxy") or values.get("http-proxy"),
+        client_cert=env("SSL_CLIENT_CERT"),
+        insecure_hosts=_words(env("UV_INSECURE_HOST") or values.get("allow-insecure-host")),
+    )
+
+
+def _condarc_files() -> Iterator[Path]:
+    env, home = os.environ.get, Path.home()
+    conda_root = str(Path(env("CONDA_EXE", "")).parent.parent) if env("CONDA_EXE") else None
+    roots = ["/etc/conda", "/var/lib/conda", "C:/ProgramData/conda", conda_root, env("CONDA_ROOT")]
+    roots += [env("MAMBA_ROOT_PREFIX"), str(_config_folders()[-1] / "conda"), str(home / ".conda")]
+    for root in map(Path, filter(None, [*roots, str(home), env("CONDA_PREFIX")])):
+        yield from (root / ".condarc", root / "condarc", root / ".mambarc")
+        if os.path.isdir(root / "condarc.d"):
+            yield from sorted((root / "condarc.d").glob("*.y*ml"))
+    yield from map(Path, filter(None, (env("CONDARC"), env("MAMBARC"))))
+
+
+def _conda_forge(values: dict[str, Any]) -> str | None:
+    """The address that conda would use for the channel conda-forge, if not its default."""
+    for key in ("mirrored_channels", "custom_multichannels"):
+        if mirrors := values.get(key, {}).get("conda-forge"):
+            return str(mirrors[0])
+    if base := values.get("custom_channels", {}).get("conda-forge"):
+        return f"{base.rstrip('/')}/conda-forge"
+    for channel in (*values.get("channels", ()), *values.get("default_channels", ())):
+        if "://" in channel and "conda-forge" in channel:
+            return str(channel)
+    alias = values.get("channel_alias")
+    return f"{alias.rstrip('/')}/conda-forge" if alias else None
+
+
+def conda() -> Settings:
+    values: dict[str, Any] = {}
+    source = None
+    try:
+        for source in filter(os.path.isfile, _condarc_files()):
+            for key, value in (files.read_yaml(source) or {}).items():
+                if isinstance(value, dict):
+                    values[key] = values.get(key, {}) | value
+                elif isinstance(value, list):
+                    values[key] = value + values.get(key, [])
+                elif value is not None:
+                    values[key] = value
+        for client in ("CONDA", "MAMBA"):
+            for key in ("channel_alias", "ssl_verify", "channels"):
+                if value := os.environ.get(f"{client}_{key.upper()}"):
+                    values[key] = value.split(",") if key == "channels" else value
+        channel, proxies = _conda_forge(values), values.get("proxy_servers", {})
+        proxy = proxies.get("https") or proxies.get("http")
+    except (AttributeError, KeyError, TypeError):
+        raise UsageError(
+            f"conda's settings (last read: {source}) have a value of the wrong kind",
+            "`conda config --validate` names it.",
+        ) from None
+    verify = str(values.get("ssl_verify", "true"))
+    insecure = verify.lower() in ("false", "0", "no", "off")
+    return Settings(
+        channel=os.path.expandvars(channel) if channel else None,
+        proxy=os.path.expandvars(proxy) if proxy else None,
+        cert=None if insecure or _true(verify) or verify == "truststore" else _path(verify),
+        client_cert=_path(values.get("client_ssl_cert")),
+        insecure_hosts=("*",) if insecure else (),
+    )

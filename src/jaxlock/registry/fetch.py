@@ -1,0 +1,104 @@
+"""Finds each locked file by name and hash, and keeps checked downloads in the cache."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from jaxlock import store
+from jaxlock.console import Progress
+from jaxlock.errors import JaxlockError
+from jaxlock.record import CondaPackage, Package, Wheel
+from jaxlock.registry import index
+from jaxlock.registry.http import WORKERS, Client, Missing, Unreachable
+from jaxlock.registry.sources import Sources
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
+    return JaxlockError(
+        f"gone from {', '.join(places) or 'every source (no index is configured)'}:\n"
+        + "\n".join(f"  {package.filename}" for package in packages),
+        "A bundle (--from), another index (--index-url) or channel (--channel) can supply it.",
+    )
+
+
+def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
+    """The address of each file, by SHA-256. Addresses may hold credentials."""
+    found = {
+        p.sha256: f"{sources.channel_address()}/{p.subdir}/{p.filename}"
+        for p in packages
+        if isinstance(p, CondaPackage)
+    }
+    wheels = list(dict.fromkeys(p for p in packages if isinstance(p, Wheel)))
+    if not wheels:
+        return found
+    indexes = sources.index_addresses()
+    places = [*indexes, *sources.find_links]
+    failures: dict[str, Unreachable] = {}
+
+    with contextlib.closing(Client(sources.for_wheels, places)) as client:
+        links = functools.cache(functools.partial(index.links, client))
+
+        def find(wheel: Wheel) -> None:
+            impostor = None
+            for place in places:
+                if place in failures:
+                    continue
+                try:
+                    listed = links(
+                        index.project_page(place, wheel.name) if place in indexes else place
+                    )
+                except Unreachable as error:
+                    # Some indexes answer 403 for a project that they lack.
+                    failures[place if error.__cause__ else f"{place} {wheel.name}"] = error
+                    continue
+                for link in (link for link in listed if link.filename == wheel.filename):
+                    if link.sha256 in (None, wheel.sha256):
+                        found[wheel.sha256] = link.address
+                        return
+                    impostor = store.wrong_hash(wheel, place, link.sha256 or "")
+            if impostor:
+                raise impostor
+
+        in_parallel(find, wheels)
+    if missing := [wheel for wheel in wheels if wheel.sha256 not in found]:
+        raise next(iter(failures.values()), gone(missing, places))
+    return found
+
+
+def fetch(packages: Sequence[Package], sources: Sources, label: str = "downloading") -> None:
+    """Put these files into the store, unless they are there."""
+    wanted = list({p.sha256: p for p in packages if not store.path(p).exists()}.values())
+    addresses = locate(wanted, sources)
+    registries = [*filter(None, sources.indexes), *sources.find_links]
+    with (
+        Progress(label, sum(package.size for package in wanted)) as progress,
+        contextlib.closing(Client(sources.for_wheels, registries)) as for_wheels,
+        contextlib.closing(Client(sources.for_conda)) as for_conda,
+    ):
+
+        def download(package: Package) -> Package | None:
+            client = for_wheels if isinstance(package, Wheel) else for_conda
+            try:
+                client.download(
+                    addresses[package.sha256], package, store.path(package), progress.advance
+                )
+            except Missing:
+                return package
+            return None
+
+        missing = list(filter(None, in_parallel(download, sorted(wanted, key=lambda p: -p.size))))
+    if missing:
+        raise gone(missing, [addresses[missing[0].sha256].rpartition("/")[0]])

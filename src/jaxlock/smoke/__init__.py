@@ -1,0 +1,1 @@
+"""Runs the smoke tests inside an environment, and says what they showed."""

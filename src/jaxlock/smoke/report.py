@@ -1,0 +1,120 @@
+"""What a smoke run showed, and the level of evidence that follows from it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from jaxlock.console import coloured
+from jaxlock.evidence import Level
+
+Outcome = Literal["passed", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Result:
+    test: str
+    outcome: Outcome
+    message: str = ""
+    chip: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    platform: str
+    suite: str
+    versions: dict[str, str]
+    results: tuple[Result, ...]
+    facts: dict[str, Any] = field(default_factory=dict)
+    whole: bool = True
+    """False when only some tests were asked for, which proves no level."""
+    isolated: bool = False
+    log: str = ""
+
+    def with_outcome(self, outcome: Outcome) -> list[Result]:
+        return [result for result in self.results if result.outcome == outcome]
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.with_outcome("passed")) and not self.with_outcome("failed")
+
+    @property
+    def compiled_for(self) -> list[str]:
+        chips = dict.fromkeys(r.chip for r in self.with_outcome("passed") if r.chip)
+        return [c for c in chips if all(r.chip != c for r in self.with_outcome("failed"))]
+
+    @property
+    def level(self) -> Level | None:
+        if not (self.ok and self.whole and "devices" in self.facts):
+            return None
+        if self.target == "cpu" or self.facts["devices"]["platform"] != "cpu":
+            return "ran"
+        return "compiled" if self.compiled_for else "loaded"
+
+    @property
+    def devices(self) -> str:
+        found = self.facts.get("devices")
+        if not found:
+            return "unknown"
+        if found["platform"] == "cpu":
+            return f"{found['count']} simulated on the CPU"
+        return f"{found['count']} x {found['kind']}"
+
+    def left_out(self) -> dict[str, tuple[str, ...]]:
+        skipped = self.with_outcome("skipped")
+        return {
+            s.message: tuple(r.test for r in skipped if r.message == s.message) for s in skipped
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "level": self.level,
+            "target": self.target,
+            "platform": self.platform,
+            "suite": self.suite,
+            "versions": self.versions,
+            "devices": self.facts.get("devices"),
+            "compiled_for": self.compiled_for,
+            "gpu_architectures": self.facts.get("gpu_architectures", {}),
+            "counts": {o: len(self.with_outcome(o)) for o in ("passed", "failed", "skipped")},
+            "tests": [
+                {"test": r.test, "outcome": r.outcome, "message": r.message} for r in self.results
+            ],
+        }
+
+    def summary(self) -> str:
+        lines = []
+        failed = self.with_outcome("failed")
+        for message in dict.fromkeys(result.message for result in failed):
+            first, *same = (result.test for result in failed if result.message == message)
+            more = f" and {len(same)} more" if same else ""
+            lines.append(f"{coloured('FAILED', False)} {first}{more}")
+            lines += (f"    {line:.400}" for line in message.strip().splitlines()[:8])
+        lines += (f"skipped {len(tests)}: {why}" for why, tests in self.left_out().items())
+        counts = ", ".join(f"{n} {outcome}" for outcome, n in self.as_json()["counts"].items())
+        return "\n".join(
+            [
+                *lines,
+                "",
+                "versions: " + ", ".join(f"{name} {v}" for name, v in self.versions.items()),
+                f"devices:  {self.devices}",
+                f"tests:    {counts}",
+                f"evidence: {coloured(self.level or 'none', self.ok)} ({self._meaning()})",
+            ]
+        )
+
+    def _meaning(self) -> str:
+        if not self.ok:
+            return "the suite failed; --verbose shows the tracebacks"
+        if not self.level:
+            return "only part of the suite ran"
+        if self.level == "ran":
+            return (
+                f"the suite passed on this machine's {'CPU' if self.target == 'cpu' else 'devices'}"
+            )
+        kind = "TPU" if self.target == "tpu" else "GPU"
+        if self.level == "compiled":
+            return (
+                f"no {kind} here, so nothing ran on one; built for {', '.join(self.compiled_for)}"
+            )
+        return f"no {kind} here, so nothing ran on one; its libraries load"

@@ -1,0 +1,21 @@
+"""The smoke tests as files: where they are, and their digest."""
+
+import hashlib
+from pathlib import Path
+
+from jaxlock.catalog import DATA
+
+FOLDER = DATA / "smoke_tests"
+#: Each runs in a process of its own, so that a crash in one leaves the others' results.
+STAGES = ("packages", "libraries", "core", "compilers")
+
+
+def digest(folder: Path = FOLDER) -> str:
+    """Covers what decides the evidence: the stages and what they import."""
+    paths = [folder / "pytest.ini", *folder.glob("*.py")]
+    paths += (path for part in (*STAGES, "probes") for path in (folder / part).glob("*.py"))
+    found = hashlib.sha256()
+    for name in sorted(path.relative_to(folder).as_posix() for path in paths):
+        content = (folder / name).read_bytes().replace(b"\r\n", b"\n")
+        found.update(f"{name}\0{len(content)}\0".encode() + content)
+    return "sha256:" + found.hexdigest()

@@ -1,0 +1,225 @@
+"""Turns requests into exact files, with pixi as the solver."""
+
+import contextlib
+import datetime
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from jaxlock import platforms, process
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.formats import pixi_lock, pixi_manifest
+from jaxlock.record import CondaPackage, Package, PlatformLock, Request, Wheel, name_in, normalise
+from jaxlock.registry import sources
+from jaxlock.registry.fetch import in_parallel
+from jaxlock.registry.http import Client
+
+#: The packages of each named environment, by platform.
+Solution = dict[str, dict[str, PlatformLock]]
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request
+    platforms: tuple[str, ...]
+
+
+def solve(
+    jobs: Mapping[str, Job], previous: Solution | None = None, upgrade: Collection[str] = ()
+) -> Solution:
+    """Solve environments that share every common version.
+
+    Versions of `previous` are kept wherever the requests allow, except those named in `upgrade`.
+    """
+    caps: dict[str, Version] = {}
+    while True:
+        solution, addresses = _solve_once(jobs, caps, _without(previous or {}, upgrade))
+        disputed = _disagreements(solution)
+        if not disputed:
+            return _with_sizes(solution, addresses, previous or {})
+        caps |= disputed
+
+
+def _without(solution: Solution, names: Collection[str]) -> Solution:
+    freed = set(map(normalise, names))
+    return {
+        name: {
+            platform: PlatformLock(
+                tuple(p for p in lock.conda if normalise(p.name) not in freed),
+                tuple(w for w in lock.wheels if w.name not in freed),
+            )
+            for platform, lock in locks.items()
+        }
+        for name, locks in solution.items()
+    }
+
+
+def _disagreements(solution: Solution) -> dict[str, Version]:
+    """The lowest version of each wheel on which two environments differ."""
+    versions: dict[tuple[str, str], set[Version]] = defaultdict(set)
+    for locks in solution.values():
+        for platform, lock in locks.items():
+            for wheel in lock.wheels:
+                versions[platform, wheel.name].add(Version(wheel.version))
+    return {name: min(found) for (_, name), found in versions.items() if len(found) > 1}
+
+
+def _solve_once(
+    jobs: Mapping[str, Job], caps: Mapping[str, Version], seed: Solution
+) -> tuple[Solution, dict[str, str]]:
+    pixi = os.environ.get("PIXI_EXE") or shutil.which("pixi")
+    if not pixi:
+        raise UsageError("solving needs pixi", "Run it as `scripts/pixiw run lock`.")
+    solution: Solution = {}
+    addresses: dict[str, str] = {}
+    with tempfile.TemporaryDirectory(prefix="jaxlock-solve-") as temporary:
+        for name, job in jobs.items():
+            folder = Path(temporary, name)
+            folder.mkdir()
+            (folder / "pixi.toml").write_text(pixi_manifest.dumps(_manifest(job, caps)))
+            # A new target starts from the versions that the others have.
+            if known := seed.get(name) or next(iter(seed.values()), None):
+                (folder / "pixi.lock").write_text(_seed(known, job.platforms))
+            command = [pixi, "lock", "--color", "never", "--manifest-path", str(folder)]
+            finished = process.run(command, env=sources.without_uv_settings(), check=False)
+            if finished.status:
+                conflict = finished.output[max(finished.output.find("Error:"), 0) :].rstrip()
+                raise JaxlockError(
+                    f"cannot solve {name}:\n{conflict.removeprefix('Error:').lstrip(chr(10))}",
+                    "Change one of the requirements that it names.",
+                )
+            lock = pixi_lock.PixiLock.read(folder / "pixi.lock")
+            addresses |= lock.addresses()
+            solution[name] = {
+                platform: _closed(lock.packages("default", platform), job.request, platform)
+                for platform in job.platforms
+            }
+    return solution, addresses
+
+
+def _manifest(job: Job, caps: Mapping[str, Version]) -> dict[str, Any]:
+    request = job.request
+    workspace = pixi_manifest.workspace("solve", job.platforms)
+    if request.cutoff:
+        end = datetime.date.fromisoformat(request.cutoff) + datetime.timedelta(days=1)
+        workspace["exclude-newer"] = f"{end}T00:00:00Z"
+        # Python's patch release, OpenSSL and certificates are today's.
+        workspace["channels"] = [{"channel": "conda-forge", "exclude-newer": "9000-01-01"}]
+    conda = {"python": f"{request.python}.*"}
+    conda |= {
+        name_in(spec): spec.removeprefix(name_in(spec)).strip() or "*" for spec in request.conda
+    }
+    document: dict[str, Any] = {
+        "workspace": workspace,
+        "system-requirements": pixi_manifest.system_requirements(request),
+        "dependencies": conda,
+        "pypi-options": {"no-build": True},
+        "target": {},
+    }
+    for platform in job.platforms:
+        wanted: dict[str, Requirement] = {}
+        capped = (f"{name}<={version}" for name, version in caps.items())
+        for new in _applicable([*request.pypi, *capped], platform, request.python, {""}):
+            merged = wanted.setdefault(normalise(new.name), new)
+            merged.specifier &= new.specifier
+            merged.extras |= new.extras
+        pypi = {
+            name: {"version": str(r.specifier) or "*", "extras": sorted(r.extras)}
+            for name, r in wanted.items()
+        }
+        document["target"][platform] = {"pypi-dependencies": pypi}
+    return document
+
+
+def _seed(locks: Mapping[str, PlatformLock], wanted: Collection[str]) -> str:
+    """A pixi.lock whose versions pixi prefers.
+
+    Its wheels need nothing, and one is a stray, so pixi solves again instead of taking it whole.
+    """
+    channel, index = sources.default_channel(), sources.default_index()
+
+    def address(package: Package) -> str:
+        if isinstance(package, CondaPackage):
+            return f"{channel}{package.subdir}/{package.filename}"
+        return f"{index}/{package.name}/{package.filename}"
+
+    stray = Wheel("jaxlock-seed", "0", "jaxlock_seed-0-py3-none-any.whl", "0" * 64, 0)
+    bare = {
+        platform: replace(lock, wheels=(*(replace(w, requires=()) for w in lock.wheels), stray))
+        for platform, lock in locks.items()
+        if platform in wanted
+    }
+    return pixi_lock.dumps({"default": bare}, address, channel, index)
+
+
+def _applicable(
+    requirements: Iterable[str], platform: str, python: str, extras: Collection[str]
+) -> list[Requirement]:
+    values = platforms.marker_values(platform, python)
+    return [
+        requirement
+        for requirement in map(Requirement, requirements)
+        if not requirement.marker
+        or any(requirement.marker.evaluate(values | {"extra": extra}) for extra in extras)
+    ]
+
+
+def _closed(lock: PlatformLock, request: Request, platform: str) -> PlatformLock:
+    """Keep the wheels that the request leads to, each with the requirements that apply to it.
+
+    pip and uv get the wheels alone, so a need that only a conda package meets is an error.
+    """
+    python = next(package.version for package in lock.conda if package.name == "python")
+    wheels = {wheel.name: wheel for wheel in lock.wheels}
+    extras: dict[str, set[str]] = {}
+    needs: dict[str, list[Requirement]] = {}
+    queue = _applicable(request.pypi, platform, python, {""})
+    while queue:
+        requirement = queue.pop()
+        name, asked = normalise(requirement.name), {"", *requirement.extras}
+        if asked <= extras.setdefault(name, set()):
+            continue
+        if name not in wheels:
+            if any(normalise(name_in(spec)) == name for spec in request.conda):
+                continue
+            raise JaxlockError(
+                f"{name} is needed on {platform}, but a conda package stands in for its wheel",
+                f"List {name} among the conda packages if that is what you want.",
+            )
+        extras[name] |= asked
+        needs[name] = _applicable(wheels[name].requires, platform, python, extras[name])
+        queue += needs[name]
+
+    def pruned(name: str) -> Wheel:
+        specs = {f"{normalise(r.name)}{r.specifier}" for r in needs[name]}
+        return replace(wheels[name], requires=tuple(sorted(s for s in specs if name_in(s) != name)))
+
+    return replace(lock, wheels=tuple(map(pruned, sorted(needs))))
+
+
+def _with_sizes(solution: Solution, addresses: Mapping[str, str], previous: Solution) -> Solution:
+    def wheels(of: Solution) -> list[Wheel]:
+        return [w for locks in of.values() for lock in locks.values() for w in lock.wheels]
+
+    sizes = {wheel.sha256: wheel.size for wheel in wheels(previous)}
+    unknown = list({wheel.sha256 for wheel in wheels(solution)} - sizes.keys())
+    with contextlib.closing(Client(sources.public().for_wheels)) as client:
+        found = in_parallel(lambda digest: client.size(addresses[digest]), unknown)
+    sizes |= dict(zip(unknown, found, strict=True))
+    return {
+        name: {
+            platform: replace(
+                lock, wheels=tuple(replace(w, size=sizes[w.sha256]) for w in lock.wheels)
+            )
+            for platform, lock in locks.items()
+        }
+        for name, locks in solution.items()
+    }

@@ -1,0 +1,178 @@
+"""Is an environment exactly its lock?"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from jaxlock import integrity
+from jaxlock.catalog import Catalog, full_target
+from jaxlock.environment import (
+    RECORD_COPY,
+    Distribution,
+    Environment,
+    conda_packages,
+    distributions,
+)
+from jaxlock.errors import UsageError
+from jaxlock.record import PlatformLock, Record, Wheel
+
+# `python -m venv` and `uv venv --seed` put these in before any lock is applied.
+_VENV_SEEDS = ("pip", "setuptools", "wheel")
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Literal["added", "removed", "moved", "shadowed", "damaged"]
+    package: str
+    expected: str | None = None
+    found: str | None = None
+    file: str | None = None
+
+    def __str__(self) -> str:
+        detail = {
+            "added": self.found,
+            "removed": self.expected,
+            "damaged": f"({self.found})",
+        }.get(self.kind, f"{self.expected} -> {self.found}")
+        return f"{self.kind:8} {self.package} {detail}" + (f": {self.file}" if self.file else "")
+
+
+def find_record(
+    env: Environment, catalog: Catalog, line: str | None = None, target: str | None = None
+) -> Record:
+    """The named record, else the environment's own copy, else the nearest that we ship."""
+    copy = env.prefix / RECORD_COPY
+    if copy.is_file() and not (line or target):
+        return Record.read(copy)
+    target = full_target(target or env.target())
+    if line:
+        return catalog.record(line, target)
+    have = {(dist.name, dist.version) for dist in env.importable().values()}
+
+    def likeness(record: Record) -> int:
+        return len(have & {(w.name, w.version) for w in record.on(env.platform).wheels})
+
+    records = [catalog.record(n, target) for n in catalog.lines() if target in catalog.targets(n)]
+    records = [record for record in records if env.platform in record.platforms]
+    if not records or not {"jax", "jaxlib"} & {name for name, _ in have}:
+        raise UsageError(
+            f"cannot tell which lock {env.prefix} should be: it has no JAX that we lock",
+            "Choose the environment with --python, or name the lock with --line and --target.",
+        )
+    return max(records, key=likeness)
+
+
+def verify(env: Environment, record: Record, *, check_files: bool = False) -> list[Difference]:
+    lock = record.on(env.platform)
+    conda = conda_packages(env.prefix)
+    wheels = installed_wheels(env.site_packages, conda)
+    found: list[Difference] = []
+    if conda:
+        found += _conda_differences(conda, lock)
+    else:
+        if not env.python_version.startswith(record.request.python + "."):
+            found.append(Difference("moved", "python", record.request.python, env.python_version))
+        locked = {wheel.name for wheel in lock.wheels}
+        wheels = [dist for dist in wheels if dist.name in locked or dist.name not in _VENV_SEEDS]
+    found += _wheel_differences(wheels, lock)
+    found += _shadows(env, lock)
+    found += _pixi_lock_differences(env, lock)
+
+    listed = [file for meta in conda.values() for file in integrity.conda_files(env.prefix, meta)]
+    for dist in wheels:
+        if (own := integrity.wheel_files(dist)) is None:
+            path = str(dist.info / "RECORD")
+            found.append(Difference("damaged", dist.name, found="incomplete", file=path))
+        listed += own or []
+    if check_files:
+        for damage in integrity.damaged(listed, hashes=True):
+            found.append(Difference("damaged", damage.package, None, damage.problem, damage.path))
+    return found
+
+
+def remedy(env: Environment) -> str:
+    """How to get the locked packages back, by the way that the environment was made."""
+    if (env.prefix / RECORD_COPY).is_file():
+        again = f"jaxlock install {shlex.quote(str(env.prefix))}"
+        return f"`{again}` puts the locked packages back, and keeps added ones."
+    if (env.prefix / "conda-meta" / "pixi").is_file():
+        return "To start again, delete pixi.lock and run `pixi clean` and `pixi install`."
+    return "Install the lock again, into a new environment."
+
+
+def installed_wheels(site: Path, conda: dict[str, dict[str, Any]]) -> list[Distribution]:
+    """The Python packages that no conda package brought."""
+    paths = "\n".join(path for meta in conda.values() for path in meta.get("files", []))
+    owned = set(re.findall(r"site-packages/([^/\n]+\.(?:dist|egg)-info)", paths))
+    return [dist for dist in distributions(site) if dist.info.name not in owned]
+
+
+def _conda_differences(
+    conda: dict[str, dict[str, Any]], lock: PlatformLock
+) -> Iterator[Difference]:
+    extra = dict(conda)
+    for package in lock.conda:
+        expected = f"{package.version} {package.build}"
+        meta = extra.pop(package.name, None)
+        if meta is None:
+            yield Difference("removed", package.name, expected)
+        elif (found := f"{meta.get('version')} {meta.get('build')}") != expected:
+            yield Difference("moved", package.name, expected, found)
+        elif (meta.get("sha256") or package.sha256) != package.sha256:
+            yield Difference("moved", package.name, package.sha256, meta["sha256"])
+    for name, meta in extra.items():
+        yield Difference("added", name, found=f"{meta.get('version')} {meta.get('build')}")
+
+
+def _wheel_differences(installed: list[Distribution], lock: PlatformLock) -> Iterator[Difference]:
+    locked = {wheel.name: wheel for wheel in lock.wheels}
+    for dist in installed:
+        wheel = locked.get(dist.name)
+        if wheel is None:
+            yield Difference("added", dist.name, found=dist.version)
+        elif not dist.is_version(wheel.version):
+            yield Difference("moved", dist.name, wheel.version, dist.version)
+        elif (digest := _source_digest(dist, wheel)) != wheel.sha256:
+            yield Difference("moved", dist.name, wheel.filename, f"another file ({digest:.12})")
+    for name in sorted(locked.keys() - {dist.name for dist in installed}):
+        yield Difference("removed", name, locked[name].version)
+
+
+def _source_digest(dist: Distribution, wheel: Wheel) -> str:
+    """Installers note the hash only of a wheel that they were given by address."""
+    noted = re.search(r'sha256(?:=|":\s*")([0-9a-f]{64})', dist.text("direct_url.json"))
+    return noted.group(1) if noted else wheel.sha256
+
+
+def _shadows(env: Environment, lock: PlatformLock) -> Iterator[Difference]:
+    """Locked packages that PYTHONPATH or the user's site-packages puts another copy before."""
+    importable = env.importable()
+    for wheel in lock.wheels:
+        dist = importable.get(wheel.name)
+        if dist and dist.info.parent.resolve() != env.site_packages.resolve():
+            yield Difference("shadowed", dist.name, wheel.version, dist.version, str(dist.info))
+
+
+def _pixi_lock_differences(env: Environment, lock: PlatformLock) -> Iterator[Difference]:
+    """A pixi manifest cannot hold a wheel's hash, so see which files pixi chose for it."""
+    try:
+        note = json.loads((env.prefix / "conda-meta" / "pixi").read_bytes())
+        name, manifest = note["environment_name"], Path(note["manifest_path"])
+    except (OSError, ValueError, KeyError):
+        return
+    # The note keeps the old path when a workspace is moved.
+    beside = env.prefix.parent.parent
+    path = (beside.parent if beside.name == ".pixi" else manifest.parent) / "pixi.lock"
+    from jaxlock.formats.pixi_lock import PixiLock
+
+    locked = {wheel.name: wheel for wheel in lock.wheels}
+    for chosen in PixiLock.read(path).packages(name, env.platform).wheels:
+        wheel = locked.get(chosen.name)
+        if wheel and wheel.version == chosen.version and wheel.sha256 != chosen.sha256:
+            found = f"{chosen.filename} ({chosen.sha256:.12})"
+            expected = f"{wheel.filename} ({wheel.sha256:.12})"
+            yield Difference("moved", wheel.name, expected, found, str(path))
