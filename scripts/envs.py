@@ -1,0 +1,201 @@
+"""Reads envs/, the only input that is edited by hand."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import rattler
+import rattler.exceptions
+from packaging.requirements import InvalidRequirement, Requirement
+
+from jaxlock import files, schema
+from jaxlock.errors import UsageError
+from jaxlock.platforms import Platform
+from jaxlock.record import Dotted, Request, numbers
+from jaxlock.solve import Job
+
+T = TypeVar("T")
+
+TargetName = Literal["cpu", "cuda11", "cuda12", "cuda13", "tpu"]
+_TIP = "Correct the keys named above; docs/contributing.md describes them."
+
+
+def _requirement(text: str) -> None:
+    try:
+        if Requirement(text.replace("{jax}", "0")).url:
+            raise ValueError("expected a requirement with no address")
+    except InvalidRequirement:
+        raise ValueError("expected a requirement such as numpy<2") from None
+
+
+def _conda_spec(text: str) -> None:
+    try:
+        rattler.MatchSpec(text)
+    except rattler.exceptions.InvalidMatchSpecError:
+        raise ValueError("expected a conda spec such as pip >=24") from None
+
+
+def _filled(value: Any) -> None:
+    if not value:
+        raise ValueError("must not be empty")
+
+
+PypiSpec = Annotated[str, _requirement]
+CondaSpec = Annotated[str, _conda_spec]
+Python = Annotated[str, schema.matching(r"3\.\d+", 'a minor version in quotes, such as "3.13"')]
+Platforms = Annotated[tuple[Platform, ...], _filled]
+
+
+@dataclass(frozen=True)
+class Stack:
+    pypi: tuple[PypiSpec, ...]
+    conda: tuple[CondaSpec, ...]
+
+
+@dataclass(frozen=True)
+class Target:
+    platforms: Platforms
+    pypi: tuple[PypiSpec, ...] = ()
+    glibc: Dotted | None = None
+    driver: Dotted | None = None
+
+
+@dataclass(frozen=True)
+class Hold:
+    requirement: PypiSpec
+    reason: Annotated[str, _filled]
+    check: str
+    """The smoke test that fails without it."""
+    targets: tuple[TargetName, ...] = ()
+    """Empty means all of them."""
+
+
+@dataclass(frozen=True)
+class Line:
+    python: Python
+    glibc: Dotted
+    macos: Dotted
+    platforms: Platforms
+    targets: tuple[TargetName, ...]
+    cutoff: datetime.date | None = None
+    holds: tuple[Hold, ...] = ()
+
+    def holds_on(self, target: str) -> list[str]:
+        return [h.requirement for h in self.holds if not h.targets or target in h.targets]
+
+
+@dataclass(frozen=True)
+class Tool:
+    python: Python
+    platforms: Platforms
+    pypi: tuple[PypiSpec, ...] = ()
+    conda: tuple[CondaSpec, ...] = ()
+    glibc: Dotted | None = None
+    macos: Dotted | None = None
+    pure: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    cmd: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Envs:
+    stack: Stack
+    targets: dict[TargetName, Target]
+    lines: dict[str, Line]
+    """Newest first."""
+    tools: dict[str, Tool]
+    tasks: dict[str, Task]
+    own_dependencies: tuple[str, ...]
+
+    def requirements(self, name: str, target: TargetName) -> tuple[str, ...]:
+        wanted = (*self.stack.pypi, *self.targets[target].pypi, *self.lines[name].holds_on(target))
+        return tuple(requirement.replace("{jax}", name) for requirement in wanted)
+
+    def jobs(self, name: str) -> dict[str, Job]:
+        """What to solve for each target of a line."""
+        line, jobs = self.lines[name], {}
+        for target in line.targets:
+            spec = self.targets[target]
+            platforms = tuple(p for p in line.platforms if p in spec.platforms)
+            request = Request(
+                python=line.python,
+                pypi=self.requirements(name, target),
+                conda=self.stack.conda,
+                cutoff=line.cutoff.isoformat() if line.cutoff else None,
+                glibc=max(line.glibc, spec.glibc or "0", key=numbers),
+                macos=line.macos if any(p.startswith("osx") for p in platforms) else None,
+            )
+            jobs[str(target)] = Job(request, platforms)
+        return jobs
+
+    def driver(self, target: str) -> str | None:
+        return next((spec.driver for name, spec in self.targets.items() if name == target), None)
+
+    def tool_job(self, name: str) -> Job:
+        tool = self.tools[name]
+        pypi = (*tool.pypi, *(self.own_dependencies if name == "dev" else ()))
+        return Job(
+            Request(tool.python, pypi, tool.conda, None, tool.glibc, tool.macos), tool.platforms
+        )
+
+
+def read(root: Path) -> Envs:
+    """Reports every mistake in every file at once."""
+    problems: list[str] = []
+
+    def load(kind: type[T], name: str) -> T:
+        try:
+            return schema.load(kind, files.read_toml(root / name), name)
+        except UsageError as error:
+            problems.append(str(error).replace(f"{root}/", ""))
+            return None  # type: ignore[return-value]  # raised below, before anything uses it
+
+    names = sorted((p.stem for p in root.glob("envs/lines/*.toml")), key=numbers, reverse=True)
+    envs = Envs(
+        load(Stack, "envs/stack.toml"),
+        load(dict[TargetName, Target], "envs/targets.toml"),
+        {name: load(Line, f"envs/lines/{name}.toml") for name in names},
+        load(dict[str, Tool], "envs/tools.toml"),
+        load(dict[str, Task], "envs/tasks.toml"),
+        tuple(files.read_toml(root / "pyproject.toml")["project"]["dependencies"]),
+    )
+    if not problems:
+        problems += [] if names else ["envs/lines: has no line"]
+        problems += [
+            f"envs/tools.toml: {n}: missing" for n in ("dev", "pytest") if n not in envs.tools
+        ]
+        for name in names:
+            problems += (f"envs/lines/{name}.toml: {p}" for p in _mismatches(root, envs, name))
+    if problems:
+        raise UsageError("\n".join(problems), _TIP)
+    return envs
+
+
+def _mismatches(root: Path, envs: Envs, name: str) -> list[str]:
+    """Mistakes that show only beside another file."""
+    line, found = envs.lines[name], []
+    if not re.fullmatch(r"\d+(\.\d+){2,3}", name):
+        found.append("the file's name must be a JAX release, such as 0.6.2")
+    if "cpu" not in line.targets:
+        found.append("targets: must have cpu")
+    for target in line.targets:
+        if target not in envs.targets:
+            found.append(f"targets: envs/targets.toml has no [{target}]")
+        elif not set(line.platforms) & set(envs.targets[target].platforms):
+            found.append(f"targets: {target} has none of this line's platforms")
+    if "dev" in envs.tools and (odd := set(line.platforms) - set(envs.tools["dev"].platforms)):
+        found.append(f"platforms: [dev] in envs/tools.toml lacks {', '.join(sorted(odd))}")
+    for number, hold in enumerate(line.holds):
+        for target in sorted(set(hold.targets) - set(line.targets)):
+            found.append(f"holds[{number}].targets: this line has no {target}")
+        module, _, test = hold.check.partition("::")
+        path = root / "smoke_tests" / module
+        if not path.is_file() or f"def {test.partition('[')[0]}(" not in path.read_text():
+            found.append(f"holds[{number}].check: there is no smoke test {hold.check!r}")
+    return found

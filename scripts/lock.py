@@ -1,0 +1,132 @@
+"""Turn envs/ into lockfiles/ and the root pixi.toml, and print what changed."""
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from jaxlock import solve
+from jaxlock.catalog import pick_line
+from jaxlock.console import say
+from jaxlock.errors import JaxlockError, UsageError, handled
+from jaxlock.record import PlatformLock, Record, Wheel, normalise
+from jaxlock.registry import index, sources
+from jaxlock.registry.http import Client
+from jaxlock.solve import Job
+from scripts import ROOT, changes, prove, swap
+from scripts.repository import LockedLine, Repository
+
+#: None keeps every version that it can, and an empty list frees them all.
+Upgrade = Collection[str] | None
+
+
+def answers(record: Record | None, job: Job) -> bool:
+    return bool(record and record.request == job.request and (*record.platforms,) == job.platforms)
+
+
+def _solved(
+    title: str, jobs: Mapping[str, Job], old: Mapping[str, Record], upgrade: Upgrade
+) -> solve.Solution:
+    previous = {name: record.platforms for name, record in old.items()}
+    if upgrade is None and all(answers(old.get(name), job) for name, job in jobs.items()):
+        return {name: previous[name] for name in jobs}
+    say(f"Solving {title}")
+    return solve.solve(jobs, None if upgrade == [] else previous, upgrade or ())
+
+
+def _report(title: str, old: Mapping[str, Record], new: Mapping[str, Record]) -> None:
+    lines = changes.describe(old, new)
+    print(
+        f"{title}:" + ("".join(f"\n  {line}" for line in lines) or " no package changed"),
+        flush=True,
+    )
+
+
+def lock_tools(repository: Repository, upgrade: Upgrade) -> None:
+    old, new = repository.read_tools(), {}
+    for name, tool in repository.envs.tools.items():
+        job = repository.envs.tool_job(name)
+        before = {name: old[name]} if name in old else {}
+        locks = _solved(name, {name: job}, before, upgrade)[name]
+        if tool.pure:
+            locks = {p: PlatformLock((), tuple(map(_pure, x.wheels))) for p, x in locks.items()}
+        new[name] = Record("tools", name, job.request, locks)
+    _report("tools", old, new)
+    swap.replace(
+        repository.catalog.folder / "tools", {f"{n}.json": r.dumps() for n, r in new.items()}
+    )
+
+
+def _pure(wheel: Wheel) -> Wheel:
+    """The same release's wheel for any Python, where the solver took a compiled one."""
+    if wheel.filename.endswith("-none-any.whl"):
+        return wheel
+    release = "-".join(wheel.filename.split("-")[:2])
+    with contextlib.closing(Client(sources.public().for_wheels)) as client:
+        for link in index.links(client, index.project_page(sources.default_index(), wheel.name)):
+            if link.filename == f"{release}-py3-none-any.whl" and link.sha256:
+                size = client.size(link.address)
+                return replace(
+                    wheel, filename=link.filename, sha256=link.sha256, size=size, blake2b=None
+                )
+    raise JaxlockError(f"{release} has no pure-Python wheel", "Hold it back in envs/tools.toml.")
+
+
+def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
+    """Nothing of the line is written until every target has passed."""
+    envs, old = repository.envs, repository.read_line(name)
+    jobs = envs.jobs(name)
+    solution = _solved(f"line {name}", jobs, old.records, upgrade)
+    records = {
+        t: Record(name, t, job.request, solution[t], envs.driver(t)) for t, job in jobs.items()
+    }
+    _report(name, old.records, records)
+    evidence = {t: prove.completed(r, old.evidence.get(t), repository) for t, r in records.items()}
+    repository.write_line(name, LockedLine(records, evidence))
+
+
+def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:
+    names = [*repository.envs.lines]
+    if line:
+        names = [] if line == "tools" else [pick_line(line, names)]
+    with repository.writing():
+        _require_locked(repository, upgrade or ())
+        try:
+            lock_tools(repository, upgrade if line in (None, "tools") else None)
+            for name in names:
+                lock_line(repository, name, upgrade)
+        finally:
+            # Also after a failure, so that the lines which did pass are published whole.
+            if (repository.catalog.folder / "tools").exists():
+                repository.write_derived()
+
+
+def _require_locked(repository: Repository, names: Collection[str]) -> None:
+    records = [*repository.read_tools().values()]
+    records += (
+        r for n in repository.catalog.lines() for r in repository.read_line(n).records.values()
+    )
+    known = {normalise(p.name) for r in records for x in r.platforms.values() for p in x.packages}
+    if unknown := [name for name in names if normalise(name) not in known]:
+        raise UsageError(
+            f"--upgrade: no lock has {', '.join(unknown)}", "A line's name goes before --upgrade."
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="pixi run lock", description=__doc__)
+    parser.add_argument("line", nargs="?", help="a line, or `tools` (default: everything)")
+    parser.add_argument(
+        "--upgrade", nargs="*", metavar="PACKAGE", help="free these packages, or all of them"
+    )
+    args = parser.parse_args()
+    # Outside pixi, as when the manifest is broken, the wrapper stands in.
+    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
+    lock(Repository(ROOT), args.line, args.upgrade)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(handled(main))

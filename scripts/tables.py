@@ -1,0 +1,92 @@
+"""The tables of the README and the docs that are written from the records and the evidence."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from jaxlock.catalog import Catalog
+from jaxlock.console import size
+from jaxlock.errors import UsageError
+from jaxlock.evidence import Proof, lacking_code
+from scripts.envs import Envs
+from scripts.manifest import environment_name
+
+_BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_GPUS = {"K80": 37, "P100": 60, "V100": 70, "T4": 75, "A100": 80, "L4": 89, "H100": 90, "B200": 100}
+_LIBRARIES = ("flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy", "scipy")
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def filled_pages(root: Path, catalog: Catalog, envs: Envs) -> dict[str, str]:
+    """Each page that has generated blocks, with them filled in."""
+    writers: dict[str, Callable[[], str]] = {
+        "targets": lambda: _targets(catalog),
+        "versions": lambda: _versions(catalog),
+        "holds": lambda: _holds(envs),
+    }
+    pages = {}
+    for path in (root / "README.md", *sorted(root.glob("docs/*.md"))):
+
+        def fill(block: re.Match[str], page: str = path.name) -> str:
+            if block[2] not in writers:
+                raise UsageError(
+                    f"{page}: there is no table {block[2]!r}", f"Use {', '.join(writers)}."
+                )
+            return block[1] + writers[block[2]]() + block[3]
+
+        text, count = _BLOCK.subn(fill, path.read_text("utf-8"))
+        if count:
+            pages[path.relative_to(root).as_posix()] = text
+    return pages
+
+
+def _targets(catalog: Catalog) -> str:
+    rows = []
+    for line in catalog.lines():
+        for target in catalog.targets(line):
+            record, evidence = catalog.record(line, target), catalog.evidence(line, target)
+            proof = evidence.measured("linux-64")
+            levels: dict[str, list[str]] = {}
+            for platform, each in evidence.platforms.items():
+                levels.setdefault(each.level, []).append(platform)
+            rows.append(
+                [
+                    line,
+                    f"`{environment_name(target)}`",
+                    f"{record.driver}+" if record.driver else "",
+                    _chips(proof),
+                    size(proof.installed_mb * 10**6) if proof.installed_mb else "",
+                    "; ".join(f"**{level}** on {', '.join(on)}" for level, on in levels.items()),
+                ]
+            )
+    return table(["Line", "Target", "Driver", "Chips", "Installed", "Evidence"], rows)
+
+
+def _chips(proof: Proof) -> str:
+    if not proof.gpu_architectures:
+        return ", ".join(proof.compiled_for)
+    return ", ".join(name for name, arch in _GPUS.items() if not lacking_code(proof, arch))
+
+
+def _versions(catalog: Catalog) -> str:
+    rows = []
+    for line in catalog.lines():
+        record = catalog.record(line, "cpu")
+        versions = {w.name: w.version for w in next(iter(record.platforms.values())).wheels}
+        request = record.request
+        facts = [line, request.python, request.glibc, request.macos, request.cutoff or "none"]
+        rows.append([*facts, *(versions.get(name, "") for name in _LIBRARIES)])
+    return table(["jax", "Python", "glibc", "macOS", "Cutoff", *_LIBRARIES], rows)
+
+
+def _holds(envs: Envs) -> str:
+    rows = [
+        [name, f"`{hold.requirement}`", hold.reason, f"`{hold.check.partition('::')[2]}`"]
+        for name, line in envs.lines.items()
+        for hold in line.holds
+    ]
+    return table(["Line", "Hold", "Reason", "Check that fails without it"], rows)
