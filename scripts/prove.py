@@ -58,7 +58,7 @@ def measure(record: Record, catalog: Catalog, require_device: bool = False) -> P
     runner.platform_for(record.target, hardware.detect(), require_device)  # before gigabytes
     say(f"Proving {record.title}")
     with files.scratch() as scratch:
-        prefix = Path(scratch, "env")
+        prefix = scratch / "env"
         install(prefix, record, Origin(sources.public()))
         env = environment.inspect(prefix)
         if differences := verify.verify(env, record, check_files=True):

@@ -1,9 +1,6 @@
 """Devices that are not there: enough of a named chip for its real compiler to build programs."""
 
 import functools
-import importlib
-import mmap
-import pathlib
 from typing import Any
 
 import setting
@@ -14,27 +11,48 @@ _OLDEST, _NEWEST = {"cuda11": (60, 80), "cuda13": (75, 100)}.get(setting.TARGET,
 #: The GPUs that the environment must have code for, with their architectures.
 GPUS = setting.GPUS or {n: arch for n, arch in _ARCHITECTURES.items() if _OLDEST <= arch <= _NEWEST}
 
-_NAMES_IN_PLUGIN = {
-    "P100": "Tesla P100-SXM2-16GB",
-    "V100": "Tesla V100-SXM2-16GB",
-    "A100": "NVIDIA A100-SXM4-80GB",
-    "H100": "NVIDIA H100 80GB HBM3",
-    "B200": "NVIDIA B200",
+# The driver's name for it, its cores, and the most shared memory for a block in KiB.
+_COMPILED_FOR = {
+    "P100": ("Tesla P100-SXM2-16GB", 56, 48),
+    "V100": ("Tesla V100-SXM2-16GB", 80, 96),
+    "A100": ("NVIDIA A100-SXM4-80GB", 108, 163),
+    "H100": ("NVIDIA H100 80GB HBM3", 132, 227),
+    "B200": ("NVIDIA B200", 148, 227),
 }
 TPUS = {"v4": "v4:2x2x1", "v5e": "v5e:2x2", "v5p": "v5p:2x2x1", "v6e": "v6e:2x2"}
 #: The chips to compile for.
-NAMES = [*TPUS] if setting.FAMILY == "tpu" else [name for name in GPUS if name in _NAMES_IN_PLUGIN]
+NAMES = [*TPUS] if setting.FAMILY == "tpu" else [name for name in GPUS if name in _COMPILED_FOR]
 
 
 def _gpu_description(name: str) -> str:
-    """The plugin carries a description of each GPU that it knows, as a text proto."""
-    package = importlib.import_module(f"jax_plugins.xla_{setting.TARGET}")
-    library = pathlib.Path(package.__path__[0], "xla_cuda_plugin.so")
-    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        middle = data.find(f'device_description_str: "{name}"'.encode())
-        if middle < 0:
-            raise LookupError(f"the CUDA plugin has no description of the {name}")
-        return data[data.rfind(b"gpu_device_info {", 0, middle) : data.find(b"\0", middle)].decode()
+    """What XLA would ask the driver. Bandwidth, cache and clock only steer its cost model."""
+    model, cores, shared = _COMPILED_FOR[name]
+    major, minor = divmod(GPUS[name], 10)
+    limits = {
+        "core_count": cores,
+        "fpus_per_core": 128 if major >= 9 else 64,
+        "threads_per_warp": 32,
+        "threads_per_block_limit": 1024,
+        "threads_per_core_limit": 2048,
+        "registers_per_block_limit": 1 << 16,
+        "registers_per_core_limit": 1 << 16,
+        "shared_memory_per_block": 48 << 10,
+        "shared_memory_per_block_optin": shared << 10,
+        "shared_memory_per_core": (shared + 1) << 10,
+        "block_dim_limit_x": (1 << 31) - 1,
+        "block_dim_limit_y": (1 << 16) - 1,
+        "block_dim_limit_z": (1 << 16) - 1,
+        "device_memory_size": 16 << 30,
+        "memory_bandwidth": 10**12,
+        "l2_cache_size": 4 << 20,
+        "clock_rate_ghz": 1.5,
+    }
+    fields = " ".join(f"{key}: {value}" for key, value in limits.items())
+    return (
+        f"gpu_device_info {{ {fields} "
+        f"cuda_compute_capability {{ major: {major} minor: {minor} }} }} "
+        f'platform_name: "CUDA" dnn_version_info {{ major: 9 }} device_description_str: "{model}"'
+    )
 
 
 @functools.cache
@@ -46,6 +64,6 @@ def devices(chip: str) -> list[Any]:
     jax.devices()  # registers the plugins
     if chip in TPUS:
         return list(get_topology_desc(TPUS[chip], "tpu").devices)
-    description = _gpu_description(_NAMES_IN_PLUGIN[chip])
+    description = _gpu_description(chip)
     topology = get_topology_desc(chip, "cuda", target_config=description, topology="1x1x2")
     return list(topology.devices)

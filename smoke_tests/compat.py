@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -57,6 +58,13 @@ def lowering_for(mesh: Mesh) -> Any:
     return contextlib.nullcontext()
 
 
+def pallas_options(family: str) -> dict[str, Any]:
+    """Triton, since the default of 0.10, Mosaic GPU, builds for nothing before the H100."""
+    if family == "cuda" and JAX[:2] == (0, 10):
+        return {"compiler_params": first("jax.experimental.pallas.triton:CompilerParams")()}
+    return {}
+
+
 def scan_layout(params: dict[str, Any]) -> tuple[int, int]:
     """How many of a scan equation's inputs are constants, and how many are carried."""
     if "num_consts" in params:
@@ -81,3 +89,16 @@ def nnx_split(module: Any) -> tuple[Any, Callable[[Any], Any]]:
         return state, graph.merge
     graph, state = nnx().split(module)
     return state, lambda state: nnx().merge(graph, state)
+
+
+def join_job(coordinator: str, size: int, rank: int, local_device_ids: Sequence[int]) -> None:
+    """With all four given, JAX asks no scheduler and no metadata server."""
+    if "jax_cpu_collectives_implementation" in jax.config.values:
+        jax.config.update("jax_cpu_collectives_implementation", "gloo")
+    else:
+        jax.config.update("jax_cpu_enable_gloo_collectives", True)
+    known = inspect.signature(jax.distributed.initialize).parameters
+    # The coordinator listens on every interface unless it is told otherwise.
+    local = coordinator.startswith("127.") and "coordinator_bind_address" in known
+    options = {"coordinator_bind_address": coordinator} if local else {}
+    jax.distributed.initialize(coordinator, size, rank, local_device_ids, **options)

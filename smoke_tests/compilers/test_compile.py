@@ -85,7 +85,8 @@ def test_pallas_kernel(chip):
     def kernel(x, out):
         out[...] = 2 * x[...] + 1
 
-    call = pallas.pallas_call(kernel, out_shape=jax.ShapeDtypeStruct((8, 128), np.float32))
+    shape = jax.ShapeDtypeStruct((8, 128), np.float32)
+    call = pallas.pallas_call(kernel, out_shape=shape, **compat.pallas_options(setting.FAMILY))
     mesh = mesh_of(chip, 1)
     with compat.lowering_for(mesh):
         program = build(call, array((8, 128), mesh))

@@ -53,7 +53,7 @@ def opened(path: Path) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         folder = path.absolute()
         if not path.is_dir():
-            folder = Path(stack.enter_context(files.scratch()))
+            folder = stack.enter_context(files.scratch())
             _unpack(path, folder)
         # People repack a bundle's folder themselves, which adds a level.
         found = [*folder.glob(RECORD), *folder.glob(f"*/{RECORD}")]

@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,10 +22,29 @@ def cache_dir() -> Path:
     return Path(base or Path.home() / ".cache") / "jaxlock"
 
 
-def scratch() -> "tempfile.TemporaryDirectory[str]":
-    """A temporary folder on the cache's disk, which has room and takes hard links."""
-    (cache_dir() / "tmp").mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(dir=cache_dir() / "tmp")
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder on the cache's disk, which has room and takes hard links.
+
+    Each has a lock beside it, so those that a killed run left are known, and removed here.
+    """
+    folder = cache_dir() / "tmp" / os.urandom(6).hex()
+    for other in folder.parent.glob("*.lock"):
+        with contextlib.suppress(OSError), other.open("r+b") as file:
+            _lock(file.fileno(), wait=False)
+            _discard(other.with_suffix(""))
+    with locked(folder.with_suffix(".lock"), "a temporary folder"):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            _discard(folder)
+
+
+def _discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):  # Windows cannot delete an open file
+        folder.with_suffix(".lock").unlink()
 
 
 def sha256(path: Path | str) -> str:
@@ -107,9 +125,9 @@ def locked(path: Path, what: str) -> Iterator[int]:
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
-            if not _lock(descriptor, wait=False):
+            if not _acquired(descriptor, wait=False):
                 say(f"Waiting for another run that is using {what}")
-                while not _lock(descriptor, wait=True):
+                while not _acquired(descriptor, wait=True):
                     pass
             if path.exists() and os.path.samestat(path.stat(), os.fstat(descriptor)):
                 yield descriptor
@@ -118,17 +136,21 @@ def locked(path: Path, what: str) -> Iterator[int]:
             os.close(descriptor)
 
 
-def _lock(descriptor: int, wait: bool) -> bool:
+def _acquired(descriptor: int, wait: bool) -> bool:
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        _lock(descriptor, wait)
     except OSError as error:
         # Some cluster file systems have no locks at all, and must still be usable.
         return error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
     return True
+
+
+def _lock(descriptor: int, wait: bool) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

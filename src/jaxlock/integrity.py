@@ -3,7 +3,7 @@
 import base64
 import csv
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -57,14 +57,19 @@ def conda_files(prefix: os.PathLike[str], meta: dict[str, Any]) -> Iterator[List
         yield Listed(meta["name"], root + entry["_path"], size, digest)
 
 
-def damaged(listed: Iterable[Listed], *, hashes: bool) -> list[Damage]:
-    """Without `hashes`, only presence and size are checked, which is quick."""
+def damaged(
+    listed: Iterable[Listed], checked_at: Mapping[str, float] | None = None
+) -> list[Damage]:
+    """Hashes every file, unless `checked_at` says when each package's files were last right.
+
+    It then looks at sizes, and hashes only hard links that were written to since, which is quick.
+    """
     listed = list(listed)
-    if hashes:
+    if checked_at is None:
         with ThreadPoolExecutor() as pool:
-            problems = list(pool.map(lambda file: _problem(file, True), listed))
+            problems = list(pool.map(_problem, listed))
     else:
-        problems = [_problem(file, False) for file in listed]
+        problems = [_problem(file, checked_at[file.package]) for file in listed]
     # Two wheels may ship the same path, such as a namespace's __init__.py. One of them wins.
     sound = {file.path for file, problem in zip(listed, problems, strict=True) if not problem}
     return [
@@ -74,13 +79,13 @@ def damaged(listed: Iterable[Listed], *, hashes: bool) -> list[Damage]:
     ]
 
 
-def _problem(file: Listed, hashes: bool) -> str | None:
+def _problem(file: Listed, checked_at: float | None = None) -> str | None:
     try:
-        if file.size is None:
-            os.lstat(file.path)
-        elif os.stat(file.path).st_size != file.size:
+        found = os.lstat(file.path) if file.size is None else os.stat(file.path)
+        if file.size not in (None, found.st_size):
             return "changed"
-        if hashes and file.sha256 and files.sha256(file.path) != file.sha256:
+        doubt = checked_at is None or (found.st_nlink > 1 and found.st_mtime > checked_at)
+        if doubt and file.sha256 and files.sha256(file.path) != file.sha256:
             return "changed"
     except FileNotFoundError:
         return "missing"

@@ -11,6 +11,10 @@ def path(package: Package) -> Path:
     return files.cache_dir() / "files" / package.sha256[:32] / package.filename
 
 
+def fetched_at(package: Package) -> float:
+    return path(package).stat().st_mtime if path(package).exists() else 0
+
+
 def discard_if_damaged(package: Package) -> None:
     if path(package).exists() and files.sha256(path(package)) != package.sha256:
         path(package).unlink(missing_ok=True)

@@ -89,7 +89,7 @@ def verify(env: Environment, record: Record, *, check_files: bool = False) -> li
             found.append(Difference("damaged", dist.name, found="incomplete", file=path))
         listed += own or []
     if check_files:
-        for damage in integrity.damaged(listed, hashes=True):
+        for damage in integrity.damaged(listed):
             found.append(Difference("damaged", damage.package, None, damage.problem, damage.path))
     return found
 

@@ -32,4 +32,4 @@ def sources(args: argparse.Namespace) -> "Sources":
 
 
 def show(args: argparse.Namespace, data: object, text: str) -> None:
-    print(json.dumps(data, indent=2) if args.json else text)
+    print(json.dumps(data, indent=2) if args.json else text, flush=True)

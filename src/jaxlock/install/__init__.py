@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlock import files, integrity, platforms
+from jaxlock import files, integrity, platforms, store
 from jaxlock.console import say
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
@@ -102,4 +102,7 @@ def _broken(prefix: Path, lock: PlatformLock, hashes: bool) -> list[str]:
         if own is None or not copies[0].is_version(wheel.version):
             broken.add(wheel.name)
         listed += own or []
-    return sorted(broken | {damage.package for damage in integrity.damaged(listed, hashes=hashes)})
+    times = {wheel.name: wheels.unpacked_at(wheel) for wheel in lock.wheels}
+    times |= {package.name: store.fetched_at(package) for package in lock.conda}
+    damage = integrity.damaged(listed, None if hashes else times)
+    return sorted(broken | {each.package for each in damage})

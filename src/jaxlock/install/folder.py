@@ -13,7 +13,7 @@ from jaxlock.record import PlatformLock, Record
 # What conda packages and wheels put at the top of a prefix. Clearing an unfinished install removes
 # only these, so files that the user has put there since then survive.
 _OURS = "bin sbin lib lib64 libexec include share etc ssl man conda-meta compiler_compat "
-_OURS += "*-conda*-linux-gnu CACHEDIR.TAG"
+_OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock"
 if sys.platform == "win32":
     _OURS += " Library Scripts DLLs libs Tools *.dll python*.exe *.pdb LICENSE_PYTHON.txt"
 

@@ -36,6 +36,10 @@ def _stamp(wheel: Wheel) -> Path:
     return files.cache_dir() / "uv" / "unpacked" / wheel.sha256[:32]
 
 
+def unpacked_at(wheel: Wheel) -> float:
+    return _stamp(wheel).stat().st_mtime if is_cached(wheel) else 0
+
+
 def is_cached(wheel: Wheel) -> bool:
     """A hint, good for estimates: uv has unpacked this wheel before."""
     return _stamp(wheel).exists()
@@ -53,7 +57,7 @@ def prefetching(job: Job) -> Iterator[None]:
     def prefetch() -> None:
         with contextlib.suppress(JaxlockError, OSError), files.scratch() as scratch:
             options = ["--python", sys.executable, "--python-version", job.record.request.python]
-            _uv_install(job, wheels, [*options, "--target", scratch], abandon)
+            _uv_install(job, wheels, [*options, "--target", str(scratch)], abandon)
 
     thread = threading.Thread(target=prefetch)
     thread.start()
@@ -100,6 +104,8 @@ def relink(job: Job, wheels: Sequence[Wheel]) -> None:
         if dist.name in names:  # uv leaves a package whose list of files is lost
             files.remove(dist.info)
     _uv(job, ["cache", "clean", *names])
+    for wheel in wheels:
+        _stamp(wheel).unlink(missing_ok=True)
     link(job, wheels)
 
 
@@ -121,7 +127,7 @@ def _uv_install(
             if done := re.match(r"\s*Downloaded (\S+)", line):
                 progress.advance(sizes.get(normalise(done.group(1)), 0), done.group(1))
 
-        listing = Path(scratch, "requirements.txt")
+        listing = scratch / "requirements.txt"
         listing.write_text(
             "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
         )
@@ -130,7 +136,8 @@ def _uv_install(
     if finished.status == 0:
         _stamp(wheels[0]).parent.mkdir(exist_ok=True)
         for wheel in wheels:
-            _stamp(wheel).touch()
+            if not is_cached(wheel):
+                _stamp(wheel).touch()
     return finished
 
 

@@ -117,7 +117,7 @@ def _uv_tables() -> Iterator[dict[str, Any]]:
             yield files.read_toml(folder / "uv.toml")
             return
         project = folder / "pyproject.toml"
-        if os.path.isfile(project) and b"tool.uv" in project.read_bytes():
+        if os.path.isfile(project) and b"tool.uv" in project.read_bytes().replace(b"\0", b""):
             yield files.read_toml(project).get("tool", {}).get("uv", {})
             return
 
@@ -139,6 +139,7 @@ def uv() -> Settings:
     for table in _uv_tables():
         try:
             values |= table | table.get("pip", {})
+            values["index-url"] = values.get("index-url", "").strip()
             for entry in reversed(table.get("index", [])):
                 address = _uv_index(entry["url"], entry.get("name"))
                 if entry.get("default"):
@@ -147,13 +148,13 @@ def uv() -> Settings:
                     preferred.insert(0, address)
         except (AttributeError, KeyError, TypeError):
             raise UsageError(
-                "uv's configuration has an [[index]] without a url, or a malformed [pip] table",
+                "uv's configuration has a malformed index-url, [[index]] or [pip]",
                 "Correct uv.toml, or set UV_NO_CONFIG=1.",
             ) from None
     env = os.environ.get
     from_environment = env("UV_DEFAULT_INDEX") or env("UV_INDEX_URL")
     return Settings(
-        index=_uv_index(from_environment) if from_environment else values.get("index-url"),
+        index=_uv_index(from_environment) if from_environment else values.get("index-url") or None,
         index_from_environment=bool(from_environment),
         preferred_indexes=(*map(_uv_index, _words(env("UV_INDEX"))), *preferred),
         extra_indexes=_words(env("UV_EXTRA_INDEX_URL") or values.get("extra-index-url")),

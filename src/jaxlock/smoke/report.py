@@ -9,6 +9,12 @@ from jaxlock.evidence import Level
 Outcome = Literal["passed", "failed", "skipped"]
 
 
+def describe_devices(found: dict[str, Any]) -> str:
+    if found["platform"] == "cpu":
+        return f"{found['count']} simulated on the CPU"
+    return f"{found['count']} x {found['kind']}"
+
+
 @dataclass(frozen=True)
 class Result:
     test: str
@@ -27,7 +33,6 @@ class Report:
     facts: dict[str, Any] = field(default_factory=dict)
     whole: bool = True
     """False when only some tests were asked for, which proves no level."""
-    isolated: bool = False
     log: str = ""
 
     def with_outcome(self, outcome: Outcome) -> list[Result]:
@@ -52,12 +57,7 @@ class Report:
 
     @property
     def devices(self) -> str:
-        found = self.facts.get("devices")
-        if not found:
-            return "unknown"
-        if found["platform"] == "cpu":
-            return f"{found['count']} simulated on the CPU"
-        return f"{found['count']} x {found['kind']}"
+        return describe_devices(self.facts["devices"]) if "devices" in self.facts else "unknown"
 
     def left_out(self) -> dict[str, tuple[str, ...]]:
         skipped = self.with_outcome("skipped")

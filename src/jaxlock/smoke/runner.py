@@ -4,20 +4,17 @@ import functools
 import json
 import os
 import shutil
-import signal
-import tempfile
-from collections.abc import Sequence
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from jaxlock import hardware, process
 from jaxlock.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.smoke import suite
-from jaxlock.smoke.report import Report, Result
+from jaxlock.smoke import stage, suite
+from jaxlock.smoke.report import Report
 
 _SHOWN = ("jax", "jaxlib", "flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy")
 _SHOWN_IF_THERE = ("libtpu", "nvidia-cudnn-cu11", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
@@ -73,107 +70,68 @@ def without_network() -> tuple[str, ...]:
     return ()
 
 
-def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
-    installed = env.importable()
-    if "jax" not in installed:
+def launch(
+    env: Environment, pytest: Path, options: Options, platform: str, machine: hardware.Machine
+) -> stage.Launch:
+    if "jax" not in env.importable():
         raise UsageError(f"{env.prefix} has no jax", "Choose the environment with --python.")
-    target = env.target()
-    machine = hardware.detect()
-    platform = platform_for(target, machine, options.require_device)
-    # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
-    wrapper = (
-        without_network() if platform == "cpu" and (target == "tpu" or options.isolate) else ()
-    )
-    if options.isolate and platform == "cpu" and not wrapper:
-        raise JaxlockError(
-            "--isolate: cannot make a network namespace with `unshare -n`",
-            "Allow user namespaces, or run it as root.",
-        )
+    gpus = {gpu.name: gpu.architecture for gpu in options.gpus or machine.gpus}
     variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "JAXLOCK_SMOKE_TARGET": target,
+        "JAXLOCK_SMOKE_TARGET": env.target(),
         "JAXLOCK_SMOKE_PLATFORM": platform,
-        "JAXLOCK_SMOKE_GPUS": json.dumps(
-            {g.name: g.architecture for g in options.gpus or machine.gpus}
-        ),
+        "JAXLOCK_SMOKE_GPUS": json.dumps(gpus),
         "JAXLOCK_SMOKE_CPU_DEVICES": str(options.cpu_devices),
     }
-    command = [*wrapper, str(env.python), "-c", _START, str(pytest)]
-    command += ["--continue-on-collection-errors", *(["-k", options.only] if options.only else [])]
+    command = [str(env.python), "-c", _START, str(pytest), "--continue-on-collection-errors"]
+    command += [f"-k={options.only}"] if options.only else []
+    return stage.Launch(tuple(command), variables, options.timeout)
+
+
+def versions(env: Environment) -> dict[str, str]:
+    installed = env.importable()
+    names = (*_SHOWN, *(name for name in _SHOWN_IF_THERE if name in installed))
+    found = {n: installed[n].version if n in installed else "missing" for n in names}
+    return {"python": env.python_version, **found}
+
+
+def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
+    target, machine = env.target(), hardware.detect()
+    platform = platform_for(target, machine, options.require_device)
+    start = launch(env, pytest, options, platform, machine)
+    # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
+    if platform == "cpu" and (target == "tpu" or options.isolate):
+        if options.isolate and not without_network():
+            raise JaxlockError(
+                "--isolate: cannot make a network namespace with `unshare -n`",
+                "Allow user namespaces, or run it as root.",
+            )
+        start = replace(start, command=(*without_network(), *start.command))
+
+    def run_stage(name: str) -> stage.Stage:
+        ran = stage.run(name, start)
+        counts = Counter(result.outcome for result in ran.results)
+        if counts:
+            say(f"  {name}: " + ", ".join(f"{n} {outcome}" for outcome, n in counts.items()))
+        return ran
+
     absent = target != "cpu" and platform == "cpu"
-    stages = [stage for stage in suite.STAGES if stage != "compilers" or absent]
     say(f"Running the smoke tests in {env.prefix} (target {target}, on the {platform.upper()})")
     # An accelerator serves one process at a time.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 2) if platform == "cpu" else 1) as pool:
-        ran = list(pool.map(lambda s: _stage(s, command, variables, options.timeout), stages))
-    results = tuple(result for stage in ran for result in stage.results)
+        ran = list(pool.map(run_stage, (s for s in suite.STAGES if s != "compilers" or absent)))
+    results = tuple(result for each in ran for result in each.results)
     if not results:
         raise UsageError(
             f"no test matches {options.only!r}", "Give --only a word of a test's name."
         )
-    names = (*_SHOWN, *(name for name in _SHOWN_IF_THERE if name in installed))
-    versions = {n: installed[n].version if n in installed else "missing" for n in names}
     return Report(
         target,
         env.platform,
         suite.digest(),
-        {"python": env.python_version, **versions},
+        versions(env),
         results,
-        {name: value for stage in ran for name, value in stage.facts.items()},
+        {name: value for each in ran for name, value in each.facts.items()},
         whole=not options.only,
-        isolated=bool(wrapper),
-        log="".join(stage.log for stage in ran),
+        log="".join(each.log for each in ran),
     )
-
-
-@dataclass(frozen=True)
-class _Stage:
-    results: list[Result]
-    facts: dict[str, Any]
-    log: str
-
-
-def _stage(name: str, command: Sequence[str], variables: dict[str, str], timeout: float) -> _Stage:
-    with tempfile.TemporaryDirectory(prefix="jaxlock-smoke-") as folder:
-        report = Path(folder, "report.jsonl")
-        report.touch()
-        finished = process.run(
-            [*command, f"--basetemp={Path(folder, 'tmp')}", suite.FOLDER / name],
-            env=variables | {"JAXLOCK_SMOKE_REPORT": str(report)},
-            cwd=Path(folder),
-            check=False,
-            timeout=timeout,
-        )
-        events = [json.loads(line) for line in report.read_text("utf-8").split("\n")[:-1]]
-
-    def of(kind: str) -> list[dict[str, Any]]:
-        return [event for event in events if event["event"] == kind]
-
-    chips = {event["test"]: event["chip"] for event in of("planned")}
-    results = {
-        e["test"]: Result(e["test"], e["outcome"], e["message"], chips.get(e["test"]))
-        for e in of("result")
-    }
-    unfinished = chips.keys() - results.keys()
-    failed = any(result.outcome == "failed" for result in results.values())
-    # pytest exits with 1 when tests failed, and with 5 when none was selected.
-    if unfinished or finished.status not in (0, 5, 1 if failed else 0):
-        last = (of("started") or [{}])[-1].get("test") or name
-        message = _ending(finished, timeout)
-        message += f"\n{len(unfinished)} tests did not finish" if unfinished else ""
-        results[last] = replace(
-            results.get(last, Result(last, "failed")), outcome="failed", message=message
-        )
-    passed = sum(result.outcome == "passed" for result in results.values())
-    say(f"  {name}: {passed} of {len(chips.keys() | results.keys())} passed")
-    facts = {event["name"]: event["value"] for event in of("fact")}
-    return _Stage(list(results.values()), facts, finished.output)
-
-
-def _ending(finished: process.Finished, timeout: float) -> str:
-    if finished.timed_out:
-        return f"hung: stopped after {timeout:.0f} s"
-    if finished.status < 0:
-        frames = [line.strip() for line in finished.output.splitlines() if ", line " in line]
-        return "\n".join([f"crashed with {signal.Signals(-finished.status).name}", *frames[:3]])
-    return f"pytest ended with status {finished.status}:\n{finished.tail(6)}"

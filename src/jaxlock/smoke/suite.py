@@ -1,6 +1,7 @@
 """The smoke tests as files: where they are, and their digest."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxlock.catalog import DATA
@@ -10,10 +11,10 @@ FOLDER = DATA / "smoke_tests"
 STAGES = ("packages", "libraries", "core", "compilers")
 
 
-def digest(folder: Path = FOLDER) -> str:
+def digest(folder: Path = FOLDER, stages: Sequence[str] = STAGES) -> str:
     """Covers what decides the evidence: the stages and what they import."""
     paths = [folder / "pytest.ini", *folder.glob("*.py")]
-    paths += (path for part in (*STAGES, "probes") for path in (folder / part).glob("*.py"))
+    paths += (path for part in (*stages, "probes") for path in (folder / part).glob("*.py"))
     found = hashlib.sha256()
     for name in sorted(path.relative_to(folder).as_posix() for path in paths):
         content = (folder / name).read_bytes().replace(b"\r\n", b"\n")

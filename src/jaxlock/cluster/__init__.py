@@ -1,0 +1,1 @@
+"""The smoke test across the tasks of one job."""

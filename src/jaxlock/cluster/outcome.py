@@ -1,0 +1,55 @@
+"""What a distributed run showed. Rank 0 builds it, and every task ends with the same one."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxlock.console import coloured
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Literal["missing", "differs", "lost", "failed"]
+    rank: int
+    host: str | None
+    message: str
+
+    @property
+    def who(self) -> str:
+        return f"rank {self.rank}" + (f" on {self.host}" if self.host else "")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    hosts: tuple[str | None, ...]
+    """By rank. None for a task that never came."""
+    problems: tuple[Problem, ...]
+    passed: tuple[str, ...] = ()
+    """The tests that passed on every task."""
+    devices: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.passed) and not self.problems
+
+    def summary(self) -> str:
+        lines = []
+        for kind, message in dict.fromkeys((p.kind, p.message) for p in self.problems):
+            who = [p.who for p in self.problems if p.message == message]
+            more = f" and {len(who) - 8} more" if len(who) > 8 else ""
+            lines.append(f"{coloured(kind.upper(), False)} {', '.join(who[:8])}{more}")
+            lines += (f"    {line:.400}" for line in message.splitlines()[:12])
+        hosts = len(set(filter(None, self.hosts)))
+        names = (test.partition("::test_")[2] for test in self.passed)
+        return "\n".join(
+            [
+                *lines,
+                "",
+                "versions: " + ", ".join(f"{name} {v}" for name, v in self.versions.items()),
+                f"tasks:    {len(self.hosts)} on {hosts} host{'s' * (hosts != 1)}",
+                f"devices:  {self.devices or 'not reached'}",
+                f"passed:   {', '.join(names) or 'nothing'}",
+                "result:   "
+                + coloured("every task works with the others" if self.ok else "failed", self.ok),
+            ]
+        )

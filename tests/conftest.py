@@ -1,0 +1,65 @@
+import os
+import sys
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import product  # noqa: E402
+from support.mirror import Mirror  # noqa: E402
+
+SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "SSL_", "REQUESTS_", "CURL_")
+SCHEDULERS = ("SLURM_", "OMPI_", "PMI", "TPU_", "JOB_COMPLETION", "JAX_")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A user with no settings and an empty cache, in an empty folder."""
+    for name in list(os.environ):
+        if name.startswith(SETTINGS + SCHEDULERS) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for folder in ("home", "work"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def mirror(home, monkeypatch):
+    """Serves the tiny line, and is the user's only index and channel."""
+    mirror = Mirror()
+    mirror.add(*product.EVERYTHING)
+    monkeypatch.setenv("PIP_INDEX_URL", mirror.index)
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", mirror.address)
+    yield mirror
+    mirror.close()
+
+
+@pytest.fixture(scope="session")
+def tiny_product(tmp_path_factory):
+    if sys.platform != "linux":
+        pytest.skip("the tiny line's Python works on Linux only")
+    folder = tmp_path_factory.mktemp("product")
+    product.build(folder)
+    return folder
+
+
+@pytest.fixture
+def jaxlock(tiny_product, mirror):
+    return product.Command(PYTHONPATH=str(tiny_product))
+
+
+@pytest.fixture
+def env(jaxlock, tmp_path):
+    """The tiny line, installed."""
+    jaxlock("install", tmp_path / "env", "--target", "cpu")
+    return tmp_path / "env"
+
+
+@pytest.fixture
+def site(env):
+    return next(env.glob("lib/python*/site-packages"))

@@ -1,0 +1,91 @@
+"""An index and a conda channel on loopback, with a file layout of their own and faults to order."""
+
+import base64
+import dataclasses
+import http.server
+import json
+import threading
+
+from jaxlock.record import Wheel
+
+
+class Mirror:
+    def __init__(self, tls=None):
+        self.built, self.files, self.requests = [], {}, []
+        self.login = None
+        """user:password, if every request must have it."""
+        self.drops = {}
+        """By file name, how many more times its download breaks off halfway."""
+        self.lists_hashes = True
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.mirror = self
+        self._server.handle_error = lambda *_: None  # clients that are killed hang up
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.host = f"127.0.0.1:{self._server.server_port}"
+        self.address = f"{'https' if tls else 'http'}://{self.host}"
+        self.index, self.channel = f"{self.address}/pypi/simple", f"{self.address}/conda-forge"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def add(self, *built):
+        self.built += built
+        self.files |= {each.package.filename: each.data for each in built}
+
+    def remove(self, name):
+        self.built = [each for each in self.built if each.package.name != name]
+
+    def page(self, path):
+        *_, parent, last = path.rstrip("/").split("/")
+        packages = [each.package for each in self.built]
+        if parent == "simple":
+            rows = [
+                f'<a href="../../store/{p.sha256[:6]}/{p.filename}'
+                + f"#sha256={p.sha256}" * self.lists_hashes
+                + f'">{p.filename}</a>'
+                for p in packages
+                if isinstance(p, Wheel) and p.name == last
+            ]
+            return "\n".join(rows).encode() or None
+        if last == "repodata.json":
+            listed = {
+                p.filename: {k: v for k, v in dataclasses.asdict(p).items() if v is not None}
+                for p in packages
+                if getattr(p, "subdir", None) == parent
+            }
+            return json.dumps({"info": {"subdir": parent}, "packages": listed}).encode()
+        return self.files[last] if any(p.filename == last for p in packages) else None
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        mirror, name = self.server.mirror, self.path.rpartition("/")[2]
+        mirror.requests.append((self.path, self.headers.get("Range")))
+        expected = mirror.login and "Basic " + base64.b64encode(mirror.login.encode()).decode()
+        if expected and self.headers.get("Authorization") != expected:
+            return self.send_error(401)
+        body = mirror.page(self.path)
+        if body is None:
+            return self.send_error(404)
+        first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
+        resumed = first and not last
+        self.send_response(206 if resumed else 200)
+        if resumed:
+            self.send_header("Content-Range", f"bytes {first}-{len(body) - 1}/{len(body)}")
+            body = body[int(first) :]
+        self.send_header("Content-Type", "application/octet-stream" if name else "text/html")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            if mirror.drops.get(name):
+                mirror.drops[name] -= 1
+                body = body[: len(body) // 2]
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
