@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jaxlock.errors import JaxlockError, handled
 from scripts import ROOT, swap
+from scripts.colab import lock as colab
 from scripts.lock import answers
 from scripts.repository import Repository
 
@@ -64,6 +65,9 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
             yield f"{where}/evidence.json belongs to another record"
         elif any(p.suite not in (None, repository.suite) for p in evidence.platforms.values()):
             yield f"{where}/evidence.json is stale: the smoke tests have changed"
+    made = {(o.runtime, o.kind): o.inputs for o in line.colab if colab.proven(o, repository.suite)}
+    if made != colab.wanted(name, line.records, repository):
+        yield f"lockfiles/{name}/colab is stale: its line, envs/ or the smoke tests have changed"
     yield from _folder(repository, name, repository.line_files(line))
 
 

@@ -15,6 +15,7 @@ from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
 from jaxlock.record import Dotted, Request, numbers
 from jaxlock.solve import Job
+from scripts.colab.runtime import Rules, Runtime
 
 T = TypeVar("T")
 
@@ -81,6 +82,8 @@ class Line:
     targets: tuple[TargetName, ...]
     cutoff: datetime.date | None = None
     holds: tuple[Hold, ...] = ()
+    colab: tuple[str, ...] = ()
+    """The runtimes of envs/colab/ to make files for, where the line fits."""
 
     def holds_on(self, target: str) -> list[str]:
         return [h.requirement for h in self.holds if not h.targets or target in h.targets]
@@ -95,6 +98,8 @@ class Tool:
     glibc: Dotted | None = None
     macos: Dotted | None = None
     pure: bool = False
+    jaxlock: bool = False
+    """Whether it also has the dependencies in pyproject.toml."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,8 @@ class Envs:
     """Newest first."""
     tools: dict[str, Tool]
     tasks: dict[str, Task]
+    colab: Rules
+    runtimes: dict[str, Runtime]
     own_dependencies: tuple[str, ...]
 
     def requirements(self, name: str, target: TargetName) -> tuple[str, ...]:
@@ -139,7 +146,7 @@ class Envs:
 
     def tool_job(self, name: str) -> Job:
         tool = self.tools[name]
-        pypi = (*tool.pypi, *(self.own_dependencies if name == "dev" else ()))
+        pypi = (*tool.pypi, *(self.own_dependencies if tool.jaxlock else ()))
         return Job(
             Request(tool.python, pypi, tool.conda, None, tool.glibc, tool.macos), tool.platforms
         )
@@ -169,6 +176,8 @@ def read(root: Path) -> Envs:
         {name: load(Line, f"envs/lines/{name}.toml") for name in names},
         load(dict[str, Tool], "envs/tools.toml"),
         load(dict[str, Task], "envs/tasks.toml"),
+        load(Rules, "envs/colab.toml"),
+        {p.stem: load(Runtime, f"envs/colab/{p.name}") for p in root.glob("envs/colab/*.toml")},
         tuple(files.read_toml(root / "pyproject.toml")["project"]["dependencies"]),
     )
     if not problems:
@@ -197,6 +206,8 @@ def _mismatches(root: Path, envs: Envs, name: str) -> list[str]:
             found.append(f"targets: {target} has none of this line's platforms")
     if "dev" in envs.tools and (odd := set(line.platforms) - set(envs.tools["dev"].platforms)):
         found.append(f"platforms: [dev] in envs/tools.toml lacks {', '.join(sorted(odd))}")
+    for runtime in (runtime for runtime in line.colab if runtime not in envs.runtimes):
+        found.append(f"colab: there is no envs/colab/{runtime}.toml")
     for number, hold in enumerate(line.holds):
         for target in sorted(set(hold.targets) - set(line.targets)):
             found.append(f"holds[{number}].targets: this line has no {target}")

@@ -16,6 +16,7 @@ from jaxlock.registry import index, sources
 from jaxlock.registry.http import Client
 from jaxlock.solve import Job
 from scripts import ROOT, changes, prove, swap
+from scripts.colab import lock as colab
 from scripts.repository import LockedLine, Repository
 
 #: None keeps every version that it can, and an empty list frees them all.
@@ -37,11 +38,8 @@ def _solved(
 
 
 def _report(title: str, old: Mapping[str, Record], new: Mapping[str, Record]) -> None:
-    lines = changes.describe(old, new)
-    print(
-        f"{title}:" + ("".join(f"\n  {line}" for line in lines) or " no package changed"),
-        flush=True,
-    )
+    lines = "".join(f"\n  {line}" for line in changes.describe(old, new))
+    print(f"{title}:{lines or ' no package changed'}", flush=True)
 
 
 def lock_tools(repository: Repository, upgrade: Upgrade) -> None:
@@ -84,7 +82,8 @@ def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
     }
     _report(name, old.records, records)
     evidence = {t: prove.completed(r, old.evidence.get(t), repository) for t, r in records.items()}
-    repository.write_line(name, LockedLine(records, evidence))
+    overlays = colab.overlays(name, records, old.colab, repository)
+    repository.write_line(name, LockedLine(records, evidence, overlays))
 
 
 def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:

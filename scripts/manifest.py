@@ -23,6 +23,8 @@ def environment_name(target: str) -> str:
 
 def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task], root: str) -> str:
     """`root` leads from the manifest to the root of the repository."""
+    if "cpu" not in records:
+        raise JaxlockError("a line has no cpu/record.json", "Run `pixi run lock`.")
     cpu = records["cpu"]
     # jaxlock lives in `dev`, so the task steps over there and looks back at its own environment.
     jaxlock = '"$PIXI_EXE" run -q --manifest-path "$PIXI_PROJECT_MANIFEST" -e dev jaxlock'

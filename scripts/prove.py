@@ -1,8 +1,10 @@
 """Install locks afresh with every hash checked, run the smoke tests, and write the evidence."""
 
 import argparse
+import hashlib
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import environment, files, hardware, integrity, platforms, sealed, verify
@@ -86,22 +88,21 @@ def carried_over(record: Record, old: Evidence | None, suite: str) -> Evidence:
 
 
 def completed(record: Record, old: Evidence | None, repository: Repository) -> Evidence:
-    """The evidence, with this platform proven if it was not. A killed run resumes here."""
+    """The evidence, with this platform proven if it was not."""
     evidence, here = carried_over(record, old, repository.suite), platforms.current()
     if here not in record.platforms or evidence.platforms[here].level != "locked":
         return evidence
-    key = sealed.digest(_Key(record.digest, repository.suite, here)).removeprefix("sha256:")
-    memo = files.cache_dir() / "proofs" / f"{key}.json"
+    proof = remembered(record, repository, lambda: measure(record, repository.catalog))
+    return evidence.with_proof(here, proof)
+
+
+def remembered(subject: object, repository: Repository, prove: Callable[[], Proof]) -> Proof:
+    """A proof stays in the cache, so a run that is killed or fails later need not repeat it."""
+    key = f"{sealed.digest(subject)} {repository.suite} {platforms.current()}"
+    memo = files.cache_dir() / "proofs" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
     if not memo.exists():
-        files.write_text(memo, sealed.dumps(measure(record, repository.catalog)))
-    return evidence.with_proof(here, sealed.read(Proof, memo))
-
-
-@dataclass(frozen=True)
-class _Key:
-    record: str
-    suite: str
-    platform: str
+        files.write_text(memo, sealed.dumps(prove()))
+    return sealed.read(Proof, memo)
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlock import files
+from jaxlock import files, sealed
 from jaxlock.catalog import Catalog
 from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
@@ -13,6 +13,7 @@ from jaxlock.record import Record
 from jaxlock.smoke import suite
 from scripts import envs as intent
 from scripts import manifest, swap, tables
+from scripts.colab import overlay
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class LockedLine:
 
     records: dict[str, Record] = field(default_factory=dict)
     evidence: dict[str, Evidence] = field(default_factory=dict)
+    colab: tuple[overlay.Overlay, ...] = ()
 
 
 class Repository:
@@ -41,9 +43,11 @@ class Repository:
     def read_line(self, name: str) -> LockedLine:
         targets = self.catalog.targets(name)
         proven = [t for t in targets if (self.catalog.folder / name / t / "evidence.json").exists()]
+        colab = self.catalog.folder / name / overlay.EVIDENCE
         return LockedLine(
             {target: self.catalog.record(name, target) for target in targets},
             {target: self.catalog.evidence(name, target) for target in proven},
+            sealed.read(overlay.Overlays, colab).overlays if colab.exists() else (),
         )
 
     def read_tools(self) -> dict[str, Record]:
@@ -59,6 +63,11 @@ class Repository:
             texts[f"{target}/evidence.json"] = line.evidence[target].dumps()
             texts[f"{target}/requirements.txt"] = requirements.requirements(record)
             texts[f"{target}/conda-lock.yml"] = conda_lock.without_hosts(record)
+        if line.colab:
+            texts[overlay.EVIDENCE] = overlay.Overlays(line.colab).dumps()
+        for each in line.colab:
+            if not each.conflict and (runtime := self.envs.runtimes.get(each.runtime)):
+                texts[each.path] = overlay.requirements(line.records["cpu"].line, each, runtime)
         return texts
 
     def write_line(self, name: str, line: LockedLine) -> None:
@@ -71,7 +80,9 @@ class Repository:
             return {}
         texts = {"pixi.toml": self._manifest(next(iter(lines.values())), ".")}
         texts |= {f"lockfiles/{n}/pixi.toml": self._manifest(x, "../..") for n, x in lines.items()}
-        return texts | tables.filled_pages(self.root, self.catalog, self.envs)
+        return texts | tables.filled_pages(
+            self.root, self.catalog, self.envs, {name: line.colab for name, line in lines.items()}
+        )
 
     def write_derived(self) -> None:
         for name, text in self.derived_files().items():

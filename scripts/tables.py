@@ -1,14 +1,19 @@
 """The tables of the README and the docs that are written from the records and the evidence."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from jaxlock.catalog import Catalog
 from jaxlock.console import size
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, lacking_code
+from scripts import figures
+from scripts.colab.overlay import Overlay
+from scripts.colab.runtime import TARGETS
 from scripts.envs import Envs
+from scripts.figures import table
 from scripts.manifest import environment_name
 
 _BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -16,17 +21,16 @@ _GPUS = {"K80": 37, "P100": 60, "V100": 70, "T4": 75, "A100": 80, "L4": 89, "H10
 _LIBRARIES = ("flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy", "scipy")
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [head, ["---"] * len(head), *rows]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
-def filled_pages(root: Path, catalog: Catalog, envs: Envs) -> dict[str, str]:
+def filled_pages(
+    root: Path, catalog: Catalog, envs: Envs, colab: Mapping[str, Sequence[Overlay]]
+) -> dict[str, str]:
     """Each page that has generated blocks, with them filled in."""
     writers: dict[str, Callable[[], str]] = {
         "targets": lambda: _targets(catalog),
         "versions": lambda: _versions(catalog),
         "holds": lambda: _holds(envs),
+        "colab": lambda: _colab(envs, colab),
+        **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
     }
     pages = {}
     for path in (root / "README.md", *sorted(root.glob("docs/*.md"))):
@@ -90,3 +94,25 @@ def _holds(envs: Envs) -> str:
         for hold in line.holds
     ]
     return table(["Line", "Hold", "Reason", "Check that fails without it"], rows)
+
+
+def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]]) -> str:
+    def link(line: str, overlay: Overlay) -> str:
+        level = overlay.replica.level if overlay.replica else "locked"
+        added = len(overlay.wheels) - len(overlay.replaces)
+        facts = f"changes {len(overlay.replaces)}, adds {added}; {level}"
+        return f"[{line}](../lockfiles/{line}/{overlay.path}) ({facts})"
+
+    rows = []
+    for name, runtime in sorted(envs.runtimes.items(), reverse=True):
+        for kind in TARGETS:
+            fits = [
+                (line, overlay)
+                for line, overlays in colab.items()
+                for overlay in overlays
+                if (overlay.runtime, overlay.kind) == (name, kind) and not overlay.conflict
+            ]
+            calm = [fit for fit in fits if not fit[1].restart]
+            cells = [link(*each[0]) if each else "none" for each in (fits, calm)]
+            rows.append([f"{name} (Python {runtime.python})", kind.upper(), *cells])
+    return table(["Runtime", "Hardware", "Newest line that fits", "Newest with no restart"], rows)

@@ -23,6 +23,13 @@ class UsageError(JaxlockError):
     status = 2
 
 
+def lacking(module: str | None) -> UsageError:
+    return UsageError(
+        f"this needs the module {module}, which this copy of jaxlock does not have",
+        "Install jaxlock with its dependencies. The copy in an image only tests and verifies.",
+    )
+
+
 def redact(text: str) -> str:
     """Hide passwords, conda tokens and query strings in every address of a text."""
     text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
@@ -47,6 +54,8 @@ def handled(action: Callable[[], int]) -> int:
         tip = "Free some space" if full else "Check the path and its permissions"
         where = f"{error.filename}: " if error.filename else ""
         problem = JaxlockError(f"{where}{error.strerror or error}", f"{tip}, then try again.")
+    except ModuleNotFoundError as error:
+        problem = lacking(error.name)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130

@@ -37,6 +37,10 @@ class Evidence:
         old = self.platforms[platform]
         if old.suite == proof.suite and LEVELS.index(old.level) >= LEVELS.index(proof.level):
             return self
+        if (
+            old.suite == proof.suite and not proof.compiled_for
+        ):  # a run on a device compiles for none
+            proof = replace(proof, compiled_for=old.compiled_for)
         return replace(self, platforms={**self.platforms, platform: proof})
 
     def measured(self, platform: str) -> Proof:

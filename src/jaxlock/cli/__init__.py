@@ -20,7 +20,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="jaxlock",
         description="Locked, smoke-tested CPU, CUDA and TPU environments for JAX.",
@@ -35,7 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
         command.add_argument("--json", action="store_true", help="print the report as JSON")
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return handled(lambda: args.run(args))

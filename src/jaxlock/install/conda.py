@@ -29,6 +29,8 @@ def link(
 
     locked = {package.name for package in lock.conda}
     present = {path.name.rsplit("-", 2)[0] for path in (prefix / "conda-meta").glob("*.json")}
+    # It makes no request. Any other client panics on a system that has no certificates.
+    client = rattler.Client.from_config(rattler.Config.from_toml("tls-no-verify = true"))
     try:
         asyncio.run(
             rattler.install(
@@ -37,6 +39,7 @@ def link(
                 cache_dir=cache,
                 reinstall_packages={package.name for package in again},
                 ignored_packages=present - locked,
+                client=client,
                 execute_link_scripts=False,
                 show_progress=False,
             )

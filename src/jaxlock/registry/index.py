@@ -15,6 +15,9 @@ class Link:
     filename: str
     address: str
     sha256: str | None = None
+    uploaded: str | None = None
+    """In ISO 8601, where the index gives it."""
+    yanked: bool = False
 
 
 def project_page(index: str, name: str) -> str:
@@ -37,6 +40,8 @@ def links(client: Client, page: str) -> list[Link]:
                     file["filename"],
                     file["url"] if "://" in file["url"] else urljoin(response.url, file["url"]),
                     file.get("hashes", {}).get("sha256"),
+                    file.get("upload-time"),
+                    bool(file.get("yanked")),
                 )
                 for file in json.loads(response.content)["files"]
             ]

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from jaxlock import process
-from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.errors import JaxlockError, UsageError, lacking
 from jaxlock.registry import clients
 
 
@@ -117,9 +117,12 @@ def without_credentials(address: str) -> str:
 
 
 def uv_program() -> str:
-    import uv
+    try:
+        import uv
 
-    return uv.find_uv_bin()
+        return uv.find_uv_bin()
+    except (ModuleNotFoundError, FileNotFoundError):
+        raise lacking("uv") from None
 
 
 def without_uv_settings() -> dict[str, str]:

@@ -1,0 +1,90 @@
+"""A stand-in for a Colab runtime, built from its versions, in which an overlay is proven."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from jaxlock import environment, files, process
+from jaxlock.console import say
+from jaxlock.environment import Environment
+from jaxlock.errors import JaxlockError
+from jaxlock.evidence import Proof
+from jaxlock.hardware import Gpu
+from jaxlock.install import install
+from jaxlock.install.origin import Origin
+from jaxlock.record import PlatformLock
+from jaxlock.registry import sources
+from jaxlock.smoke import runner
+from scripts import prove
+from scripts.colab import uv
+from scripts.colab.overlay import Overlay, requirements
+from scripts.colab.runtime import PLATFORM, Kind, Runtime, matching
+from scripts.repository import Repository
+
+
+@contextlib.contextmanager
+def built(runtime: Runtime, kind: Kind, repository: Repository) -> Iterator[Environment]:
+    rules, catalog = repository.envs.colab, repository.catalog
+    records = (
+        *repository.read_tools().values(),
+        *(catalog.record(n, "cpu") for n in catalog.lines()),
+    )
+    donor = next((r for r in records if r.request.python == runtime.python), None)
+    if not donor:
+        raise JaxlockError(f"no lock has Python {runtime.python}", "Lock a line that has it first.")
+    bare = replace(donor, platforms={PLATFORM: PlatformLock(donor.on(PLATFORM).conda, ())})
+    with files.scratch() as folder:
+        install(folder / "python", bare, Origin(sources.public()))
+        uv.run("venv", "--python", environment.python_in(folder / "python"), folder / "colab")
+        theirs = runtime.real(kind, rules)
+        uv.run("pip", "install", "--no-deps", "--python", folder / "colab", *uv.pins(theirs))
+        env = environment.inspect(folder / "colab")
+        for name, patterns in rules.stand_ins.items():
+            if version := runtime.packages[kind].get(name):
+                pins = uv.pins({n: theirs[n] for n in matching(theirs, patterns)})
+                rows = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+                rows += (f"Requires-Dist: {pin}" for pin in pins)
+                info = env.site_packages / f"{name.replace('-', '_')}-{version}.dist-info"
+                files.write_text(info / "METADATA", "\n".join(rows) + "\n")
+        yield env
+
+
+def variables() -> dict[str, str]:
+    """Colab's pip has none of this machine's settings."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "PYTHON"))}
+    cert = sources.public().for_wheels.cert
+    return kept | {"PIP_CONFIG_FILE": os.devnull} | ({"PIP_CERT": cert} if cert else {})
+
+
+def _pip(env: Environment, *arguments: str | Path, check: bool = True) -> str:
+    command = [env.python, "-m", "pip", "--disable-pip-version-check"]
+    return process.run([*command, *arguments], env=variables(), check=check).output  # type: ignore[list-item]
+
+
+def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
+    rules, runtime = repository.envs.colab, repository.envs.runtimes[overlay.runtime]
+    title = f"{line}/{overlay.path}"
+    say(f"Proving {title} in a replica")
+    tip = "Change from_line in envs/colab.toml, or colab in the line's file."
+    if not runner.without_network():
+        raise JaxlockError("TensorFlow is only run under `unshare -n`", "Allow user namespaces.")
+    with built(runtime, overlay.kind, repository) as env:
+        before = _pip(env, "check", check=False).splitlines()
+        files.write_text(env.prefix / "overlay.txt", requirements(line, overlay, runtime))
+        _pip(env, "install", "--no-compile", "-r", env.prefix / "overlay.txt")
+        after = _pip(env, "check", check=False).splitlines()
+        if new := [row for row in after if row not in before and "No broken" not in row]:
+            raise JaxlockError(f"{title}: pip check finds more:\n" + "\n".join(new), tip)
+        expected = runtime.packages[overlay.kind] | {w.name: w.version for w in overlay.wheels}
+        found = env.importable()
+        if odd := [n for n, v in expected.items() if n not in found or not found[n].is_version(v)]:
+            raise JaxlockError(f"{title} leaves other versions of {', '.join(odd)}", tip)
+        for name in (name for name in rules.protected if name in expected):
+            command = [*runner.without_network(), str(env.python), "-c", rules.protected[name]]
+            if (ran := process.run(command, env=variables(), check=False)).status:
+                raise JaxlockError(f"{title} breaks {name}:\n{ran.tail(8)}", tip)
+        options = runner.Options(gpus=tuple(Gpu(*each) for each in rules.gpus.items()))
+        shown = prove.proof_of(prove.smoke(env, repository.catalog, title, options))
+    return replace(shown, hardware=f"a replica of Colab, on {shown.hardware}")

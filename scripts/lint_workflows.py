@@ -1,0 +1,19 @@
+"""Run actionlint and zizmor on the workflows."""
+
+import sys
+
+from jaxlock import process
+from jaxlock.errors import handled
+from scripts import ROOT, toolbox
+
+
+def main() -> int:
+    tools, workflows = toolbox.programs(), sorted(ROOT.glob(".github/workflows/*.yml"))
+    process.run([tools / "actionlint", *workflows], cwd=ROOT)
+    process.run([tools / "zizmor", "--offline", "--strict-collection", *workflows], cwd=ROOT)
+    print(f"actionlint and zizmor pass {len(workflows)} workflows.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(handled(main))
