@@ -1,0 +1,65 @@
+"""The build context. Downloads happen here, so the user's mirrors serve and no secret gets in."""
+
+import hashlib
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+from jaxlock import bundle, export, files, process, store
+from jaxlock.catalog import Catalog
+from jaxlock.install.origin import Origin
+from jaxlock.record import Record
+from jaxlock.registry.sources import Sources
+from scripts import ROOT
+
+
+def build_wheel(folder: Path) -> Path:
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(folder)]
+    process.run(command, cwd=ROOT)
+    return max(folder.glob("jaxlock-*.whl"), key=os.path.getmtime)
+
+
+def write(folder: Path, record: Record, platform: str, sources: Sources) -> None:
+    import rattler.package_streaming
+
+    export.export("bundle", record, folder / "bundle", sources, [platform])
+    export.export("cyclonedx", record, folder / "sbom.cdx.json", sources, [platform])
+    shutil.copyfile(ROOT / "envs" / "image" / "Containerfile", folder / "Containerfile")
+    shutil.copyfile(Path(__file__).with_name("assemble.py"), folder / "assemble.py")
+
+    # Unpacked as it is, conda's Python is whole enough to run the real installer.
+    for package in record.on(platform).conda:
+        with files.scratch() as unpacked:
+            archive = folder / "bundle" / bundle.member(package)
+            rattler.package_streaming.extract(archive, unpacked)
+            _merge(unpacked, folder / "python")
+
+    wheels = Catalog().tool("image").on(platform).wheels
+    for wheel in wheels:
+        store.discard_if_damaged(wheel)
+    with files.scratch() as built:
+        for path in (*Origin(sources).files(wheels, "jaxlock"), build_wheel(built)):
+            with zipfile.ZipFile(path) as archive_file:
+                archive_file.extractall(folder / "jaxlock")
+    uv = next((folder / "jaxlock").glob("uv-*.data"))
+    (folder / "jaxlock" / "bin").mkdir()
+    (uv / "scripts" / "uv").rename(folder / "jaxlock" / "bin" / "uv").chmod(0o755)
+    files.remove(uv)
+
+
+def digest(folder: Path) -> str:
+    """The bundle's packages, and the Python made of them, count through its record."""
+    paths = [*folder.glob("*"), *folder.glob("bundle/*"), *folder.glob("jaxlock/**/*")]
+    rows = (f"{p.relative_to(folder)} {files.sha256(p)}" for p in sorted(paths) if p.is_file())
+    return hashlib.sha256("\n".join(rows).encode()).hexdigest()
+
+
+def _merge(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            _merge(path, target / path.name)
+        elif not os.path.lexists(target / path.name):
+            path.rename(target / path.name)
