@@ -2,12 +2,15 @@ import os
 import sys
 
 import pytest
+from support import checkout, product, tools
+from support.mirror import Mirror
 
-pytest.register_assert_rewrite("support")
+from jaxlock.evidence import Proof
+from jaxlock.registry import sources
+from scripts import lock, prove
+from scripts.repository import Repository
 
-from support import product  # noqa: E402
-from support.mirror import Mirror  # noqa: E402
-
+PIXI = tools.pixi()
 SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "SSL_", "REQUESTS_", "CURL_")
 SCHEDULERS = ("SLURM_", "OMPI_", "PMI", "TPU_", "JOB_COMPLETION", "JAX_")
 
@@ -63,3 +66,22 @@ def env(jaxlock, tmp_path):
 @pytest.fixture
 def site(env):
     return next(env.glob("lib/python*/site-packages"))
+
+
+@pytest.fixture
+def root(tiny_product, mirror, home, tmp_path, monkeypatch):
+    """A small checkout, whose smoke tests are taken to pass."""
+    checkout.write(tmp_path / "checkout")
+    checkout.send_pixi_to(mirror, (sources.default_index(), sources.default_channel()), home)
+    monkeypatch.setenv("PIXI_EXE", PIXI)
+    for name in ("PIXI_HOME", "PIXI_CACHE_DIR", "RATTLER_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    passed = Proof("ran", Repository(tmp_path / "checkout").suite)
+    monkeypatch.setattr(prove, "measure", lambda *_: passed)
+    return tmp_path / "checkout"
+
+
+@pytest.fixture
+def locked(root):
+    lock.lock(Repository(root), None, None)
+    return root

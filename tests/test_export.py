@@ -84,7 +84,8 @@ def test_refusals_leave_the_users_files(jaxlock, args, message):
 def test_bundle_installs_with_no_network(jaxlock, mirror, tmp_path, name):
     jaxlock("export", "--format", "bundle", "--target", "cuda", "-o", name)
     mirror.requests.clear()
-    elsewhere = {"JAXLOCK_CACHE_DIR": str(tmp_path / "empty")}
+    # A machine with an empty cache and no certificates at all.
+    elsewhere = {"JAXLOCK_CACHE_DIR": str(tmp_path / "empty"), "SSL_CERT_FILE": os.devnull}
     jaxlock("install", "env", "--from", name, wrapper=without_network(), env=elsewhere)
     assert "target cuda12" in jaxlock("verify", "--python", "env", "--files")
     assert Path("env/share/jaxlock/pytest/pytest/__init__.py").exists()

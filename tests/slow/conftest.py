@@ -1,15 +1,14 @@
 """These install the real lines from the registries, through the user's own cache and settings."""
 
+import os
 import shutil
 
 import pytest
-from support import product
+from support import containers, product
+from support.tools import run
 
 from jaxlock import files
-from jaxlock.catalog import Catalog
-from jaxlock.install import install
-from jaxlock.install.origin import Origin
-from jaxlock.registry import sources
+from scripts import toolbox
 
 
 def pytest_collection_modifyitems(items):
@@ -41,10 +40,7 @@ def installed(jaxlock, room):
 
 @pytest.fixture(scope="session")
 def installers():
-    """The bin folder of the locked conda-lock, micromamba and cuobjdump."""
-    with files.scratch() as folder:
-        install(folder / "env", Catalog().tool("installers"), Origin(sources.configured()))
-        yield folder / "env" / "bin"
+    return toolbox.programs()
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +49,24 @@ def needs():
         return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def base_image(needs):
+    """JAXLOCK_IMAGE_BASE, or else a slim Debian made here, since a registry may be out of reach."""
+    needs("podman")
+    return os.environ.get("JAXLOCK_IMAGE_BASE") or containers.debian(needs("mmdebstrap"))
+
+
+@pytest.fixture(scope="session")
+def cpu_image(base_image):
+    return containers.build("cpu", base_image)
+
+
+@pytest.fixture(scope="session")
+def sif(cpu_image, needs):
+    with files.scratch() as folder:
+        run("podman", "save", "--format", "oci-archive", "-o", folder / "image.tar", cpu_image)
+        command = ["build", folder / "jaxlock.sif", f"oci-archive:{folder / 'image.tar'}"]
+        run(needs("apptainer"), *command, env={"APPTAINER_CACHEDIR": folder})
+        yield folder / "jaxlock.sif"

@@ -67,19 +67,19 @@ def test_host_library_shadows_a_wheel(jaxlock, installed, room):
 
 
 @pytest.mark.parametrize(
-    ("version", "test", "cause"),
+    ("version", "test", "symptom"),
     [
-        ("0.0.49", "pallas_kernel[v5e]", "libtpu"),
-        ("0.0.40", "shard_map_collective[v5e]", "libtpu"),
-        ("0.0.17.1", "", "libtpu"),
+        ("0.0.49", "pallas_kernel[v5e]", "no such field"),
+        ("0.0.40", "shard_map_collective[v5e]", "RET_CHECK"),
+        ("0.0.17.1", "data_parallel_training_step[v5e]", "crashed with SIGSEGV"),
     ],
 )
-def test_libtpu_of_another_release(jaxlock, installed, version, test, cause):
-    env = installed("tpu")
+def test_libtpu_of_another_release(jaxlock, installed, version, test, symptom):
+    env = installed("tpu", "0.12.1")
     uv_pip(env, "install", "--no-deps", f"libtpu=={version}")
     found = failures(jaxlock, env, "v5e or libtpu")
-    print(found)
-    assert any(name.endswith(test) and cause in text for name, text in found.items()), found
+    assert f"not {version}" in found["libtpu_is_the_release_that_jax_was_made_for"]
+    assert symptom in " ".join(found[test].split())
 
 
 @pytest.mark.parametrize(
@@ -91,10 +91,32 @@ def test_libtpu_of_another_release(jaxlock, installed, version, test, cause):
 )
 def test_stacks_that_train_and_still_fail(jaxlock, installed, requirements, test):
     env = installed("cpu", "0.4.25")
-    uv_pip(env, "install", *requirements.split())
+    uv_pip(env, "install", "dm-haiku==0.0.13", "optax==0.2.4", *requirements.split())
     found = failures(jaxlock, env, f"{test} or (test_training and linen)")
     assert found
     assert all(test in name for name in found), found
+
+
+@pytest.mark.parametrize(
+    ("damage", "module"),
+    [
+        ("jit = lambda f=None, **_: f or (lambda f: f)", "test_static_arguments"),
+        ("lax.psum = lambda x, *_, **__: x", "test_devices"),
+        (
+            "_grad = grad; grad = lambda f, **k: lambda *a: 2 * _grad(f, **k)(*a)",
+            "test_custom_prim",
+        ),
+        ("_of = make_jaxpr; make_jaxpr = lambda f: _of(lambda *a: -f(*a))", "test_jaxpr_interp"),
+        ("lax.pmean = lambda x, *_, **__: x", "test_training"),
+    ],
+)
+def test_jax_that_gives_wrong_answers(jaxlock, installed, damage, module):
+    env = installed("cpu")
+    file = next(env.glob("lib/python*/site-packages/jax/__init__.py"))
+    source = file.read_text()
+    file.unlink()  # it is a hard link into the cache
+    file.write_text(f"{source}\n{damage}\n")
+    assert any("assert" in text.lower() for text in failures(jaxlock, env, module).values())
 
 
 @pytest.mark.parametrize(

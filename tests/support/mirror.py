@@ -8,6 +8,8 @@ import threading
 
 from jaxlock.record import Wheel
 
+UPLOADED = 'data-upload-time="2020-01-01T00:00:00Z"'
+
 
 class Mirror:
     def __init__(self, tls=None):
@@ -43,7 +45,7 @@ class Mirror:
         packages = [each.package for each in self.built]
         if parent == "simple":
             rows = [
-                f'<a href="../../store/{p.sha256[:6]}/{p.filename}'
+                f'<a {UPLOADED} href="../../store/{p.sha256[:6]}/{p.filename}'
                 + f"#sha256={p.sha256}" * self.lists_hashes
                 + f'">{p.filename}</a>'
                 for p in packages
@@ -76,6 +78,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
         resumed = first and not last
         self.send_response(206 if resumed else 200)
+        self.send_header("Cache-Control", "no-store")
         if resumed:
             self.send_header("Content-Range", f"bytes {first}-{len(body) - 1}/{len(body)}")
             body = body[int(first) :]

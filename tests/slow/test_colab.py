@@ -1,0 +1,45 @@
+"""The notebook, executed by Colab's versions of Jupyter in a replica of its CPU runtime."""
+
+import shutil
+
+from support import product
+
+from jaxlock import process
+from scripts.colab import replica
+from scripts.repository import Repository
+
+# Colab has imported NumPy before the first cell.
+EXECUTE = """
+import nbclient, nbformat
+notebook = nbformat.read("colab.ipynb", 4)
+notebook.cells.insert(0, nbformat.v4.new_code_cell("import numpy"))
+try:
+    nbclient.execute(notebook)
+finally:
+    for output in (o for cell in notebook.cells for o in cell.get("outputs", ())):
+        print(output.get("text") or output.get("evalue"))
+"""
+
+
+def test_notebook_trains_and_asks_for_a_restart_only_when_the_header_does():
+    repository = Repository(product.ROOT)
+    offers = [
+        (line, overlay)
+        for line in repository.catalog.lines()
+        for overlay in repository.read_line(line).colab
+        if (overlay.runtime, overlay.kind, overlay.conflict) == ("latest", "cpu", None)
+    ]
+    calm = next(offer for offer in offers if not offer[1].restart)
+    for line, overlay in {calm[0]: calm[1], offers[0][0]: offers[0][1]}.items():
+        with replica.built(repository.envs.runtimes["latest"], "cpu", repository) as env:
+            shutil.copy(product.ROOT / "notebooks" / "colab.ipynb", env.prefix)
+            shutil.copy(repository.catalog.folder / line / overlay.path, env.prefix)
+            variables = replica.variables() | {"HOME": str(env.prefix)}
+            command, place = [env.python, "-c", EXECUTE], {"env": variables, "cwd": env.prefix}
+            if overlay.restart:
+                first = process.run(command, check=False, **place).output
+                assert "numpy has changed. Choose Runtime > Restart" in first
+            output = process.run(command, **place).output
+            assert f"jax {line} on" in output
+            assert "Flax: slope 3.000" in output
+            assert "Haiku: slope 3.000" in output

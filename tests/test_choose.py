@@ -1,0 +1,102 @@
+"""The target `auto` on described machines, against the real records and evidence."""
+
+import pytest
+
+from jaxlock import hardware
+from jaxlock.catalog import Catalog
+from jaxlock.choose import choose
+from jaxlock.errors import JaxlockError
+from jaxlock.hardware import Gpu, Machine
+from jaxlock.install import preflight
+from jaxlock.smoke.runner import platform_for
+
+
+def linux(driver=None, *gpus, platform="linux-64", **more):
+    return Machine(platform, "2.35", None, driver, tuple(Gpu(*gpu) for gpu in gpus), **more)
+
+
+V100, A100 = ("V100", 70), ("A100", 80)
+
+
+@pytest.mark.parametrize(
+    ("machine", "target", "reason"),
+    [
+        (linux(), "cpu", "no NVIDIA GPU and no TPU"),
+        (linux("580.65.06", V100), "cuda12", "cuda13 has no code for compute capability 7.0"),
+        (linux("535.104.05", A100), "cuda12", "cuda13 needs driver 580"),
+        (linux("580.65.06", A100), "cuda13", "A100 (compute capability 8.0) with driver 580"),
+        (linux("580.65.06", A100, V100), "cuda12", "7.0"),
+        (linux("580.65.06", ("B200", 100)), "cuda13", "B200"),
+        (linux("570.86.10", ("B200", 100)), "cuda12", "B200"),
+        (linux("580.65.06", ("GH200", 90), platform="linux-aarch64"), "cuda13", "GH200"),
+        (linux(tpus=("v5e",) * 4), "tpu", "4 x TPU v5e"),
+        (Machine("osx-arm64", macos="15.1"), "cpu", "for Linux"),
+        (Machine("win-64"), "cpu", "for Linux"),
+    ],
+)
+def test_auto(machine, target, reason):
+    choice = choose(machine, "0.12.1", Catalog())
+    assert choice.target == target
+    assert reason in choice.reason
+
+
+@pytest.mark.parametrize(
+    ("machine", "cause", "tip"),
+    [
+        (
+            linux("470.256.02", ("K80", 37)),
+            "no code for compute capability 3.7",
+            "Use --target cpu",
+        ),
+        (linux("470.256.02", A100), "cuda12 needs driver 525", "--line 0.4.25 (target cuda11)"),
+        (linux(driver_error="Driver/library version mismatch"), "mismatch", "--target cuda"),
+    ],
+)
+def test_auto_never_settles_for_the_cpu_silently(machine, cause, tip):
+    with pytest.raises(JaxlockError, match=cause) as caught:
+        choose(machine, "0.12.1", Catalog())
+    assert tip in caught.value.tip
+
+
+def test_driver_470_gets_cuda11_on_the_line_that_has_it():
+    assert choose(linux("470.256.02", A100), "0.4.25", Catalog()).target == "cuda11"
+
+
+@pytest.mark.parametrize(
+    ("target", "machine", "cause"),
+    [
+        ("cpu", Machine("linux-64", glibc="2.17"), "glibc 2.28"),
+        ("tpu", Machine("linux-64", glibc="2.28"), "glibc 2.31"),
+        ("cpu", Machine("linux-64"), "this machine has none"),
+        ("cpu", Machine("osx-arm64", macos="12.6"), "macOS 13.0"),
+        ("cpu", Machine("osx-64", macos="14.0"), "no lock for osx-64"),
+        ("cuda", Machine("win-64"), "no lock for win-64"),
+    ],
+)
+def test_system_too_old_or_unknown(target, machine, cause):
+    with pytest.raises(JaxlockError, match=cause):
+        preflight.require_system(Catalog().record("0.12.1", target), machine)
+
+
+def test_tpus_are_read_from_sysfs(tmp_path, monkeypatch):
+    # The second is Google's network card.
+    for slot, ids in enumerate([("0x1ae0", "0x0063"), ("0x1ae0", "0x0042"), ("0x8086", "0x0063")]):
+        device = tmp_path / f"0000:00:0{slot}.0"
+        device.mkdir()
+        for name, value in zip(("vendor", "device"), ids, strict=True):
+            (device / name).write_text(value + "\n")
+    monkeypatch.setattr(hardware, "PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(hardware.platforms, "current", lambda: "linux-64")
+    assert hardware.detect().tpus == ("v5e",)
+
+
+def test_smoke_uses_whatever_hardware_is_visible(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert platform_for("cuda12", linux("535", A100), False) == "gpu"
+    assert platform_for("tpu", linux(tpus=("v5e",)), False) == "tpu"
+    assert platform_for("cuda12", linux(), False) == "cpu"
+    with pytest.raises(JaxlockError, match="sysfs lists no TPU"):
+        platform_for("tpu", linux("535", A100), True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(JaxlockError, match="CUDA_VISIBLE_DEVICES hides every GPU"):
+        platform_for("cuda12", linux("535", A100), True)
