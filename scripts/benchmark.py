@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import os
+import re
 import shutil
+import socket
 import statistics
 import sys
 import threading
@@ -69,6 +71,8 @@ def variables(home: Path) -> dict[str, str]:
     dropped = ("PIP_", "UV_", "PIXI_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "RATTLER_", "PYTHON")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped) or k == "PIP_CERT"}
     own = {"HOME": home, "MAMBA_ROOT_PREFIX": home / "mamba", "PIP_CONFIG_FILE": os.devnull}
+    if cert := sources.public().for_conda.cert:
+        own["MAMBA_SSL_VERIFY"] = cert
     return kept | {name: str(value) for name, value in own.items()} | {"UV_NO_CONFIG": "1"}
 
 
@@ -94,6 +98,18 @@ def sample(installer: Installer, home: Path) -> list[float]:
     shutil.rmtree(home)
     say(f"{installer.name}: " + ", ".join(f"{each:.2f} s" for each in seconds))
     return seconds
+
+
+def without_lookups(installer: Installer, work: Path) -> Installer:
+    """The same, with the registries' names in /etc/hosts. A resolver that drops a burst of lookups
+    costs 5 s, which says more about the network than about the installer."""
+    hosts = set(re.findall(r"https?://([^/:\s]+)", (work / "pixi" / "pixi.lock").read_text()))
+    rows = "".join(f"{socket.gethostbyname(host)} {host}\n" for host in sorted(hosts))
+    files.write_text(work / "hosts", Path("/etc/hosts").read_text() + "\n" + rows)
+    script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    wrapper: Command = ["unshare", "-rm", "sh", "-c", script, work / "hosts"]
+    commands = [[*wrapper, *command] for command in installer.commands]
+    return Installer(f"{installer.name}, no DNS", installer.prefix, commands)
 
 
 def _resident(pid: int) -> int:
@@ -132,6 +148,7 @@ def main() -> int:
         raise UsageError("the other installers are locked for linux-64 only", "Run it there.")
     with files.scratch() as work:
         every = installers(work)
+        every += [without_lookups(each, work) for each in every[:2]]
         rounds = [[sample(each, work / "home") for each in every] for _ in range(repeats)]
         memory = peak_memory(work)
     samples = [list(zip(*own, strict=True)) for own in zip(*rounds, strict=True)]
@@ -141,12 +158,14 @@ def main() -> int:
         return f"{statistics.median(times):.2f} ({min(times):.2f} to {max(times):.2f})"
 
     head = ["Seconds: median (range)", "Cold install", "First step", "Warm install", "First step"]
-    rows = ([f"`{i.name}`", *map(cell, own)] for i, own in zip(every, samples, strict=True))
+    rows = ([i.name, *map(cell, own)] for i, own in zip(every, samples, strict=True))
     figures.store(ROOT, "speed", command, head, rows)
 
-    ours, pixi, conda_lock = ([*map(statistics.median, own)] for own in samples[:3])
+    medians = [[*map(statistics.median, own)] for own in samples]
+    ours, pixi, conda_lock, *_, ours_alone, pixi_alone = medians
     targets = [
         ("Cold, as a share of pixi's time", ours[0] / pixi[0], 0.5),
+        ("The same, with no DNS lookups for either", ours_alone[0] / pixi_alone[0], 0.5),
         ("Warm, as a share of pixi's time", ours[2] / pixi[2], 1),
         ("Cold, as a share of conda-lock's time", ours[0] / conda_lock[0], 0.2),
         ("Warm, as a share of conda-lock's time", ours[2] / conda_lock[2], 0.2),

@@ -19,5 +19,5 @@ def programs() -> Path:
     if copy.exists() and Record.read(copy) != record:
         files.remove(prefix)
     if not copy.exists():
-        install(prefix, record, Origin(sources.configured()), bytecode=True)
+        install(prefix, record, Origin(sources.configured()), compiled=True)
     return prefix / "bin"

@@ -39,7 +39,7 @@ sys.exit(main())
 def build() -> environment.Environment:
     record = Record.read(CONTEXT / "bundle" / "record.json")
     nowhere = Sources(indexes=())
-    install(PREFIX, record, Origin(nowhere, CONTEXT / "bundle"), bytecode=True)
+    install(PREFIX, record, Origin(nowhere, CONTEXT / "bundle"), compiled=True)
     env = environment.inspect(PREFIX)
 
     pip = next(p for p in record.on(env.platform).conda if p.name == "pip")

@@ -1,5 +1,3 @@
-import sys
+from jaxlock.cli import program
 
-from jaxlock.cli import main
-
-sys.exit(main())
+program()

@@ -16,6 +16,7 @@ class Listed(NamedTuple):
     path: str
     size: int | None
     sha256: str | None
+    """As its list spells it: in hexadecimal for conda, and as sha256=BASE64 for a wheel."""
 
 
 class Damage(NamedTuple):
@@ -34,10 +35,7 @@ def wheel_files(dist: Distribution) -> list[Listed] | None:
     try:
         for path, digest, size in filter(None, csv.reader(text.splitlines())):
             if digest.startswith("sha256=") and not path.endswith(".pyc"):
-                raw = base64.urlsafe_b64decode(digest[7:] + "==")
-                listed.append(
-                    Listed(dist.name, root + path, int(size) if size else None, raw.hex())
-                )
+                listed.append(Listed(dist.name, root + path, int(size) if size else None, digest))
     except (ValueError, csv.Error):
         return None
     return listed
@@ -85,10 +83,15 @@ def _problem(file: Listed, checked_at: float | None = None) -> str | None:
         if file.size not in (None, found.st_size):
             return "changed"
         doubt = checked_at is None or (found.st_nlink > 1 and found.st_mtime > checked_at)
-        if doubt and file.sha256 and files.sha256(file.path) != file.sha256:
+        if doubt and file.sha256 and file.sha256.rstrip("=") not in _spellings(file.path):
             return "changed"
     except FileNotFoundError:
         return "missing"
     except OSError:
         return "unreadable"
     return None
+
+
+def _spellings(path: str) -> tuple[str, str]:
+    digest = files.sha256(path)
+    return digest, "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(digest)).decode().rstrip("=")

@@ -75,7 +75,9 @@ def test_conda_lock_and_micromamba(jaxlock, installers, room, line, command):
     else:
         jaxlock("export", "--format", "conda-lock", "--line", line, "-o", room / "conda-lock.yml")
     path = f"{os.path.dirname(sys.executable)}:{installers}:{os.environ['PATH']}"
-    run("sh", "-c", command, cwd=room, env={"PATH": path, "MAMBA_ROOT_PREFIX": room / "mamba"})
+    variables = {"PATH": path, "MAMBA_ROOT_PREFIX": room / "mamba"}
+    variables["MAMBA_SSL_VERIFY"] = sources.public().for_conda.cert or "true"
+    run("sh", "-c", command, cwd=room, env=variables)
     assert_is_the_lock(jaxlock, room / "env", line)
 
 

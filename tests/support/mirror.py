@@ -5,6 +5,7 @@ import dataclasses
 import http.server
 import json
 import threading
+import zlib
 
 from jaxlock.record import Wheel
 
@@ -78,7 +79,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
         resumed = first and not last
         self.send_response(206 if resumed else 200)
-        self.send_header("Cache-Control", "no-store")
+        self.send_header("Cache-Control", "no-cache")
+        self.send_header("ETag", f'"{zlib.crc32(body)}"')
         if resumed:
             self.send_header("Content-Range", f"bytes {first}-{len(body) - 1}/{len(body)}")
             body = body[int(first) :]

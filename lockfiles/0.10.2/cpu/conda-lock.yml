@@ -18,7 +18,8 @@ metadata:
   - linux-aarch64
   - osx-arm64
   - win-64
-  sources: []
+  sources:
+  - record.json
 package:
 - name: _openmp_mutex
   version: '4.5'

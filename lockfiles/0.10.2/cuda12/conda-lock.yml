@@ -14,7 +14,8 @@ metadata:
   platforms:
   - linux-64
   - linux-aarch64
-  sources: []
+  sources:
+  - record.json
 package:
 - name: _openmp_mutex
   version: '4.5'

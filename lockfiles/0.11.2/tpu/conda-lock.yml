@@ -12,7 +12,8 @@ metadata:
     - PYPI_FILES
   platforms:
   - linux-64
-  sources: []
+  sources:
+  - record.json
 package:
 - name: _openmp_mutex
   version: '4.5'

@@ -4,9 +4,13 @@ They import the rest of the package only when they run, so that each pays for wh
 """
 
 import argparse
+import contextlib
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from jaxlock.cli import export, hosts, install, listing, smoke, verify
 from jaxlock.errors import handled
@@ -43,3 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return handled(lambda: args.run(args))
+
+
+def program() -> NoReturn:
+    """`main` as a whole process."""
+    gc.set_threshold(100_000)  # lists of files are many small objects, and hold no cycles
+    status = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)  # tearing the interpreter down is slow, and rattler's threads can crash it

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             preflight.require_space(prefix, record, machine.platform, catalog.installed_mb(record))
             download = size(sum(package.size for package in lock.packages))
             say(f"Installing {len(lock.packages)} packages ({download} packed) into {prefix}")
-        changed = install(prefix, record, origin, bytecode=args.compile)
+        changed = install(prefix, record, origin, compiled=args.compile)
 
     python = python_in(prefix)
     report = {

@@ -42,7 +42,7 @@ def _dumps(record: Record, address: Addresses, channel: object, usage: str) -> s
             "content_hash": dict.fromkeys(record.platforms, digest),
             "channels": [channel],
             "platforms": list(record.platforms),
-            "sources": [],
+            "sources": ["record.json"],  # micromamba refuses an empty list
         },
         "package": [
             _entry(package, platform, address(package))

@@ -6,18 +6,22 @@ work is under way, and the record's copy, written last, says that it is whole.
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jaxlock import files, integrity, platforms, store
 from jaxlock.console import say
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
-from jaxlock.install import activation, conda, folder, wheels
+from jaxlock.install import activation, bytecode, conda, folder, wheels
 from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock, Record
 
+# Between them, these have half of the conda packages' files.
+_NOT_NEEDED_TO_START = ("ncurses", "tk", "tzdata")
 
-def install(prefix: Path, record: Record, origin: Origin, *, bytecode: bool = False) -> list[str]:
+
+def install(prefix: Path, record: Record, origin: Origin, *, compiled: bool = False) -> list[str]:
     """Make the environment, or mend one of the same record. Returns the packages it put in."""
     lock = record.on(platforms.current())
     folder.require_usable(prefix, record)
@@ -28,13 +32,11 @@ def install(prefix: Path, record: Record, origin: Origin, *, bytecode: bool = Fa
             changed = _mend(job, lock, hashes=True)
         else:
             folder.clear(prefix)
-            with wheels.prefetching(job):
-                conda.link(prefix, lock, origin)
-            wheels.link(job, lock.wheels)
+            _fill(job, lock)
             _mend(job, lock, hashes=False)
             changed = [package.name for package in lock.packages]
-        if bytecode:
-            wheels.compile_bytecode(job)
+        if compiled:
+            bytecode.compile_all(prefix, folder.stdlib(prefix, lock))
         if origin.bundle:  # with no network later either, the smoke tests need it here
             from jaxlock import bundle
             from jaxlock.smoke import pytest_set
@@ -44,6 +46,18 @@ def install(prefix: Path, record: Record, origin: Origin, *, bytecode: bool = Fa
         activation.write(prefix)
         files.write_text(prefix / RECORD_COPY, record.dumps())
     return changed
+
+
+def _fill(job: wheels.Job, lock: PlatformLock) -> None:
+    """uv needs a Python that starts. What that can do without is linked while uv works."""
+    job.origin.files(lock.conda, "conda packages")
+    later = [package for package in lock.conda if package.name in _NOT_NEEDED_TO_START]
+    conda.link(job.prefix, [p for p in lock.conda if p not in later], job.origin)
+    bytecode.revive(folder.stdlib(job.prefix, lock))
+    with ThreadPoolExecutor(1) as pool:
+        rest = pool.submit(conda.link, job.prefix, later, job.origin)
+        wheels.link(job, lock.wheels)
+        rest.result()
 
 
 @contextlib.contextmanager
@@ -75,7 +89,7 @@ def _mend(job: wheels.Job, lock: PlatformLock, *, hashes: bool) -> list[str]:
     say(f"Reinstalling {', '.join(broken)}")
     # Installed files are hard links into the cache, so its copies may be just as damaged.
     if packages := [package for package in lock.conda if package.name in broken]:
-        conda.link(job.prefix, lock, job.origin, again=packages)
+        conda.link(job.prefix, lock.conda, job.origin, again=packages)
     if again := [wheel for wheel in lock.wheels if wheel.name in broken]:
         wheels.relink(job, again)
     if still := _broken(job.prefix, lock, hashes):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jaxlock import files, store
 from jaxlock.errors import JaxlockError
 from jaxlock.install.origin import Origin
-from jaxlock.record import CondaPackage, PlatformLock, name_in
+from jaxlock.record import CondaPackage, name_in
 from jaxlock.registry.sources import default_channel
 
 if TYPE_CHECKING:
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def link(
-    prefix: Path, lock: PlatformLock, origin: Origin, again: Sequence[CondaPackage] = ()
+    prefix: Path,
+    packages: Sequence[CondaPackage],
+    origin: Origin,
+    again: Sequence[CondaPackage] = (),
 ) -> None:
     """rattler only ever sees local files that we have checked, so conda-meta gets no credential."""
     cache = files.cache_dir() / "conda"
@@ -24,17 +27,17 @@ def link(
         store.discard_if_damaged(package)
         for unpacked in cache.glob(f"{package.name}-{package.version}-{package.build}*"):
             files.remove(unpacked)
-    paths = origin.files(lock.conda, "conda packages")
+    paths = origin.files(packages, "conda packages")
     import rattler.exceptions
 
-    locked = {package.name for package in lock.conda}
+    locked = {package.name for package in packages}
     present = {path.name.rsplit("-", 2)[0] for path in (prefix / "conda-meta").glob("*.json")}
     # It makes no request. Any other client panics on a system that has no certificates.
     client = rattler.Client.from_config(rattler.Config.from_toml("tls-no-verify = true"))
     try:
         asyncio.run(
             rattler.install(
-                [_record(package, path) for package, path in zip(lock.conda, paths, strict=True)],
+                [_record(package, path) for package, path in zip(packages, paths, strict=True)],
                 prefix,
                 cache_dir=cache,
                 reinstall_packages={package.name for package in again},

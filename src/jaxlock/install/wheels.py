@@ -4,12 +4,10 @@ uv downloads from the first index itself, which is the quickest way. If that fai
 we look for each file in every source, download it with resumption, and hand uv the local copies.
 """
 
-import contextlib
 import os
 import re
 import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,40 +43,19 @@ def is_cached(wheel: Wheel) -> bool:
     return _stamp(wheel).exists()
 
 
-@contextlib.contextmanager
-def prefetching(job: Job) -> Iterator[None]:
-    """Fill uv's cache while the body installs Python. `link` finds and reports any failure."""
-    wheels = [w for w in job.record.on(platforms.current()).wheels if not is_cached(w)]
-    if not wheels or job.origin.bundle or not job.origin.sources.indexes:
-        yield
-        return
-    abandon = threading.Event()
-
-    def prefetch() -> None:
-        with contextlib.suppress(JaxlockError, OSError), files.scratch() as scratch:
-            options = ["--python", sys.executable, "--python-version", job.record.request.python]
-            _uv_install(job, wheels, [*options, "--target", str(scratch)], abandon)
-
-    thread = threading.Thread(target=prefetch)
-    thread.start()
-    try:
-        yield
-        thread.join()
-    finally:
-        abandon.set()
-        thread.join()
-
-
 def link(job: Job, wheels: Sequence[Wheel]) -> None:
     if not wheels:
         return
     into = ["--python", str(python_in(job.prefix))]
     if not job.origin.bundle and job.origin.sources.indexes:
-        if _uv_install(job, wheels, [*into, "--offline"]).status == 0:
-            return
         # The stamps can outlive what they stand for, as when the index has changed since.
-        outdated = all(map(is_cached, wheels)) and not all(store.path(w).exists() for w in wheels)
-        if outdated and _uv_install(job, wheels, into).status == 0:
+        if (
+            all(map(is_cached, wheels))
+            and not _uv_install(job, wheels, [*into, "--offline"]).status
+        ):
+            return
+        here = all(store.path(wheel).exists() for wheel in wheels)
+        if not here and not _uv_install(job, wheels, into).status:
             return
     paths = job.origin.files(wheels, "wheels")
     links = [f"--find-links={place.as_uri()}" for place in dict.fromkeys(p.parent for p in paths)]
@@ -109,17 +86,7 @@ def relink(job: Job, wheels: Sequence[Wheel]) -> None:
     link(job, wheels)
 
 
-def compile_bytecode(job: Job) -> None:
-    """Hash-based, so it stays valid in an image whose timestamps were reset."""
-    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-    command = [str(python_in(job.prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", "-j0"]
-    # Some packages ship templates and old syntax, so a failure to compile one is not ours.
-    process.run([*command, "--invalidation-mode=checked-hash", site.parent], check=False)
-
-
-def _uv_install(
-    job: Job, wheels: Sequence[Wheel], options: list[str], abandon: threading.Event | None = None
-) -> process.Finished:
+def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> process.Finished:
     sizes = {wheel.name: wheel.size for wheel in wheels}
     with files.scratch() as scratch, Progress("wheels", sum(sizes.values())) as progress:
 
@@ -132,7 +99,7 @@ def _uv_install(
             "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
         )
         command = ["pip", "install", "--no-deps", "--no-build", "--require-hashes", *options]
-        finished = _uv(job, [*command, "-r", listing.as_uri()], on_line, abandon)
+        finished = _uv(job, [*command, "-r", listing.as_uri()], on_line)
     if finished.status == 0:
         _stamp(wheels[0]).parent.mkdir(exist_ok=True)
         for wheel in wheels:
@@ -145,12 +112,13 @@ def _uv(
     job: Job,
     arguments: list[str],
     on_line: process.OnLine | None = None,
-    abandon: threading.Event | None = None,
 ) -> process.Finished:
     """Settings go through the environment: other users can read a command line."""
     transport = job.origin.sources.for_wheels
     settings = {
         "UV_CACHE_DIR": str(files.cache_dir() / "uv"),
+        # Each connection looks its host up, and at uv's own 50 a resolver may drop some for 5 s.
+        "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
         "UV_DEFAULT_INDEX": next(iter(job.origin.sources.indexes), None),
         "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
         "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,
@@ -163,6 +131,5 @@ def _uv(
         env=sources.without_uv_settings() | {k: v for k, v in settings.items() if v},
         check=False,
         on_line=on_line,
-        abandon=abandon,
         keep_open=() if sys.platform == "win32" else (job.claim,),
     )

@@ -1,0 +1,33 @@
+"""Bytecode: making use of what came with Python, and compiling the rest."""
+
+import contextlib
+import os
+import struct
+from pathlib import Path
+
+from jaxlock import process
+from jaxlock.environment import python_in
+
+
+def revive(stdlib: Path) -> None:
+    """Give each source file the time that its bytecode expects.
+
+    conda's Python comes with bytecode, but its files get the time of the package, some seconds
+    later. Each new environment would compile the same modules again.
+    """
+    for folder in (*stdlib.glob("__pycache__"), *stdlib.glob("*/__pycache__")):
+        for name in os.listdir(folder):
+            source = f"{folder.parent}{os.sep}{name.partition('.')[0]}.py"
+            with contextlib.suppress(OSError, struct.error), open(folder / name, "rb", 0) as file:
+                flags, time, size = struct.unpack("<4xIII", file.read(16))
+                found = os.stat(source)
+                # A file with its prefix filled in has another size; an edited one, a later time.
+                if not flags and size == found.st_size and 0 < found.st_mtime - time < 3600:
+                    os.utime(source, (time, time))
+
+
+def compile_all(prefix: Path, stdlib: Path) -> None:
+    """Hash-based, so it stays valid in an image whose timestamps were reset."""
+    command = [str(python_in(prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", "-j0"]
+    # Some packages ship templates and old syntax, so a failure to compile one is not ours.
+    process.run([*command, "--invalidation-mode=checked-hash", stdlib], check=False)
