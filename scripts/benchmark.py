@@ -88,8 +88,13 @@ def sample(installer: Installer, home: Path) -> list[float]:
     """Seconds: cold install, first step, warm install, first step."""
     seconds = []
     home.mkdir()
-    for _ in ("cold", "warm"):
-        seconds.append(timed(installer.commands, home))
+    for warm in (False, True):
+        times = [timed(installer.commands, home)]
+        # One run of under a second is mostly noise.
+        while warm and sum(times) < 5:
+            shutil.rmtree(installer.prefix)
+            times.append(timed(installer.commands, home))
+        seconds.append(statistics.median(times))
         seconds.append(timed([[environment.python_in(installer.prefix), "-c", FIRST_STEP]], home))
         env = environment.inspect(installer.prefix)
         if odd := verify.verify(env, Catalog().record("current", "cpu")):

@@ -17,6 +17,8 @@ from jaxlock.errors import UsageError
 HOST = socket.gethostname()
 SLURM = {"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "8", "SLURM_JOB_ID": "4097"}
 MPI = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "4"}
+# As JAX does at exit.
+FAILS_THEN_WAITS = "import atexit; atexit.register(time.sleep, 99); raise OSError('no route')"
 STAND_IN = """
 import json, os, pathlib, time
 job = json.loads(os.environ["JAXLOCK_SMOKE_JOB"])
@@ -142,9 +144,7 @@ def test_task_of_another_job_is_turned_away(job):
 
 
 def test_failure_on_one_task_ends_those_that_wait_for_it(job):
-    tasks = [
-        job(r, does="raise OSError('no route')" if r == 1 else "time.sleep(99)") for r in range(3)
-    ]
+    tasks = [job(r, does=FAILS_THEN_WAITS if r == 1 else "time.sleep(99)") for r in range(3)]
     assert f"FAILED rank 1 on {HOST}" in job.finish(tasks, 1)[0]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 import time
 
@@ -25,3 +26,10 @@ def job():
 
     compat.join_job(job["coordinator"], job["size"], job["rank"], job["local_device_ids"])
     return job
+
+
+def pytest_unconfigure(config):
+    """At exit JAX waits for every task, and after a failure the others are waiting for this one."""
+    if config.pluginmanager.get_plugin("session").testsfailed:
+        sys.stdout.flush()
+        os._exit(1)

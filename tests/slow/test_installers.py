@@ -62,7 +62,7 @@ def test_pixi(jaxlock, room, line):
 @pytest.mark.parametrize(
     "command",
     [
-        "conda-lock install -p ./env conda-lock.yml",
+        "conda-lock install --conda micromamba -p ./env conda-lock.yml",
         "micromamba create -y -p ./env -f conda-lock.yml",
         "committed",
     ],

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from jaxlock.console import coloured
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -33,11 +31,12 @@ class Outcome:
         return bool(self.passed) and not self.problems
 
     def summary(self) -> str:
+        """With no colour: mpirun looks like a terminal even when it writes to a log."""
         lines = []
         for kind, message in dict.fromkeys((p.kind, p.message) for p in self.problems):
             who = [p.who for p in self.problems if p.message == message]
             more = f" and {len(who) - 8} more" if len(who) > 8 else ""
-            lines.append(f"{coloured(kind.upper(), False)} {', '.join(who[:8])}{more}")
+            lines.append(f"{kind.upper()} {', '.join(who[:8])}{more}")
             lines += (f"    {line:.400}" for line in message.splitlines()[:12])
         hosts = len(set(filter(None, self.hosts)))
         names = (test.partition("::test_")[2] for test in self.passed)
@@ -49,7 +48,6 @@ class Outcome:
                 f"tasks:    {len(self.hosts)} on {hosts} host{'s' * (hosts != 1)}",
                 f"devices:  {self.devices or 'not reached'}",
                 f"passed:   {', '.join(names) or 'nothing'}",
-                "result:   "
-                + coloured("every task works with the others" if self.ok else "failed", self.ok),
+                f"result:   {'every task works with the others' if self.ok else 'failed'}",
             ]
         )

@@ -7,6 +7,9 @@ import yaml
 from jaxlock.formats import Addresses, header
 from jaxlock.record import CondaPackage, Package, Record, name_in
 
+# conda-lock looks for micromamba only when told to, and still takes mamba or conda without it.
+_INSTALL = "conda-lock install --conda micromamba -p ENV conda-lock.yml"
+
 
 def public_path(package: Package) -> str:
     """Where the public registry has a file, below its host (for conda, below its channel)."""
@@ -23,15 +26,14 @@ def without_hosts(record: Record) -> str:
         host = "CONDA_FORGE" if isinstance(package, CondaPackage) else "PYPI_FILES"
         return "${" + host + "}" + public_path(package)
 
-    usage = "env $(jaxlock hosts) conda-lock install -p ENV conda-lock.yml"
+    usage = f"env $(jaxlock hosts) {_INSTALL}"
     # Listing both here makes conda-lock name a variable that is not set.
     channel = {"url": "${CONDA_FORGE}", "used_env_vars": ["CONDA_FORGE", "PYPI_FILES"]}
     return _dumps(record, address, channel, usage)
 
 
 def dumps(record: Record, address: Addresses, channel: str) -> str:
-    usage = "conda-lock install -p ENV conda-lock.yml"
-    return _dumps(record, address, {"url": channel, "used_env_vars": []}, usage)
+    return _dumps(record, address, {"url": channel, "used_env_vars": []}, _INSTALL)
 
 
 def _dumps(record: Record, address: Addresses, channel: object, usage: str) -> str:
