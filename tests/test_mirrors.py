@@ -63,6 +63,7 @@ def test_channel_from_condarc(home, text):
     [
         ("pip.conf", f"index-url = http://me:{SECRET}@mirror.test"),
         ("uv.toml", f"index-url = http://me:{SECRET}@mirror.test"),
+        ("pip.conf", "[global]\nindex-url = http://mirror.test/simple  # ours"),
         ("uv.toml", "index = [{}]"),
         ("uv.toml", "index-url = 3"),
         ("../home/.condarc", f"channels: [http://me:{SECRET}@mirror.test"),

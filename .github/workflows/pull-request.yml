@@ -27,7 +27,7 @@ jobs:
       - run: scripts/pixiw run lint-workflows
       - run: scripts/pixiw run check
       - run: scripts/pixiw run test
-      - run: scripts/pixiw run test-slow tests/slow/test_colab.py
+      - run: scripts/pixiw run test-slow tests/slow/test_colab.py -k notebook
 
   smoke:
     strategy:

@@ -47,8 +47,8 @@ def read(kind: type[T], path: Path) -> T:
         body = json.loads(files.read_text(path))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid JSON: {error}", _REGENERATE) from None
-    if not isinstance(body, dict) or "format" not in body:
-        raise UsageError(f"{path} was not written by jaxlock: it has no format", _REGENERATE)
+    if not isinstance(body, dict) or type(body.get("format")) is not int:
+        raise UsageError(f"{path} was not written by jaxlock: it has no format number", _REGENERATE)
     version, stated = body.pop("format"), body.pop("digest", None)
     if version != FORMAT:
         raise UsageError(

@@ -1,11 +1,14 @@
-"""The notebook, executed by Colab's versions of Jupyter in a replica of its CPU runtime."""
+"""The notebook and the proofs, in replicas of Colab's CPU runtime."""
 
 import shutil
+from dataclasses import replace
 
+import pytest
 from support import product
 
 from jaxlock import process
-from scripts.colab import replica
+from jaxlock.errors import JaxlockError
+from scripts.colab import replica, solve
 from scripts.repository import Repository
 
 # Colab has imported NumPy before the first cell.
@@ -43,3 +46,21 @@ def test_notebook_trains_and_asks_for_a_restart_only_when_the_header_does():
             assert f"jax {line} on" in output
             assert "Flax: slope 3.000" in output
             assert "Haiku: slope 3.000" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "cause"),
+    [
+        ("numpy", "2.3.5", "numba .* has requirement numpy"),
+        ("flax", "0.11.2", "failed its smoke tests"),
+    ],
+)
+def test_replica_catches_a_file_that_breaks_something(name, version, cause):
+    repository = Repository(product.ROOT)
+    good = next(
+        o for o in repository.read_line("0.12.1").colab if o.path.endswith("b/requirements-cpu.txt")
+    )
+    other = solve.wheel_for(name, version, repository.envs.runtimes["latest"])
+    bad = replace(good, wheels=tuple(other if w.name == name else w for w in good.wheels))
+    with pytest.raises(JaxlockError, match=cause):
+        replica.proof("0.12.1", bad, repository)

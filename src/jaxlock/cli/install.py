@@ -86,7 +86,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _matches(args: argparse.Namespace, record: Record) -> bool:
-    line = not args.line or f"{record.line}.".startswith(f"{args.line}.")
+    asked = Catalog().line("current") if args.line == "current" else args.line
+    line = not asked or f"{record.line}.".startswith(f"{asked}.")
     return line and full_target(args.target or "auto") in ("auto", record.target)
 
 

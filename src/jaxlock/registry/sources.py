@@ -100,7 +100,7 @@ def _address(place: str) -> str:
         parts.port  # noqa: B018 - raises if the port is not a number
     except ValueError:
         usable = False
-    if not usable:
+    if not usable or " " in place:
         # Not quoted: in an address this malformed, there is no telling where the password is.
         raise UsageError(
             "an index or channel setting is not a valid http, https or file address",
