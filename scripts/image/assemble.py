@@ -59,6 +59,11 @@ def build() -> environment.Environment:
     for meta in (PREFIX / "conda-meta").glob("*.json"):
         files.write_text(meta, _settled(json.loads(meta.read_text())))
     files.write_text(PREFIX / "conda-meta" / "history", "")
+    for note in env.site_packages.glob("*.dist-info/uv_cache.json"):  # it holds a time
+        note.unlink()
+        rows = note.with_name("RECORD").read_text().splitlines(keepends=True)
+        kept = (row for row in rows if not row.startswith(f"{note.parent.name}/{note.name},"))
+        files.write_text(note.with_name("RECORD"), "".join(kept))
 
     if differences := verify.verify(env, record, check_files=True):
         raise JaxlockError("the image is not its lock:\n" + "\n".join(map(str, differences)))
