@@ -78,3 +78,18 @@ def test_names_of_lines():
     for name in ("0.1", "0", ""):
         with pytest.raises(UsageError):
             pick_line(name, lines)
+
+
+def test_files_that_users_stored_in_format_1_still_open():
+    stored = product.ROOT / "tests" / "stored"
+    record = Record.read(stored / "record-format-1.json")
+    evidence = Evidence.read(stored / "evidence-format-1.json")
+    assert evidence.record == record.digest
+    assert record.on("linux-64").wheels[0].filename == "jax-1.2.3-py3-none-any.whl"
+    assert evidence.platforms["linux-64"].compiled_for == ("A100",)
+
+
+def test_run_on_a_device_keeps_the_chips_that_were_compiled_for():
+    compiled = Evidence("record", {"linux-64": Proof("compiled", "suite", compiled_for=("v4",))})
+    ran = compiled.with_proof("linux-64", Proof("ran", "suite")).platforms["linux-64"]
+    assert (ran.level, ran.compiled_for) == ("ran", ("v4",))
