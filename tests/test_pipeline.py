@@ -66,6 +66,16 @@ def test_targets_share_every_common_version(root, mirror):
     assert versions(root)["flax"] == versions(root, "cuda12")["flax"] == "1.0"
 
 
+def test_cutoff_chooses_versions_and_not_files(root, mirror):
+    old, new = product.WHEELS["flax"], packages.wheel("flax", "2.0")
+    rebuilt = replace(old, package=replace(old.package, filename="flax-1.0-1-py3-none-any.whl"))
+    mirror.add(new, rebuilt)
+    mirror.days = dict.fromkeys([new.package.filename, rebuilt.package.filename], "2025-01-01")
+    append(root / "envs/lines/1.2.3.toml", "cutoff = 2024-12-31")
+    relock(root)
+    assert rebuilt.package.filename in (root / "lockfiles/1.2.3/cpu/record.json").read_text()
+
+
 def test_conflict_is_named_and_the_old_lock_stays(locked):
     append(locked / "envs/lines/1.2.3.toml", HOLD.format("jaxlib<1"))
     before = swap.contents(locked / "lockfiles")

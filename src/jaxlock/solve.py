@@ -44,8 +44,23 @@ def solve(
         solution, addresses = _solve_once(jobs, caps, _without(previous or {}, upgrade))
         disputed = _disagreements(solution)
         if not disputed:
-            return _with_sizes(solution, addresses, previous or {})
+            break
         caps |= disputed
+    if any(job.request.cutoff for job in jobs.values()):
+        pinned = {name: _undated(job, solution[name]) for name, job in jobs.items()}
+        solution, addresses = _solve_once(pinned, {}, solution)
+    return _with_sizes(solution, addresses, previous or {})
+
+
+def _undated(job: Job, locks: Mapping[str, PlatformLock]) -> Job:
+    """The same versions with no cutoff. A release can gain a better wheel long after its date, and
+    that is the one that an installer takes from a pin."""
+    pins = (
+        f"{wheel.name}=={wheel.version} ; {platforms.marker(platform)}"
+        for platform, lock in locks.items()
+        for wheel in lock.wheels
+    )
+    return replace(job, request=replace(job.request, cutoff=None, pypi=(*job.request.pypi, *pins)))
 
 
 def _without(solution: Solution, names: Collection[str]) -> Solution:

@@ -9,8 +9,6 @@ import zlib
 
 from jaxlock.record import Wheel
 
-UPLOADED = 'data-upload-time="2020-01-01T00:00:00Z"'
-
 
 class Mirror:
     def __init__(self, tls=None):
@@ -20,6 +18,8 @@ class Mirror:
         self.drops = {}
         """By file name, how many more times its download breaks off halfway."""
         self.lists_hashes = True
+        self.days = {}
+        """By file name, when it was uploaded, if not long ago."""
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mirror = self
         self._server.handle_error = lambda *_: None  # clients that are killed hang up
@@ -46,7 +46,8 @@ class Mirror:
         packages = [each.package for each in self.built]
         if parent == "simple":
             rows = [
-                f'<a {UPLOADED} href="../../store/{p.sha256[:6]}/{p.filename}'
+                f'<a data-upload-time="{self.days.get(p.filename, "2020-01-01")}T00:00:00Z" '
+                + f'href="../../store/{p.sha256[:6]}/{p.filename}'
                 + f"#sha256={p.sha256}" * self.lists_hashes
                 + f'">{p.filename}</a>'
                 for p in packages
