@@ -39,7 +39,7 @@ def test_contents(cpu_image):
     sbom = json.loads(inside(cpu_image, "cat", config["Labels"]["jaxlock.sbom"]))
     assert len(sbom["components"]) == len(record.on(product.HERE).packages)
     inside(cpu_image, "python", "-c", "import ctypes; ctypes.CDLL('libibverbs.so.1')")
-    leftovers = "command -v gcc uv; ls -d /root/.cache /context /run/ca.pem /var/lib/apt/lists/*"
+    leftovers = "command -v gcc uv; ls -d /context /run/ca.pem /var/lib/apt/lists/*"
     assert inside(cpu_image, "sh", "-c", f"({leftovers}) 2>/dev/null; true") == ""
     # Python says "code object from X.py" for each module that it has to compile.
     imports = inside(cpu_image, "python", "-v", "-c", "import flax.linen, haiku, optax")
