@@ -87,6 +87,8 @@ def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
 
 
 def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:
+    # Outside pixi, as when the manifest is broken, the wrapper stands in.
+    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
     names = [*repository.envs.lines]
     if line:
         names = [] if line == "tools" else [pick_line(line, names)]
@@ -121,8 +123,6 @@ def main() -> int:
         "--upgrade", nargs="*", metavar="PACKAGE", help="free these packages, or all of them"
     )
     args = parser.parse_args()
-    # Outside pixi, as when the manifest is broken, the wrapper stands in.
-    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
     lock(Repository(ROOT), args.line, args.upgrade)
     return 0
 

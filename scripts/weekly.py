@@ -7,7 +7,6 @@ failure for an issue. What passed is kept either way.
 import argparse
 import contextlib
 import datetime
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -128,7 +127,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run weekly", description=__doc__)
     parser.add_argument("--report", type=Path, default=ROOT / "dist" / "weekly.md", metavar="FILE")
     path = parser.parse_args().report
-    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
     report, passed = weekly(ROOT)
     files.write_text(path, report)
     print(report, end="")

@@ -10,7 +10,7 @@ from pathlib import Path
 from jaxlock import environment, files, integrity, process, verify
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.export import render
-from jaxlock.install import install
+from jaxlock.install import bytecode, install
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
@@ -54,8 +54,7 @@ def build() -> environment.Environment:
     shutil.copytree(CONTEXT / "jaxlock", TOOL, ignore=shutil.ignore_patterns(*installers))
     files.write_text(PREFIX / "bin" / "jaxlock", _LAUNCHER)
     (PREFIX / "bin" / "jaxlock").chmod(0o755)
-    options = ["-I", "-B", "-m", "compileall", "-qq", "--invalidation-mode=checked-hash"]
-    process.run([env.python, *options, TOOL, SHARE / "pytest"], check=False)
+    bytecode.compile_all(PREFIX, TOOL, SHARE / "pytest")
     for meta in (PREFIX / "conda-meta").glob("*.json"):
         files.write_text(meta, _settled(json.loads(meta.read_text())))
     files.write_text(PREFIX / "conda-meta" / "history", "")

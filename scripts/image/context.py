@@ -37,8 +37,7 @@ def write(folder: Path, record: Record, platform: str, sources: Sources) -> None
             _merge(unpacked, folder / "python")
 
     wheels = Catalog().tool("image").on(platform).wheels
-    for wheel in wheels:
-        store.discard_if_damaged(wheel)
+    store.discard_damaged(wheels)
     with files.scratch() as built:
         for path in (*Origin(sources).files(wheels, "jaxlock"), build_wheel(built)):
             with zipfile.ZipFile(path) as archive_file:

@@ -121,7 +121,6 @@ def _bundle(record: Record, packages: list[Package], path: Path, sources: Source
         raise UsageError(f"{path} already exists", "Delete it, or choose another path.")
     pytest = Catalog().tool("pytest")
     packages = [*packages, *pytest_set.wheels(pytest)]
-    for package in packages:
-        store.discard_if_damaged(package)
+    store.discard_damaged(packages)
     fetch(packages, sources)
     bundle.write(path.absolute(), record, pytest, packages)

@@ -1,5 +1,6 @@
 """The cache of downloaded files. A file is there only after its hash was checked."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from jaxlock import files
@@ -15,9 +16,10 @@ def fetched_at(package: Package) -> float:
     return path(package).stat().st_mtime if path(package).exists() else 0
 
 
-def discard_if_damaged(package: Package) -> None:
-    if path(package).exists() and files.sha256(path(package)) != package.sha256:
-        path(package).unlink(missing_ok=True)
+def discard_damaged(packages: Iterable[Package]) -> None:
+    for package in packages:
+        if path(package).exists() and files.sha256(path(package)) != package.sha256:
+            path(package).unlink(missing_ok=True)
 
 
 def wrong_hash(package: Package, where: object, found: str) -> JaxlockError:

@@ -152,7 +152,7 @@ class _Session:
                 deadline = min(deadline, time.monotonic() + _GRACE)
         if not problems:
             problems += (Problem("lost", m.rank, m.host, "no result") for m in waiting.values())
-        everywhere = () if waiting or len(passed) < len(members) else passed[0]
+        everywhere = () if len(passed) < len(members) else passed[0]
         tests = tuple(test for test in everywhere if all(test in own for own in passed))
         return replace(outcome, problems=tuple(problems), passed=tests)
 

@@ -50,12 +50,12 @@ def install(prefix: Path, record: Record, origin: Origin, *, compiled: bool = Fa
 
 def _fill(job: wheels.Job, lock: PlatformLock) -> None:
     """uv needs a Python that starts. What that can do without is linked while uv works."""
-    job.origin.files(lock.conda, "conda packages")
-    later = [package for package in lock.conda if package.name in _NOT_NEEDED_TO_START]
-    conda.link(job.prefix, [p for p in lock.conda if p not in later], job.origin)
+    first = conda.gather(lock.conda, job.origin)
+    later = {p: first.pop(p) for p in lock.conda if p.name in _NOT_NEEDED_TO_START}
+    conda.link(job.prefix, first)
     bytecode.revive(folder.stdlib(job.prefix, lock))
     with ThreadPoolExecutor(1) as pool:
-        rest = pool.submit(conda.link, job.prefix, later, job.origin)
+        rest = pool.submit(conda.link, job.prefix, later)
         wheels.link(job, lock.wheels)
         rest.result()
 
@@ -89,7 +89,7 @@ def _mend(job: wheels.Job, lock: PlatformLock, *, hashes: bool) -> list[str]:
     say(f"Reinstalling {', '.join(broken)}")
     # Installed files are hard links into the cache, so its copies may be just as damaged.
     if packages := [package for package in lock.conda if package.name in broken]:
-        conda.link(job.prefix, lock.conda, job.origin, again=packages)
+        conda.relink(job.prefix, lock.conda, job.origin, again=packages)
     if again := [wheel for wheel in lock.wheels if wheel.name in broken]:
         wheels.relink(job, again)
     if still := _broken(job.prefix, lock, hashes):
@@ -116,7 +116,10 @@ def _broken(prefix: Path, lock: PlatformLock, hashes: bool) -> list[str]:
         if own is None or not copies[0].is_version(wheel.version):
             broken.add(wheel.name)
         listed += own or []
-    times = {wheel.name: wheels.unpacked_at(wheel) for wheel in lock.wheels}
-    times |= {package.name: store.fetched_at(package) for package in lock.conda}
-    damage = integrity.damaged(listed, None if hashes else times)
+    damage = integrity.damaged(listed, None if hashes else _checked_at(lock))
     return sorted(broken | {each.package for each in damage})
+
+
+def _checked_at(lock: PlatformLock) -> dict[str, float]:
+    times = {wheel.name: wheels.unpacked_at(wheel) for wheel in lock.wheels}
+    return times | {package.name: store.fetched_at(package) for package in lock.conda}

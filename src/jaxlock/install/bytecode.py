@@ -26,8 +26,8 @@ def revive(stdlib: Path) -> None:
                     os.utime(source, (time, time))
 
 
-def compile_all(prefix: Path, stdlib: Path) -> None:
+def compile_all(prefix: Path, *folders: Path) -> None:
     """Hash-based, so it stays valid in an image whose timestamps were reset."""
     command = [str(python_in(prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", "-j0"]
     # Some packages ship templates and old syntax, so a failure to compile one is not ours.
-    process.run([*command, "--invalidation-mode=checked-hash", stdlib], check=False)
+    process.run([*command, "--invalidation-mode=checked-hash", *folders], check=False)

@@ -1,7 +1,7 @@
 """Links a lock's conda packages, Python among them, with rattler."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,19 +15,29 @@ if TYPE_CHECKING:
     import rattler
 
 
+def _cache() -> Path:
+    return files.cache_dir() / "conda"
+
+
+def gather(packages: Sequence[CondaPackage], origin: Origin) -> dict[CondaPackage, Path]:
+    return dict(zip(packages, origin.files(packages, "conda packages"), strict=True))
+
+
+def relink(
+    prefix: Path, packages: Sequence[CondaPackage], origin: Origin, again: Sequence[CondaPackage]
+) -> None:
+    """Link those of `again` anew, from files that are checked and unpacked afresh."""
+    store.discard_damaged(again)
+    for package in again:
+        for unpacked in _cache().glob(f"{package.name}-{package.version}-{package.build}*"):
+            files.remove(unpacked)
+    link(prefix, gather(packages, origin), again)
+
+
 def link(
-    prefix: Path,
-    packages: Sequence[CondaPackage],
-    origin: Origin,
-    again: Sequence[CondaPackage] = (),
+    prefix: Path, packages: Mapping[CondaPackage, Path], again: Sequence[CondaPackage] = ()
 ) -> None:
     """rattler only ever sees local files that we have checked, so conda-meta gets no credential."""
-    cache = files.cache_dir() / "conda"
-    for package in again:
-        store.discard_if_damaged(package)
-        for unpacked in cache.glob(f"{package.name}-{package.version}-{package.build}*"):
-            files.remove(unpacked)
-    paths = origin.files(packages, "conda packages")
     import rattler.exceptions
 
     locked = {package.name for package in packages}
@@ -37,9 +47,9 @@ def link(
     try:
         asyncio.run(
             rattler.install(
-                [_record(package, path) for package, path in zip(packages, paths, strict=True)],
+                [_record(package, path) for package, path in packages.items()],
                 prefix,
-                cache_dir=cache,
+                cache_dir=_cache(),
                 reinstall_packages={package.name for package in again},
                 ignored_packages=present - locked,
                 client=client,
@@ -50,7 +60,7 @@ def link(
     except (rattler.exceptions.InstallerError, rattler.exceptions.IoError) as error:
         raise JaxlockError(
             f"cannot install the conda packages: {error}",
-            f"Check the free space and permissions of {prefix} and {cache}, then run it again.",
+            f"Check the free space and permissions of {prefix} and {_cache()}, then run it again.",
         ) from None
 
 

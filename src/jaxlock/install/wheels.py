@@ -61,8 +61,7 @@ def link(job: Job, wheels: Sequence[Wheel]) -> None:
     links = [f"--find-links={place.as_uri()}" for place in dict.fromkeys(p.parent for p in paths)]
     finished = _uv_install(job, wheels, [*into, "--offline", "--no-index", *links])
     if finished.status:
-        for wheel in wheels:
-            store.discard_if_damaged(wheel)
+        store.discard_damaged(wheels)
         raise JaxlockError(
             f"uv could not install the wheels:\n{finished.tail()}",
             f"Check the free space of {job.prefix} and {files.cache_dir()}, then run it again.",
@@ -71,8 +70,7 @@ def link(job: Job, wheels: Sequence[Wheel]) -> None:
 
 def relink(job: Job, wheels: Sequence[Wheel]) -> None:
     """Replace installed wheels from fresh downloads. Nothing is removed until those are here."""
-    for wheel in wheels:
-        store.discard_if_damaged(wheel)
+    store.discard_damaged(wheels)
     job.origin.files(wheels, "wheels")
     names = [wheel.name for wheel in wheels]
     site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
