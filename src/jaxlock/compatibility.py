@@ -1,0 +1,71 @@
+"""Which releases of each library work on a line, as the smoke tests showed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import Version
+
+from jaxlock import sealed
+from jaxlock.catalog import DATA
+
+FOLDER = DATA / "measured" / "compatibility"
+
+Verdict = Literal["passed", "inferred", "failed", "outside", "unknown"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    check: str
+    """The smoke test, or `install` for a release whose own requirements cannot be met."""
+    error: str
+
+
+@dataclass(frozen=True)
+class Span:
+    """The unbroken run of working releases around the one that the line has."""
+
+    locked: str
+    oldest: str
+    newest: str
+    passed: tuple[str, ...]
+    """The releases that were run and passed."""
+    inferred: tuple[str, ...] = ()
+    """Those between two that passed, which were not run."""
+    failed: dict[str, Failure] = field(default_factory=dict)
+    before: str | None = None
+    """The failing release just before `oldest`. None if this Python has no earlier one."""
+    after: str | None = None
+    """The failing release just after `newest`. None if this Python had no later one."""
+    declared: tuple[str, ...] = ()
+    """The releases that the metadata allows beside this JAX."""
+
+    def verdict(self, version: str) -> Verdict:
+        """`outside` is a release that was not run, and lies beyond an edge that was."""
+        wanted = Version(version)
+        if wanted in map(Version, self.passed):
+            return "passed"
+        if wanted in map(Version, self.failed):
+            return "failed"
+        if Version(self.oldest) < wanted < Version(self.newest):
+            return "inferred"
+        if self.before and wanted < Version(self.before):
+            return "outside"
+        return "outside" if self.after and wanted > Version(self.after) else "unknown"
+
+
+@dataclass(frozen=True)
+class Table:
+    line: str
+    python: str
+    date: str
+    libraries: dict[str, Span]
+
+    def dumps(self) -> str:
+        return sealed.dumps(self)
+
+
+def read(line: str, folder: Path = FOLDER) -> Table | None:
+    """None for a line that has not been measured."""
+    path = folder / f"{line}.json"
+    return sealed.read(Table, path) if path.exists() else None
