@@ -12,8 +12,7 @@ import tomli_w
 from jaxlock import files, schema
 from jaxlock.errors import UsageError, handled
 from jaxlock.record import normalise
-from scripts import ROOT
-from scripts.colab import uv
+from scripts import ROOT, uv
 from scripts.colab.runtime import LATEST, PLATFORM, TARGETS, Kind, Runtime
 from scripts.repository import Repository
 

@@ -17,8 +17,7 @@ from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
-from scripts import prove
-from scripts.colab import uv
+from scripts import prove, uv
 from scripts.colab.overlay import Overlay, requirements
 from scripts.colab.runtime import PLATFORM, Kind, Runtime, matching
 from scripts.repository import Repository

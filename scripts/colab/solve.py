@@ -12,7 +12,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.record import Record, Wheel, name_in, numbers
 from jaxlock.registry import index, sources
 from jaxlock.registry.http import Client
-from scripts.colab import uv
+from scripts import uv
 from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import PLATFORM, Kind, Rules, Runtime, matching
 
