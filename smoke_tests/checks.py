@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 import pytest
+import setting
 
 
 def assert_close(actual: Any, expected: Any) -> None:
@@ -22,6 +23,11 @@ def require(condition: object, problem: str) -> None:
     """Fail with this sentence alone: it is what the user reads in the summary."""
     if not condition:
         pytest.fail(problem, pytrace=False)
+
+
+def skip_before_orbax() -> None:
+    if setting.JAX < (0, 4, 1):
+        pytest.skip("Orbax needs jax.Array, which this JAX does not have")
 
 
 def probe(script: str, *args: str) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any
 import setting
 
 _ARCHITECTURES = {"P100": 60, "V100": 70, "T4": 75, "A100": 80, "H100": 90, "B200": 100}
-# CUDA 11's NCCL ends at sm_80, and CUDA 13 starts at sm_75.
-_OLDEST, _NEWEST = {"cuda11": (60, 80), "cuda13": (75, 100)}.get(setting.TARGET, (60, 100))
+# CUDA 13 starts at sm_75. CUDA 11's NCCL ends at sm_80, and the plugins before 0.6 at sm_90.
+_OLDEST = 75 if setting.TARGET == "cuda13" else 60
+_NEWEST = 80 if setting.TARGET == "cuda11" else 90 if setting.JAX < (0, 6) else 100
 #: The GPUs that the environment must have code for, with their architectures.
 GPUS = setting.GPUS or {n: arch for n, arch in _ARCHITECTURES.items() if _OLDEST <= arch <= _NEWEST}
 

@@ -1,17 +1,17 @@
 """Every difference between releases of JAX and its libraries that the suite has to bridge."""
 
 import contextlib
-import importlib.util
+import importlib
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import pytest
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
-
-JAX = tuple(int(part) for part in jax.__version__.split(".")[:3])
+import setting
+from setting import JAX
 
 
 def first(*paths: str) -> Any:
@@ -27,21 +27,62 @@ def first(*paths: str) -> Any:
 
 Primitive = first("jax.extend.core:Primitive", "jax.core:Primitive")
 Literal = first("jax.extend.core:Literal", "jax.core:Literal")
-shard_map = first("jax:shard_map", "jax.experimental.shard_map:shard_map")
 
 #: The primitive behind jax.jit, under each name that it has had.
-JIT_PRIMITIVES = ("jit", "pjit")
+JIT_PRIMITIVES = ("jit", "pjit", "xla_call")
+CUSTOM_JVP_PRIMITIVES = ("custom_jvp_call", "custom_jvp_call_jaxpr")
 
-#: Before 0.6 the plugin's compiler asks the driver for a device.
-CAN_COMPILE_FOR_ABSENT_GPU = JAX >= (0, 6, 0)
+#: The compiler of earlier plugins asks the driver for a device.
+CAN_COMPILE_FOR_ABSENT_GPU = JAX >= (0, 4, 38)
+#: Until pmap was rebuilt on shard_map, it asked for the real backend.
+CAN_PMAP_FOR_ABSENT_GPU = JAX >= (0, 8, 0)
 
 
-def put_sharded(shards: Sequence[Any], devices: Sequence[Any]) -> Any:
+def mesh(devices: Sequence[Any]) -> Any:
+    """The devices along one axis, named data."""
+    if JAX < (0, 4, 1):
+        pytest.skip(f"jax {jax.__version__} has no jax.sharding")
+    return jax.sharding.Mesh(np.array(devices), ("data",))
+
+
+def sharding(mesh: Any, *spec: Any) -> Any:
+    return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*spec))
+
+
+def shard_map(function: Callable[..., Any], **options: Any) -> Any:
+    return first("jax:shard_map", "jax.experimental.shard_map:shard_map")(function, **options)
+
+
+def shards(array: Any) -> dict[Any, Any]:
+    """What each device holds of an array."""
+    if JAX >= (0, 4, 1):
+        return {shard.device: shard.data for shard in array.addressable_shards}
+    buffers = getattr(array, "device_buffers", None) or [array.device_buffer]
+    return {buffer.device(): np.asarray(buffer) for buffer in buffers}
+
+
+def register_lowering(primitive: Any, function: Callable[..., Any]) -> None:
+    """Under jit, compile this function of arrays in place of the primitive."""
+    if JAX < (0, 3, 15):
+        xla = importlib.import_module("jax.interpreters.xla")
+        xla.translations[primitive] = xla.lower_fun(function, multiple_results=False)
+    else:
+        mlir = importlib.import_module("jax.interpreters.mlir")
+        mlir.register_lowering(primitive, mlir.lower_fun(function, multiple_results=False))
+
+
+def callee(params: dict[str, Any]) -> Any:
+    """The closed jaxpr that a jit or custom_jvp equation calls."""
+    inner = next(params[key] for key in ("jaxpr", "call_jaxpr", "fun_jaxpr") if key in params)
+    return inner if hasattr(inner, "consts") else first("jax.core:ClosedJaxpr")(inner, ())
+
+
+def put_sharded(parts: Sequence[Any], devices: Sequence[Any]) -> Any:
     """Stack one pytree per device along a new first axis, each on its device."""
     if JAX < (0, 8, 0):
-        return first("jax:device_put_sharded")(shards, devices)
-    sharding = NamedSharding(Mesh(np.array(devices), ("d",)), PartitionSpec("d"))
-    return jax.tree_util.tree_map(lambda *xs: jax.device_put(np.stack(xs), sharding), *shards)
+        return first("jax:device_put_sharded")(parts, devices)
+    split = sharding(mesh(devices), "data")
+    return jax.tree_util.tree_map(lambda *xs: jax.device_put(np.stack(xs), split), *parts)
 
 
 def put_replicated(tree: Any, devices: Sequence[Any]) -> Any:
@@ -51,7 +92,7 @@ def put_replicated(tree: Any, devices: Sequence[Any]) -> Any:
     return put_sharded([tree] * len(devices), devices)
 
 
-def lowering_for(mesh: Mesh) -> Any:
+def lowering_for(mesh: Any) -> Any:
     """A context in which Pallas takes its chip from this mesh and not from the default device."""
     if hasattr(jax.sharding, "AbstractDevice"):
         return jax.sharding.use_abstract_mesh(mesh.abstract_mesh)
@@ -59,8 +100,8 @@ def lowering_for(mesh: Mesh) -> Any:
 
 
 def pallas_options(family: str) -> dict[str, Any]:
-    """Triton, since the default of 0.10, Mosaic GPU, builds for nothing before the H100."""
-    if family == "cuda" and JAX[:2] == (0, 10):
+    """Triton, since Mosaic GPU, the default of these releases, needs an H100 or later."""
+    if family == "cuda" and (0, 8) <= JAX < (0, 11):
         return {"compiler_params": first("jax.experimental.pallas.triton:CompilerParams")()}
     return {}
 
@@ -73,11 +114,44 @@ def scan_layout(params: dict[str, Any]) -> tuple[int, int]:
     return len(consts), len(carry)
 
 
+def flax_lstm(features: int) -> Any:
+    """A module that runs an LSTM, whose parameters are under "cell", over a batch of sequences."""
+    import flax.linen as nn
+
+    sized = "features" in nn.LSTMCell.__dataclass_fields__
+    if hasattr(nn, "RNN"):
+        return nn.RNN(nn.LSTMCell(features)) if sized else nn.RNN(nn.LSTMCell(), features)
+
+    class RNN(nn.Module):
+        @nn.compact
+        def __call__(self, x: Any) -> Any:
+            axes = {"in_axes": 1, "out_axes": 1, "split_rngs": {"params": False}}
+            cell = nn.scan(nn.LSTMCell, variable_broadcast="params", **axes)(name="cell")
+            zeros = jax.numpy.zeros((len(x), features))
+            return cell((zeros, zeros), x)[1]
+
+    return RNN()
+
+
+def through_orbax(path: Any, state: Any, blank: Any) -> Any:
+    """Save a pytree, and restore it with the shardings of `blank`."""
+    import orbax.checkpoint as ocp
+
+    if hasattr(getattr(ocp, "args", None), "StandardSave"):
+        checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
+        checkpointer.save(path, args=ocp.args.StandardSave(state))
+        return checkpointer.restore(path, args=ocp.args.StandardRestore(blank))
+    checkpointer = ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+    checkpointer.save(path, state)
+    how = jax.tree_util.tree_map(lambda leaf: ocp.ArrayRestoreArgs(sharding=leaf.sharding), blank)
+    return checkpointer.restore(path, item=blank, restore_args=how)
+
+
 def nnx() -> Any:
     import flax
 
     for name in ("flax.nnx", "flax.experimental.nnx"):
-        if importlib.util.find_spec(name):
+        if os.path.isdir(os.path.join(flax.__path__[0], *name.split(".")[1:])):
             return importlib.import_module(name)
     pytest.skip(f"flax {flax.__version__} has no NNX")
 
@@ -95,8 +169,10 @@ def join_job(coordinator: str, size: int, rank: int, local_device_ids: Sequence[
     """With all four given, JAX asks no scheduler and no metadata server."""
     if "jax_cpu_collectives_implementation" in jax.config.values:
         jax.config.update("jax_cpu_collectives_implementation", "gloo")
-    else:
+    elif "jax_cpu_enable_gloo_collectives" in jax.config.values:
         jax.config.update("jax_cpu_enable_gloo_collectives", True)
+    elif setting.PLATFORM == "cpu":
+        pytest.fail(f"jax {jax.__version__} cannot join CPU processes into a job", pytrace=False)
     known = inspect.signature(jax.distributed.initialize).parameters
     # The coordinator listens on every interface unless it is told otherwise.
     local = coordinator.startswith("127.") and "coordinator_bind_address" in known

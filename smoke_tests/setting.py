@@ -6,6 +6,7 @@ Nothing here imports jax: the variables must be set before jax is.
 import json
 import os
 import re
+import sys
 from collections.abc import MutableMapping
 from importlib import metadata
 
@@ -36,6 +37,9 @@ CPU_DEVICES = int(os.environ.get("JAXLOCK_SMOKE_CPU_DEVICES", "8"))
 #: Architecture by name, for the GPUs that are here or expected. Empty means the target's own list.
 GPUS: dict[str, int] = json.loads(os.environ.get("JAXLOCK_SMOKE_GPUS", "{}"))
 
+#: The release of jax, read from its metadata.
+JAX = tuple(int(part) for part in re.findall(r"\d+", installed().get("jax", "0"))[:3])
+
 #: Without these, libtpu asks a cloud metadata server what machine it is on.
 NO_TPU = {
     "TPU_SKIP_MDS_QUERY": "1",
@@ -61,5 +65,10 @@ def prepare(environ: MutableMapping[str, str]) -> None:
     if PLATFORM == "cpu":
         environ["JAX_PLATFORMS"] = "cpu"
         environ.update(NO_TPU)
+        # With no driver, the plugin of 0.6 would not register. packages/ makes the same checks.
+        environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
+        # The XLA of JAX 0.4 prefers a ptxas on PATH, and the evidence is about the wheel's.
+        wheel = (os.path.join(root, "nvidia", "cuda_nvcc", "bin") for root in sys.path)
+        environ["PATH"] = os.pathsep.join([*filter(os.path.isdir, wheel), environ.get("PATH", "")])
     elif PLATFORM == "gpu":
         environ.update(NO_TPU)

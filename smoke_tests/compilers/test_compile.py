@@ -9,7 +9,6 @@ import numpy as np
 import optax
 import pytest
 import setting
-from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 pytestmark = pytest.mark.needs("cuda", "tpu")
@@ -23,22 +22,37 @@ def chip(request):
 
 
 def mesh_of(chip, count=None):
-    return Mesh(np.array(chips.devices(chip)[:count]), ("data",))
+    return compat.mesh(chips.devices(chip)[:count])
 
 
 def array(shape, mesh, *spec):
-    return jax.ShapeDtypeStruct(shape, np.float32, sharding=NamedSharding(mesh, P(*spec)))
+    return jax.ShapeDtypeStruct(shape, np.float32, sharding=compat.sharding(mesh, *spec))
 
 
-def build(function, *args):
-    """Compile, and return the optimised program as text."""
-    compiled = jax.jit(function).lower(*args).compile()
-    for sharding in jax.tree_util.tree_leaves(compiled.output_shardings):
-        assert {device.platform for device in sharding.device_set} <= {"gpu", "tpu"}
-    return compiled.as_text()
+@pytest.fixture
+def optimise(chip, tmp_path):
+    """Compiles a lowered program for the chip, and returns the optimised program as text."""
+
+    def for_tpu(lowered):
+        program = lowered.compile().as_text()
+        assert ":T(" in program, "no array is tiled, so this is not a TPU's program"
+        return program
+
+    def for_gpu(lowered):
+        # An older plugin's executable tells nothing of itself, so read what the compiler wrote.
+        lowered.compile({"xla_dump_to": str(tmp_path)})
+        (program,) = tmp_path.glob(f"*.sm_{chips.GPUS[chip] / 10}*_after_optimizations.txt")
+        return program.read_text()
+
+    return for_tpu if setting.FAMILY == "tpu" else for_gpu
 
 
-def test_data_parallel_training_step(chip):
+@pytest.fixture
+def build(optimise):
+    return lambda function, *args: optimise(jax.jit(function).lower(*args))
+
+
+def test_data_parallel_training_step(chip, build):
     mesh = mesh_of(chip)
     model = nn.Sequential([nn.Conv(8, (3, 3)), nn.tanh, nn.Dense(4)])
     images = array((8, 8, 8, 4), mesh, "data")
@@ -54,14 +68,14 @@ def test_data_parallel_training_step(chip):
     assert ("__cudnn$conv" if setting.FAMILY == "cuda" else "convolution") in program
 
 
-def test_qr_and_fft(chip):
+def test_qr_and_fft(chip, build):
     program = build(lambda a: jnp.fft.fft(jnp.linalg.qr(a)[1]), array((16, 16), mesh_of(chip, 1)))
     assert "c64[16,16]" in program
     if setting.FAMILY == "cuda":
         assert "geqrf" in program
 
 
-def test_shard_map_collective(chip):
+def test_shard_map_collective(chip, build):
     mesh = mesh_of(chip)
     total = compat.shard_map(
         lambda x: jax.lax.psum(jnp.exp(x), "data"), mesh=mesh, in_specs=P("data"), out_specs=P()
@@ -69,14 +83,16 @@ def test_shard_map_collective(chip):
     assert "all-reduce" in build(total, array((8, 128), mesh, "data"))
 
 
-def test_pmap_collective(chip):
+def test_pmap_collective(chip, optimise):
+    if setting.FAMILY == "cuda" and not compat.CAN_PMAP_FOR_ABSENT_GPU:
+        pytest.skip(f"the pmap of jax {jax.__version__} cannot compile without a GPU")
     mesh = mesh_of(chip)
     total = jax.pmap(lambda x: jax.lax.psum(x, "i"), axis_name="i", devices=chips.devices(chip))
     rows = jax.ShapeDtypeStruct((mesh.size, 128), np.float32)
-    assert "all-reduce" in total.lower(rows).compile().as_text()
+    assert "all-reduce" in optimise(total.lower(rows))
 
 
-def test_pallas_kernel(chip):
+def test_pallas_kernel(chip, build):
     from jax.experimental import pallas
 
     if chip in ("P100", "V100"):

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from checks import assert_close
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +48,7 @@ def lowered(x, *, how):
 
 twist_p.def_impl(lambda x, *, how: jnp.asarray(reference(x, how)))
 twist_p.def_abstract_eval(lambda x, *, how: x.update(weak_type=False))
-mlir.register_lowering(twist_p, mlir.lower_fun(lowered, multiple_results=False))
+compat.register_lowering(twist_p, lowered)
 ad.primitive_jvps[twist_p] = jvp_rule
 ad.primitive_transposes[twist_p] = transpose_rule
 batching.primitive_batchers[twist_p] = batching_rule

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from checks import assert_close
 from jax import lax
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
 
 
 @pytest.fixture
@@ -17,15 +15,15 @@ def rows(devices):
 
 @pytest.fixture
 def mesh(devices):
-    return Mesh(np.array(devices), ("data",))
+    return compat.mesh(devices)
 
 
 def assert_placed(array, devices, expected):
     """Device i holds expected[i], and no other device holds anything."""
-    held = {shard.device: np.ravel(shard.data) for shard in array.addressable_shards}
+    held = compat.shards(array)
     assert set(held) == set(devices)
     for device, part in zip(devices, expected):
-        assert_close(held[device], np.ravel(part))
+        assert_close(np.ravel(held[device]), np.ravel(part))
 
 
 def test_pmap_collectives(devices, rows):
@@ -78,8 +76,8 @@ def test_move_between_two_devices(devices, rows):
 
 
 def test_named_sharding(devices, mesh, rows):
-    split = jax.device_put(rows, NamedSharding(mesh, P("data")))
-    whole = jax.device_put(np.eye(4, dtype=np.float32) * 3, NamedSharding(mesh, P()))
+    split = jax.device_put(rows, compat.sharding(mesh, "data"))
+    whole = jax.device_put(np.eye(4, dtype=np.float32) * 3, compat.sharding(mesh))
     assert_placed(split, devices, rows)
     assert_placed(whole, devices, [np.eye(4) * 3] * len(devices))
     assert_placed(jax.jit(lambda x, w: x @ w)(split, whole), devices, rows * 3)
@@ -90,7 +88,8 @@ def test_shard_map(mesh, rows):
     def centre(block):
         return block - lax.pmean(block, "data")
 
-    centred = compat.shard_map(centre, mesh=mesh, in_specs=P("data"), out_specs=P("data"))
+    spec = jax.sharding.PartitionSpec("data")
+    centred = compat.shard_map(centre, mesh=mesh, in_specs=spec, out_specs=spec)
     assert_close(jax.jit(centred)(rows), rows - rows.mean(0))
     gradient = jax.jit(jax.grad(lambda x: (centred(x) ** 2).sum()))(rows)
     assert_close(gradient, 2 * (rows - rows.mean(0)))

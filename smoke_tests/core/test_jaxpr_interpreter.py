@@ -24,10 +24,8 @@ def interpret(closed, args, rules, seen):
         seen.add(name)
         if name in rules:
             outputs = [rules[name](*inputs)]
-        elif name in compat.JIT_PRIMITIVES:
-            outputs = descend(params["jaxpr"], *inputs)
-        elif name == "custom_jvp_call":
-            outputs = descend(params["call_jaxpr"], *inputs)
+        elif name in compat.JIT_PRIMITIVES + compat.CUSTOM_JVP_PRIMITIVES:
+            outputs = descend(compat.callee(params), *inputs)
         elif name == "cond":
             outputs = descend(params["branches"][int(inputs[0])], *inputs[1:])
         elif name == "scan":
@@ -85,8 +83,9 @@ def test_interpreter_descends_and_matches_the_direct_call():
         assert_close(ours, direct)
         assert_close(ours, expected)
     assert len(outputs) == 2
-    assert {"scan", "cond", "custom_jvp_call", "sin", "exp"} <= seen
+    assert {"scan", "cond", "sin", "exp"} <= seen
     assert seen.intersection(compat.JIT_PRIMITIVES)
+    assert seen.intersection(compat.CUSTOM_JVP_PRIMITIVES)
 
 
 def test_interpreter_rewrites_a_nested_primitive():

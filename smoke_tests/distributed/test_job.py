@@ -2,19 +2,17 @@
 
 import os
 
+import compat
 import flax.linen as nn
 import jax
 import numpy as np
 import optax
-import orbax.checkpoint as ocp
 import setting
 from checks import assert_close, require
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
 
 
 def over_all_devices(*spec):
-    return NamedSharding(Mesh(np.array(jax.devices()), ("data",)), P(*spec))
+    return compat.sharding(compat.mesh(jax.devices()), *spec)
 
 
 def spread(array, *spec):
@@ -74,9 +72,7 @@ def test_sharded_checkpoint(job):
     )
     weights = np.random.default_rng(0).normal(size=(2 * jax.device_count(), 3)).astype(np.float32)
     path = os.path.join(job["folder"], "step")
-    checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
-    checkpointer.save(path, args=ocp.args.StandardSave({"w": spread(weights, "data")}))
     # Restored whole, so that every task reads what the others wrote.
     blank = {"w": spread(np.zeros_like(weights))}
-    restored = checkpointer.restore(path, args=ocp.args.StandardRestore(blank))
+    restored = compat.through_orbax(path, {"w": spread(weights, "data")}, blank)
     assert_local_parts_match(restored["w"], weights)

@@ -1,7 +1,9 @@
-"""The parts of Flax and Haiku that reach deepest into JAX: an MLP can pass while these fail."""
+"""The parts of Flax and Haiku that reach deepest into JAX: an MLP can pass while these fail.
 
-import flax.linen as nn
-import haiku as hk
+In this folder each test imports its own library, so one that is broken fails only its own tests.
+"""
+
+import compat
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -29,7 +31,7 @@ def lstm_in_numpy(gates):
 
 
 def test_flax_rnn():
-    outputs, variables = jax.jit(nn.RNN(nn.LSTMCell(4)).init_with_output)(KEY, SEQUENCES)
+    outputs, variables = jax.jit(compat.flax_lstm(4).init_with_output)(KEY, SEQUENCES)
     p = jax.device_get(variables["params"]["cell"])
 
     def gates(x, h):
@@ -41,6 +43,8 @@ def test_flax_rnn():
 
 
 def test_haiku_rnn():
+    import haiku as hk
+
     def unroll(x):
         core = hk.LSTM(4)
         return hk.dynamic_unroll(core, x, core.initial_state(2), time_major=False)[0]
@@ -57,11 +61,15 @@ def test_haiku_rnn():
 
 
 def flax_convolution(kernel, images):
+    import flax.linen as nn
+
     layer = nn.Conv(4, (3, 3), padding="VALID", use_bias=False)
     return layer.apply({"params": {"kernel": kernel}}, images)
 
 
 def haiku_convolution(kernel, images):
+    import haiku as hk
+
     layer = hk.transform(lambda x: hk.Conv2D(4, 3, padding="VALID", with_bias=False, name="c")(x))
     return layer.apply({"c": {"w": kernel}}, None, images)
 
@@ -79,6 +87,8 @@ def test_convolution_and_its_gradient(convolve):
 
 
 def flax_remat(w, x):
+    import flax.linen as nn
+
     class Block(nn.Module):
         @nn.compact
         def __call__(self, x):
@@ -88,6 +98,8 @@ def flax_remat(w, x):
 
 
 def haiku_remat(w, x):
+    import haiku as hk
+
     def block(x):
         return jnp.tanh(hk.Linear(3, with_bias=False, name="d")(x))
 

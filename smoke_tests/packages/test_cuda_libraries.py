@@ -24,13 +24,18 @@ MAJOR = setting.TARGET.removeprefix("cuda")
 # The plugin opens these by name at run time, so its DT_NEEDED entries list none of them.
 SONAMES = {
     "11": "cudart.so.11.0 nvrtc.so.11.2 cublasLt.so.11 cublas.so.11 cupti.so.11.8 cufft.so.10 "
-    "cusparse.so.11 cusolver.so.11 nccl.so.2 cudnn.so.8 cudnn_ops_infer.so.8 cudnn_cnn_infer.so.8",
+    "cusparse.so.11 cusolver.so.11 nccl.so.2",
     "12": "cudart.so.12 nvrtc.so.12 nvJitLink.so.12 cublasLt.so.12 cublas.so.12 cupti.so.12 "
-    "cufft.so.11 cusparse.so.12 cusolver.so.11 nccl.so.2 cudnn.so.9 cudnn_ops.so.9 cudnn_cnn.so.9",
+    "cufft.so.11 cusparse.so.12 cusolver.so.11 nccl.so.2",
     "13": "cudart.so.13 nvrtc.so.13 nvJitLink.so.13 cublasLt.so.13 cublas.so.13 cupti.so.13 "
-    "cufft.so.12 cusparse.so.12 cusolver.so.12 nccl.so.2 cudnn.so.9 cudnn_ops.so.9 cudnn_cnn.so.9",
+    "cufft.so.12 cusparse.so.12 cusolver.so.12 nccl.so.2",
 }
-LIBRARIES = ["lib" + name for name in SONAMES.get(MAJOR, "").split()]
+CUDNN_8 = "cudnn.so.8 cudnn_ops_infer.so.8 cudnn_cnn_infer.so.8"
+CUDNN_9 = "cudnn.so.9 cudnn_ops.so.9 cudnn_cnn.so.9"
+CUDNN = CUDNN_8 if setting.JAX < (0, 4, 29) else CUDNN_9
+LIBRARIES = (
+    ["lib" + name for name in f"{SONAMES[MAJOR]} {CUDNN}".split()] if MAJOR.isdigit() else []
+)
 TOOLKIT = re.compile(r"lib(cudart|nvrtc|nvJitLink|cublas|cupti|cufft|cusparse|cusolver|nccl|cudnn)")
 # cuFFT is absent because it builds its kernels at run time.
 WITH_KERNELS = re.compile(r"lib(cublas|cusparse|cusolver|nccl|cudnn_ops)")

@@ -2,7 +2,7 @@
 
 import pytest
 import setting
-from checks import probe, require
+from checks import probe, require, skip_before_orbax
 
 MODULES = {
     "flax.linen": "flax",
@@ -34,6 +34,8 @@ def test_numpy_array_passes_through_jaxlib(stack):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_library_imports(stack, module):
+    if module == "orbax.checkpoint":
+        skip_before_orbax()
     # An earlier crash says nothing about this module, so give it a process of its own.
     result = stack if module in stack else probe("stack.py", module)
     outcome = result.get(module, result.get("crash"))
