@@ -62,7 +62,7 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
             "tasks": {"smoke": smoke},
             # Packages in ~/.local would come before the locked ones.
             "activation": {"env": {"PYTHONNOUSERSITE": "1"}},
-            "pypi-options": {"no-build": True},
+            "pypi-options": pixi_manifest.build_options(*records.values()),
             **pixi_manifest.feature(cpu),
             "feature": features,
         }

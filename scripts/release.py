@@ -25,6 +25,8 @@ def write_exports(record: Record, folder: Path) -> None:
         "pylock": f"pylock.{name.replace('.', '_')}.toml",
         "pixi": f"{name}.pixi",
     }
+    if record.request.from_conda:
+        del names["requirements"], names["pylock"]
     for kind, filename in names.items():
         export.export(kind, record, folder / filename, sources.public())
     shutil.make_archive(str(folder / names["pixi"]), "zip", folder / names["pixi"])

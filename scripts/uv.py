@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import files, process
+from jaxlock import files, process, uv
 from jaxlock.errors import JaxlockError
 from jaxlock.registry import sources
 
@@ -16,12 +16,8 @@ class Conflict(JaxlockError):
 
 
 def run(*arguments: str | Path, check: bool = True) -> process.Finished:
-    """With the default index and none of this machine's settings but its certificates."""
-    settings = {"UV_CACHE_DIR": str(files.cache_dir() / "uv")}
-    if cert := sources.public().for_wheels.cert:
-        settings["SSL_CERT_FILE"] = cert
-    command = [sources.uv_program(), "--no-config", "--color=never", "-q", *arguments]
-    return process.run(command, env=sources.without_uv_settings() | settings, check=check)
+    """With the default index and none of this machine's settings but its way there."""
+    return uv.run(["-q", *arguments], sources.public(), check=check)
 
 
 def pins(versions: Mapping[str, str]) -> list[str]:

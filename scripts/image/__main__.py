@@ -12,7 +12,7 @@ from jaxlock.catalog import Catalog
 from jaxlock.cli import options
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
-from jaxlock.record import Record
+from jaxlock.record import Record, numbers
 from jaxlock.registry.sources import Transport
 from scripts.image import context
 
@@ -78,6 +78,13 @@ def main() -> int:
     args = _parse()
     record, sources = Catalog().record(args.line, args.target), options.sources(args)
     record.on(args.platform)
+    oldest = Catalog().tool("image").request.python
+    if numbers(record.request.python) < numbers(oldest):
+        raise UsageError(
+            f"line {record.line} has Python {record.request.python}, and the jaxlock in an image "
+            f"needs {oldest}",
+            "Run `jaxlock install` in an image of your own that has a newer Python.",
+        )
     names = [args.engine] if args.engine else ["podman", "docker"]
     if not (engine := next(filter(None, map(shutil.which, names)), None)):
         raise UsageError(f"found no {' or '.join(names)}", "Install one, or give it with --engine.")

@@ -51,6 +51,12 @@ class Catalog:
             return None
         return self.evidence(record.line, record.target).measured(platforms.current()).installed_mb
 
+    def defects(self, line: str, target: str) -> dict[str, str]:
+        """The smoke tests that are known to fail with this JAX, if we ship a line for it."""
+        if target not in self.targets(line):
+            return {}
+        return self.evidence(line, target).measured(platforms.current()).defects
+
     def tool(self, name: str) -> Record:
         return Record.read(self.folder / "tools" / f"{name}.json")
 

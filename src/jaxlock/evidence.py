@@ -24,6 +24,8 @@ class Proof:
     cuda_libraries: dict[str, int] = field(default_factory=dict)
     gpu_architectures: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """For each library, the architectures that it has machine code for: 70 is sm_70."""
+    defects: dict[str, str] = field(default_factory=dict)
+    """The tests that ran and failed, with their errors, where no release avoids the failure."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from jaxlock.formats import (
     pixi_lock,
     pixi_manifest,
     pylock,
+    require_wheels_suffice,
     requirements,
 )
 from jaxlock.record import Package, Record
@@ -33,6 +34,7 @@ def render(kind: str, record: Record, sources: Sources) -> str:
     if kind == "cyclonedx":
         return cyclonedx.dumps(record)
     if kind == "pylock":
+        require_wheels_suffice(record)  # before the look-ups
         return pylock.dumps(record, _addresses(record, sources))
     if kind == "conda-lock":
         channel = without_credentials(sources.channel_address())
@@ -99,9 +101,10 @@ def _pixi(record: Record, folder: Path, sources: Sources) -> None:
     channel = without_credentials(sources.channel_address())
     index = without_credentials(sources.index_addresses()[0])
     name = f"jax-{record.line}-{record.target}"
+    built = pixi_manifest.build_options(record) if record.request.from_source else {}
     document = {
         "workspace": pixi_manifest.workspace(name, record.platforms, channel),
-        "pypi-options": {"index-url": index},
+        "pypi-options": {"index-url": index, **built},
         "activation": {"env": {"PYTHONNOUSERSITE": "1"}},
         **pixi_manifest.feature(record),
     }

@@ -60,6 +60,11 @@ class Wheel:
     requires: tuple[str, ...] = ()
     """What it needs on this platform, with markers and extras already evaluated."""
 
+    @property
+    def is_source(self) -> bool:
+        """A pure-Python release with no wheel, which the installer builds."""
+        return not self.filename.endswith(".whl")
+
 
 Package = CondaPackage | Wheel
 
@@ -75,6 +80,10 @@ class Request:
     """The last day, in UTC, whose Python packages count."""
     glibc: Dotted | None = None
     macos: Dotted | None = None
+    from_conda: tuple[str, ...] = ()
+    """Python packages that conda-forge supplies in place of wheels. The cutoff covers them."""
+    from_source: tuple[str, ...] = ()
+    """The exact pins of `pypi`, by name, that have no wheel."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,11 @@ class PlatformLock:
     @property
     def packages(self) -> tuple[Package, ...]:
         return (*self.conda, *self.wheels)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """By normalised name, wherever a package comes from."""
+        return {normalise(package.name): package.version for package in self.packages}
 
 
 @dataclass(frozen=True)

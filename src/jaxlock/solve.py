@@ -14,7 +14,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from jaxlock import platforms, process
+from jaxlock import platforms, process, sdist
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.formats import pixi_lock, pixi_manifest
 from jaxlock.record import CondaPackage, Package, PlatformLock, Request, Wheel, name_in, normalise
@@ -24,6 +24,17 @@ from jaxlock.registry.http import Client
 
 #: The packages of each named environment, by platform.
 Solution = dict[str, dict[str, PlatformLock]]
+
+
+_NO_CUTOFF = "9000-01-01T00:00:00Z"
+
+
+class Unsolvable(JaxlockError):
+    def __init__(self, name: str, conflict: str) -> None:
+        super().__init__(
+            f"cannot solve {name}:\n{conflict}", "Change one of the requirements that it names."
+        )
+        self.name, self.conflict = name, conflict
 
 
 @dataclass(frozen=True)
@@ -40,16 +51,30 @@ def solve(
     Versions of `previous` are kept wherever the requests allow, except those named in `upgrade`.
     """
     caps: dict[str, Version] = {}
+    built = {
+        name: sdist.build(name, version, sources.public())
+        for name, version in {pin for job in jobs.values() for pin in _source_pins(job.request)}
+    }
     while True:
-        solution, addresses = _solve_once(jobs, caps, _without(previous or {}, upgrade))
+        solution, addresses = _solve_once(jobs, caps, _without(previous or {}, upgrade), built)
         disputed = _disagreements(solution)
         if not disputed:
             break
         caps |= disputed
     if any(job.request.cutoff for job in jobs.values()):
         pinned = {name: _undated(job, solution[name]) for name, job in jobs.items()}
-        solution, addresses = _solve_once(pinned, {}, solution)
+        solution, addresses = _solve_once(pinned, {}, solution, built)
     return _with_sizes(solution, addresses, previous or {})
+
+
+def _exact(request: Request) -> dict[str, str]:
+    """The versions that are asked for with ==, on every platform."""
+    wanted = (r for r in map(Requirement, request.pypi) if not r.marker)
+    return {normalise(r.name): s.version for r in wanted for s in r.specifier if s.operator == "=="}
+
+
+def _source_pins(request: Request) -> list[tuple[str, str]]:
+    return [(name, _exact(request)[name]) for name in request.from_source]
 
 
 def _undated(job: Job, locks: Mapping[str, PlatformLock]) -> Job:
@@ -88,7 +113,10 @@ def _disagreements(solution: Solution) -> dict[str, Version]:
 
 
 def _solve_once(
-    jobs: Mapping[str, Job], caps: Mapping[str, Version], seed: Solution
+    jobs: Mapping[str, Job],
+    caps: Mapping[str, Version],
+    seed: Solution,
+    built: Mapping[str, sdist.Built],
 ) -> tuple[Solution, dict[str, str]]:
     pixi = os.environ.get("PIXI_EXE") or shutil.which("pixi")
     if not pixi:
@@ -99,7 +127,7 @@ def _solve_once(
         for name, job in jobs.items():
             folder = Path(temporary, name)
             folder.mkdir()
-            (folder / "pixi.toml").write_text(pixi_manifest.dumps(_manifest(job, caps)))
+            (folder / "pixi.toml").write_text(pixi_manifest.dumps(_manifest(job, caps, built)))
             # A new target starts from the versions that the others have.
             if known := seed.get(name) or next(iter(seed.values()), None):
                 (folder / "pixi.lock").write_text(_seed(known, job.platforms))
@@ -107,38 +135,51 @@ def _solve_once(
             finished = process.run(command, env=sources.without_uv_settings(), check=False)
             if finished.status:
                 conflict = finished.output[max(finished.output.find("Error:"), 0) :].rstrip()
-                raise JaxlockError(
-                    f"cannot solve {name}:\n{conflict.removeprefix('Error:').lstrip(chr(10))}",
-                    "Change one of the requirements that it names.",
-                )
+                raise Unsolvable(name, conflict.removeprefix("Error:").lstrip("\n"))
             lock = pixi_lock.PixiLock.read(folder / "pixi.lock")
             addresses |= lock.addresses()
             solution[name] = {
-                platform: _closed(lock.packages("default", platform), job.request, platform)
+                platform: _closed(
+                    _published(lock.packages("default", platform), built), job.request, platform
+                )
                 for platform in job.platforms
             }
     return solution, addresses
 
 
-def _manifest(job: Job, caps: Mapping[str, Version]) -> dict[str, Any]:
+def _published(lock: PlatformLock, built: Mapping[str, sdist.Built]) -> PlatformLock:
+    """With the source release in place of each wheel that we built from one."""
+    wheels = (
+        replace(built[w.name].source, requires=w.requires) if w.name in built else w
+        for w in lock.wheels
+    )
+    return replace(lock, wheels=tuple(wheels))
+
+
+def _manifest(
+    job: Job, caps: Mapping[str, Version], built: Mapping[str, sdist.Built]
+) -> dict[str, Any]:
     request = job.request
-    workspace = pixi_manifest.workspace("solve", job.platforms)
-    if request.cutoff:
-        end = datetime.date.fromisoformat(request.cutoff) + datetime.timedelta(days=1)
-        workspace["exclude-newer"] = f"{end}T00:00:00Z"
-        # Python's patch release, OpenSSL and certificates are today's.
-        workspace["channels"] = [{"channel": "conda-forge", "exclude-newer": "9000-01-01"}]
     conda = {"python": f"{request.python}.*"}
-    conda |= {
-        name_in(spec): spec.removeprefix(name_in(spec)).strip() or "*" for spec in request.conda
-    }
+    for spec in (*request.conda, *request.from_conda):
+        conda[name_in(spec)] = spec.removeprefix(name_in(spec)).strip() or "*"
     document: dict[str, Any] = {
-        "workspace": workspace,
+        "workspace": pixi_manifest.workspace("solve", job.platforms),
         "system-requirements": pixi_manifest.system_requirements(request),
         "dependencies": conda,
         "pypi-options": {"no-build": True},
         "target": {},
     }
+    if request.cutoff:
+        day = datetime.date.fromisoformat(request.cutoff) + datetime.timedelta(days=1)
+        end = f"{day}T00:00:00Z"
+        # Python's patch release, OpenSSL and certificates are today's.
+        channels = [{"channel": "conda-forge", "exclude-newer": _NO_CUTOFF}]
+        document["workspace"] |= {"exclude-newer": end, "channels": channels}
+        # An exact pin is taken whatever its date: some old releases were uploaded again later.
+        dated = (name_in(spec) for spec in request.from_conda if "==" not in spec)
+        document["exclude-newer"] = dict.fromkeys(dated, end)
+        document["pypi-exclude-newer"] = dict.fromkeys(_exact(request), _NO_CUTOFF)
     for platform in job.platforms:
         wanted: dict[str, Requirement] = {}
         capped = (f"{name}<={version}" for name, version in caps.items())
@@ -147,11 +188,16 @@ def _manifest(job: Job, caps: Mapping[str, Version]) -> dict[str, Any]:
             merged.specifier &= new.specifier
             merged.extras |= new.extras
         pypi = {
-            name: {"version": str(r.specifier) or "*", "extras": sorted(r.extras)}
+            name: {"extras": sorted(r.extras)}
+            | ({"path": str(built[name].wheel)} if name in built else {"version": _range(r)})
             for name, r in wanted.items()
         }
         document["target"][platform] = {"pypi-dependencies": pypi}
     return document
+
+
+def _range(requirement: Requirement) -> str:
+    return str(requirement.specifier) or "*"
 
 
 def _seed(locks: Mapping[str, PlatformLock], wanted: Collection[str]) -> str:
@@ -167,11 +213,10 @@ def _seed(locks: Mapping[str, PlatformLock], wanted: Collection[str]) -> str:
         return f"{index}/{package.name}/{package.filename}"
 
     stray = Wheel("jaxlock-seed", "0", "jaxlock_seed-0-py3-none-any.whl", "0" * 64, 0)
-    bare = {
-        platform: replace(lock, wheels=(*(replace(w, requires=()) for w in lock.wheels), stray))
-        for platform, lock in locks.items()
-        if platform in wanted
-    }
+    bare = {}
+    for platform in (platform for platform in locks if platform in wanted):
+        wheels = (replace(w, requires=()) for w in locks[platform].wheels if not w.is_source)
+        bare[platform] = replace(locks[platform], wheels=(*wheels, stray))
     return pixi_lock.dumps({"default": bare}, address, channel, index)
 
 
@@ -190,7 +235,8 @@ def _applicable(
 def _closed(lock: PlatformLock, request: Request, platform: str) -> PlatformLock:
     """Keep the wheels that the request leads to, each with the requirements that apply to it.
 
-    pip and uv get the wheels alone, so a need that only a conda package meets is an error.
+    pip and uv get the wheels alone, so a need that only a conda package meets is an error,
+    unless the request is one that they cannot install anyway.
     """
     python = next(package.version for package in lock.conda if package.name == "python")
     wheels = {wheel.name: wheel for wheel in lock.wheels}
@@ -203,7 +249,7 @@ def _closed(lock: PlatformLock, request: Request, platform: str) -> PlatformLock
         if asked <= extras.setdefault(name, set()):
             continue
         if name not in wheels:
-            if any(normalise(name_in(spec)) == name for spec in request.conda):
+            if request.from_conda or name in (normalise(name_in(s)) for s in request.conda):
                 continue
             raise JaxlockError(
                 f"{name} is needed on {platform}, but a conda package stands in for its wheel",
@@ -224,7 +270,7 @@ def _with_sizes(solution: Solution, addresses: Mapping[str, str], previous: Solu
     def wheels(of: Solution) -> list[Wheel]:
         return [w for locks in of.values() for lock in locks.values() for w in lock.wheels]
 
-    sizes = {wheel.sha256: wheel.size for wheel in wheels(previous)}
+    sizes = {w.sha256: w.size for w in (*wheels(previous), *wheels(solution)) if w.size}
     unknown = list({wheel.sha256 for wheel in wheels(solution)} - sizes.keys())
     with contextlib.closing(Client(sources.public().for_wheels)) as client:
         found = in_parallel(lambda digest: client.size(addresses[digest]), unknown)

@@ -54,7 +54,7 @@ def find_record(
     have = {(dist.name, dist.version) for dist in env.importable().values()}
 
     def likeness(record: Record) -> int:
-        return len(have & {(w.name, w.version) for w in record.on(env.platform).wheels})
+        return len(have & record.on(env.platform).versions.items())
 
     records = [catalog.record(n, target) for n in catalog.lines() if target in catalog.targets(n)]
     records = [record for record in records if env.platform in record.platforms]

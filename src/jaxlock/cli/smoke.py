@@ -61,6 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import environment
+    from jaxlock.catalog import Catalog
     from jaxlock.smoke import runner
 
     chosen = runner.Options(args.require_device, args.isolate, args.only, args.timeout)
@@ -70,6 +71,8 @@ def run(args: argparse.Namespace) -> int:
         if getattr(args, name) is not None:
             raise UsageError(f"--{name.replace('_', '-')} is for a job", "Add --distributed.")
     env = environment.inspect(args.python)
+    if jax := env.importable().get("jax"):
+        chosen = dataclasses.replace(chosen, defects=Catalog().defects(jax.version, env.target()))
     report = runner.run(env, _pytest(args, env), chosen)
     if args.verbose:
         say(report.log)

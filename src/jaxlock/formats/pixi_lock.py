@@ -80,15 +80,20 @@ def _conda(entry: dict[str, Any]) -> CondaPackage:
     )
 
 
+def filed_under(address: str) -> str | None:
+    """The BLAKE2b hash in an address of the public index's layout."""
+    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", address)
+    return "".join(filed.groups()) if filed else None
+
+
 def _wheel(entry: dict[str, Any]) -> Wheel:
-    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", entry["pypi"])
     return Wheel(
         name=normalise(entry["name"]),
         version=str(entry.get("version", "")),
         filename=_filename(entry["pypi"]),
         sha256=entry.get("sha256", ""),
         size=0,
-        blake2b="".join(filed.groups()) if filed else None,
+        blake2b=filed_under(entry["pypi"]),
         requires=tuple(entry.get("requires_dist", ())),
     )
 

@@ -21,6 +21,15 @@ def system_requirements(request: Request) -> Table:
     return {name: floor for name, floor in floors.items() if floor}
 
 
+def build_options(*records: Record) -> Table:
+    """Nothing is built but the source releases, and those by the lock's own setuptools."""
+    wheels = [w for record in records for lock in record.platforms.values() for w in lock.wheels]
+    if built := sorted({wheel.name for wheel in wheels if wheel.is_source}):
+        others = sorted({wheel.name for wheel in wheels}.difference(built))
+        return {"no-build": others, "no-build-isolation": built}
+    return {"no-build": True}
+
+
 def feature(record: Record, base: Record | None = None) -> Table:
     """The tables that pin a record, less what the feature of `base` pins already."""
     pins = {

@@ -1,20 +1,23 @@
 """pylock.toml (PEP 751)."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 import tomli_w
 from packaging.markers import Marker
-from packaging.pylock import Package, PackageWheel, Pylock
+from packaging.pylock import Package, PackageSdist, PackageWheel, Pylock
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlock import platforms
-from jaxlock.formats import Addresses, header
+from jaxlock.formats import Addresses, header, require_wheels_suffice
 from jaxlock.record import Record, Wheel
 
 
 def dumps(record: Record, address: Addresses) -> str:
+    require_wheels_suffice(record)
     releases: dict[tuple[str, str], dict[str, Wheel]] = defaultdict(dict)
     for platform, lock in record.platforms.items():
         for wheel in lock.wheels:
@@ -24,12 +27,7 @@ def dumps(record: Record, address: Addresses) -> str:
             name=canonicalize_name(name),
             version=Version(version),
             marker=None if len(found) == len(record.platforms) else Marker(platforms.any_of(found)),
-            wheels=[
-                PackageWheel(
-                    name=w.filename, url=address(w), size=w.size, hashes={"sha256": w.sha256}
-                )
-                for w in {wheel.filename: wheel for wheel in found.values()}.values()
-            ],
+            **_files({wheel.filename: wheel for wheel in found.values()}.values(), address),
         )
         for (name, version), found in sorted(releases.items())
     ]
@@ -42,3 +40,13 @@ def dumps(record: Record, address: Addresses) -> str:
     )
     document.validate()
     return header(record) + tomli_w.dumps(document.to_dict())
+
+
+def _files(wheels: Iterable[Wheel], address: Addresses) -> dict[str, Any]:
+    found = []
+    for w in wheels:
+        kind = PackageSdist if w.is_source else PackageWheel
+        found.append(
+            kind(name=w.filename, url=address(w), size=w.size, hashes={"sha256": w.sha256})
+        )
+    return {"sdist": found[0]} if isinstance(found[0], PackageSdist) else {"wheels": found}

@@ -4,21 +4,19 @@ uv downloads from the first index itself, which is the quickest way. If that fai
 we look for each file in every source, download it with resumption, and hand uv the local copies.
 """
 
-import os
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import files, platforms, process, store
+from jaxlock import files, platforms, process, store, uv
 from jaxlock.console import Progress
 from jaxlock.environment import distributions, python_in
 from jaxlock.errors import JaxlockError
 from jaxlock.install import folder
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record, Wheel, normalise
-from jaxlock.registry import sources
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,10 @@ def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> proces
         listing.write_text(
             "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
         )
-        command = ["pip", "install", "--no-deps", "--no-build", "--require-hashes", *options]
+        # A source release is built by the lock's own setuptools, so nothing unlocked is fetched.
+        command = ["pip", "install", "--no-deps", "--require-hashes", "--no-build-isolation"]
+        command += ["--only-binary=:all:", *options]
+        command += (f"--no-binary={wheel.name}" for wheel in wheels if wheel.is_source)
         finished = _uv(job, [*command, "-r", listing.as_uri()], on_line)
     if finished.status == 0:
         _stamp(wheels[0]).parent.mkdir(exist_ok=True)
@@ -111,23 +112,5 @@ def _uv(
     arguments: list[str],
     on_line: process.OnLine | None = None,
 ) -> process.Finished:
-    """Settings go through the environment: other users can read a command line."""
-    transport = job.origin.sources.for_wheels
-    settings = {
-        "UV_CACHE_DIR": str(files.cache_dir() / "uv"),
-        # Each connection looks its host up, and at uv's own 50 a resolver may drop some for 5 s.
-        "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
-        "UV_DEFAULT_INDEX": next(iter(job.origin.sources.indexes), None),
-        "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
-        "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,
-        "SSL_CLIENT_CERT": transport.client_cert,
-        "HTTP_PROXY": transport.proxy,
-        "HTTPS_PROXY": transport.proxy,
-    }
-    return process.run(
-        [sources.uv_program(), "--no-config", "--color=never", *arguments],
-        env=sources.without_uv_settings() | {k: v for k, v in settings.items() if v},
-        check=False,
-        on_line=on_line,
-        keep_open=() if sys.platform == "win32" else (job.claim,),
-    )
+    claim = () if sys.platform == "win32" else (job.claim,)
+    return uv.run(arguments, job.origin.sources, on_line=on_line, keep_open=claim)

@@ -61,7 +61,9 @@ def _from_html(text: str, base: str) -> list[Link]:
             if tag == "a" and (href := dict(attrs).get("href")):
                 address, fragment = urldefrag(urljoin(base, href))
                 name = unquote(urlsplit(address).path.rpartition("/")[2])
-                found.append(Link(name, address, fragment.partition("sha256=")[2] or None))
+                digest, given = fragment.partition("sha256=")[2] or None, dict(attrs)
+                uploaded, yanked = given.get("data-upload-time"), "data-yanked" in given
+                found.append(Link(name, address, digest, uploaded, yanked))
 
     Anchors().feed(text)
     return found

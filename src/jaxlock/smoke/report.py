@@ -1,12 +1,18 @@
 """What a smoke run showed, and the level of evidence that follows from it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from jaxlock.console import coloured
 from jaxlock.evidence import Level
 
-Outcome = Literal["passed", "failed", "skipped"]
+Outcome = Literal["passed", "failed", "skipped", "defect"]
+# An address, the folders above site-packages, any other absolute folder, an object's address.
+_LOCAL = re.compile(
+    r"\w+://\S+|(?<![\w.])(?:[A-Z]:)?[/\\][^\s'\"]*[/\\]site-packages[/\\]"
+    r"|(?<![\w./])/(?:[\w.+@-]+/)+| at 0x[0-9a-f]+"
+)
 
 
 def describe_devices(found: dict[str, Any]) -> str:
@@ -21,6 +27,12 @@ class Result:
     outcome: Outcome
     message: str = ""
     chip: str | None = None
+
+    @property
+    def error(self) -> str:
+        """The message's first line, less what differs between machines and runs."""
+        first = self.message.strip().partition("\n")[0]
+        return " ".join(_LOCAL.sub("", first).split())[:240]
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,9 @@ class Report:
             s.message: tuple(r.test for r in skipped if r.message == s.message) for s in skipped
         }
 
+    def defects(self) -> dict[str, str]:
+        return {result.test: result.error for result in self.with_outcome("defect")}
+
     def as_json(self) -> dict[str, Any]:
         return {
             "ok": self.ok,
@@ -77,6 +92,7 @@ class Report:
             "compiled_for": self.compiled_for,
             "gpu_architectures": self.facts.get("gpu_architectures", {}),
             "counts": {o: len(self.with_outcome(o)) for o in ("passed", "failed", "skipped")},
+            "defects": self.defects(),
             "tests": [
                 {"test": r.test, "outcome": r.outcome, "message": r.message} for r in self.results
             ],
@@ -90,6 +106,7 @@ class Report:
             more = f" and {len(same)} more" if same else ""
             lines.append(f"{coloured('FAILED', False)} {first}{more}")
             lines += (f"    {line:.400}" for line in message.strip().splitlines()[:8])
+        lines += (f"known defect of this line: {t}: {e}" for t, e in self.defects().items())
         lines += (f"skipped {len(tests)}: {why}" for why, tests in self.left_out().items())
         counts = ", ".join(f"{n} {outcome}" for outcome, n in self.as_json()["counts"].items())
         return "\n".join(

@@ -5,21 +5,28 @@ import json
 import os
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import hardware, process
 from jaxlock.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.record import numbers
 from jaxlock.smoke import stage, suite
-from jaxlock.smoke.report import Report
+from jaxlock.smoke.report import Report, Result
 
 _SHOWN = ("jax", "jaxlib", "flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy")
 _SHOWN_IF_THERE = ("libtpu", "nvidia-cudnn-cu11", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
-# The set goes last, so the environment's own packages are the ones under test.
-_START = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())"
+# An old typing_extensions would stop pytest from starting. After that the set goes last, so the
+# environment's own packages are the ones under test.
+_START = (
+    "import sys; sys.path.insert(0, sys.argv.pop(1)); import pytest; "
+    "sys.modules.pop('typing_extensions', None); sys.path.append(sys.path.pop(0)); "
+    "sys.exit(pytest.main())"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Options:
     cpu_devices: int = 8
     gpus: tuple[hardware.Gpu, ...] = ()
     """The GPUs to have code for. The default is those that are here, else the target's own list."""
+    defects: Mapping[str, str] = field(default_factory=dict)
+    """Tests that are known to fail, with their errors. Any other error is still a failure."""
 
 
 def platform_for(target: str, machine: hardware.Machine, require_device: bool) -> str:
@@ -95,12 +104,19 @@ def versions(env: Environment) -> dict[str, str]:
     return {"python": env.python_version, **found}
 
 
+def _judged(result: Result, options: Options) -> Result:
+    known = result.outcome == "failed" and options.defects.get(result.test) == result.error
+    return replace(result, outcome="defect") if known else result
+
+
 def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     target, machine = env.target(), hardware.detect()
     platform = platform_for(target, machine, options.require_device)
     start = launch(env, pytest, options, platform, machine)
     # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
-    if platform == "cpu" and (target == "tpu" or options.isolate):
+    # Old releases of JAX look for a TPU whatever they are told.
+    old = numbers(env.importable()["jax"].version) < (0, 4)
+    if platform == "cpu" and (target == "tpu" or old or options.isolate):
         if options.isolate and not without_network():
             raise JaxlockError(
                 "--isolate: cannot make a network namespace with `unshare -n`",
@@ -120,7 +136,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     # An accelerator serves one process at a time.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 2) if platform == "cpu" else 1) as pool:
         ran = list(pool.map(run_stage, (s for s in suite.STAGES if s != "compilers" or absent)))
-    results = tuple(result for each in ran for result in each.results)
+    results = tuple(_judged(result, options) for each in ran for result in each.results)
     if not results:
         raise UsageError(
             f"no test matches {options.only!r}", "Give --only a word of a test's name."
