@@ -6,10 +6,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from jaxlock import compatibility
 from jaxlock.errors import JaxlockError, handled
+from jaxlock.record import Record
 from scripts import ROOT, swap
 from scripts.colab import lock as colab
-from scripts.lock import answers
+from scripts.lock import answers, odd_versions
 from scripts.repository import Repository
 
 _ADDRESS = re.compile(rb"\b[a-z][a-z0-9+]*://")
@@ -65,10 +67,27 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
             yield f"{where}/evidence.json belongs to another record"
         elif any(p.suite not in (None, repository.suite) for p in evidence.platforms.values()):
             yield f"{where}/evidence.json is stale: the smoke tests have changed"
+        elif (listed := repository.envs.lines[name].defects_on(target)) != (
+            evidence.measured("linux-64").defects
+        ):
+            yield f"{where}/evidence.json does not show the listed defects: {', '.join(listed)}"
+        for platform, versions in odd_versions(record).items():
+            yield f"{where}/record.json has other libraries on {platform}: {', '.join(versions)}"
+    yield from _measured(repository, name, line.records)
     made = {(o.runtime, o.kind): o.inputs for o in line.colab if colab.proven(o, repository.suite)}
     if made != colab.wanted(name, line.records, repository):
         yield f"lockfiles/{name}/colab is stale: its line, envs/ or the smoke tests have changed"
     yield from _folder(repository, name, repository.line_files(line))
+
+
+def _measured(repository: Repository, name: str, records: Mapping[str, Record]) -> Iterator[str]:
+    if "cpu" not in records:
+        return
+    versions = next(iter(records["cpu"].platforms.values())).versions
+    wanted = {n: versions[n] for n in repository.envs.stack.tests if n in versions}
+    table = compatibility.read(name, repository.compatibility)
+    if wanted != ({n: span.locked for n, span in table.libraries.items()} if table else {}):
+        yield f"measured/compatibility/{name}.json is stale: run `pixi run compatibility {name}`"
 
 
 def _folder(repository: Repository, name: str, texts: Mapping[str, str]) -> Iterator[str]:

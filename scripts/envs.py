@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from jaxlock import files, schema
 from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
-from jaxlock.record import Dotted, Request, numbers
+from jaxlock.record import Dotted, Request, name_in, numbers
 from jaxlock.solve import Job
 from scripts.colab.runtime import Rules, Runtime
 
@@ -53,6 +53,7 @@ Platforms = Annotated[tuple[Platform, ...], _filled]
 class Stack:
     pypi: tuple[PypiSpec, ...]
     conda: tuple[CondaSpec, ...]
+    tests: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,26 @@ class Hold:
     """The smoke test that fails without it."""
     targets: tuple[TargetName, ...] = ()
     """Empty means all of them."""
+    error: str = ""
+    """What the check says without it."""
+
+
+@dataclass(frozen=True)
+class Defect:
+    """A failure that no release avoids. The test still runs, and must fail with this error."""
+
+    check: str
+    error: Annotated[str, _filled]
+    targets: tuple[TargetName, ...] = ()
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Why the line lacks a target, or a target one platform. What `cpu` lacks, all do."""
+
+    target: TargetName
+    reason: Annotated[str, _filled]
+    platform: Platform | None = None
 
 
 @dataclass(frozen=True)
@@ -84,9 +105,23 @@ class Line:
     holds: tuple[Hold, ...] = ()
     colab: tuple[str, ...] = ()
     """The runtimes of envs/colab/ to make files for, where the line fits."""
+    from_conda: tuple[CondaSpec, ...] = ()
+    """Where PyPI has no jaxlib: the Python packages that conda-forge supplies."""
+    from_source: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    """The stack's libraries that did not exist yet."""
+    portable: tuple[PypiSpec, ...] = ()
+    """Releases just past the cutoff, each the first with wheels for one of the platforms."""
+    instead: dict[TargetName, tuple[PypiSpec, ...]] = field(default_factory=dict)
+    """A target's requirements, where those of envs/targets.toml do not lock."""
+    defects: tuple[Defect, ...] = ()
+    absent: tuple[Absent, ...] = ()
 
     def holds_on(self, target: str) -> list[str]:
         return [h.requirement for h in self.holds if not h.targets or target in h.targets]
+
+    def defects_on(self, target: str) -> dict[str, str]:
+        return {d.check: d.error for d in self.defects if not d.targets or target in d.targets}
 
 
 @dataclass(frozen=True)
@@ -121,15 +156,22 @@ class Envs:
     own_dependencies: tuple[str, ...]
 
     def requirements(self, name: str, target: TargetName) -> tuple[str, ...]:
-        wanted = (*self.stack.pypi, *self.targets[target].pypi, *self.lines[name].holds_on(target))
-        return tuple(requirement.replace("{jax}", name) for requirement in wanted)
+        line = self.lines[name]
+        own = line.instead.get(target, self.targets[target].pypi)
+        wanted = (*self.stack.pypi, *own, *line.portable, *line.holds_on(target))
+        elsewhere = (*line.without, *map(name_in, line.from_conda))
+        return tuple(r.replace("{jax}", name) for r in wanted if name_in(r) not in elsewhere)
 
     def jobs(self, name: str) -> dict[str, Job]:
         """What to solve for each target of a line."""
         line, jobs = self.lines[name], {}
         for target in line.targets:
             spec = self.targets[target]
-            platforms = tuple(p for p in line.platforms if p in spec.platforms)
+            lacking = [each.platform for each in line.absent if each.target == target]
+            platforms = tuple(p for p in line.platforms if p in spec.platforms and p not in lacking)
+            # A hold on a package of conda's is a conda spec too, and takes the plain one's place.
+            conda = {name_in(spec): spec for spec in line.from_conda}
+            conda |= {name_in(h): h for h in line.holds_on(target) if name_in(h) in conda}
             request = Request(
                 python=line.python,
                 pypi=self.requirements(name, target),
@@ -137,6 +179,8 @@ class Envs:
                 cutoff=line.cutoff.isoformat() if line.cutoff else None,
                 glibc=max(line.glibc, spec.glibc or "0", key=numbers),
                 macos=line.macos if any(p.startswith("osx") for p in platforms) else None,
+                from_conda=tuple(conda.values()),
+                from_source=line.from_source,
             )
             jobs[str(target)] = Job(request, platforms)
         return jobs
@@ -208,11 +252,15 @@ def _mismatches(root: Path, envs: Envs, name: str) -> list[str]:
         found.append(f"platforms: [dev] in envs/tools.toml lacks {', '.join(sorted(odd))}")
     for runtime in (runtime for runtime in line.colab if runtime not in envs.runtimes):
         found.append(f"colab: there is no envs/colab/{runtime}.toml")
-    for number, hold in enumerate(line.holds):
-        for target in sorted(set(hold.targets) - set(line.targets)):
-            found.append(f"holds[{number}].targets: this line has no {target}")
-        module, _, test = hold.check.partition("::")
+    noted: dict[str, Hold | Defect] = {f"holds[{n}]": each for n, each in enumerate(line.holds)}
+    noted |= {f"defects[{n}]": each for n, each in enumerate(line.defects)}
+    for key, entry in noted.items():
+        for target in sorted(set(entry.targets) - set(line.targets)):
+            found.append(f"{key}.targets: this line has no {target}")
+        module, _, test = entry.check.partition("::")
         path = root / "smoke_tests" / module
         if not path.is_file() or f"def {test.partition('[')[0]}(" not in path.read_text():
-            found.append(f"holds[{number}].check: there is no smoke test {hold.check!r}")
+            found.append(f"{key}.check: there is no smoke test {entry.check!r}")
+    pinned = [name_in(r) for r in envs.stack.pypi if "==" in r]
+    found += (f"from_source: {n} has no exact pin" for n in line.from_source if n not in pinned)
     return found

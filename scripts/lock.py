@@ -11,8 +11,8 @@ from jaxlock import solve
 from jaxlock.catalog import pick_line
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
-from jaxlock.record import PlatformLock, Record, Wheel, normalise
-from jaxlock.registry import index, sources
+from jaxlock.record import PlatformLock, Record, Wheel, name_in, normalise
+from jaxlock.registry import releases, sources
 from jaxlock.registry.http import Client
 from jaxlock.solve import Job
 from scripts import ROOT, changes, prove, swap
@@ -63,7 +63,7 @@ def _pure(wheel: Wheel) -> Wheel:
         return wheel
     release = "-".join(wheel.filename.split("-")[:2])
     with contextlib.closing(Client(sources.public().for_wheels)) as client:
-        for link in index.links(client, index.project_page(sources.default_index(), wheel.name)):
+        for link in releases.of(wheel.name, sources.public())[wheel.version].wheels:
             if link.filename == f"{release}-py3-none-any.whl" and link.sha256:
                 size = client.size(link.address)
                 return replace(
@@ -72,23 +72,53 @@ def _pure(wheel: Wheel) -> Wheel:
     raise JaxlockError(f"{release} has no pure-Python wheel", "Hold it back in envs/tools.toml.")
 
 
-def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
-    """Nothing of the line is written until every target has passed."""
-    envs, old = repository.envs, repository.read_line(name)
-    jobs = envs.jobs(name)
-    solution = _solved(f"line {name}", jobs, old.records, upgrade)
-    records = {
-        t: Record(name, t, job.request, solution[t], envs.driver(t)) for t, job in jobs.items()
+def solved(
+    repository: Repository, name: str, old: Mapping[str, Record], upgrade: Upgrade
+) -> dict[str, Record]:
+    envs, jobs = repository.envs, repository.envs.jobs(name)
+    solution = _solved(f"line {name}", jobs, old, upgrade)
+    return {t: Record(name, t, job.request, solution[t], envs.driver(t)) for t, job in jobs.items()}
+
+
+def odd_versions(record: Record) -> dict[str, list[str]]:
+    """By platform, the libraries that are not the release that the first platform has.
+
+    Where one wheel is missing, a solver quietly goes back to releases that do not need it.
+    """
+    asked = {normalise(name_in(r)) for r in record.request.pypi if ";" not in r}
+    first = next(iter(record.platforms.values())).versions
+    odd = {
+        platform: [f"{n} {v}" for n, v in lock.versions.items() if n in asked and v != first[n]]
+        for platform, lock in record.platforms.items()
     }
+    return {platform: versions for platform, versions in odd.items() if versions}
+
+
+def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
+    publish(repository, name, solved(repository, name, repository.read_line(name).records, upgrade))
+
+
+def publish(repository: Repository, name: str, records: Mapping[str, Record]) -> None:
+    """Nothing of the line is written until every target has passed."""
+    old = repository.read_line(name)
+    for platform, versions in odd_versions(records["cpu"]).items():
+        raise JaxlockError(
+            f"line {name} solves to other libraries on {platform}: {', '.join(versions)}",
+            f"`pixi run curate {name}` finds the missing wheels, or leaves the platform out.",
+        )
     _report(name, old.records, records)
     evidence = {t: prove.completed(r, old.evidence.get(t), repository) for t, r in records.items()}
     overlays = colab.overlays(name, records, old.colab, repository)
-    repository.write_line(name, LockedLine(records, evidence, overlays))
+    repository.write_line(name, LockedLine(dict(records), evidence, overlays))
+
+
+def use_own_pixi() -> None:
+    """Outside pixi, as when the manifest is broken, the wrapper stands in."""
+    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
 
 
 def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:
-    # Outside pixi, as when the manifest is broken, the wrapper stands in.
-    os.environ.setdefault("PIXI_EXE", str(ROOT / "scripts" / "pixiw"))
+    use_own_pixi()
     names = [*repository.envs.lines]
     if line:
         names = [] if line == "tools" else [pick_line(line, names)]

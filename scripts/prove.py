@@ -1,9 +1,8 @@
 """Install locks afresh with every hash checked, run the smoke tests, and write the evidence."""
 
 import argparse
-import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +17,17 @@ from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import pytest_set, runner
 from jaxlock.smoke.report import Report
-from scripts import ROOT
+from scripts import ROOT, memo
 from scripts.repository import Repository
+
+
+class SmokeFailed(JaxlockError):
+    def __init__(self, title: str, report: Report) -> None:
+        super().__init__(
+            f"{title} failed its smoke tests:\n{report.summary()}",
+            "`pixi run curate LINE` looks for the package at fault. The old lock is unchanged.",
+        )
+        self.report = report
 
 
 def smoke(
@@ -30,10 +38,7 @@ def smoke(
     isolate = env.target() == "tpu" or bool(runner.without_network())
     report = runner.run(env, pytest, replace(options, isolate=isolate))
     if not report.ok:
-        raise JaxlockError(
-            f"{title} failed its smoke tests:\n{report.summary()}",
-            "Hold back the package at fault in envs/lines/. The old lock is unchanged.",
-        )
+        raise SmokeFailed(title, report)
     return report
 
 
@@ -53,10 +58,16 @@ def proof_of(report: Report, installed_mb: int | None = None) -> Proof:
         gpu_architectures={
             k: tuple(v) for k, v in report.facts.get("gpu_architectures", {}).items()
         },
+        defects=report.defects(),
     )
 
 
-def measure(record: Record, catalog: Catalog, require_device: bool = False) -> Proof:
+def measure(
+    record: Record,
+    catalog: Catalog,
+    require_device: bool = False,
+    defects: Mapping[str, str] | None = None,
+) -> Proof:
     runner.platform_for(record.target, hardware.detect(), require_device)  # before gigabytes
     say(f"Proving {record.title}")
     with files.scratch() as scratch:
@@ -66,9 +77,8 @@ def measure(record: Record, catalog: Catalog, require_device: bool = False) -> P
         if differences := verify.verify(env, record, check_files=True):
             raise JaxlockError("the install is not its lock:\n" + "\n".join(map(str, differences)))
         installed_mb = _size(env)
-        return proof_of(
-            smoke(env, catalog, record.title, runner.Options(require_device)), installed_mb
-        )
+        options = runner.Options(require_device, defects=defects or {})
+        return proof_of(smoke(env, catalog, record.title, options), installed_mb)
 
 
 def _size(env: environment.Environment) -> int:
@@ -92,17 +102,16 @@ def completed(record: Record, old: Evidence | None, repository: Repository) -> E
     evidence, here = carried_over(record, old, repository.suite), platforms.current()
     if here not in record.platforms or evidence.platforms[here].level != "locked":
         return evidence
-    proof = remembered(record, repository, lambda: measure(record, repository.catalog))
+    defects = repository.envs.lines[record.line].defects_on(record.target)
+    proof = remembered(
+        record, repository, lambda: measure(record, repository.catalog, False, defects)
+    )
     return evidence.with_proof(here, proof)
 
 
 def remembered(subject: object, repository: Repository, prove: Callable[[], Proof]) -> Proof:
     """A proof stays in the cache, so a run that is killed or fails later need not repeat it."""
-    key = f"{sealed.digest(subject)} {repository.suite} {platforms.current()}"
-    memo = files.cache_dir() / "proofs" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
-    if not memo.exists():
-        files.write_text(memo, sealed.dumps(prove()))
-    return sealed.read(Proof, memo)
+    return memo.remembered(Proof, "proofs", f"{sealed.digest(subject)} {repository.suite}", prove)
 
 
 def main() -> int:
@@ -120,7 +129,8 @@ def main() -> int:
                 catalog.record(name, args.target).on(here)
             for target, record in line.records.items():
                 if here in record.platforms and full_target(args.target or target) == target:
-                    proof = measure(record, catalog, args.require_device)
+                    defects = repository.envs.lines[name].defects_on(target)
+                    proof = measure(record, catalog, args.require_device, defects)
                     old = carried_over(record, line.evidence.get(target), repository.suite)
                     line = replace(
                         line, evidence={**line.evidence, target: old.with_proof(here, proof)}

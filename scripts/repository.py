@@ -1,18 +1,19 @@
 """The generated files of a checkout: what they are made from, and what they must say."""
 
 import contextlib
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import files, sealed
+from jaxlock import compatibility, files, sealed
 from jaxlock.catalog import Catalog
 from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import Record
 from jaxlock.smoke import suite
+from scripts import chart, manifest, swap, tables
 from scripts import envs as intent
-from scripts import manifest, swap, tables
 from scripts.colab import overlay
 
 
@@ -30,7 +31,14 @@ class Repository:
         self.root = root
         self.envs = intent.read(root)
         self.catalog = Catalog(root / "lockfiles")
+        self.compatibility = root / "measured" / "compatibility"
         self.suite = suite.digest(root / "smoke_tests")
+
+    def with_line(self, name: str, line: intent.Line) -> "Repository":
+        """As it would be with this in envs/lines/."""
+        other = copy.copy(self)
+        other.envs = replace(self.envs, lines={**self.envs.lines, name: line})
+        return other
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -61,7 +69,8 @@ class Repository:
         for target, record in line.records.items():
             texts[f"{target}/record.json"] = record.dumps()
             texts[f"{target}/evidence.json"] = line.evidence[target].dumps()
-            texts[f"{target}/requirements.txt"] = requirements.requirements(record)
+            if not record.request.from_conda:
+                texts[f"{target}/requirements.txt"] = requirements.requirements(record)
             texts[f"{target}/conda-lock.yml"] = conda_lock.without_hosts(record)
         if line.colab:
             texts[overlay.EVIDENCE] = overlay.Overlays(line.colab).dumps()
@@ -80,9 +89,11 @@ class Repository:
             return {}
         texts = {"pixi.toml": self._manifest(next(iter(lines.values())), ".")}
         texts |= {f"lockfiles/{n}/pixi.toml": self._manifest(x, "../..") for n, x in lines.items()}
-        return texts | tables.filled_pages(
-            self.root, self.catalog, self.envs, {name: line.colab for name, line in lines.items()}
-        )
+        measured = [*filter(None, (compatibility.read(n, self.compatibility) for n in lines))]
+        if measured:
+            texts["docs/figures/compatibility.svg"] = chart.draw(measured)
+        colab = {name: line.colab for name, line in lines.items()}
+        return texts | tables.filled_pages(self.root, self.catalog, self.envs, colab, measured)
 
     def write_derived(self) -> None:
         for name, text in self.derived_files().items():

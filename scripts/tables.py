@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from jaxlock.catalog import Catalog
+from jaxlock.compatibility import Table
 from jaxlock.console import size
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, lacking_code
-from scripts import figures
+from scripts import compatibility_tables, figures
 from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import TARGETS
 from scripts.envs import Envs
@@ -22,10 +23,19 @@ _LIBRARIES = ("flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy", 
 
 
 def filled_pages(
-    root: Path, catalog: Catalog, envs: Envs, colab: Mapping[str, Sequence[Overlay]]
+    root: Path,
+    catalog: Catalog,
+    envs: Envs,
+    colab: Mapping[str, Sequence[Overlay]],
+    measured: Sequence[Table] = (),
 ) -> dict[str, str]:
     """Each page that has generated blocks, with them filled in."""
     writers: dict[str, Callable[[], str]] = {
+        "overview": lambda: _overview(catalog, envs),
+        "absent": lambda: _absent(envs),
+        "defects": lambda: _defects(envs),
+        "ranges": lambda: compatibility_tables.ranges(measured),
+        "range-totals": lambda: compatibility_tables.totals(measured),
         "targets": lambda: _targets(catalog),
         "versions": lambda: _versions(catalog),
         "holds": lambda: _holds(envs),
@@ -46,6 +56,53 @@ def filled_pages(
         if count:
             pages[path.relative_to(root).as_posix()] = text
     return pages
+
+
+def _overview(catalog: Catalog, envs: Envs) -> str:
+    rows = []
+    for line in catalog.lines():
+        record = catalog.record(line, "cpu")
+        levels = {
+            t: catalog.evidence(line, t).measured("linux-64").level for t in catalog.targets(line)
+        }
+        flax = next(iter(record.platforms.values())).versions.get("flax", "")
+        rows.append([line, record.request.python, flax, *(levels.get(t, "") for t in envs.targets)])
+    return table(
+        ["jax", "Python", "flax", *(f"`{environment_name(t)}`" for t in envs.targets)], rows
+    )
+
+
+def _absent(envs: Envs) -> str:
+    lines: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for name, line in envs.lines.items():
+        for each in line.absent:
+            where = lines.setdefault((each.target, each.reason), {})
+            where.setdefault(each.platform or "", []).append(name)
+    rows = []
+    for (target, reason), where in sorted(lines.items()):
+        for names in dict.fromkeys(map(tuple, where.values())):
+            on = ", ".join(
+                sorted(platform for platform in where if tuple(where[platform]) == names)
+            )
+            what = (
+                on if target == "cpu" else f"`{environment_name(target)}`" + f" on {on}" * bool(on)
+            )
+            rows.append([what, ", ".join(names), reason])
+    return table(["Missing", "Lines", "Why"], rows)
+
+
+def _defects(envs: Envs) -> str:
+    rows = [
+        [name, ", ".join(each.targets) or "all", _code(each.check), _code(each.error)]
+        for name, line in envs.lines.items()
+        for each in line.defects
+    ]
+    return table(["Line", "Targets", "Test", "Error"], rows) if rows else "No line has one.\n"
+
+
+def _code(text: str) -> str:
+    """Another program's words, as a cell that shows them as they are."""
+    return "`" + text.replace("`", "'").replace("|", "\\|") + "`"
 
 
 def _targets(catalog: Catalog) -> str:
@@ -80,7 +137,7 @@ def _versions(catalog: Catalog) -> str:
     rows = []
     for line in catalog.lines():
         record = catalog.record(line, "cpu")
-        versions = {w.name: w.version for w in next(iter(record.platforms.values())).wheels}
+        versions = next(iter(record.platforms.values())).versions
         request = record.request
         facts = [line, request.python, request.glibc, request.macos, request.cutoff or "none"]
         rows.append([*facts, *(versions.get(name, "") for name in _LIBRARIES)])
@@ -88,12 +145,13 @@ def _versions(catalog: Catalog) -> str:
 
 
 def _holds(envs: Envs) -> str:
-    rows = [
-        [name, f"`{hold.requirement}`", hold.reason, f"`{hold.check.partition('::')[2]}`"]
-        for name, line in envs.lines.items()
-        for hold in line.holds
-    ]
-    return table(["Line", "Hold", "Reason", "Check that fails without it"], rows)
+    lines: dict[tuple[str, str, str], list[str]] = {}
+    for name, line in envs.lines.items():
+        for hold in line.holds:
+            cells = _code(hold.requirement), hold.reason, _code(hold.check.partition("::")[2])
+            lines.setdefault(cells, []).append(name)
+    rows = ([", ".join(names), *cells] for cells, names in lines.items())
+    return table(["Lines", "Hold", "Reason", "Check that fails without it"], rows)
 
 
 def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]]) -> str:

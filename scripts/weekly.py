@@ -6,60 +6,52 @@ failure for an issue. What passed is kept either way.
 
 import argparse
 import contextlib
-import datetime
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-
-from packaging.utils import parse_wheel_filename
 
 from jaxlock import files
 from jaxlock.errors import JaxlockError, handled, redact
 from jaxlock.record import Package, Wheel, numbers
-from jaxlock.registry import fetch, index, sources
+from jaxlock.registry import fetch, releases, sources
 from jaxlock.registry.http import Client, Missing
-from scripts import ROOT, changes, lock
+from scripts import ROOT, changes, compatibility, curate, lock
+from scripts.curate import draft
 from scripts.repository import Repository
 
 
-def releases_after(version: str) -> dict[str, datetime.date]:
-    """The later releases of jax, oldest first, each with its day."""
-    with contextlib.closing(Client(sources.public().for_wheels)) as client:
-        links = index.links(client, index.project_page(sources.default_index(), "jax"))
-    found = {}
-    for link in (link for link in links if link.filename.endswith(".whl") and not link.yanked):
-        release = parse_wheel_filename(link.filename)[1]
-        if re.fullmatch(r"[\d.]+", str(release)) and release.release > numbers(version):
-            day = (link.uploaded or datetime.date.today().isoformat())[:10]
-            found[str(release)] = datetime.date.fromisoformat(day)
-    return dict(sorted(found.items(), key=lambda item: numbers(item[0])))
+def add_line(root: Path, current: str) -> None:
+    """Curate a line for the newest JAX, if it has none. That ends the current line's era."""
+    jax = releases.of("jax", sources.public())
+    newest = [*jax][-1]
+    if numbers(newest) <= numbers(current):
+        return
+    repository = Repository(root)
+    old = repository.envs.lines[current]
+    first = replace(draft.draft(repository.envs, newest, None), colab=old.colab)
+    curate.publish(repository, newest, *curate.curated(repository, newest, first))
+    if not old.cutoff:
+        repository, dated = Repository(root), replace(old, cutoff=draft.era_end(current, jax))
+        curate.publish(repository, current, *curate.curated(repository, current, dated))
 
 
-@contextlib.contextmanager
-def _trying(path: Path, text: str) -> Iterator[None]:
-    """Write a file of envs/, and take it back if the body fails."""
-    old = files.read_text(path) if path.exists() else None
-    files.write_text(path, text)
-    try:
-        yield
-    except BaseException:
-        path.unlink() if old is None else files.write_text(path, old)
-        raise
+def upgrade(root: Path) -> None:
+    """Take the newest releases on the current line, and hold back any that fail."""
+    repository = Repository(root)
+    name, line = next(iter(repository.envs.lines.items()))
+    # What curation found on the CPU may have been mended upstream, and is cheap to find again.
+    line = replace(line, defects=(), holds=tuple(h for h in line.holds if h.targets or not h.error))
+    curate.publish(repository, name, *curate.curated(repository, name, line, afresh=True))
 
 
-def add_line(root: Path, current: str, releases: dict[str, datetime.date]) -> None:
-    """The newest JAX starts as a copy of the current line, whose era ends at the next release."""
-    folder, newest = root / "envs" / "lines", [*releases][-1]
-    text = files.read_text(folder / f"{current}.toml")
-    undated = re.sub(r"(?m)^cutoff = .*\n", "", text)
-    with _trying(folder / f"{newest}.toml", undated):
-        lock.lock(Repository(root), newest, None)
-    if undated == text:
-        cutoff = min(releases.values()) - datetime.timedelta(days=1)
-        dated = f"cutoff = {cutoff}\n" + re.sub(r"\A(#.*\n)+", "", text)
-        with _trying(folder / f"{current}.toml", dated):
-            lock.lock(Repository(root), current, None)
+def remeasure(root: Path, names: Iterable[str]) -> None:
+    repository = Repository(root)
+    for name in names if repository.envs.stack.tests else ():
+        compatibility.measure(repository, name)
+    with repository.writing():
+        repository.write_derived()
 
 
 def require_downloadable(repository: Repository) -> None:
@@ -105,13 +97,12 @@ def weekly(root: Path) -> tuple[str, bool]:
         except JaxlockError as error:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
-    def new_jax() -> None:
-        if releases := releases_after(current):
-            add_line(root, current, releases)
-
-    attempt("a line for the newest JAX", new_jax)
-    attempt("new releases on the current line", lambda: lock.lock(Repository(root), "current", []))
+    lock.use_own_pixi()
+    attempt("a line for the newest JAX", lambda: add_line(root, current))
+    attempt("new releases on the current line", lambda: upgrade(root))
     end = Repository(root)
+    recent = dict.fromkeys([current, end.catalog.lines()[0]])
+    attempt("the compatibility table", lambda: remeasure(root, recent))
     attempt("downloading every locked file", lambda: require_downloadable(end))
     sections = []
     for name in end.catalog.lines():

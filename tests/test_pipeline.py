@@ -85,7 +85,7 @@ def test_conflict_is_named_and_the_old_lock_stays(locked):
 
 
 def test_failing_smoke_tests_leave_the_old_lock(locked, mirror, monkeypatch):
-    def measure(record, _):
+    def measure(record, *_):
         if record.target == "cuda12":
             raise JaxlockError("failed its smoke tests")
         return Proof("ran")

@@ -9,6 +9,7 @@ from support import packages
 from jaxlock.errors import JaxlockError
 from jaxlock.registry import sources
 from scripts import check, prove, swap, weekly
+from scripts.curate import draft
 from scripts.repository import Repository
 
 
@@ -16,12 +17,13 @@ from scripts.repository import Repository
 def mirror_is_the_public_registry(locked, mirror, monkeypatch):
     monkeypatch.setattr(sources, "default_index", lambda: mirror.index)
     monkeypatch.setattr(sources, "default_channel", lambda: mirror.channel + "/")
+    monkeypatch.setattr(draft, "era_python", lambda *_: packages.PYTHON)
 
 
 def release_jax(mirror, version):
-    mirror.add(
-        packages.wheel("jax", version, ["jaxlib"]), packages.wheel("jax-cuda12-plugin", version)
-    )
+    for name, needs in (("jax", ["jaxlib"]), ("jaxlib", []), ("jax-cuda12-plugin", [])):
+        mirror.add(built := packages.wheel(name, version, needs))
+        mirror.days[built.package.filename] = datetime.date.today().isoformat()
 
 
 def test_quiet_week(locked, mirror):

@@ -29,6 +29,20 @@ jobs:
       - run: scripts/pixiw run test
       - run: scripts/pixiw run test-slow tests/slow/test_colab.py -k notebook
 
+  older-lines:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Allow network namespaces, in which libtpu and old JAX run
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: scripts/pixiw run revalidate --route jaxlock --changed origin/main
+
   smoke:
     strategy:
       fail-fast: false

@@ -56,7 +56,8 @@ jobs:
           test -s dist/weekly.patch || exit 0
           git switch -c weekly-relock
           git apply --index --include='envs/lines/*' --include='lockfiles/*' \
-            --include=pixi.toml --include='*.md' dist/weekly.patch
+            --include='measured/*' --include='docs/*' --include=pixi.toml --include='*.md' \
+            dist/weekly.patch
           git -c user.name='github-actions[bot]' \
             -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
             commit -m 'Relock with new releases'

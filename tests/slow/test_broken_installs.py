@@ -4,13 +4,15 @@ import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from support import product
 from support.tools import run, uv_pip
 
 from jaxlock.record import name_in
-from scripts import envs
+from scripts import envs, lock, workbench
+from scripts.repository import Repository
 
 ENVS = envs.read(product.ROOT)
 PACKAGES = "test_cuda_libraries or test_stack"
@@ -119,16 +121,23 @@ def test_jax_that_gives_wrong_answers(jaxlock, installed, damage, module):
     assert any("assert" in text.lower() for text in failures(jaxlock, env, module).values())
 
 
-@pytest.mark.parametrize(
-    ("line", "hold"), [(name, hold) for name, line in ENVS.lines.items() for hold in line.holds]
-)
-def test_each_hold_is_needed(jaxlock, installed, line, hold):
-    env = installed(hold.targets[0] if hold.targets else "cpu", line)
-    cutoff = ENVS.lines[line].cutoff
-    dated = ["--exclude-newer", cutoff] if cutoff else []
-    uv_pip(env, "install", "--no-deps", "--upgrade", name_in(hold.requirement), *dated)
-    name = hold.check.partition("::test_")[2]
-    assert name in failures(jaxlock, env, name.partition("[")[0])
+HOLDS = [(name, hold) for name, line in ENVS.lines.items() for hold in line.holds]
+
+
+@pytest.mark.parametrize(("name", "hold"), HOLDS, ids=[f"{n}-{h.requirement}" for n, h in HOLDS])
+def test_each_hold_is_needed(name, hold):
+    """Solved again without it, the line fails the check that the hold names."""
+    line, target = ENVS.lines[name], hold.targets[0] if hold.targets else "cpu"
+    others = tuple(other for other in line.holds if other != hold)
+    line = replace(line, holds=others, targets=(target,), platforms=(product.HERE,))
+    repository = Repository(product.ROOT).with_line(name, line)
+    lock.use_own_pixi()
+    old = {target: repository.catalog.record(name, target)}
+    record = lock.solved(repository, name, old, [name_in(hold.requirement)])[target]
+    with workbench.opened(record, repository) as bench:
+        failure = bench.run_now(workbench.Selection(hold.check), {}).failure
+    assert failure.check == hold.check
+    assert failure.error == hold.error or not hold.error
 
 
 def test_architectures_agree_with_cuobjdump(jaxlock, installed, installers):

@@ -1,0 +1,100 @@
+"""Makes a line for a release of JAX, with every version found by solving and testing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from jaxlock import platforms, sealed
+from jaxlock.compatibility import Failure
+from jaxlock.console import say
+from jaxlock.errors import JaxlockError
+from jaxlock.record import Record, name_in
+from scripts import linefile, lock, memo, prove, workbench
+from scripts.curate import reach, search
+from scripts.envs import Defect, Line
+from scripts.repository import Repository
+
+_MOST_ROUNDS = 12
+#: A failure elsewhere means that the stack does not work at all, which no list can excuse.
+_MAY_BE_DEFECTIVE = ("libraries/", "compilers/")
+
+
+@dataclass(frozen=True)
+class Failures:
+    failures: tuple[Failure, ...] = ()
+
+
+def curated(
+    repository: Repository, name: str, line: Line, *, afresh: bool = False
+) -> tuple[Line, dict[str, Record]]:
+    """The line with the holds that it needs, and its records, which have passed.
+
+    The versions that the line has now are kept where they can be, unless `afresh`.
+    """
+    records = {} if afresh else repository.read_line(name).records
+    for _ in range(_MOST_ROUNDS):
+        line, records = reach.solved(repository, name, line, records)
+        trying = repository.with_line(name, line)
+        here = (r for r in records.values() if platforms.current() in r.platforms)
+        failing = ((record, _failures(record, trying)) for record in here)
+        if not (found := next(((r, failures) for r, failures in failing if failures), None)):
+            return line, records
+        line = _mended(trying, line, records, *found)
+    raise JaxlockError(
+        f"line {name} still fails after {_MOST_ROUNDS} rounds:\n{linefile.dumps(line)}",
+        "Try another date with --cutoff.",
+    )
+
+
+def publish(repository: Repository, name: str, line: Line, records: Mapping[str, Record]) -> None:
+    """Write the line's file and its folder, or neither."""
+    with repository.writing():
+        with linefile.trying(repository.root, name, line):
+            lock.publish(Repository(repository.root), name, records)
+        Repository(repository.root).write_derived()
+
+
+def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:
+    def run() -> Failures:
+        try:
+            prove.completed(record, None, repository)
+        except prove.SmokeFailed as error:
+            failed = error.report.with_outcome("failed")
+            return Failures(tuple(Failure(result.test, result.error) for result in failed))
+        return Failures()
+
+    defects = repository.envs.lines[record.line].defects_on(record.target)
+    key = f"{sealed.digest(record)} {repository.suite} {sorted(defects.items())}"
+    return memo.remembered(Failures, "trials", key, run).failures
+
+
+def _mended(
+    repository: Repository,
+    line: Line,
+    records: Mapping[str, Record],
+    record: Record,
+    failures: tuple[Failure, ...],
+) -> Line:
+    """The line with one more hold or, where no release helps, with the defect listed."""
+    first = failures[0]
+    say(f"{record.title} fails {first.check}: {first.error}")
+    with workbench.opened(record, repository) as bench:
+        hold = search.hold_for(first, bench, repository.envs)
+    if hold:
+        package = name_in(hold.requirement)
+        shared = package in records["cpu"].on(platforms.current()).versions
+        hold = replace(hold, targets=tuple(t for t in line.targets if t == record.target))
+        hold = replace(hold, targets=()) if shared else hold
+        say(f"Holding {hold.requirement}")
+        others = (other for other in line.holds if name_in(other.requirement) != package)
+        return replace(line, holds=(*others, hold))
+    if not first.check.startswith(_MAY_BE_DEFECTIVE) or "::" not in first.check:
+        raise JaxlockError(
+            f"{record.title} fails {first.check} with every release that was tried:\n{first.error}",
+            "If JAX itself changed, bridge the difference in smoke_tests/compat.py.",
+        )
+    targets = () if record.target == "cpu" else tuple(t for t in line.targets if t == record.target)
+    # A test that fails alike for several chips or libraries has one cause.
+    alike = [f for f in failures if f.check.partition("[")[0] == first.check.partition("[")[0]]
+    listed = [Defect(f.check, f.error, targets) for f in alike if f.error == first.error]
+    say(f"No release avoids it; listing {', '.join(defect.check for defect in listed)}")
+    return replace(line, defects=(*line.defects, *listed))

@@ -1,0 +1,152 @@
+"""A first line for a release of JAX, from what the registries have."""
+
+import asyncio
+import datetime
+import email
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from email.message import Message
+
+import rattler
+from packaging.requirements import Requirement
+
+from jaxlock import sdist
+from jaxlock.errors import UsageError
+from jaxlock.platforms import Platform
+from jaxlock.record import name_in, numbers
+from jaxlock.registry import releases, sources
+from jaxlock.registry.releases import Release
+from scripts.envs import Absent, Envs, Line, TargetName
+
+#: The oldest Python that still gets security fixes.
+_SUPPORTED = 11
+#: Until about then, the libraries published wheels for CentOS 7.
+_END_OF_CENTOS = datetime.date(2024, 7, 1)
+
+
+def era_end(version: str, jax: dict[str, Release]) -> datetime.date | None:
+    """The day before the next release. Libraries mend themselves for a JAX in that time."""
+    later = (r.day for r in jax.values() if numbers(r.version) > numbers(version))
+    following = min((day for day in later if day >= jax[version].day), default=None)
+    return following and max(following - datetime.timedelta(days=1), jax[version].day)
+
+
+def era_python(minors: Collection[int], day: datetime.date) -> str:
+    """The newest that was two years old, so that every library had wheels for it."""
+    settled = day.year - 2013 - (day.month < 11)  # Python 3.N came in October of 2011 + N
+    wanted = max(settled, _SUPPORTED)
+    return f"3.{min(minors, key=lambda minor: abs(minor - wanted))}"
+
+
+def draft(
+    envs: Envs, version: str, cutoff: datetime.date | None, only: Collection[str] = ()
+) -> Line:
+    """A line that exists keeps its choices, and its targets and platforms are looked up again."""
+    public = sources.public()
+    jax = releases.of("jax", public)
+    if version not in jax:
+        raise UsageError(f"there is no jax {version}", f"The newest is {[*jax][-1]}.")
+    demands = releases.requirements(_metadata(jax[version]))
+    jaxlib = releases.of("jaxlib", public).get(version)
+    line = envs.lines.get(version) or _new(envs, jax[version], jaxlib, demands, jax)
+    if cutoff:
+        line = replace(line, cutoff=cutoff, holds=(), defects=(), portable=())
+    wanted = [target for target in envs.targets if target == "cpu" or target in (only or [target])]
+    absent = [*_absent(envs, version, line, jaxlib, demands)]
+    gone = {each.target for each in absent if not each.platform}
+    lost = {each.platform for each in absent if each.target == "cpu"}
+    libtpu = [r for r in _extra(demands, "tpu") if not r.startswith(("jaxlib", "libtpu-nightly"))]
+    nightly = any(r.startswith("libtpu-nightly") for r in _extra(demands, "tpu"))
+    return replace(
+        line,
+        targets=tuple(target for target in wanted if target not in gone),
+        platforms=tuple(p for p in envs.targets["cpu"].platforms if p not in lost),
+        instead={"tpu": tuple(libtpu)} if nightly and "tpu" in {*wanted} - gone else {},
+        absent=tuple(absent),
+    )
+
+
+def _metadata(jax: Release) -> Message:
+    if jax.wheels:
+        return releases.metadata(jax.wheels[0], sources.public())
+    with zipfile.ZipFile(sdist.build("jax", jax.version, sources.public()).wheel) as wheel:
+        return email.message_from_bytes(wheel.read(f"jax-{jax.version}.dist-info/METADATA"))
+
+
+def _extra(demands: list[Requirement], extra: str) -> list[str]:
+    chosen = (r for r in demands if r.marker and f'extra == "{extra}"' in str(r.marker))
+    return [f"{r.name}{r.specifier}" for r in chosen]
+
+
+def _new(
+    envs: Envs,
+    jax: Release,
+    jaxlib: Release | None,
+    demands: list[Requirement],
+    every: dict[str, Release],
+) -> Line:
+    cutoff = era_end(jax.version, every)
+    day = cutoff or datetime.date.today()
+    from_conda: tuple[str, ...] = ()
+    if jaxlib:
+        minors = {minor for minor in range(7, 40) if jaxlib.wheel(f"3.{minor}", "linux-64")}
+        # A pure-Python wheel suits every minor version, including those still to come.
+        minors = {minor for minor in minors if minor <= day.year - 2011}
+    else:
+        oldest = next(iter(_extra(demands, "minimum-jaxlib")), "jaxlib==0").partition("==")[2]
+        nearest, minors = _conda_jaxlib(jax.version, oldest)
+        from_conda = (f"jaxlib =={nearest}", "numpy", "scipy")
+    libraries = (name for name in map(name_in, envs.stack.pypi) if name not in ("jax", "jaxlib"))
+    born = {
+        name: min(r.day for r in releases.of(name, sources.public()).values()) for name in libraries
+    }
+    old_floors = jaxlib and day < _END_OF_CENTOS
+    return Line(
+        python=era_python(minors, day),
+        cutoff=cutoff,
+        glibc="2.17" if old_floors else "2.28",
+        macos="12.0" if old_floors else "13.0",
+        platforms=("linux-64",),
+        targets=("cpu",),
+        from_conda=from_conda,
+        from_source=() if jax.wheels else ("jax",),
+        without=tuple(name for name, first in born.items() if first > day),
+    )
+
+
+def _conda_jaxlib(jax: str, oldest: str) -> tuple[str, set[int]]:
+    """conda-forge's first jaxlib that this JAX accepts, and the Pythons that it was built for."""
+    query = rattler.Gateway().query(["conda-forge"], ["linux-64"], ["jaxlib"], recursive=False)
+    builds = [(str(p.version), str(p.build)) for found in asyncio.run(query) for p in found]
+    usable = [(v, b) for v, b in builds if numbers(oldest) <= numbers(v) <= numbers(jax)]
+    if not usable:
+        raise UsageError(
+            f"neither PyPI nor conda-forge has a jaxlib for jax {jax}", "Take a nearby release."
+        )
+    first = min((version for version, _ in usable), key=numbers)
+    found = (re.search(r"py3(\d+)", build) for version, build in usable if version == first)
+    return first, {int(match[1]) for match in found if match}
+
+
+def _absent(
+    envs: Envs, version: str, line: Line, jaxlib: Release | None, demands: list[Requirement]
+) -> Iterator[Absent]:
+    def lacks(release: Release | None, platform: Platform) -> bool:
+        return not release or not release.wheel(line.python, platform)
+
+    supplied = not line.from_conda
+    lost = [p for p in envs.targets["cpu"].platforms if supplied and lacks(jaxlib, p)]
+    yield from (Absent("cpu", "jaxlib has no wheel for it.", platform) for platform in lost)
+    target: TargetName
+    for target, spec in envs.targets.items():
+        if target == "tpu" and not any(name_in(r) == "libtpu" for r in _extra(demands, "tpu")):
+            yield Absent(target, "This JAX needs a nightly libtpu, which PyPI does not have.")
+        elif target.startswith("cuda"):
+            plugin = releases.of(f"jax-{target}-plugin", sources.public()).get(version)
+            if not plugin:
+                yield Absent(target, f"PyPI has no jax-{target}-plugin of this release.")
+                continue
+            for platform in (p for p in spec.platforms if p not in lost and lacks(plugin, p)):
+                yield Absent(target, f"jax-{target}-plugin has no wheel for it.", platform)

@@ -1,0 +1,106 @@
+"""Install the committed locks afresh and run the smoke tests. Writes nothing."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxlock import environment, files, platforms, process, verify
+from jaxlock.catalog import TARGETS, full_target, pick_line
+from jaxlock.errors import JaxlockError, handled
+from jaxlock.record import Record
+from jaxlock.registry import sources
+from jaxlock.smoke import runner
+from scripts import ROOT, lock, prove
+from scripts.manifest import environment_name
+from scripts.repository import Repository
+
+#: With --changed, no accelerator target starts later than this, since each takes minutes.
+_BUDGET_SECONDS = 6 * 60
+_ROUTES = ("jaxlock", "pixi")
+
+
+def changed(root: Path, base: str) -> set[tuple[str, str]]:
+    """The lines and targets whose record differs from where this branch left `base`."""
+    fork = process.run(["git", "merge-base", base, "HEAD"], cwd=root, check=False)
+    if fork.status:
+        print(f"There is no {base} to compare with, so no record counts as changed.")
+        return set()
+    records = "lockfiles/*/*/record.json"
+    listed = [
+        process.run(["git", *command, "--", records], cwd=root).output
+        for command in (["diff", "--name-only", fork.output.strip()], ["ls-files", "--others"])
+    ]
+    return {(path.parts[1], path.parts[2]) for path in map(Path, "".join(listed).splitlines())}
+
+
+def for_ci(lines: list[str], moved: set[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The CPU targets first, which always run. The current line has steps of its own."""
+    wanted = {(lines[-1], "cpu"), *moved, *((line, "cpu") for line, _ in moved)}
+    return [(line, t) for t in TARGETS for line in lines[1:] if (line, t) in wanted]
+
+
+def through_pixi(record: Record, repository: Repository, defects: dict[str, str]) -> str:
+    """As a user would, in the line's own folder. What was not there before is removed again."""
+    folder, name = repository.catalog.folder / record.line, environment_name(record.target)
+    ours = [path for path in (folder / ".pixi", folder / "pixi.lock") if not path.exists()]
+    command = [os.environ["PIXI_EXE"], "install", "--manifest-path", str(folder), "-e", name]
+    try:
+        process.run(command, env=sources.without_uv_settings())
+        env = environment.inspect(folder / ".pixi" / "envs" / name)
+        if differences := verify.verify(env, record):
+            raise JaxlockError(
+                "pixi's install is not the lock: " + "; ".join(map(str, differences))
+            )
+        options = runner.Options(defects=defects)
+        return str(prove.smoke(env, repository.catalog, record.title, options).level)
+    finally:
+        for path in ours:
+            files.remove(path)
+
+
+def _plan(args: argparse.Namespace, repository: Repository) -> Iterator[Record]:
+    catalog, every = repository.catalog, repository.catalog.lines()
+    lines = [pick_line(line, every) for line in args.lines] or every
+    pairs = [(line, target) for line in lines for target in catalog.targets(line)]
+    for line, target in for_ci(every, changed(ROOT, args.changed)) if args.changed else pairs:
+        if (line, target) in pairs and target in (args.target or TARGETS):
+            record = catalog.record(line, target)
+            yield from [record] if platforms.current() in record.platforms else []
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="pixi run revalidate", description=__doc__)
+    parser.add_argument("lines", nargs="*", metavar="LINE", help="default: every line")
+    parser.add_argument("--target", action="append", type=full_target, choices=TARGETS)
+    parser.add_argument("--route", choices=_ROUTES, help="the installer (default: both)")
+    parser.add_argument(
+        "--changed",
+        metavar="BASE",
+        help="the oldest line, and records that differ from this commit",
+    )
+    args = parser.parse_args()
+    lock.use_own_pixi()
+    repository, start, failed = Repository(ROOT), time.monotonic(), False
+    for record in _plan(args, repository):
+        if args.changed and record.target != "cpu" and time.monotonic() - start > _BUDGET_SECONDS:
+            print(f"{record.line} {record.target}: NOT RUN, out of time", flush=True)
+            continue
+        defects = repository.envs.lines[record.line].defects_on(record.target)
+        for route in [args.route] if args.route else _ROUTES:
+            try:
+                outcome = (
+                    through_pixi(record, repository, defects)
+                    if route == "pixi"
+                    else prove.measure(record, repository.catalog, False, defects).level
+                )
+            except JaxlockError as error:
+                outcome, failed = f"FAILED\n{error}", True
+            print(f"{record.line} {record.target} by {route}: {outcome}", flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(handled(main))
