@@ -1,0 +1,1 @@
+"""Builds the API index in measured/api/, by importing each release."""

@@ -1,0 +1,153 @@
+"""Finds the uses of JAX in expressions, and keeps track of the names that stand for it."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jaxlock.api import guards
+from jaxlock.api.guards import Paths, Scope
+from jaxlock.api.index import Index, Symbol
+
+_ANY = {"", "Exception", "BaseException"}
+IMPORT = {"ImportError", "ModuleNotFoundError", *_ANY}
+_ATTRIBUTE = {"AttributeError", *_ANY}
+_CALL = {"TypeError", *_ANY}
+_LEAVES = {ast.Constant, ast.Name, type(None), str, int}
+_UNWALKED = ("ctx", "op", "ops", "type_comment")
+_FIELDS: dict[type, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Use:
+    symbol: Symbol
+    file: str
+    line: int
+    reached: int
+    """The releases on which its guards let it run, and nothing catches its failure."""
+    at_import: bool
+    """Whether importing the file runs it, as far as the source shows."""
+
+    def missing(self, release: int) -> Symbol | None:
+        return self.symbol.missing(release & self.reached)
+
+
+@dataclass(frozen=True)
+class Context:
+    reached: int
+    at_import: bool
+    caught: frozenset[str] = frozenset()
+
+    def where(self, releases: int, certain: bool = True) -> "Context":
+        return Context(self.reached & releases, self.at_import and certain, self.caught)
+
+
+def parameters(given: ast.arguments) -> list[ast.arg]:
+    starred = filter(None, (given.vararg, given.kwarg))
+    return [*given.posonlyargs, *given.args, *given.kwonlyargs, *starred]
+
+
+class Expressions:
+    def __init__(self, index: Index, file: str) -> None:
+        self.index, self.file = index, file
+        self.uses: list[Use] = []
+        self.patched: set[str] = set()
+        """What the file itself assigns into JAX."""
+        self.raising = 0
+        """The releases on which the innermost `try` has met a failure that it catches."""
+
+    def use(self, symbol: Symbol, line: int, context: Context, errors: set[str]) -> None:
+        if self.patched and any(f"{symbol.name}.".startswith(x) for x in self.patched):
+            return
+        if context.caught & errors:
+            self.raising |= symbol.lacks & context.reached
+        elif reached := context.reached & ~self.raising:
+            self.uses.append(Use(symbol, self.file, line, reached, context.at_import))
+
+    def bind(self, name: str, new: Paths, scope: Scope, reached: int) -> None:
+        old, reached = scope.pop(name, None), reached & ~self.raising
+        kept = [(x, where & ~reached) for x, where in old] if type(old) is tuple else []
+        known = self.index.name
+        every = [*kept, *((x, where & reached & ~known(x).lacks) for x, where in new)]
+        if remaining := tuple(pair for pair in every if pair[1]):
+            scope[name] = remaining
+
+    def unbind(self, target: ast.AST | None, scope: Scope, context: Context) -> None:
+        for each in getattr(target, "elts", None) or [target]:
+            if isinstance(each, ast.Name):
+                self.bind(each.id, (), scope, context.reached)
+
+    def walk(self, nodes: Sequence[Any], scope: Scope, context: Context) -> None:
+        stack = list(nodes)
+        while stack:
+            node = stack.pop()
+            kind = type(node)
+            if kind is ast.Attribute:
+                root = node.value
+                while type(root) is ast.Attribute:
+                    root = root.value
+                if type(root) is not ast.Name:
+                    stack.append(root)
+                elif root.id in scope:
+                    for name, where in guards.paths(node, scope):
+                        here = context if where == self.index.every else context.where(where)
+                        self.use(self.known(name), node.lineno, here, _ATTRIBUTE)
+            elif kind in _LEAVES:
+                continue
+            elif kind is list:
+                stack += node
+            elif kind is ast.Call:
+                self.call(node, scope, context)
+                stack += (node.func, *node.args, *(each.value for each in node.keywords))
+            elif kind is ast.IfExp:
+                truth = guards.truth(node.test, scope, self.index)
+                stack.append(node.test)
+                for part, where in ((node.body, truth.yes), (node.orelse, truth.no)):
+                    self.walk([part], scope, context.where(where, not truth.yes & truth.no))
+            elif kind is ast.BoolOp:
+                rest = context
+                for part in node.values:
+                    self.walk([part], scope, rest)
+                    if part is not node.values[-1]:
+                        truth = guards.truth(part, scope, self.index)
+                        going = truth.yes if isinstance(node.op, ast.And) else truth.no
+                        rest = rest.where(going, not truth.yes & truth.no)
+            elif kind is ast.Lambda:
+                own = {each.arg for each in parameters(node.args)}
+                inner = {k: v for k, v in scope.items() if k not in own}
+                self.walk([node.body], inner, Context(context.reached, False))
+            elif kind in (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp):
+                inner = dict(scope)
+                for each in node.generators:
+                    self.walk([each.iter], inner, context)
+                    self.unbind(each.target, inner, context)
+                    self.walk(each.ifs, inner, context)
+                parts = [node.key, node.value] if kind is ast.DictComp else [node.elt]
+                self.walk(parts, inner, context)
+            else:
+                if kind not in _FIELDS:
+                    _FIELDS[kind] = [x for x in getattr(kind, "_fields", ()) if x not in _UNWALKED]
+                stack += [getattr(node, name) for name in _FIELDS[kind]]
+
+    def known(self, name: str) -> Symbol:
+        """The longest part of a dotted name that the index can judge."""
+        symbol = self.index.name(name)
+        while not symbol.has and symbol.parent:
+            symbol = symbol.parent
+        return symbol
+
+    def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
+        partial = bool(node.args) and guards.last_name(node.func) in ("partial", "Partial")
+        for name, where in guards.paths(node.args[0] if partial else node.func, scope):
+            here = context.where(where & ~self.index.name(name).lacks)
+            keywords = [each.arg for each in node.keywords if each.arg]
+            found = [self.index.keyword(name, keyword) for keyword in keywords]
+            starred = any(isinstance(each, ast.Starred) for each in node.args)
+            if not partial and not starred and len(keywords) == len(node.keywords):
+                found.append(self.index.call(name, len(node.args), keywords))
+            for symbol in found:
+                if symbol.lacks & here.reached or symbol.warns:
+                    self.use(symbol, node.lineno, here, _CALL)
+            option = guards.text(node.args[0]) if node.args else None
+            if option and name.endswith("config.update"):
+                self.use(self.index.listed("options", option), node.lineno, here, _ATTRIBUTE)

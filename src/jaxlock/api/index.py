@@ -1,0 +1,224 @@
+"""Looks symbols up in an index. What the index does not know is neither there nor missing."""
+
+import functools
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxlock.api import layout, signature
+from jaxlock.api.layout import Release
+from jaxlock.api.signature import Signature
+from jaxlock.catalog import DATA
+from jaxlock.record import numbers
+
+FOLDER = DATA / "measured" / "api"
+
+_FACT = re.compile(r"(\w+|[.*])(.?)(.*)")
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    has: int = 0
+    lacks: int = 0
+    """The releases that are known not to have it. It is empty for a name that none ever had."""
+    warns: int = 0
+    replacement: str | None = None
+    parent: "Symbol | None" = None
+    unasked: int = 0
+    """Where it is an attribute of its parent, with no import of its own."""
+    importable: int = 0
+    places: tuple[tuple[str, int], ...] = ()
+    """The modules that it stands for."""
+    signatures: tuple[tuple[Signature, int], ...] = ()
+
+    def missing(self, release: int) -> "Symbol | None":
+        """The first part of the name that a release lacks: `jax.tree` for `jax.tree.map`."""
+        if not self.lacks & release:
+            return None
+        return (self.parent and self.parent.missing(release)) or self
+
+
+@dataclass
+class _Entry:
+    has: int = 0
+    warns: int = 0
+    replacement: str | None = None
+    aliases: list[tuple[str, int]] = field(default_factory=list)
+    signatures: list[tuple[str, int]] = field(default_factory=list)
+
+
+_ABSENT = _Entry()
+
+
+class Index:
+    def __init__(self, path: Path) -> None:
+        releases, self._texts = layout.read(path)
+        self.releases = tuple(releases)
+        """Oldest first."""
+        self.every = (1 << len(releases)) - 1
+        self._position = {release.version: i for i, release in enumerate(releases)}
+        self._sections: dict[str, tuple[dict[str, _Entry], int]] = {}
+        self._names: dict[str, Symbol] = {}
+
+    def bit(self, version: str) -> int:
+        """The set of this one release: empty if the index does not have it."""
+        position = self._position.get(version.partition("+")[0])
+        return 0 if position is None else 1 << position
+
+    def release(self, version: str) -> Release | None:
+        return next(iter(self.among(self.bit(version))), None)
+
+    def among(self, releases: int) -> list[Release]:
+        return [release for i, release in enumerate(self.releases) if releases >> i & 1]
+
+    def up_to(self, version: str) -> int:
+        """The releases that are not newer than any version, in the index or not."""
+        limit = numbers(version.partition("+")[0])
+        return (1 << sum(numbers(each.version) <= limit for each in self.releases)) - 1
+
+    def stretches(self, symbol: Symbol) -> list[int]:
+        """The releases that have it, split wherever one lacks it. Oldest first."""
+        between = layout.runs(self.every & ~symbol.lacks)
+        found = (symbol.has & ((2 << last) - (1 << first)) for first, last in between)
+        return list(filter(None, found))
+
+    def span(self, symbol: Symbol) -> tuple[str | None, str | None]:
+        """The oldest and newest release of its last stretch. None is an end that is not known."""
+        return self.ends(next(reversed(self.stretches(symbol)), 0), symbol.lacks)
+
+    def ends(self, stretch: int, lacks: int) -> tuple[str | None, str | None]:
+        if not stretch:
+            return None, None
+        found, first = self.among(stretch), stretch & -stretch
+        begins = first == 1 or lacks & (first - 1)
+        return found[0].version if begins else None, found[-1].version if lacks > stretch else None
+
+    def name(self, dotted: str) -> Symbol:
+        """What `a.b.c` gives, once every module on the way has been imported."""
+        if dotted not in self._names:
+            outer, _, last = dotted.rpartition(".")
+            if outer:
+                self._names[dotted] = self._member(self.name(outer), last)
+            else:
+                has = self.every if dotted in self._texts else 0
+                self._names[dotted] = Symbol(dotted, has, importable=has, places=((dotted, has),))
+        return self._names[dotted]
+
+    def module(self, dotted: str) -> Symbol:
+        """What `import a.b.c` needs: an attribute of that name will not do."""
+        found = self.name(dotted)
+        if not found.parent:
+            return found
+        parent = self.module(found.parent.name)
+        has = self._section(dotted)[0].get(".", _ABSENT).has
+        seen = parent.has if dotted.startswith("jax.") else self._section(parent.name)[1]
+        lacks = parent.lacks | (seen & ~has if has else 0)
+        return replace(found, has=has, lacks=lacks, parent=parent)
+
+    def keyword(self, function: str, keyword: str) -> Symbol:
+        found = self.name(function)
+        has = lacks = warns = 0
+        for each, releases in found.signatures:
+            has |= releases * (keyword in each.keywords)
+            lacks |= releases * (keyword not in each.keywords and not each.any_keyword)
+            warns |= releases * (keyword in each.deprecated)
+        lacks = found.lacks | (lacks if has else 0)
+        return Symbol(f"{function}({keyword}=)", has, lacks, warns, parent=found)
+
+    def call(self, function: str, count: int, keywords: Collection[str] = ()) -> Symbol:
+        """A call with this many positional arguments."""
+        found = self.name(function)
+        has = lacks = 0
+        for each, releases in found.signatures:
+            if each.fits(count, keywords):
+                has |= releases
+            elif each.any_keyword or each.keywords.issuperset(keywords):
+                lacks |= releases
+        lacks = found.lacks | (lacks if has else 0)
+        return Symbol(f"{function}()", has, lacks, parent=found, signatures=found.signatures)
+
+    def listed(self, section: str, name: str) -> Symbol:
+        """An entry of `options`, `behaviours`, `uses` or `class NAME`."""
+        if section == "uses":
+            has = self.facts(section).get(name, 0)
+            return Symbol(name, has, self.every & ~has if has else 0)
+        entries, seen = self._section(section)
+        has = entries.get(name, _ABSENT).has
+        return Symbol(name, has, seen & ~has if has else 0)
+
+    def called(self, name: str) -> Iterator[Symbol]:
+        """Every function and class of this name, in any module."""
+        wanted = f"\n{name}("
+        return (self.name(f"{x}.{name}") for x, text in self._texts.items() if wanted in text)
+
+    def sections(self) -> list[str]:
+        return list(self._texts)
+
+    def facts(self, section: str) -> layout.Facts:
+        return layout.facts(self._texts.get(section, ""), self._position)
+
+    def _section(self, name: str) -> tuple[dict[str, _Entry], int]:
+        """Its entries, and the releases in which all of them were seen."""
+        if name not in self._sections:
+            entries: dict[str, _Entry] = {}
+            alive = 0
+            for fact, releases in self.facts(name).items():
+                key, mark, rest = next(_FACT.finditer(fact)).groups()
+                entry = entries.setdefault(key, _Entry())
+                if mark == ">":
+                    entry.replacement = rest
+                    continue
+                entry.has |= releases
+                alive |= releases
+                if mark == "!":
+                    entry.warns |= releases
+                elif mark == "=":
+                    entry.aliases.append((rest, releases))
+                elif mark == "(":
+                    entry.signatures.append((rest[:-1], releases))
+            self._sections[name] = entries, alive & ~entries.get("*", _ABSENT).has
+        return self._sections[name]
+
+    def _member(self, parent: Symbol, name: str) -> Symbol:
+        unasked = importable = seen = warns = 0
+        replacement = None
+        places: list[tuple[str, int]] = []
+        signatures: list[tuple[Signature, int]] = []
+        for place, where in parent.places:
+            entries, complete = self._section(place)
+            entry, inner = entries.get(name, _ABSENT), f"{place}.{name}"
+            module = self._section(inner)[0].get(".", _ABSENT)
+            unasked |= entry.has & where
+            importable |= module.has & where
+            seen |= complete & where
+            warns |= (entry.warns | module.warns) & where
+            replacement = entry.replacement or module.replacement or replacement
+            signatures += [
+                (signature.parse(x), r & where) for x, r in entry.signatures if r & where
+            ]
+            for other, releases in entry.aliases:
+                places.append((other, releases & where))
+                where &= ~releases
+            if inner in self._texts:
+                places.append((inner, (entry.has | module.has) & where))
+        has = unasked | importable
+        return Symbol(
+            f"{parent.name}.{name}",
+            has,
+            parent.lacks | (seen & ~has if has else 0),
+            warns | parent.warns & has,
+            replacement,
+            parent,
+            unasked,
+            importable,
+            tuple(place for place in places if place[1]),
+            tuple(signatures),
+        )
+
+
+@functools.cache
+def load(package: str = "jax", folder: Path = FOLDER) -> Index:
+    """The index of `jax` (with jaxlib), `numpy` or `scipy`."""
+    return Index(folder / f"{package}.txt")

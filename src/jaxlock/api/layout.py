@@ -1,0 +1,98 @@
+"""The text form of an index: facts, grouped by module and by the releases of which they hold.
+
+[jax.numpy]             a module; `class X`, `options`, `behaviours` and `uses` are not modules
+@0.2.0-0.4.26,0.5.0-    the releases; an open range needs no change for a new release
+.                       the module imports
+*                       names other than those listed may exist
+pi                      a name
+clip(x,/,max=,old=!)    a name with its parameters: `=` has a default, `!` is deprecated
+xla=jax.lib.xla_client  a name for another module
+trapz!                  it warns
+trapz>jax.numpy.trapezoid   the replacement that JAX names
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jaxlock import schema
+from jaxlock.errors import UsageError
+
+Facts = dict[str, int]
+"""Each fact with its releases, one bit for each, the oldest lowest."""
+
+_HEAD = "jaxlock API index, format 1, sha256:"
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    date: str
+    imported: bool
+    """False where no jaxlib could be installed for it, and the source was read instead."""
+    yanked: bool = False
+    requires: dict[str, str] = field(default_factory=dict)
+    """Its demands on Python, jaxlib, NumPy, SciPy, ml_dtypes, cuDNN and libtpu, as specifiers."""
+    beside: dict[str, str] = field(default_factory=dict)
+    """The versions that it was imported with."""
+    wheel_pythons: tuple[str, ...] = ()
+    """The Pythons for which the index has that jaxlib."""
+    extras: tuple[str, ...] = ()
+    """Those that install an accelerator's plugin."""
+
+
+def runs(releases: int) -> Iterator[tuple[int, int]]:
+    """The first and last position of each unbroken run, oldest first."""
+    for run in re.finditer("1+", f"{releases:b}"[::-1]):
+        yield run.start(), run.end() - 1
+
+
+def dumps(releases: Sequence[Release], sections: Mapping[str, Facts]) -> str:
+    versions = [release.version for release in releases]
+
+    def spelled(first: int, last: int) -> str:
+        if last == len(versions) - 1:
+            return f"{versions[first]}-"
+        return versions[first] if first == last else f"{versions[first]}-{versions[last]}"
+
+    lines = [json.dumps(schema.plain(release)) for release in releases]
+    for name in sorted(sections):
+        groups: dict[int, list[str]] = {}
+        for fact, mask in sections[name].items():
+            groups.setdefault(mask, []).append(fact)
+        lines.append(f"[{name}]")
+        for mask in sorted(groups, key=lambda each: list(runs(each))):
+            lines += ["@" + ",".join(spelled(*run) for run in runs(mask)), *sorted(groups[mask])]
+    body = "\n".join(lines) + "\n"
+    return f"{_HEAD}{hashlib.sha256(body.encode()).hexdigest()}\n{body}"
+
+
+def read(path: Path) -> tuple[list[Release], dict[str, str]]:
+    """The releases, and each section still as text: a run needs few of them."""
+    tip = "It is a generated file: restore it, or install jaxlock again."
+    try:
+        head, _, body = path.read_bytes().partition(b"\n")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", tip) from None
+    if head != f"{_HEAD}{hashlib.sha256(body).hexdigest()}".encode():
+        raise UsageError(f"{path} was edited, or is in another format", tip)
+    listed, *sections = body.decode().split("\n[")
+    releases = [schema.load(Release, json.loads(x), path, tip) for x in listed.splitlines()]
+    return releases, {name: text for name, _, text in (x.partition("]\n") for x in sections)}
+
+
+def facts(text: str, position: Mapping[str, int]) -> Facts:
+    found, mask = {}, 0
+    for line in text.split():
+        if line[0] != "@":
+            found[line] = mask
+            continue
+        mask = 0
+        for part in line[1:].split(","):
+            first, dash, last = part.partition("-")
+            end = position[last] + 1 if last else len(position) if dash else position[first] + 1
+            mask |= (1 << end) - (1 << position[first])
+    return found

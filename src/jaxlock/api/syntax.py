@@ -1,0 +1,21 @@
+"""Parses source that may be written for a newer Python than the one that runs jaxlock."""
+
+import ast
+import re
+import warnings
+
+_BRACKETS = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\]"
+_GENERIC = re.compile(rf"(?m)^([ \t]*(?:async def|def|class|type) +\w+)({_BRACKETS})")
+_ALIAS = re.compile(r"(?m)^([ \t]*)type +(\w+)((?:\\\n)*) *=")
+
+
+def parse(source: str | bytes, file: str = "<source>") -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(source, file)
+        except SyntaxError:
+            text = source if isinstance(source, str) else source.decode("utf-8-sig", "replace")
+            # Type parameters and aliases (3.12) never run on their own. Line numbers are kept.
+            text = _GENERIC.sub(lambda found: found[1] + "\\\n" * found[2].count("\n"), text)
+            return ast.parse(_ALIAS.sub(r"\1\2\3 = None and", text), file)
