@@ -95,7 +95,7 @@ def inspect(python: str | Path | None = None) -> Environment:
     tip = "Give --python the path of an environment, or of the python in it."
     if not executable.is_file():
         raise UsageError(f"there is no Python at {executable}", tip)
-    finished = process.run([executable, "-c", _PROBE], check=False, timeout=60)
+    finished = process.run([executable, "-B", "-c", _PROBE], check=False, timeout=60)
     answer = re.search(r"^jaxlock:(\[.*\])$", finished.output, re.MULTILINE)
     if not answer:
         raise UsageError(f"{executable} is not a working Python\n{finished.tail(5)}".strip(), tip)

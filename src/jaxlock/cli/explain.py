@@ -1,0 +1,40 @@
+"""Say what an error means, and which versions avoid it."""
+
+import argparse
+import sys
+
+from jaxlock.cli import options
+from jaxlock.errors import UsageError
+
+NAME = "explain"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", metavar="FILE", help="a traceback or log (default: standard input)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from collections.abc import Iterator
+
+    from jaxlock.console import say
+    from jaxlock.diagnosis import finding, pasted
+    from jaxlock.diagnosis.explain import explain_blocks
+
+    def blocks() -> Iterator[str]:
+        empty = True
+        for block in pasted.blocks(args.file):
+            empty = empty and not block.strip()
+            yield block
+        if empty:
+            raise UsageError(
+                "the input is empty",
+                "Errors go to standard error: `python x.py 2>&1 | jaxlock explain`.",
+            )
+
+    if not args.file and sys.stdin and sys.stdin.isatty():
+        say("Paste the error, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
+    findings = explain_blocks(blocks())
+    options.show(args, finding.report(findings), "\n\n".join(each.text() for each in findings))
+    return finding.status(findings)

@@ -1,0 +1,1 @@
+"""Names version skew: `explain` in an error, `doctor` in an environment."""

@@ -1,0 +1,152 @@
+"""Errors about a call's arguments. They name the function without its module."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jaxlock import api
+from jaxlock.api import Symbol, layout
+from jaxlock.diagnosis import ways
+from jaxlock.diagnosis.event import Event, owner, rule, whose
+from jaxlock.diagnosis.finding import DOCTOR, Finding
+
+_FUNCTION = r"(?<![\w.])([\w.<>]{1,200})\(\) "
+_CUSTOMARY = {
+    "jnp": "numpy",
+    "jr": "random",
+    "jrandom": "random",
+    "jsp": "scipy",
+    "jtu": "tree_util",
+    "pe": "partial_eval",
+    "lu": "linear_util",
+    "pl": "pallas",
+}
+
+
+def _candidates(event: Event, qualified: str) -> tuple[list[Symbol], bool]:
+    """The functions of JAX that may be meant, best first, and whether it is surely one of them."""
+    index, source = api.load(), event.caller.source if event.caller else ""
+    *outer, name = qualified.split(".")
+    if name in ("__init__", "__new__"):
+        names = outer[-1:] or re.findall(r"\b([A-Z]\w*)\(", source)
+    else:
+        names = [] if outer else [name, name.lstrip("_")]
+    found = [x for name in dict.fromkeys(names) for x in index.called(name)]
+    if not found:
+        return [], False
+    name = found[0].name.rpartition(".")[2]
+    written = re.search(rf"(?<![\w.])(?:\w+\.)*(\w+)\.{name}\b", source)
+    module = _CUSTOMARY.get(written[1], written[1].removeprefix("jax_")) if written else None
+    named = [x for x in found if x.name.split(".")[-2] == module]
+    through_jax = bool(event.frames and event.frames[-1].in_jax) or any(
+        "JAX has removed its internal frames" in line for line in event.after[:4]
+    )
+    if written and written[0].startswith(("jax.", "jnp.")):
+        certain = True
+    elif written:
+        certain = bool(named) and not re.match(r"(np|numpy|scipy|torch|tf|self)\.", written[0])
+        if not certain and not through_jax:
+            return [], False
+    else:
+        # A name such as `scan` or `clip` could be anybody's.
+        common = "_" not in name or any(api.load(x).name(f"{x}.{name}").has for x in ("numpy",))
+        certain = not common or (through_jax and bool(event.frames and event.frames[-1].in_jax))
+        certain |= through_jax and not source.strip()
+    ranked = sorted(named or found, key=lambda x: ("._" in x.name, -x.has.bit_count(), len(x.name)))
+    return ranked, certain
+
+
+def _finding(
+    event: Event, symbol: Symbol, failing: int, does: str, certain: bool, stretch: int = 0
+) -> Finding:
+    frame = event.caller
+    found = ways.skew(api.load(), symbol, failing, owner(frame), f"{whose(frame)} {does}", stretch)
+    if certain:
+        return found
+    doubt = (
+        "The error does not show that this is version skew: the function may be another "
+        "library's, or the call a plain mistake. If it is skew: "
+    )
+    return replace(found, severity="warning", message=doubt + found.message)
+
+
+def _mistake(function: Symbol, what: str) -> Finding:
+    newest = api.load().releases[-1].version
+    message = (
+        f"No release of {function.name} up to {newest} is known to take {what}, so this looks "
+        "like a mistake in the call and not version skew."
+    )
+    return Finding("warning", "not_skew", message, symbol=function.name, fix=DOCTOR)
+
+
+@rule(
+    "unexpected keyword|positional-only arg",
+    _FUNCTION + r"got (?:an unexpected keyword argument|some positional-only arg[\w ]+:) '?(\w+)",
+)
+def keyword(event: Event, found: re.Match[str]) -> Iterator[Finding]:
+    index = api.load()
+    functions, certain = _candidates(event, found[1])
+    symbols = [index.keyword(function.name, found[2]) for function in functions]
+    for function, symbol in zip(functions, symbols, strict=True):
+        if symbol.has and (failing := symbol.lacks & function.has & event.possible):
+            yield _finding(
+                event, symbol, failing, f"passes {found[2]}= to {function.name}", certain
+            )
+            return
+    if certain and not any(symbol.has for symbol in symbols):
+        yield _mistake(functions[0], f"{found[2]}=")
+
+
+@rule("required positional arg", _FUNCTION + r"missing \d+ required positional arguments?: '(\w+)'")
+def too_few(event: Event, found: re.Match[str]) -> Iterator[Finding]:
+    functions, certain = _candidates(event, found[1])
+    tried = [
+        (function, each.positional.index(found[2]), where)
+        for function in functions
+        for each, where in sorted(function.signatures, key=lambda pair: -pair[1])
+        if found[2] in each.positional and found[2] in each.required
+    ]
+    return _count(event, tried, certain, "so few arguments")
+
+
+@rule(
+    "positional argument",
+    _FUNCTION + r"takes (?:from \d+ to )?(\d{1,3}) positional arguments? but (\d{1,3}) ",
+)
+def too_many(event: Event, found: re.Match[str]) -> Iterator[Finding]:
+    functions, certain = _candidates(event, found[1])
+    own = "__" in found[1]  # Python counts `self`
+    tried = [
+        (function, int(found[3]) - own, where)
+        for function in functions
+        for each, where in sorted(function.signatures, key=lambda pair: -pair[1])
+        if len(each.positional) == int(found[2]) - own
+    ]
+    return _count(event, tried, certain, "so many arguments")
+
+
+def _count(
+    event: Event, tried: list[tuple[Symbol, int, int]], certain: bool, what: str
+) -> Iterator[Finding]:
+    """Each attempt is a function, a number of arguments, and the releases that refuse it so."""
+    index = api.load()
+    # Code is usually older than the JAX that it fails on, so look back first, and not far.
+    for step in (-1, 1):
+        for function, count, refusing in tried:
+            symbol = index.call(function.name, count)
+            for first, last in reversed([*layout.runs(refusing)]):
+                run = (2 << last) - (1 << first)
+                neighbour = (1 << first) >> 1 if step < 0 else 2 << last
+                stretch = next((x for x in index.stretches(symbol) if x & neighbour), 0)
+                if stretch and (failing := symbol.lacks & refusing & event.possible) & run:
+                    does = f"calls {function.name} with {count} positional arguments"
+                    # In a user's own code, a wrong count is more often a slip.
+                    sure = certain and bool(owner(event.caller))
+                    finding = _finding(event, symbol, failing, does, sure, stretch)
+                    yield replace(finding, symbol=function.name)
+                    return
+    if certain and tried:
+        yield _mistake(tried[0][0], what)
+
+
+RULES = (keyword, too_few, too_many)

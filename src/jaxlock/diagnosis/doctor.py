@@ -1,0 +1,199 @@
+"""Examines an environment, or a list of its packages, and works out the smallest fix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from jaxlock import api
+from jaxlock.diagnosis import accelerators, cuda, libraries, pairs, trial, ways
+from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.faults import Review
+from jaxlock.diagnosis.finding import DOCTOR, Finding, install, short
+from jaxlock.diagnosis.pairs import Problem
+from jaxlock.diagnosis.remedy import Remedies, releases_for
+from jaxlock.diagnosis.stack import Stack
+from jaxlock.diagnosis.trial import Outcome, Step
+from jaxlock.environment import Environment
+from jaxlock.hardware import Machine
+
+TIMEOUT = 60.0
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    """Errors first."""
+    unchecked: list[str] = field(default_factory=list)
+    fix: str | None = None
+    """One command for all the errors or, if there are none, for the first warning."""
+    line: str | None = None
+
+
+def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEOUT) -> Report:
+    """Without an environment and its machine, only the versions can be judged."""
+    report, env = Report(), stack.env
+    review = Review(libraries.find(stack), stack.jax)
+    problems = [*pairs.of_jax(stack)]
+    source: list[Finding] = []
+    if not review.indexed:
+        newest = api.load().releases[-1].version
+        report.unchecked.append(f"jax {stack.jax} is not in the index, which ends at {newest}.")
+    if env and machine:
+        checks: list[Step] = [("load", each.check) for each in problems]
+        steps = list(dict.fromkeys([*trial.JAX, *checks, *review.steps()]))
+        outcomes = trial.run(env, steps, timeout)
+        starts = not any(outcomes.get(step, Outcome()).failed for step in trial.JAX)
+        problems = [*_confirmed(problems, outcomes, starts), *accelerators.of_versions(stack)]
+        problems += accelerators.of_machine(stack, machine)
+        if starts:
+            source += review.errors(outcomes)
+            problems += _cuda(stack, env, machine, timeout, problems, report)
+        else:
+            problems[:0] = _does_not_start(stack, outcomes, problems)
+            report.unchecked.append("JAX does not start, so no library was imported.")
+        warnings, more = review.warnings(outcomes if starts else {})
+        source += warnings
+        report.unchecked += _gaps(review, stack, more)
+    else:
+        problems += accelerators.of_versions(stack)
+        report.unchecked += _beyond_a_list(stack)
+    blamed = {x.package for x in source if x.severity == "error"} | {
+        x.finding.package for x in problems
+    }
+    problems += (x for x in pairs.measured(stack) if x.finding.package not in blamed)
+    _prescribe(report, Remedies(stack, review.libraries, review.release), problems, source)
+    return report
+
+
+def _confirmed(
+    problems: list[Problem], outcomes: dict[Step, Outcome], starts: bool
+) -> Iterator[Problem]:
+    """What the versions predict is an error only if the run failed too."""
+    for each in problems:
+        outcome = outcomes.get(("load", each.check), Outcome())
+        failed = not starts or outcome.failed or "_ARRAY_API" in outcome.printed
+        if not failed:
+            message = f"{each.finding.message} `import {each.check}` works all the same."
+            yield replace(each, finding=replace(each.finding, severity="warning", message=message))
+        elif each.finding.severity == "error":
+            yield each
+        else:
+            alone = all(other.finding.severity != "error" for other in problems)
+            yield replace(each, finding=replace(each.finding, severity="error")) if alone else each
+
+
+def _does_not_start(
+    stack: Stack, outcomes: dict[Step, Outcome], known: list[Problem]
+) -> Iterator[Problem]:
+    if any(each.finding.severity == "error" for each in known):
+        return
+    step = next(step for step in trial.JAX if outcomes[step].failed)
+    outcome = outcomes[step]
+    what = "`import jax`" if step == trial.JAX[0] else "A first computation on the CPU"
+    how = outcome.ended or f"fails with {short(outcome.error.strip().splitlines()[-1])}"
+    found = explain(outcome.printed + outcome.error, stack.jax)[0]
+    if found.severity == "error" and found.fix != DOCTOR:
+        yield Problem(replace(found, message=f"{what} fails. {found.message}"))
+        return
+    message = f"{what} {how}. " + (
+        found.message if found.severity == "error" else "The versions do not show why."
+    )
+    kind = found.kind if found.severity == "error" else "broken_install"
+    pins = [f"{x}=={stack.versions[x]}" for x in ("jax", "jaxlib") if x in stack.versions]
+    again = install(pins, "pip install --force-reinstall --no-deps")
+    way = f"If their files are damaged, `{again}` restores them."
+    yield Problem(Finding("error", kind, message, "jax", ways=(way,)))
+
+
+def _cuda(
+    stack: Stack,
+    env: Environment,
+    machine: Machine,
+    timeout: float,
+    known: list[Problem],
+    report: Report,
+) -> list[Problem]:
+    found: list[Problem] = []
+    majors = accelerators.cuda_majors(stack)
+    mismatched = any(x.finding.severity == "error" for x in known)
+    for major in majors:
+        if f"jax-cuda{major}-plugin" in stack.versions and not mismatched:
+            found += cuda.loading(stack, env, major, timeout)
+        found += cuda.architectures(env, major, machine.gpus) if machine.gpus else ()
+    if majors and not machine.gpus:
+        report.unchecked.append("There is no GPU here, so the driver and the GPU were not checked.")
+    elif majors and not mismatched and all(x.finding.severity != "error" for x in found):
+        found += cuda.on_the_gpu(stack, env, timeout)
+    return found
+
+
+def _gaps(review: Review, stack: Stack, more: int) -> Iterator[str]:
+    if more:
+        yield f"{more} more names that this JAX lacks are left out, as changes further from it."
+    for library in review.libraries:
+        if library.unread:
+            yield f"{library.unread} files of {library.name} could not be read or parsed."
+    if "libtpu" in stack.versions:
+        yield "libtpu was judged by its version. `jaxlock smoke` runs it."
+
+
+def _beyond_a_list(stack: Stack) -> Iterator[str]:
+    yield (
+        "A list shows only versions: nothing was run, and the libraries' source, torch's pins, the "
+        "driver, the GPU and LD_LIBRARY_PATH were not checked. Run `jaxlock doctor` where it is."
+    )
+    if vague := sorted(
+        x for x in stack.unversioned if x in ("jaxlib", "numpy", "scipy", "flax", "optax", "chex")
+    ):
+        yield f"The list gives no version for {', '.join(vague)}. `pip list` does."
+
+
+def _prescribe(
+    report: Report, remedies: Remedies, problems: list[Problem], source: list[Finding]
+) -> None:
+    unique: dict[object, Finding] = {}
+    for finding in source:
+        unique.setdefault((finding.package, finding.symbol or finding.message), finding)
+    failing = [x for x in unique.values() if x.severity == "error"]
+    errors = [x for x in problems if x.finding.severity == "error"]
+    broken, suitable = {x.package for x in failing}, api.load().every
+    # A range on a finding about jax itself is its other way out.
+    movers = [x for x in failing if any(x.jax) and x.package not in ("jax", "jaxlib")]
+    for finding in movers:
+        suitable &= releases_for(finding)
+    needs = [x for each in errors for x in each.needs]
+    swaps = [
+        remedies.tested_release(package) for package in sorted({x.package or "" for x in movers})
+    ]
+    if movers and all(swaps):
+        needs += (x for swap in swaps for x in swap)
+    elif movers or any(x.finding.kind == "jax_jaxlib_mismatch" and not x.needs for x in errors):
+        needs = remedies.move(suitable, broken)
+    report.line = remedies.line(suitable, broken)
+    together = remedies.command(needs) or ways.use_line(report.line)
+
+    def mended(finding: Finding, own: list[str]) -> Finding:
+        shared = finding.severity == "error" and (own or finding in movers)
+        fix = together if shared else remedies.command(own) or finding.fix
+        if finding in movers or (finding.severity == "warning" and finding in source):
+            line = remedies.line(releases_for(finding), [finding.package] * (finding in movers))
+            others = tuple(x for x in finding.ways if not x.startswith(("Line ", "No line")))
+            return replace(finding, fix=fix or ways.use_line(line), line=line, ways=others)
+        if finding.severity == "error" and fix in (None, DOCTOR):
+            fix = together if finding.kind == "jax_jaxlib_mismatch" else ways.use_line(report.line)
+        return replace(finding, fix=fix, line=finding.line or report.line)
+
+    found = [mended(each.finding, list(each.needs)) for each in problems]
+    for finding in unique.values():
+        own = (
+            remedies.move(releases_for(finding))
+            if finding.severity == "warning" and any(finding.jax)
+            else []
+        )
+        found.append(mended(finding, own))
+    report.findings = sorted(found, key=lambda each: each.severity)
+    fixes = [x.fix for x in report.findings if x.fix and x.severity == "error"]
+    first = next((x for x in report.findings if x.fix), None)
+    in_place = [x for x in dict.fromkeys(fixes) if not x.startswith("jaxlock install")]
+    report.fix = " && ".join(in_place) or (first.fix if first else None)
+    if first and not fixes:
+        report.line = first.line or report.line

@@ -1,0 +1,173 @@
+"""Judges the libraries' uses against this JAX, and confirms by a run what a run can show."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from jaxlock import api
+from jaxlock.api import Symbol, Use
+from jaxlock.diagnosis import ways
+from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.finding import Finding, short
+from jaxlock.diagnosis.libraries import Library, module_of, on_the_side
+from jaxlock.diagnosis.trial import Outcome, Step
+
+MOST_FOR_A_LIBRARY = 4
+
+
+@dataclass(frozen=True)
+class Fault:
+    library: Library
+    use: Use
+    symbol: Symbol
+
+
+@dataclass(frozen=True)
+class Review:
+    libraries: list[Library]
+    jax: str
+
+    @cached_property
+    def indexed(self) -> bool:
+        return bool(api.load().bit(self.jax))
+
+    @cached_property
+    def release(self) -> int:
+        """This JAX or, if the index does not have it, the one before."""
+        index = api.load()
+        return index.bit(self.jax) or 1 << max(index.up_to(self.jax).bit_length() - 1, 0)
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        uses = ((library, use) for library in self.libraries for use in library.uses)
+        return [Fault(x, use, symbol) for x, use in uses if (symbol := use.missing(self.release))]
+
+    def steps(self) -> list[Step]:
+        modules = []
+        for library in self.libraries:
+            using = {use.file for use in library.uses if use.at_import}
+            # A library for which JAX is one backend of several may take long to import.
+            if using and (library.needs_jax or len(using) > len(library.files) / 5):
+                modules += sorted({library.packages(file)[0] for file in using})
+        for fault in self.faults:
+            file = fault.use.file
+            inner = [module_of(file)] * fault.use.at_import
+            modules += [x for x in (*fault.library.packages(file), *inner) if not on_the_side(x)]
+        uses = (use for library in self.libraries for use in library.uses)
+        asked = [x.symbol for x in self.faults] + [x.symbol for x in uses if not self.indexed]
+        names = sorted({x.name for x in asked if re.fullmatch(r"jax(lib)?\.[\w.]+", x.name)})
+        loads = [("load", name) for name in dict.fromkeys(modules)]
+        return [*loads, ("loaded", ""), ("absent", " ".join(names))]
+
+    def errors(self, outcomes: dict[Step, Outcome]) -> Iterator[Finding]:
+        """The packages that do not import. A single module that does not is a warning."""
+        for library in self.libraries:
+            packages = {x for use in library.uses for x in library.packages(use.file)}
+            for (action, name), outcome in outcomes.items():
+                if action == "load" and name in packages and outcome.failed:
+                    outermost = not any(name.startswith(f"{other}.") for other in packages)
+                    yield from self._failure(library, name, outcome, outermost)
+
+    def _failure(
+        self, library: Library, name: str, outcome: Outcome, outermost: bool
+    ) -> Iterator[Finding]:
+        command = f"`import {name}`"
+        skews = [
+            x for x in explain(outcome.printed + outcome.error, self.jax) if x.severity == "error"
+        ]
+        for finding in skews:
+            owner = self._owner(outcome.error) if finding.package not in ("jax", "jaxlib") else None
+            message = f"{command} fails. {finding.message}"
+            yield replace(finding, message=message, package=owner or finding.package)
+        if skews or not outermost:
+            return
+        last = short(outcome.error.strip().rpartition("\n")[2])
+        message = f"{command} {outcome.ended or f'fails with {last}'}. jaxlock cannot tell why."
+        lacks_a_package = re.match(r"ModuleNotFoundError: No module named '\w+'", last)
+        yield Finding("warning" if lacks_a_package else "error", "unknown", message, library.name)
+
+    def _owner(self, traceback: str) -> str | None:
+        owners = {str(path): x.name for x in self.libraries for path in x.files.values()}
+        paths = reversed(re.findall(r'File "(.*?)", line', traceback))
+        last = next((x for x in paths if not re.search(r"[/\\]jax(lib)?[/\\]_src|^<", x)), "")
+        return owners.get(last)
+
+    def warnings(self, outcomes: dict[Step, Outcome]) -> tuple[list[Finding], int]:
+        """The uses that are worth reading, nearest change first, and how many more there are."""
+        groups: dict[tuple[str, str], list[Fault]] = {}
+        for fault in self._standing(outcomes):
+            groups.setdefault((fault.library.name, fault.symbol.name), []).append(fault)
+        ranked = sorted(groups.values(), key=lambda x: (self._distance(x[0].symbol), -len(x)))
+        shown: list[Finding] = []
+        for group in ranked:
+            if sum(x.package == group[0].library.name for x in shown) < MOST_FOR_A_LIBRARY:
+                shown.append(self._warning(group))
+        return shown, len(ranked) - len(shown)
+
+    def _standing(self, outcomes: dict[Step, Outcome]) -> Iterator[Fault]:
+        answers = {action: set(x.answer) for (action, _), x in outcomes.items() if not x.failed}
+        loaded, absent = answers.get("loaded", set()), answers.get("absent")
+        supported = {x.name: _supported(x, loaded) for x in self.libraries}
+        for fault in self.faults:
+            use, name = fault.use, fault.symbol.name
+            if use.at_import and module_of(use.file) in loaded:
+                continue  # it ran, so a guard that we did not follow protects it
+            if (
+                absent is not None
+                and not use.at_import
+                and "." in name
+                and name[-1] != ")"
+                and name not in absent
+            ):
+                continue
+            # What fails on every JAX that the library can run on is dead code, and not skew.
+            if not on_the_side(use.file) and supported[fault.library.name] & ~(
+                use.symbol.lacks & use.reached
+            ):
+                yield fault
+        known = {fault.use for fault in self.faults}
+        for library in self.libraries if absent and not self.indexed else ():
+            for use in library.uses:
+                if (
+                    use.symbol.name in (absent or ())
+                    and use.reached & self.release
+                    and use not in known
+                ):
+                    yield Fault(library, use, use.symbol)
+
+    def _distance(self, symbol: Symbol) -> int:
+        stretch, here = (
+            ways.stretch_near(api.load(), symbol, self.release),
+            self.release.bit_length(),
+        )
+        return min(
+            abs(end - here) for end in (stretch.bit_length(), (stretch & -stretch).bit_length())
+        )
+
+    def _warning(self, group: list[Fault]) -> Finding:
+        library, use, symbol = group[0].library, group[0].use, group[0].symbol
+        more = len({(x.use.file, x.use.line) for x in group}) - 1
+        where = f"{use.file}:{use.line}" + f" and {more} more" * bool(more)
+        verb = "makes a call that does not fit" if symbol.name.endswith("()") else "uses"
+        opening = f"{library.name} {library.version} ({where}) {verb} {symbol.name}"
+        when = "that module is imported" if use.at_import else "that code runs"
+        if not symbol.lacks & self.release:
+            message = f"{opening}, which jax {self.jax} does not have. It fails if {when}."
+            ends = (api.load().span(symbol)[0], None)
+            return Finding("warning", "removed_api", message, library.name, symbol.name, ends)
+        found = ways.skew(api.load(), symbol, self.release, library.name, opening)
+        message = re.sub(
+            r"This is jax [\d.]+", f"On jax {self.jax} it fails if {when}.", found.message
+        )
+        return replace(
+            found, severity="warning", message=message, symbol=symbol.name.removesuffix("()")
+        )
+
+
+def _supported(library: Library, loaded: set[str]) -> int:
+    releases = library.declared
+    for use in library.uses:
+        if use.at_import and module_of(use.file) in loaded:
+            releases &= ~(use.symbol.lacks & use.reached)
+    return releases or api.load().every

@@ -1,0 +1,104 @@
+"""The installed libraries that use JAX, and what their source asks of it."""
+
+import contextlib
+import csv
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from jaxlock import api
+from jaxlock.api import Use
+from jaxlock.diagnosis.stack import Stack, allows
+from jaxlock.environment import Distribution
+
+_OWN = re.compile(r"jax|jaxlib|jaxlock|numpy|scipy|pip|jax-\w+-(plugin|pjrt)")
+_TESTS = re.compile(
+    r"(^|/)(tests?|testing|examples?|benchmarks?|docs?|scripts|colabs?)/"
+    r"|(^|/)(test_\w*|conftest|setup|__main__|\w*_(test|tests|benchmark|test_base|"
+    r"test_utils?))\.py$"
+)
+_SIDE = re.compile(r"(^|[/.])(experimental|contrib|deprecated|legacy)\b")
+_IMPORTS_JAX = re.compile(rb"(?:import|from|,)[ \t]+jax(?:lib)?\b")
+# A library as large as this says so in its metadata if it uses JAX.
+_LARGE = 300
+
+
+@dataclass
+class Library:
+    name: str
+    version: str
+    declared: int
+    """The releases of JAX that its metadata allows."""
+    needs_jax: bool
+    files: dict[str, Path]
+    """By their paths below site-packages."""
+    uses: list[Use] = field(default_factory=list)
+    unread: int = 0
+
+    def packages(self, file: str) -> list[str]:
+        """The packages that importing a file imports first, from the outside in."""
+        parts = file.split("/")[:-1]
+        folders = ("/".join(parts[: i + 1]) for i in range(len(parts)))
+        found = [x.replace("/", ".") for x in folders if f"{x}/__init__.py" in self.files]
+        return found or [module_of(file)]
+
+
+def module_of(file: str) -> str:
+    return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def on_the_side(name: str) -> bool:
+    """Whether a file or module is one that the library does not stand behind."""
+    return bool(_SIDE.search(name))
+
+
+def find(stack: Stack) -> list[Library]:
+    index, found = api.load(), []
+    for name, dist in stack.distributions.items():
+        if _OWN.fullmatch(name):
+            continue
+        files = {k: v for k, v in _files(dist, stack) if not _TESTS.search(k)}
+        if len(files) > _LARGE and "jax" not in stack.metadata[name].lower():
+            continue
+        library = Library(name, dist.version, index.every, False, files)
+        for file, path in files.items():
+            try:
+                if _IMPORTS_JAX.search(source := path.read_bytes()):
+                    library.uses += api.scan(source, index, file)
+            except (OSError, SyntaxError):
+                library.unread += 1
+        if library.uses or library.unread:
+            bounds = stack.demands(name, "jax")
+            library.needs_jax = "jax" in bounds
+            for bound in filter(None, (bounds.get("jax"), bounds.get("jaxlib"))):
+                library.declared &= sum(
+                    index.bit(x.version) for x in index.releases if allows(bound, x.version)
+                )
+            found.append(library)
+    return found
+
+
+def _files(dist: Distribution, stack: Stack) -> Iterator[tuple[str, Path]]:
+    site, record = dist.info.parent, dist.text("RECORD").splitlines()
+    listed = [row[0] for row in csv.reader(x for x in record if ".py," in x or ".pth," in x)]
+    own = [x for x in listed if x.endswith(".py") and not x.startswith(("..", "__editable__", "/"))]
+    if own:
+        yield from ((name, site / name) for name in own)
+        return
+    # An editable install, or one with no list of its files.
+    roots = [site]
+    for pointer in (site / name for name in listed if name.endswith(".pth")):
+        with contextlib.suppress(OSError, ValueError):
+            roots += (site / x for x in pointer.read_text().splitlines() if x[:7] != "import ")
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        project = Path(url2pathname(urlsplit(json.loads(dist.text("direct_url.json"))["url"]).path))
+        roots += (project / "src", project)
+    tops = dist.text("top_level.txt").split() or [dist.name.replace("-", "_")]
+    for top in filter(str.isidentifier, tops):
+        root = next((x for x in roots if (x / top).is_dir() or (x / f"{top}.py").exists()), site)
+        for path in (*(root / top).rglob("*.py"), *root.glob(f"{top}.py")):
+            yield path.relative_to(root).as_posix(), path

@@ -1,0 +1,126 @@
+"""Reads text as people paste it, from a file or standard input, a block at a time."""
+
+import codecs
+import contextlib
+import os
+import re
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from jaxlock.errors import UsageError
+
+LIMIT = 128 * 10**6
+BLOCK = 1 << 18
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
+_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"%PDF", b"\x7fELF")
+# The escape character is often lost or spelled out on the way to a bug report.
+_COLOUR = re.compile(
+    r"\x1b\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
+    r"|(?:\^\[|\\x1b|\\033|[\ufffd\u241b])?\[\d[\d;]{0,40}m(?![\w]*\])"
+)
+_MAYBE_COLOUR = re.compile(r"\[\d[\d;]{0,40}m")
+_ESCAPED = ("\\u001b[", '\\n  File \\"')
+_PLAIN = {"\r\n": "\n", "\r": "\n", "\0": "", "\xa0": " ", "\ufeff": "", "\u200b": ""}
+_PLAIN |= dict.fromkeys(("\u2018", "\u2019", "&#39;", "&#x27;"), "'")
+_PLAIN |= dict.fromkeys(("\u201c", "\u201d", "&quot;"), '"')
+
+
+def blocks(path: str | None, limit: int = LIMIT) -> Iterator[str]:
+    """Whole lines, in blocks of a bounded size. None and `-` are standard input."""
+    name = "standard input" if path in (None, "-") else path
+    try:
+        with _opened(path, limit, str(name)) as file:
+            data = file.read(BLOCK)
+            decoder = codecs.getincrementaldecoder(_encoding(data, str(name)))("replace")
+            rest = iter(lambda: file.read(BLOCK), b"")
+            yield from lines(decoder.decode(each) for x in ([data], rest) for each in x)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}", "Check the path.") from None
+
+
+def lines(pieces: Iterable[str]) -> Iterator[str]:
+    """Joins pieces into blocks that end where a line does, and cleans them."""
+    rest = ""
+    for piece in pieces:
+        rest += piece
+        end = rest.rfind("\n") + 1 or (len(rest) if len(rest) > BLOCK else 0)
+        if end:
+            yield cleaned(rest[:end])
+            rest = rest[end:]
+    yield cleaned(rest + "\n")
+
+
+def cleaned(text: str) -> str:
+    if any(mark in text for mark in _ESCAPED):
+        text = "\n".join(map(_unescaped, text.split("\n")))
+    if "\x1b" in text or _MAYBE_COLOUR.search(text):
+        text = _COLOUR.sub("", text)
+    for odd, plain in _PLAIN.items():
+        text = text.replace(odd, plain)
+    return text
+
+
+def _unescaped(line: str) -> str:
+    """A traceback inside JSON, as in a notebook's file or a structured log."""
+    if not any(mark in line for mark in _ESCAPED):
+        return line
+    meanings = {"u001b": "\x1b", "n": "\n"}
+    return re.sub(r'\\(u001b|[n"\\])', lambda found: meanings.get(found[1], found[1]), line)
+
+
+@contextlib.contextmanager
+def _opened(path: str | None, limit: int, name: str) -> Iterator[IO[bytes]]:
+    too_large = UsageError(
+        f"{name} is larger than {limit // 10**6} MB",
+        "Give the part that matters, such as `tail -n 2000` of it.",
+    )
+    with contextlib.ExitStack() as stack:
+        if path and path != "-":
+            file: IO[bytes] = stack.enter_context(open(path, "rb"))
+        elif not sys.stdin:
+            raise UsageError("standard input is closed", "Give a file.")
+        else:
+            file = sys.stdin.buffer
+        about = os.fstat(file.fileno())
+        if stat.S_ISREG(about.st_mode):
+            if about.st_size > limit:
+                raise too_large
+            yield file
+            return
+        # A pipe is set aside first, so that one too long is refused before any work is done.
+        copy = stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK))
+        while data := file.read(BLOCK):
+            if not copy.tell():
+                _encoding(data, name)
+            copy.write(data)
+            if copy.tell() > limit:
+                raise too_large
+        copy.seek(0)
+        yield copy
+
+
+def _encoding(start: bytes, name: str) -> str:
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    start = start[:8192]
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) * 0.4 and min(even, odd) < len(start) * 0.02:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    controls = len(start) - len(start.translate(None, _CONTROL))
+    if start.startswith(_ARCHIVES) or controls > max(2, len(start) // 25):
+        raise UsageError(
+            f"{name} is not text",
+            "Give the text itself: unpack an archive, and copy from a screen.",
+        )
+    return "utf-8"
