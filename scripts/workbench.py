@@ -144,6 +144,9 @@ class Workbench:
         start = runner.launch(env, pytest, options, "cpu", hardware.Machine(env.platform))
         # Bytecode outlasts the trial, and most of the next one's modules are the same.
         variables = {k: v for k, v in start.variables.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        # Most of a trial is LLVM, whose optimiser has no bearing on whether a library works.
+        if tests.path.startswith("libraries"):
+            variables["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
         command = (*runner.without_network(), *start.command, "-x")
         ran = stage.run(tests.path, replace(start, command=command, variables=variables))
         if failed := next((result for result in ran.results if result.outcome == "failed"), None):

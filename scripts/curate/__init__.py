@@ -55,6 +55,14 @@ def publish(repository: Repository, name: str, line: Line, records: Mapping[str,
 
 def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:
     def run() -> Failures:
+        # A whole proof takes minutes, so first try the checks that other lines needed a hold for.
+        lines = repository.envs.lines
+        risky = {h.check for x in lines.values() for h in x.holds if record.target in h.targets}
+        with workbench.opened(record, repository) as bench:
+            for check in sorted(risky - {hold.check for hold in lines[record.line].holds}):
+                failure = bench.run(workbench.Selection(check), {}).failure
+                if failure and failure.check == check:
+                    return Failures((failure,))
         try:
             prove.completed(record, None, repository)
         except prove.SmokeFailed as error:
