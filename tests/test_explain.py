@@ -255,6 +255,12 @@ def test_look_alikes_are_not_called_skew(text, kind):
     assert kind == "not_skew" or found.fix == "jaxlock doctor"
 
 
+def test_jax_calling_numpy_is_not_the_callers_fault():
+    frames = [("a/b.py", "f", "jnp.asarray(x)"), ("jax/_src/a.py", "f", "np.asarray(x, copy=1)")]
+    (found,) = explain(plain(KEYWORD("asarray", "copy"), *frames))
+    assert facts(found) == ("error", "third_party_skew", "jax", "numpy.asarray(copy=)", None)
+
+
 def test_a_static_dict_has_two_causes():
     found = explain(plain(UNHASHABLE("dict")))
     assert [(x.kind, x.jax[1], x.line) for x in found] == [

@@ -1,6 +1,7 @@
 """Works out, for every release at once, how a condition about JAX comes out."""
 
 import ast
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -153,11 +154,16 @@ def _compare(left: ast.AST, test: type, right: ast.AST, scope: Scope, index: Ind
     return None
 
 
+@functools.lru_cache(4096)
+def _guard_like(name: str) -> bool:
+    return "jax" in name.lower() and bool(_GUARD_LIKE.search(name))
+
+
 def _concerns_jax(node: ast.expr, scope: Scope) -> bool:
     """Whether a condition that we cannot work out looks like a test of JAX's version."""
     for each in ast.walk(node):
         name = last_name(each)
-        if name and (_GUARD_LIKE.search(name) or isinstance(scope.get(name), Version | Truth)):
+        if name and (_guard_like(name) or isinstance(scope.get(name), Version | Truth)):
             return True
         if "version" in name and paths(each, scope):
             return True

@@ -1,5 +1,6 @@
 """Looks symbols up in an index. What the index does not know is neither there nor missing."""
 
+import bisect
 import functools
 import re
 from collections.abc import Collection, Iterator
@@ -76,7 +77,7 @@ class Index:
     def up_to(self, version: str) -> int:
         """The releases that are not newer than any version, in the index or not."""
         limit = numbers(version.partition("+")[0])
-        return (1 << sum(numbers(each.version) <= limit for each in self.releases)) - 1
+        return (1 << bisect.bisect(self.releases, limit, key=lambda x: numbers(x.version))) - 1
 
     def stretches(self, symbol: Symbol) -> list[int]:
         """The releases that have it, split wherever one lacks it. Oldest first."""

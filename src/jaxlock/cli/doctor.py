@@ -8,7 +8,7 @@ from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
 if TYPE_CHECKING:
-    from jaxlock.diagnosis.doctor import Report
+    from jaxlock.diagnosis.prescription import Report
     from jaxlock.diagnosis.stack import Stack
 
 NAME = "doctor"

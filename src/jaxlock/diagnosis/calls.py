@@ -1,5 +1,6 @@
 """Errors about a call's arguments. They name the function without its module."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,6 +36,8 @@ def _candidates(event: Event, qualified: str) -> tuple[list[Symbol], bool]:
     if not found:
         return [], False
     name = found[0].name.rpartition(".")[2]
+    if event.frames and event.frames[-1].in_jax and f"{name}(" in event.frames[-1].source:
+        return [], False  # JAX made the call itself
     written = re.search(rf"(?<![\w.])(?:\w+\.)*(\w+)\.{name}\b", source)
     module = _CUSTOMARY.get(written[1], written[1].removeprefix("jax_")) if written else None
     named = [x for x in found if x.name.split(".")[-2] == module]
@@ -52,7 +55,9 @@ def _candidates(event: Event, qualified: str) -> tuple[list[Symbol], bool]:
         common = "_" not in name or any(api.load(x).name(f"{x}.{name}").has for x in ("numpy",))
         certain = not common or (through_jax and bool(event.frames and event.frames[-1].in_jax))
         certain |= through_jax and not source.strip()
-    ranked = sorted(named or found, key=lambda x: ("._" in x.name, -x.has.bit_count(), len(x.name)))
+    ranked = sorted(
+        named or found, key=lambda x: ("._" in x.name, x.name.count("."), -x.has.bit_count())
+    )
     return ranked, certain
 
 
@@ -85,6 +90,15 @@ def _mistake(function: Symbol, what: str) -> Finding:
 )
 def keyword(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     index = api.load()
+    last = event.frames[-1] if event.frames else None
+    if last and last.in_jax and re.search(rf"\bnp\.{re.escape(found[1])}\(", last.source):
+        message = (
+            f"{whose(last)} passes {found[2]}= to numpy.{found[1]}, and this NumPy does not take "
+            "it. If NumPy was changed while Python ran, as in a notebook, restart it."
+        )
+        name = f"numpy.{found[1]}({found[2]}=)"
+        yield Finding("error", "third_party_skew", message, "jax", name, fix=DOCTOR)
+        return
     functions, certain = _candidates(event, found[1])
     symbols = [index.keyword(function.name, found[2]) for function in functions]
     for function, symbol in zip(functions, symbols, strict=True):
@@ -130,22 +144,22 @@ def _count(
 ) -> Iterator[Finding]:
     """Each attempt is a function, a number of arguments, and the releases that refuse it so."""
     index = api.load()
-    # Code is usually older than the JAX that it fails on, so look back first, and not far.
-    for step in (-1, 1):
-        for function, count, refusing in tried:
-            symbol = index.call(function.name, count)
-            for first, last in reversed([*layout.runs(refusing)]):
-                run = (2 << last) - (1 << first)
-                neighbour = (1 << first) >> 1 if step < 0 else 2 << last
-                stretch = next((x for x in index.stretches(symbol) if x & neighbour), 0)
-                if stretch and (failing := symbol.lacks & refusing & event.possible) & run:
-                    does = f"calls {function.name} with {count} positional arguments"
-                    # In a user's own code, a wrong count is more often a slip.
-                    sure = certain and bool(owner(event.caller))
-                    finding = _finding(event, symbol, failing, does, sure, stretch)
-                    yield replace(finding, symbol=function.name)
-                    return
-    if certain and tried:
+    # In a user's own code, a wrong count is more often a slip.
+    sure, found = certain and bool(owner(event.caller)), []
+    # Code is usually older than the JAX that it fails on, so look back first.
+    for back, (function, count, refusing) in itertools.product((True, False), tried):
+        symbol = index.call(function.name, count)
+        failing = symbol.lacks & refusing & event.possible
+        for first, last in reversed([*layout.runs(refusing)]):
+            neighbour = (1 << first) >> 1 if back else 2 << last
+            stretch = next((x for x in index.stretches(symbol) if x & neighbour), 0)
+            if stretch and failing & (2 << last) - (1 << first):
+                does = f"calls {function.name} with {count} positional arguments"
+                finding = _finding(event, symbol, failing, does, sure, stretch)
+                found.append(replace(finding, symbol=function.name))
+    if found:
+        yield min(found, key=lambda each: not each.line)
+    elif certain and tried:
         yield _mistake(tried[0][0], what)
 
 

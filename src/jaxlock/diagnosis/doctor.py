@@ -1,31 +1,23 @@
 """Examines an environment, or a list of its packages, and works out the smallest fix."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from jaxlock import api
-from jaxlock.diagnosis import accelerators, cuda, libraries, pairs, trial, ways
+from jaxlock.diagnosis import accelerators, cuda, libraries, pairs, trial
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.faults import Review
 from jaxlock.diagnosis.finding import DOCTOR, Finding, install, short
 from jaxlock.diagnosis.pairs import Problem
-from jaxlock.diagnosis.remedy import Remedies, releases_for
+from jaxlock.diagnosis.prescription import Report, prescribe
+from jaxlock.diagnosis.remedy import Remedies
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.diagnosis.trial import Outcome, Step
 from jaxlock.environment import Environment
 from jaxlock.hardware import Machine
+from jaxlock.record import normalise
 
 TIMEOUT = 60.0
-
-
-@dataclass
-class Report:
-    findings: list[Finding] = field(default_factory=list)
-    """Errors first."""
-    unchecked: list[str] = field(default_factory=list)
-    fix: str | None = None
-    """One command for all the errors or, if there are none, for the first warning."""
-    line: str | None = None
 
 
 def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEOUT) -> Report:
@@ -60,7 +52,7 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         x.finding.package for x in problems
     }
     problems += (x for x in pairs.measured(stack) if x.finding.package not in blamed)
-    _prescribe(report, Remedies(stack, review.libraries, review.release), problems, source)
+    prescribe(report, Remedies(stack, review.libraries, review.release), problems, source)
     return report
 
 
@@ -98,6 +90,11 @@ def _does_not_start(
         found.message if found.severity == "error" else "The versions do not show why."
     )
     kind = found.kind if found.severity == "error" else "broken_install"
+    release = api.load().release(stack.jax)
+    seen = release.beside if release else {}
+    if (name := normalise((found.symbol or "").partition(".")[0])) in seen.keys() - {"jaxlib"}:
+        yield Problem(replace(found, message=message), (f"{name}=={seen[name]}",))
+        return
     pins = [f"{x}=={stack.versions[x]}" for x in ("jax", "jaxlib") if x in stack.versions]
     again = install(pins, "pip install --force-reinstall --no-deps")
     way = f"If their files are damaged, `{again}` restores them."
@@ -126,9 +123,9 @@ def _cuda(
     return found
 
 
-def _gaps(review: Review, stack: Stack, more: int) -> Iterator[str]:
+def _gaps(review: Review, stack: Stack, more: list[str]) -> Iterator[str]:
     if more:
-        yield f"{more} more names that this JAX lacks are left out, as changes further from it."
+        yield f"Also used, and not in this JAX: {short(', '.join(more), 400)}."
     for library in review.libraries:
         if library.unread:
             yield f"{library.unread} files of {library.name} could not be read or parsed."
@@ -145,55 +142,3 @@ def _beyond_a_list(stack: Stack) -> Iterator[str]:
         x for x in stack.unversioned if x in ("jaxlib", "numpy", "scipy", "flax", "optax", "chex")
     ):
         yield f"The list gives no version for {', '.join(vague)}. `pip list` does."
-
-
-def _prescribe(
-    report: Report, remedies: Remedies, problems: list[Problem], source: list[Finding]
-) -> None:
-    unique: dict[object, Finding] = {}
-    for finding in source:
-        unique.setdefault((finding.package, finding.symbol or finding.message), finding)
-    failing = [x for x in unique.values() if x.severity == "error"]
-    errors = [x for x in problems if x.finding.severity == "error"]
-    broken, suitable = {x.package for x in failing}, api.load().every
-    # A range on a finding about jax itself is its other way out.
-    movers = [x for x in failing if any(x.jax) and x.package not in ("jax", "jaxlib")]
-    for finding in movers:
-        suitable &= releases_for(finding)
-    needs = [x for each in errors for x in each.needs]
-    swaps = [
-        remedies.tested_release(package) for package in sorted({x.package or "" for x in movers})
-    ]
-    if movers and all(swaps):
-        needs += (x for swap in swaps for x in swap)
-    elif movers or any(x.finding.kind == "jax_jaxlib_mismatch" and not x.needs for x in errors):
-        needs = remedies.move(suitable, broken)
-    report.line = remedies.line(suitable, broken)
-    together = remedies.command(needs) or ways.use_line(report.line)
-
-    def mended(finding: Finding, own: list[str]) -> Finding:
-        shared = finding.severity == "error" and (own or finding in movers)
-        fix = together if shared else remedies.command(own) or finding.fix
-        if finding in movers or (finding.severity == "warning" and finding in source):
-            line = remedies.line(releases_for(finding), [finding.package] * (finding in movers))
-            others = tuple(x for x in finding.ways if not x.startswith(("Line ", "No line")))
-            return replace(finding, fix=fix or ways.use_line(line), line=line, ways=others)
-        if finding.severity == "error" and fix in (None, DOCTOR):
-            fix = together if finding.kind == "jax_jaxlib_mismatch" else ways.use_line(report.line)
-        return replace(finding, fix=fix, line=finding.line or report.line)
-
-    found = [mended(each.finding, list(each.needs)) for each in problems]
-    for finding in unique.values():
-        own = (
-            remedies.move(releases_for(finding))
-            if finding.severity == "warning" and any(finding.jax)
-            else []
-        )
-        found.append(mended(finding, own))
-    report.findings = sorted(found, key=lambda each: each.severity)
-    fixes = [x.fix for x in report.findings if x.fix and x.severity == "error"]
-    first = next((x for x in report.findings if x.fix), None)
-    in_place = [x for x in dict.fromkeys(fixes) if not x.startswith("jaxlock install")]
-    report.fix = " && ".join(in_place) or (first.fix if first else None)
-    if first and not fixes:
-        report.line = first.line or report.line

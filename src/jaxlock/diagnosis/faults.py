@@ -13,7 +13,7 @@ from jaxlock.diagnosis.finding import Finding, short
 from jaxlock.diagnosis.libraries import Library, module_of, on_the_side
 from jaxlock.diagnosis.trial import Outcome, Step
 
-MOST_FOR_A_LIBRARY = 4
+MOST_FOR_A_LIBRARY = 6
 
 
 @dataclass(frozen=True)
@@ -93,17 +93,20 @@ class Review:
         last = next((x for x in paths if not re.search(r"[/\\]jax(lib)?[/\\]_src|^<", x)), "")
         return owners.get(last)
 
-    def warnings(self, outcomes: dict[Step, Outcome]) -> tuple[list[Finding], int]:
-        """The uses that are worth reading, nearest change first, and how many more there are."""
+    def warnings(self, outcomes: dict[Step, Outcome]) -> tuple[list[Finding], list[str]]:
+        """The uses that are worth reading, nearest change first, and the names of the rest."""
         groups: dict[tuple[str, str], list[Fault]] = {}
         for fault in self._standing(outcomes):
             groups.setdefault((fault.library.name, fault.symbol.name), []).append(fault)
         ranked = sorted(groups.values(), key=lambda x: (self._distance(x[0].symbol), -len(x)))
         shown: list[Finding] = []
+        rest = []
         for group in ranked:
             if sum(x.package == group[0].library.name for x in shown) < MOST_FOR_A_LIBRARY:
                 shown.append(self._warning(group))
-        return shown, len(ranked) - len(shown)
+            else:
+                rest.append(f"{group[0].symbol.name} ({group[0].library.name})")
+        return shown, rest
 
     def _standing(self, outcomes: dict[Step, Outcome]) -> Iterator[Fault]:
         answers = {action: set(x.answer) for (action, _), x in outcomes.items() if not x.failed}

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from jaxlock import api
 from jaxlock.api import Use
@@ -90,6 +89,8 @@ def _files(dist: Distribution, stack: Stack) -> Iterator[tuple[str, Path]]:
         yield from ((name, site / name) for name in own)
         return
     # An editable install, or one with no list of its files.
+    from urllib.request import url2pathname
+
     roots = [site]
     for pointer in (site / name for name in listed if name.endswith(".pth")):
         with contextlib.suppress(OSError, ValueError):

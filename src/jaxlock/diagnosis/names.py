@@ -60,7 +60,10 @@ def _name(event: Event, outer: str, name: str, how: str, half_imported: bool) ->
     # The error shows that the module around the name is there.
     possible = event.possible & ~(symbol.parent.lacks if symbol.parent else 0) or event.possible
     lazy = possible & symbol.importable & ~symbol.unasked if how == "attribute" else 0
-    if lazy > possible & symbol.lacks:
+    if lazy and symbol.unasked > lazy and symbol.unasked & (lazy & -lazy) - 1:
+        # Releases before and after have it unasked, so these deleted it on purpose.
+        symbol = replace(symbol, has=symbol.has & ~lazy, lacks=symbol.lacks | lazy)
+    elif lazy > possible & symbol.lacks:
         yield _never_imported(symbol, possible)
         return
     for finding in missing(event, symbol, possible):
@@ -143,7 +146,7 @@ def member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         symbol = replace(index.listed(f"class {bare}", name), name=f"{bare}.{name}")
     # Any library may have a class called Config or Mesh.
     source = event.last.source if event.last else ""
-    ours = array or kind.startswith("jax") or "_" in name or "jax" in source.lower()
+    ours = re.search(r"^jax|[a-z][A-Z]", kind) or "_" in name or "jax" in source.lower()
     if ours and symbol.has and symbol.lacks & event.possible:
         yield from missing(event, symbol, event.possible)
 
@@ -167,12 +170,11 @@ def retired(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     failing = gone_from & -(1 << symbol.has.bit_length())
     frame = event.caller
     package, opening = owner(frame), f"{whose(frame)} uses {symbol.name}"
-    if fatal and failing:
+    # A module that only refuses to work is still there, as far as an import shows.
+    if fatal and failing and not (symbol.importable and "removed" not in found[2]):
         yield ways.skew(index, symbol, failing & event.possible or failing, package, opening)
-    elif fatal and found[1] in ("AttributeError", "ImportError"):
-        message = (
-            f"{opening}, which the index does not know as removed. JAX says: {short(found[2])}"
-        )
+    elif fatal and found[1] in ("AttributeError", "ImportError", "NotImplementedError"):
+        message = f"{opening}, which fails. JAX says: {short(found[2])}"
         yield Finding("error", "removed_api", message, package, symbol.name, fix=DOCTOR)
     elif symbol.warns:
         ends = index.span(symbol)

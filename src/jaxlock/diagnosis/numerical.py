@@ -30,9 +30,8 @@ def missing(event: Event, name: str) -> Iterator[Finding]:
     package = owner(frame)
     if library == "ml_dtypes":
         message = f"{whose(frame)} uses {name}, and the ml_dtypes that was loaded does not have it."
-        way = "It is most likely too old. TensorFlow holds it back, where that is installed."
-        fix = install(["ml-dtypes"], "pip install --upgrade")
-        yield Finding("error", "third_party_skew", message, package, name, fix=fix, ways=(way,))
+        way = "It is too new for an old JAX, or too old for a new one: TensorFlow holds it back."
+        yield Finding("error", "third_party_skew", message, package, name, fix=DOCTOR, ways=(way,))
     elif package != library and (needed := bound(library, api.load(library).name(name))):
         yield removed(name, needed, package, whose(frame))
 

@@ -135,7 +135,7 @@ _TIP = "Give what `pip freeze`, `pip list` or `conda list` prints. For an error,
 
 def _rows(blocks: Iterable[str]) -> Iterator[str]:
     for block in blocks:
-        if re.match(r"\s*\[\s*\{", block):  # pip list --format=json, conda list --json
-            with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
-                block = "\n".join(f"{x['name']}=={x['version']}" for x in json.loads(block))
+        for entry in re.findall(r"\{[^{}]*\}", block):  # pip list --format=json, conda list --json
+            with contextlib.suppress(ValueError, KeyError, RecursionError):
+                yield "{name}=={version}".format_map(json.loads(entry))[:400]
         yield from (line[:400].strip(" \t>|`\"'") for line in block.splitlines())

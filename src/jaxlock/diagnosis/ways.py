@@ -74,8 +74,8 @@ def skew(
     else:
         message += " This JAX is older."
     others = [x for x in index.stretches(symbol) if x != stretch]
-    if others and not symbol.name.endswith("()"):
-        message += f" It is also in {in_words(index.ends(others[-1], symbol.lacks))}."
+    if others:
+        message += f" It also works in {in_words(index.ends(others[-1], symbol.lacks))}."
     line = nearest_line(index, stretch, newer)
     ways = [f"Line {line} has it."] if line else ["No line has it."]
     ways += releases_that_cope(index, symbol, failing, package, newer)

@@ -1,0 +1,139 @@
+"""`doctor FILE`: a pasted list of packages."""
+
+import json
+import random
+
+import pytest
+from support.product import Command
+from support.toy_stack import summary
+
+from jaxlock import compatibility
+from jaxlock.catalog import Catalog
+from jaxlock.compatibility import Failure, Span, Table
+from jaxlock.diagnosis import doctor, pasted, stack
+from jaxlock.errors import UsageError
+
+FORMS = {
+    "freeze": "{}=={}",
+    "hashes": "{}=={} \\\n    --hash=sha256:00",
+    "list": "{}      {}",
+    "conda list": "{}   {}   py311_0  conda-forge",
+    "conda export": "  - {}={}=py311_0",
+    "wheel": "{0} @ file:///wheels/{0}-{1}-py3-none-any.whl",
+    "quoted": "> {}=={}  # via flax",
+}
+
+
+def examine(text):
+    return doctor.examine(stack.of_list(pasted.lines([text.replace(" ", "\n")])))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_form_of_a_list_gives_the_same_versions(seed):
+    chance = random.Random(seed)
+    names = ["jax", "jaxlib", "ml_dtypes", "Flax", "py3dmol"]
+    given = {
+        x: f"{chance.randrange(3)}.{chance.randrange(40)}.{chance.randrange(9)}" for x in names
+    }
+    wanted = {name.lower().replace("_", "-"): version for name, version in given.items()}
+    noise = ["# Name  Version", "Package Version", "------- -----", "", "```", "WARNING: old pip"]
+    texts = [json.dumps([{"name": k, "version": v} for k, v in given.items()], indent=2)]
+    for form in FORMS.values():
+        lines = [form.format(*pair) for pair in given.items()] + chance.sample(noise, 3)
+        texts.append(chance.choice(["\n", "\r\n"]).join(chance.sample(lines, len(lines))))
+    for text in texts:
+        assert stack.of_list(pasted.lines([text])).versions == wanted, text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_damaged_list_is_judged_or_refused(seed):
+    chance, judged = random.Random(seed), 0
+    whole = "jax==0.4.25 jaxlib==0.4.25 numpy==2.0.0 scipy==1.13.0 flax==0.8.0 libtpu==0.0.7 "
+    whole += "jax-cuda12-plugin==0.4.25 nvidia-cudnn-cu12==9.1.0 python==3.11.2"
+    for _ in range(40):
+        text = list(whole)
+        for _ in range(chance.randrange(1, 6)):
+            text[chance.randrange(len(text))] = chance.choice(
+                ["", ".", "9", "x", "+", "!", " ", ";"]
+            )
+        try:
+            found = examine("".join(text)).findings
+        except UsageError:
+            continue
+        judged += 1
+        assert all(x.text() and ";" not in (x.fix or "") for x in found)
+    assert judged > 20
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "package", "fix"),
+    [
+        ("jax==0.4.26 jaxlib==0.4.38", "jax_jaxlib_mismatch", "jax", "jaxlib==0.4.26"),
+        ("jax==0.5.2 jaxlib==0.4.38", "jax_jaxlib_mismatch", "jax", "jaxlib==0.5.1"),
+        ("jax==0.4.25 jaxlib==0.4.25 numpy==2.0.0", "third_party_skew", "jaxlib", '"numpy<2"'),
+        ("jax==0.4.20 jaxlib==0.4.20 scipy==1.13.0", "third_party_skew", "jax", '"scipy<1.13"'),
+        (
+            "jax==0.9.0.1 jaxlib==0.9.0.1 jax-cuda12-plugin==0.9.2",
+            "plugin_mismatch",
+            "jaxlib",
+            "pjrt==0.9.0.1",
+        ),
+        (
+            "jax==0.4.33 jaxlib==0.4.33 jax-cuda12-plugin==0.4.33 nvidia-cudnn-cu12==8.9.2.26",
+            "cuda_environment",
+            "jaxlib",
+            ">=9.1",
+        ),
+        (
+            "jax==0.4.25 jaxlib==0.4.25+cuda11.cudnn86 nvidia-cudnn-cu11==9.1.0",
+            "cuda_environment",
+            "jaxlib",
+            "<9",
+        ),
+        ("jax==0.12.1 jaxlib==0.12.1 libtpu==0.0.40", "tpu_environment", "jax", "libtpu==0.0.53.*"),
+    ],
+)
+def test_what_versions_alone_show(text, kind, package, fix):
+    report = examine(text)
+    assert [x[:3] for x in summary(report)] == [("error", kind, package)]
+    assert fix in report.fix
+
+
+def test_the_compatibility_table(monkeypatch):
+    failed = {"0.6.0": Failure("test_a", "AttributeError: x")}
+    span = Span("0.8.0", "0.7.0", "0.8.0", ("0.7.0", "0.8.0"), failed=failed, before="0.6.0")
+    table = Table("0.4.25", "3.11", "2026-01-01", {"flax": span})
+    monkeypatch.setattr(compatibility, "read", {"0.4.25": table}.get)
+    found = {
+        x: examine(f"jax==0.4.25 jaxlib==0.4.25 flax=={x}") for x in ("0.5.0", "0.6.0", "0.7.5")
+    }
+    assert [[x.severity for x in each.findings] for each in found.values()] == [
+        ["warning"],
+        ["error"],
+        [],
+    ]
+    assert found["0.6.0"].fix == "pip install flax==0.8.0"
+
+
+@pytest.mark.parametrize("line", Catalog().lines())
+def test_no_record_has_an_error(line):
+    for target in Catalog().targets(line):
+        for platform, lock in Catalog().record(line, target).platforms.items():
+            report = examine(" ".join(f"{x.name}=={x.version}" for x in lock.packages))
+            assert [x for x in report.findings if x.severity == "error"] == [], (target, platform)
+
+
+def test_the_command(tmp_path):
+    path = tmp_path / "freeze.txt"
+    path.write_text("jax==0.4.26\r\njaxlib==0.4.38\r\n", "utf-16")
+    output = Command()("doctor", path, status=1)
+    assert "nothing was run" in output
+    assert "Smallest fix: pip install jaxlib==0.4.26" in output
+    refused = {
+        "flax==0.8": "no version of jax",
+        "jax @ file:///x": "no version for jax",
+        "jax==0.4.1\njax==0.5.0": "twice",
+    }
+    for text, reason in refused.items():
+        path.write_text(text)
+        assert reason in Command()("doctor", path, status=2)
