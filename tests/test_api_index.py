@@ -13,7 +13,7 @@ from jaxlock.api import Index, Release, index
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from scripts.index import facts, probe
-from scripts.index.__main__ import add
+from scripts.index.build import add
 
 
 @pytest.mark.parametrize(

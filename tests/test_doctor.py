@@ -96,6 +96,7 @@ def test_a_jax_that_is_newer_than_the_index(toy):
     [
         ("import ctypes; ctypes.string_at(0)", "crashes (Segmentation fault)"),
         ("import time; time.sleep(60)", "hangs"),
+        ("import os; os.system('sleep 5')", "hangs"),
         ("raise OSError('disk')", "fails with OSError: disk"),
     ],
 )
@@ -120,6 +121,12 @@ def test_a_bad_pair_is_an_error_only_if_it_fails(toy, code, severity):
     report = toy.jax("0.4.34", code, jaxlib="0.4.38").examine()
     assert summary(report) == [(severity, "jax_jaxlib_mismatch", "jax", None)]
     assert report.fix.endswith("jaxlib==0.4.34")
+
+
+def test_two_installs_in_one_folder(toy):
+    assert summary(toy.jax("0.6.0").add("jaxlib", "0.6.2").examine()) == [
+        ("warning", "broken_install", "jaxlib", None)
+    ]
 
 
 def test_a_scipy_that_is_too_new(toy):

@@ -99,6 +99,12 @@ def test_what_versions_alone_show(text, kind, package, fix):
     assert fix in report.fix
 
 
+def test_a_libtpu_that_is_a_little_behind_is_a_warning():
+    assert summary(examine("jax==0.7.2 jaxlib==0.7.2 libtpu==0.0.21")) == [
+        ("warning", "tpu_environment", "jax", None)
+    ]
+
+
 def test_the_compatibility_table(monkeypatch):
     failed = {"0.6.0": Failure("test_a", "AttributeError: x")}
     span = Span("0.8.0", "0.7.0", "0.8.0", ("0.7.0", "0.8.0"), failed=failed, before="0.6.0")

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 
 from jaxlock import api
+from jaxlock.api import Release
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.finding import Finding, Kind, Severity
 from jaxlock.diagnosis.pairs import Problem
@@ -11,6 +13,8 @@ from jaxlock.diagnosis.stack import Stack, allows, release_of
 from jaxlock.hardware import Machine
 from jaxlock.record import numbers
 
+# JAX supports a libtpu of up to a month before it. Older ones fail Pallas, or crash.
+_LIBTPU_DAYS = 31
 _APART = "Give torch an environment of its own, or install its CPU build."
 
 
@@ -108,16 +112,24 @@ def _libtpu(stack: Stack) -> Iterator[Problem]:
     wanted = numbers(bound)[:3]
     if version and wanted and release_of(version)[:3] != wanted:
         message = f"jax {stack.jax} was made for libtpu{bound}, and this is libtpu {version}."
-        # A later one of the same series often works. An earlier one fails Pallas, or crashes.
-        later = release_of(version)[:2] == wanted[:2] and release_of(version) > wanted
+        foreign = release_of(version)[:2] != wanted[:2]
+        fails = foreign or (release and _days_behind(release, version) > _LIBTPU_DAYS)
         series = "libtpu==" + ".".join(map(str, wanted)) + ".*"
-        yield problem("warning" if later else "error", "tpu_environment", "jax", message, series)
+        yield problem("error" if fails else "warning", "tpu_environment", "jax", message, series)
     if "tensorflow-tpu" in stack.versions:
         message = (
             "tensorflow-tpu brings its own libtpu in place of JAX's, and JAX then uses the CPU."
         )
         way = "Replace tensorflow-tpu with tensorflow-cpu, then install jax's tpu extra again."
         yield problem("warning", "tpu_environment", "jax", message, way=way)
+
+
+def _days_behind(release: Release, libtpu: str) -> int:
+    """How much older than this release is the first JAX that asked for such a libtpu."""
+    asking = (x for x in api.load().releases if "libtpu" in x.requires)
+    wanted = release_of(libtpu)[:3]
+    first = next((x for x in asking if numbers(x.requires["libtpu"])[:3] >= wanted), release)
+    return (date.fromisoformat(release.date) - date.fromisoformat(first.date)).days
 
 
 def of_machine(stack: Stack, machine: Machine) -> Iterator[Problem]:

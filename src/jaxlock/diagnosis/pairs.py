@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from jaxlock import api, compatibility
+from jaxlock import api, compatibility, environment
 from jaxlock.api import Release
 from jaxlock.diagnosis import numerical, ways
 from jaxlock.diagnosis.finding import Finding, Kind
@@ -32,12 +32,25 @@ def of_jax(stack: Stack) -> Iterator[Problem]:
     declared = {name: str(bound) for name, bound in stack.demands("jax").items()}
     demands = declared | (release.requires if release else {})
     yield from _jaxlib(stack, release, demands.get("jaxlib"))
+    yield from _doubled(stack)
     yield from numerical_caps(stack, stack.jax, stack.versions.get("jaxlib", stack.jax))
     for name in ("numpy", "scipy", "ml-dtypes"):
         version, bound = stack.versions.get(name), demands.get(name)
         if version and bound and not allows(bound, version):
             message = f"jax {stack.jax} declares {name}{bound}, and this is {name} {version}."
             yield Problem(Finding("warning", "third_party_skew", message, "jax"), (name + bound,))
+
+
+def _doubled(stack: Stack) -> Iterator[Problem]:
+    for dist in filter(None, map(stack.distributions.get, ("jax", "jaxlib"))):
+        beside = environment.distributions(dist.info.parent)
+        if len(versions := sorted({x.version for x in beside if x.name == dist.name})) > 1:
+            message = (
+                f"{dist.name} is installed as {' and '.join(versions)} in one folder, so its "
+                "files may be from both, and this report may have the wrong version."
+            )
+            way = f"Uninstall {dist.name} until none is left, then install it again."
+            yield Problem(Finding("warning", "broken_install", message, dist.name, ways=(way,)))
 
 
 def _jaxlib(stack: Stack, release: Release | None, bound: str | None) -> Iterator[Problem]:

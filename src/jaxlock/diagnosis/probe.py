@@ -1,6 +1,6 @@
 """Runs in the environment under examination (Python 3.8 or later), and reports on each step.
 
-Arguments: the seconds that a step may take, and a file with the steps in JSON.
+Arguments: the seconds that a step may take, a file with the steps in JSON, and one for output.
 """
 
 import faulthandler
@@ -56,7 +56,13 @@ def loaded(_: str) -> object:
 
 
 def main() -> None:
-    del sys.path[0]  # this folder's modules must not hide the environment's
+    # This folder's modules must not hide the environment's.
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [path for path in sys.path if os.path.realpath(path) != here]
+    # A pipe would stay open for as long as any process that an import started.
+    with open(sys.argv[3], "ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
     warnings.simplefilter("ignore", DeprecationWarning)
     actions = {each.__name__: each for each in (load, compute, accelerate, absent, loaded)}
     with open(sys.argv[2]) as file:

@@ -54,7 +54,7 @@ def python(
     """It writes no bytecode, starts in an empty folder and, where it can, has no network."""
     command = [*without_network(), env.python, "-B", *arguments]
     settings = os.environ | _NO_HARDWARE | dict(variables)
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         return process.run(command, env=settings, cwd=Path(folder), check=False, timeout=timeout)
 
 
@@ -67,11 +67,13 @@ def run(
         left = [step for step in steps if step not in outcomes]
         if not left or any(outcomes[step].ended for step in JAX if step in outcomes):
             break
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             (plan := Path(folder, "steps.json")).write_text(json.dumps(left))
-            limit = timeout * (len(left) + 1)
-            finished = python(env, _PROBE, str(timeout), plan, timeout=limit, variables=variables)
-        *parts, rest = re.split(r'\njaxlock:(\{"answer".*)\n', finished.output)
+            (log := Path(folder, "output")).touch()
+            limit, arguments = timeout * (len(left) + 1), (_PROBE, str(timeout), plan, log)
+            finished = python(env, *arguments, timeout=limit, variables=variables)
+            output = finished.output + log.read_text("utf-8", "replace")
+        *parts, rest = re.split(r'\njaxlock:(\{"answer".*)\n', output)
         for step, printed, said in zip(
             left, parts[::2], map(json.loads, parts[1::2]), strict=False
         ):

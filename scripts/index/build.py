@@ -1,0 +1,68 @@
+"""Adds releases to an index. What it has of the others is kept as it is."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from jaxlock import files
+from jaxlock.api import Index, Release, layout
+from jaxlock.console import say
+from jaxlock.errors import UsageError
+from jaxlock.record import numbers
+from scripts.index import facts, releases, survey
+from scripts.index.releases import Published
+
+# Of NumPy and SciPy, the first release of each series that a line could meet.
+OLDEST = {"jax": (0, 1, 1), "numpy": (1, 19), "scipy": (1, 6)}
+
+
+def add(path: Path, new: Mapping[str, tuple[Release, Iterable[facts.Fact]]]) -> None:
+    """Write these releases into an index, in place of any that it has of the same version."""
+    old = Index(path) if path.exists() else None
+    known = {release.version: release for release in old.releases} if old else {}
+    every = known | {version: release for version, (release, _) in new.items()}
+    bits = {version: 1 << i for i, version in enumerate(sorted(every, key=numbers))}
+    sections: dict[str, layout.Facts] = {}
+    moved: dict[int, int] = {}
+    for name in old.sections() if old else ():
+        for fact, mask in old.facts(name).items() if old else ():
+            if mask not in moved:
+                kept = (v for i, v in enumerate(known) if mask >> i & 1 and v not in new)
+                moved[mask] = sum(bits[version] for version in kept)
+            if moved[mask]:
+                sections.setdefault(name, {})[fact] = moved[mask]
+    for version, (_, found) in new.items():
+        for name, fact in found:
+            section = sections.setdefault(name, {})
+            section[fact] = section.get(fact, 0) | bits[version]
+    files.write_text(path, layout.dumps([every[version] for version in bits], sections))
+
+
+def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts.Fact]] | None:
+    say(f"{package} {release.version}")
+    found = survey.surveyed(package, release)
+    if package != "jax":
+        return (facts.described(release, found, None), facts.of_library(found)) if found else None
+    folder = releases.source(release)
+    return facts.described(release, found, folder), facts.of_jax(found, folder)
+
+
+def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str]:
+    """Returns the releases that were added. Naming some adds those alone, or adds them again."""
+    path, published = folder / f"{package}.txt", releases.published(package)
+    if unknown := sorted(set(versions) - published.keys()):
+        raise UsageError(f"{package} has no release {unknown[0]}", "Give a version such as 0.6.2.")
+    known = {release.version for release in Index(path).releases} if path.exists() else set()
+    wanted = list(versions) or [
+        version
+        for version in published
+        if version not in known
+        and numbers(version) >= OLDEST[package]
+        and (package == "jax" or numbers(version)[2:] == (0,))
+    ]
+    added: list[str] = []
+    for start in range(0, len(wanted), 20):  # a survey is large, and so is rewriting the file
+        examined = {v: _examined(package, published[v]) for v in wanted[start : start + 20]}
+        if batch := {version: found for version, found in examined.items() if found}:
+            add(path, batch)
+            added += batch
+    return added
