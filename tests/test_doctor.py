@@ -130,8 +130,9 @@ def test_two_installs_in_one_folder(toy):
 
 
 def test_a_scipy_that_is_too_new(toy):
-    toy.jax("0.4.20", scipy__init="", scipy__linalg="import scipy; scipy.tril").add(
-        "scipy", "1.13.0"
+    toy.add("lib", "1.0", "import jax.scipy.linalg", ["jax"])
+    toy.jax("0.4.20", scipy__init="", scipy__linalg="import scipy.linalg; scipy.linalg.tril").add(
+        "scipy", "1.13.0", linalg=""
     )
     report = toy.examine()
     assert summary(report) == [("error", "third_party_skew", "jax", "scipy.linalg.tril")]

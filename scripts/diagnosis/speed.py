@@ -3,9 +3,7 @@
 import argparse
 import os
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from jaxlock import files, process
@@ -16,18 +14,26 @@ from scripts.diagnosis.lines import JAXLOCK, install
 
 _FIVE = "import jax, flax.linen, optax, haiku, orbax.checkpoint"
 _FAILS = "import jax; jax.jit(lambda x: jax.tree_map(abs, x))(1.0)"
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_TIMER = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)]
+start = time.perf_counter()
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, used = os.wait4(child, 0)
+clock = time.perf_counter() - start
+print(os.waitstatus_to_exitcode(status), clock, used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def measured(command: list[str | Path], status: int) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU with its children, and the peak memory in MB."""
     variables = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as child:
-        _, ended, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(ended) != status:
+    said = process.run([sys.executable, "-S", "-c", _TIMER, *command], env=variables).output
+    ended, clock, cpu, memory = map(float, said.split())
+    if ended != status:
         raise JaxlockError(f"{' '.join(map(str, command))} did not exit with {status}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+    return clock, cpu, memory / 1000
 
 
 def write_log(path: Path, size: int, traceback: str) -> None:

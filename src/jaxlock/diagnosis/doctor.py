@@ -37,7 +37,8 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         problems = [*_confirmed(problems, outcomes, starts), *accelerators.of_versions(stack)]
         problems += accelerators.of_machine(stack, machine)
         if starts:
-            source += review.errors(outcomes)
+            known = {(x.finding.package, x.finding.symbol) for x in problems if x.finding.symbol}
+            source += (x for x in review.errors(outcomes) if (x.package, x.symbol) not in known)
             problems += _cuda(stack, env, machine, timeout, problems, report)
         else:
             problems[:0] = _does_not_start(stack, outcomes, problems)
@@ -48,9 +49,8 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
     else:
         problems += accelerators.of_versions(stack)
         report.unchecked += _beyond_a_list(stack)
-    blamed = {x.package for x in source if x.severity == "error"} | {
-        x.finding.package for x in problems
-    }
+    blamed = {x.package for x in source if x.severity == "error"}
+    blamed |= {x.finding.package for x in problems}
     problems += (x for x in pairs.measured(stack) if x.finding.package not in blamed)
     prescribe(report, Remedies(stack, review.libraries, review.release), problems, source)
     return report

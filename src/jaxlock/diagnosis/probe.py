@@ -4,6 +4,7 @@ Arguments: the seconds that a step may take, a file with the steps in JSON, and 
 """
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -63,6 +64,7 @@ def main() -> None:
     with open(sys.argv[3], "ab") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
+    gc.disable()  # imports make many objects and free few
     warnings.simplefilter("ignore", DeprecationWarning)
     actions = {each.__name__: each for each in (load, compute, accelerate, absent, loaded)}
     with open(sys.argv[2]) as file:
