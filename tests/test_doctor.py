@@ -63,6 +63,13 @@ def test_a_subpackage_that_fails_is_an_error(toy):
     assert summary(toy.examine()) == [("error", "removed_api", "lib", "jax.tree_map")]
 
 
+def test_a_missing_package_matters_only_if_it_is_declared(toy):
+    toy.jax("0.6.0").add("optional", "1.0", "import jax, absent", ["jax"])
+    report = toy.add("needy", "1.0", "import jax, absent", ["jax", "absent"]).examine()
+    assert summary(report) == [("error", "broken_install", "needy", None)]
+    assert report.fix.endswith("bin/python absent")
+
+
 def test_the_fix_suits_the_other_packages(toy):
     toy.jax("0.4.26").add("numpy", "2.0.0").add("scipy", "1.14.0")
     toy.add("lib", "1.0", "from jax import linear_util", ["jax"]).add(

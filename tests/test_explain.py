@@ -4,6 +4,8 @@ import pytest
 from support import logs
 from support.logs import HOOK, plain
 
+from jaxlock import compatibility
+from jaxlock.compatibility import Failure, Span, Table
 from jaxlock.diagnosis.explain import explain
 
 NO_ATTRIBUTE = "AttributeError: module '{}' has no attribute '{}'".format
@@ -259,6 +261,20 @@ def test_jax_calling_numpy_is_not_the_callers_fault():
     frames = [("a/b.py", "f", "jnp.asarray(x)"), ("jax/_src/a.py", "f", "np.asarray(x, copy=1)")]
     (found,) = explain(plain(KEYWORD("asarray", "copy"), *frames))
     assert facts(found) == ("error", "third_party_skew", "jax", "numpy.asarray(copy=)", None)
+
+
+@pytest.mark.parametrize(("error", "offered"), [("no attribute 'linear_util'", True), ("", False)])
+def test_a_library_release_is_offered_only_on_evidence(monkeypatch, error, offered):
+    span = Span("0.0.13", "0.0.11", "0.0.13", (), failed={"0.0.10": Failure("test", error)})
+    table = Table("0.4.25", "3.11", "2026-01-01", {"dm-haiku": span})
+    monkeypatch.setattr(compatibility, "read", {"0.4.25": table}.get)
+    (found,) = explain(plain(NO_ATTRIBUTE("jax", "linear_util"), ("haiku/a.py", "f", "")))
+    assert any("0.0.11 to 0.0.13" in way for way in found.ways) == offered
+
+
+def test_a_release_that_was_only_read_makes_no_gap():
+    (found,) = explain(NO_ATTRIBUTE("jax", "linear_util"))
+    assert found.jax == ("0.1.1", "0.4.23")
 
 
 def test_a_static_dict_has_two_causes():

@@ -59,6 +59,7 @@ class Index:
         self.releases = tuple(releases)
         """Oldest first."""
         self.every = (1 << len(releases)) - 1
+        self.imported = sum(release.imported << i for i, release in enumerate(releases))
         self._position = {release.version: i for i, release in enumerate(releases)}
         self._sections: dict[str, tuple[dict[str, _Entry], int]] = {}
         self._names: dict[str, Symbol] = {}

@@ -9,7 +9,7 @@ from jaxlock import api
 from jaxlock.api import Symbol, Use
 from jaxlock.diagnosis import ways
 from jaxlock.diagnosis.explain import explain
-from jaxlock.diagnosis.finding import Finding, short
+from jaxlock.diagnosis.finding import Finding, install, short
 from jaxlock.diagnosis.libraries import Library, module_of, on_the_side
 from jaxlock.diagnosis.trial import Outcome, Step
 
@@ -83,9 +83,12 @@ class Review:
         if skews or not outermost:
             return
         last = short(outcome.error.strip().rpartition("\n")[2])
-        message = f"{command} {outcome.ended or f'fails with {last}'}. jaxlock cannot tell why."
-        lacks_a_package = re.match(r"ModuleNotFoundError: No module named '\w+'", last)
-        yield Finding("warning" if lacks_a_package else "error", "unknown", message, library.name)
+        opening = f"{command} {outcome.ended or f'fails with {last}'}."
+        if not re.match(r"ModuleNotFoundError: No module named '\w+'", last):
+            yield Finding("error", "unknown", f"{opening} jaxlock cannot tell why.", library.name)
+        elif unmet := sorted(library.unmet):  # otherwise it is an extra that nobody asked for
+            message = f"{opening} {library.name} declares {', '.join(unmet)}: not installed."
+            yield Finding("error", "broken_install", message, library.name, fix=install(unmet))
 
     def _owner(self, traceback: str) -> str | None:
         owners = {str(path): x.name for x in self.libraries for path in x.files.values()}

@@ -37,6 +37,8 @@ class Library:
     """By their paths below site-packages."""
     uses: list[Use] = field(default_factory=list)
     unread: int = 0
+    unmet: frozenset[str] = frozenset()
+    """The packages that it declares, and that are not installed."""
 
     def packages(self, file: str) -> list[str]:
         """The packages that importing a file imports first, from the outside in."""
@@ -71,7 +73,8 @@ def find(stack: Stack) -> list[Library]:
             except (OSError, SyntaxError):
                 library.unread += 1
         if library.uses or library.unread:
-            bounds = stack.demands(name, "jax")
+            bounds = stack.demands(name)
+            library.unmet = frozenset(bounds.keys() - stack.versions.keys())
             library.needs_jax = "jax" in bounds
             for bound in filter(None, (bounds.get("jax"), bounds.get("jaxlib"))):
                 library.declared &= sum(

@@ -59,7 +59,9 @@ def _name(event: Event, outer: str, name: str, how: str, half_imported: bool) ->
         return
     # The error shows that the module around the name is there.
     possible = event.possible & ~(symbol.parent.lacks if symbol.parent else 0) or event.possible
-    lazy = possible & symbol.importable & ~symbol.unasked if how == "attribute" else 0
+    # Only an import shows which submodules come unasked.
+    lazy = possible & index.imported & symbol.importable & ~symbol.unasked
+    lazy *= how == "attribute"
     if lazy and symbol.unasked > lazy and symbol.unasked & (lazy & -lazy) - 1:
         # Releases before and after have it unasked, so these deleted it on purpose.
         symbol = replace(symbol, has=symbol.has & ~lazy, lacks=symbol.lacks | lazy)

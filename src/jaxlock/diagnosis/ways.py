@@ -1,6 +1,7 @@
 """Which releases have a symbol, and the ways out for code that uses it where it is not."""
 
 import functools
+import re
 from collections.abc import Iterator
 
 from jaxlock.api import Index, Symbol
@@ -122,11 +123,11 @@ def releases_that_cope(
     line = nearest_line(index, failing) if not failing & (failing - 1) else None
     line = line or nearest_line(index, beyond, from_above=not newer)
     table = compatibility.read(line) if line else None
-    if span := table and table.libraries.get(package):
+    span = table.libraries.get(package) if table else None
+    # The smoke tests say nothing of a use that they do not reach.
+    word = r"\b" + re.split(r"\W+", symbol.name.rstrip("=()"))[-1] + r"\b"
+    if span and symbol.name and any(re.search(word, x.error) for x in span.failed.values()):
         tested = f"{span.oldest} to {span.newest}" if span.oldest != span.newest else span.oldest
-        yield (
-            f"Or change {package}: on jax {line}, which lacks it, {tested} "
-            f"passed the smoke tests, and that line has {span.locked}."
-        )
+        yield f"Or change {package}: on jax {line}, {tested} passed where others failed on this."
     else:
         yield f"Or look for {'a newer' if newer else 'an older'} release of {package}."
