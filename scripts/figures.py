@@ -8,7 +8,14 @@ from pathlib import Path
 
 from jaxlock import files, hardware, sealed
 
-NAMES = ("speed", "speed-targets", "images")
+NAMES = (
+    "speed",
+    "speed-targets",
+    "images",
+    "diagnosis-cases",
+    "diagnosis-lines",
+    "diagnosis-speed",
+)
 
 
 @dataclass(frozen=True)

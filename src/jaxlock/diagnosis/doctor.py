@@ -15,7 +15,7 @@ from jaxlock.diagnosis.stack import Stack
 from jaxlock.diagnosis.trial import Outcome, Step
 from jaxlock.environment import Environment
 from jaxlock.hardware import Machine
-from jaxlock.record import normalise
+from jaxlock.record import name_in, normalise
 
 TIMEOUT = 60.0
 
@@ -50,7 +50,7 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         problems += accelerators.of_versions(stack)
         report.unchecked += _beyond_a_list(stack)
     blamed = {x.package for x in source if x.severity == "error"}
-    blamed |= {x.finding.package for x in problems}
+    blamed |= {name_in(need) for each in problems for need in each.needs}
     problems += (x for x in pairs.measured(stack) if x.finding.package not in blamed)
     prescribe(report, Remedies(stack, review.libraries, review.release), problems, source)
     return report

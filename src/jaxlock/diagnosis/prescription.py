@@ -83,5 +83,5 @@ def prescribe(
     in_place = [fix for fix in fixes if not fix.startswith("jaxlock install")]
     first = next(iter(report.findings), None)
     report.fix = " && ".join(in_place) or (first.fix if first else None)
-    if first and not errors:
+    if first and not errors and report.line != remedies.stack.jax:
         report.line = first.line or report.line
