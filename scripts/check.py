@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from jaxlock import compatibility
+from jaxlock import compatibility, swap
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
-from scripts import ROOT, swap
+from scripts import ROOT
 from scripts.colab import lock as colab
 from scripts.lock import answers, odd_versions
 from scripts.repository import Repository

@@ -1,21 +1,19 @@
 """Turn envs/ into lockfiles/ and the root pixi.toml, and print what changed."""
 
 import argparse
-import contextlib
 import os
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from jaxlock import solve
+from jaxlock import solve, swap
 from jaxlock.catalog import pick_line
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.record import PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry import releases, sources
-from jaxlock.registry.http import Client
 from jaxlock.solve import Job
-from scripts import ROOT, changes, prove, swap
+from scripts import ROOT, changes, prove
 from scripts.colab import lock as colab
 from scripts.repository import LockedLine, Repository
 
@@ -61,15 +59,11 @@ def _pure(wheel: Wheel) -> Wheel:
     """The same release's wheel for any Python, where the solver took a compiled one."""
     if wheel.filename.endswith("-none-any.whl"):
         return wheel
-    release = "-".join(wheel.filename.split("-")[:2])
-    with contextlib.closing(Client(sources.public().for_wheels)) as client:
-        for link in releases.of(wheel.name, sources.public())[wheel.version].wheels:
-            if link.filename == f"{release}-py3-none-any.whl" and link.sha256:
-                size = client.size(link.address)
-                return replace(
-                    wheel, filename=link.filename, sha256=link.sha256, size=size, blake2b=None
-                )
-    raise JaxlockError(f"{release} has no pure-Python wheel", "Hold it back in envs/tools.toml.")
+    for link in releases.of(wheel.name, sources.public())[wheel.version].wheels:
+        if link.filename.endswith("-py3-none-any.whl"):
+            found = releases.locked(wheel.name, wheel.version, link, sources.public())
+            return replace(found, requires=wheel.requires, blake2b=None)
+    raise JaxlockError(f"{wheel.name} has no pure-Python wheel", "Hold it back in envs/tools.toml.")
 
 
 def solved(

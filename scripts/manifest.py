@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from jaxlock.catalog import environment_name
 from jaxlock.errors import JaxlockError
 from jaxlock.formats import pixi_manifest
 from jaxlock.record import Record
@@ -15,10 +16,6 @@ _HEADER = """\
 #   pixi install -e ENV      ENV is {names}
 #   pixi run -e ENV smoke
 """
-
-
-def environment_name(target: str) -> str:
-    return "cuda" if target == "cuda12" else target
 
 
 def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task], root: str) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import compatibility, files, sealed
+from jaxlock import compatibility, files, sealed, swap
 from jaxlock.catalog import Catalog
 from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import Record
 from jaxlock.smoke import suite
-from scripts import chart, manifest, swap, tables
+from scripts import chart, manifest, tables
 from scripts import envs as intent
 from scripts.colab import overlay
 

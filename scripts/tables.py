@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import Catalog, environment_name
 from jaxlock.compatibility import Table
 from jaxlock.console import size
 from jaxlock.errors import UsageError
@@ -15,7 +15,6 @@ from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import TARGETS
 from scripts.envs import Envs
 from scripts.figures import table
-from scripts.manifest import environment_name
 
 _BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _GPUS = {"K80": 37, "P100": 60, "V100": 70, "T4": 75, "A100": 80, "L4": 89, "H100": 90, "B200": 100}

@@ -11,10 +11,10 @@ from dataclasses import replace
 import pytest
 from support import checkout, packages, product
 
-from jaxlock import files
+from jaxlock import files, swap
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Evidence, Proof
-from scripts import check, envs, lock, prove, swap
+from scripts import check, envs, lock, prove
 from scripts.repository import Repository
 
 HOLD = '[[holds]]\nrequirement = "{}"\nreason = "why"\ncheck = "core/test_it.py::test_it"\n'
@@ -176,7 +176,7 @@ def test_kill_leaves_a_folder_old_or_new(tmp_path):
     folder = tmp_path / "line"
     files.write_text(folder / ".pixi" / "envs", "the user's")
     forever = (
-        "import itertools, pathlib, sys; from scripts import swap\n"
+        "import itertools, pathlib, sys; from jaxlock import swap\n"
         "for n in itertools.count():\n"
         "    swap.replace(pathlib.Path(sys.argv[1]), {f'{k}/f': str(n) for k in range(9)})\n"
         "    print(flush=True)"

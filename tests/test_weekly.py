@@ -6,9 +6,10 @@ import os
 import pytest
 from support import packages
 
+from jaxlock import swap
 from jaxlock.errors import JaxlockError
 from jaxlock.registry import sources
-from scripts import check, prove, swap, weekly
+from scripts import check, prove, weekly
 from scripts.curate import draft
 from scripts.repository import Repository
 

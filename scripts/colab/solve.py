@@ -1,17 +1,11 @@
 """Solves a line against a Colab runtime, changing as little as it can."""
 
-import contextlib
-import re
 from dataclasses import dataclass, replace
-
-from packaging.tags import compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
 
 from jaxlock import sealed
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record, Wheel, name_in, numbers
-from jaxlock.registry import index, sources
-from jaxlock.registry.http import Client
+from jaxlock.registry import releases, sources
 from scripts import uv
 from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import PLATFORM, Kind, Rules, Runtime, matching
@@ -43,7 +37,7 @@ def solve(record: Record, rules: Rules, name: str, runtime: Runtime, kind: Kind)
     try:
         versions = solver.versions(wanted)
     except uv.Conflict as conflict:
-        return replace(overlay, conflict=re.sub(r".*?(?=Because)", "", str(conflict), count=1))
+        return replace(overlay, conflict=str(conflict))
     # What has to move goes to the last patch of the nearest series, not to the newest release.
     if moved := [n for n in theirs if versions[n] != theirs[n] and n not in fixed]:
         nearest = replace(solver, preferred={n: v for n, v in versions.items() if n not in moved})
@@ -64,16 +58,7 @@ def solve(record: Record, rules: Rules, name: str, runtime: Runtime, kind: Kind)
 
 def wheel_for(name: str, version: str, runtime: Runtime) -> Wheel:
     """The file that pip takes there."""
-    systems = [f"manylinux_2_{n}_x86_64" for n in range(numbers(runtime.glibc)[1], 4, -1)]
-    systems.insert(systems.index("manylinux_2_16_x86_64"), "manylinux2014_x86_64")
-    python, abi = numbers(runtime.python), "cp" + runtime.python.replace(".", "")
-    tags = [*cpython_tags(python, [abi], systems), *compatible_tags(python, abi, systems)]
-    with contextlib.closing(Client(sources.public().for_wheels)) as client:
-        links = index.links(client, index.project_page(sources.default_index(), name))
-        release = [x for x in links if x.filename.endswith(".whl") and f"-{version}-" in x.filename]
-        for tag in tags:
-            for link in release:
-                if tag in parse_wheel_filename(link.filename)[3] and link.sha256:
-                    size = client.size(link.address)
-                    return Wheel(name, version, link.filename, link.sha256, size)
+    release = releases.of(name, sources.public(), every=True)[version]
+    if link := release.wheel_for(releases.System(runtime.python, PLATFORM, runtime.glibc)):
+        return replace(releases.locked(name, version, link, sources.public()), blake2b=None)
     raise JaxlockError(f"{name} {version} has no wheel for Colab", "Hold it back in envs/lines/.")

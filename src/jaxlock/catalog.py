@@ -66,6 +66,11 @@ def full_target(name: str) -> str:
     return "cuda12" if name == "cuda" else name
 
 
+def environment_name(target: str) -> str:
+    """As pixi manifests name it."""
+    return "cuda" if target == "cuda12" else target
+
+
 def pick_line(name: str, newest_first: list[str]) -> str:
     """`0.6.2` is that line, `0.6` the newest of its series, and `current` the newest of all."""
     for line in newest_first:

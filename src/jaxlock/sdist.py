@@ -4,7 +4,6 @@ pixi can forbid every build or none. So the solver gets a wheel that we built, a
 names the published source.
 """
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +11,9 @@ from packaging.version import Version
 
 from jaxlock import files, store, uv
 from jaxlock.errors import JaxlockError
-from jaxlock.formats.pixi_lock import filed_under
 from jaxlock.record import Wheel
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import fetch
-from jaxlock.registry.http import Client
 from jaxlock.registry.sources import Sources
 
 
@@ -28,13 +25,10 @@ class Built:
 
 def build(name: str, version: str, sources: Sources) -> Built:
     found = [r for v, r in releases.of(name, sources).items() if Version(v) == Version(version)]
-    link = next((x for r in found for x in r.links if x.filename.endswith(".tar.gz")), None)
-    if not link or not link.sha256:
+    if not (link := next(filter(None, (release.source for release in found)), None)):
         raise JaxlockError(f"the index has no source of {name} {version}", "Check the version.")
-    with contextlib.closing(Client(sources.for_wheels, sources.index_addresses())) as client:
-        size = client.size(link.address)
-    source = Wheel(name, version, link.filename, link.sha256, size, filed_under(link.address))
-    folder = files.cache_dir() / "built" / link.sha256[:32]
+    source = releases.locked(name, version, link, sources)
+    folder = files.cache_dir() / "built" / source.sha256[:32]
     with files.locked(folder.with_suffix(".lock"), link.filename):
         if not folder.is_dir():
             fetch([source], sources)

@@ -1,6 +1,5 @@
 """pixi.lock: read after a solve or an install, and written as an export or a solver's seed."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from jaxlock import files
 from jaxlock.errors import UsageError
 from jaxlock.formats import Addresses
 from jaxlock.record import CondaPackage, Package, PlatformLock, Wheel, normalise
+from jaxlock.registry.index import filed_under
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,6 @@ def _conda(entry: dict[str, Any]) -> CondaPackage:
         python_site_packages_path=entry.get("python_site_packages_path"),
         license=entry.get("license"),
     )
-
-
-def filed_under(address: str) -> str | None:
-    """The BLAKE2b hash in an address of the public index's layout."""
-    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", address)
-    return "".join(filed.groups()) if filed else None
 
 
 def _wheel(entry: dict[str, Any]) -> Wheel:

@@ -22,11 +22,11 @@ def system_requirements(request: Request) -> Table:
 
 
 def build_options(*records: Record) -> Table:
-    """Nothing is built but the source releases, and those by the lock's own setuptools."""
+    """Nothing is built but the source releases."""
     wheels = [w for record in records for lock in record.platforms.values() for w in lock.wheels]
     if built := sorted({wheel.name for wheel in wheels if wheel.is_source}):
         others = sorted({wheel.name for wheel in wheels}.difference(built))
-        return {"no-build": others, "no-build-isolation": built}
+        return {"no-build": others}
     return {"no-build": True}
 
 

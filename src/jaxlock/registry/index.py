@@ -1,6 +1,7 @@
 """Reads a project's files from a simple index, or from a page or folder of links."""
 
 import json
+import re
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -18,6 +19,13 @@ class Link:
     uploaded: str | None = None
     """In ISO 8601, where the index gives it."""
     yanked: bool = False
+    size: int | None = None
+
+
+def filed_under(address: str) -> str | None:
+    """The BLAKE2b hash in an address of the public index's layout."""
+    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", address)
+    return "".join(filed.groups()) if filed else None
 
 
 def project_page(index: str, name: str) -> str:
@@ -42,6 +50,7 @@ def links(client: Client, page: str) -> list[Link]:
                     file.get("hashes", {}).get("sha256"),
                     file.get("upload-time"),
                     bool(file.get("yanked")),
+                    file.get("size"),
                 )
                 for file in json.loads(response.content)["files"]
             ]

@@ -2,8 +2,8 @@
 
 import contextlib
 import datetime
+import functools
 import io
-import re
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,23 +11,47 @@ from email.message import Message
 from email.parser import HeaderParser
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.tags import Tag, compatible_tags, cpython_tags, mac_platforms
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from jaxlock import files
-from jaxlock.record import normalise, numbers
+from jaxlock import files, platforms
+from jaxlock.errors import JaxlockError
+from jaxlock.record import Wheel, normalise, numbers
 from jaxlock.registry import index
 from jaxlock.registry.http import Client, Missing
 from jaxlock.registry.index import Link
 from jaxlock.registry.sources import Sources
 
-_PLATFORM_TAGS = {
-    "linux-64": r"manylinux.*_x86_64",
-    "linux-aarch64": r"manylinux.*_aarch64",
-    "osx-64": r"macosx.*_(x86_64|universal2)",
-    "osx-arm64": r"macosx.*_(arm64|universal2)",
-    "win-64": r"win_amd64",
-}
+_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+@dataclass(frozen=True)
+class System:
+    """What decides which wheel an installer takes. The default floors let in any."""
+
+    python: str
+    platform: str
+    glibc: str | None = None
+    macos: str | None = None
+
+    @functools.cached_property
+    def preference(self) -> dict[Tag, int]:
+        """Each tag that it can install, the best with the lowest number."""
+        kernel, machine = platforms.SYSTEMS[self.platform]
+        systems = ["win_amd64"] if kernel == "win32" else []
+        if kernel == "darwin":
+            systems += mac_platforms((numbers(self.macos or "26")[0], 0), machine)
+        for minor in range(numbers(self.glibc or "2.50")[1], 4, -1) if kernel == "linux" else ():
+            names = filter(None, (f"manylinux_2_{minor}", _OLD_MANYLINUX.get(minor)))
+            systems += (f"{name}_{machine}" for name in names)
+        python = numbers(self.python)[:2]
+        abi = f"cp3{python[1]}"
+        tags = [
+            *cpython_tags(python, [abi + "m" * (python < (3, 8))], systems),
+            *compatible_tags(python, abi, systems),
+        ]
+        return {tag: rank for rank, tag in reversed([*enumerate(tags)])}
 
 
 @dataclass(frozen=True)
@@ -45,24 +69,33 @@ class Release:
     def wheels(self) -> list[Link]:
         return [link for link in self.links if link.filename.endswith(".whl")]
 
+    @property
+    def source(self) -> Link | None:
+        return next((link for link in self.links if not link.filename.endswith(".whl")), None)
+
     def wheel(self, python: str, platform: str) -> Link | None:
-        minor = numbers(python)[1]
-        for link in self.wheels:
-            for tag in parse_wheel_filename(link.filename)[3]:
-                built_for = re.fullmatch(r"(?:cp|py)3(\d*)", tag.interpreter)
-                if built_for and re.fullmatch(f"any|{_PLATFORM_TAGS[platform]}", tag.platform):
-                    stable = tag.abi in ("none", "abi3") and int(built_for[1] or 0) <= minor
-                    if stable or tag.abi in (f"cp3{minor}", f"cp3{minor}m"):
-                        return link
-        return None
+        return self.wheel_for(_any_floor(python, platform))
+
+    def wheel_for(self, system: System) -> Link | None:
+        """The one that an installer takes: the best tag, and then the last build."""
+        fitting = [
+            (-system.preference[tag], build, number)
+            for number, link in enumerate(self.wheels)
+            for _, _, build, tags in [parse_wheel_filename(link.filename)]
+            for tag in tags & system.preference.keys()
+        ]
+        return self.wheels[max(fitting)[2]] if fitting else None
+
+
+_any_floor = functools.cache(System)
 
 
 def _client(sources: Sources) -> contextlib.closing[Client]:
     return contextlib.closing(Client(sources.for_wheels, sources.index_addresses()))
 
 
-def of(name: str, sources: Sources) -> dict[str, Release]:
-    """By version, oldest first, without pre-releases and yanked files."""
+def of(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
+    """By version, oldest first. Only `every` includes pre-releases and yanked files."""
     page = index.project_page(sources.index_addresses()[0], normalise(name))
     found: dict[Version, list[Link]] = defaultdict(list)
     with _client(sources) as client:
@@ -70,9 +103,20 @@ def of(name: str, sources: Sources) -> dict[str, Release]:
             parse = parse_wheel_filename if link.filename.endswith(".whl") else parse_sdist_filename
             with contextlib.suppress(ValueError):  # eggs and installers
                 version = parse(link.filename)[1]
-                if not link.yanked and not version.is_prerelease:
+                if every or not (link.yanked or version.is_prerelease):
                     found[version].append(link)
     return {str(v): Release(str(v), tuple(found[v])) for v in sorted(found)}
+
+
+def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
+    """A file as a record names it."""
+    if not link.sha256:
+        raise JaxlockError(
+            f"the index gives no SHA-256 for {link.filename}", "Give another with --index-url."
+        )
+    with _client(sources) as client:
+        size = link.size or client.size(link.address)
+    return Wheel(name, version, link.filename, link.sha256, size, index.filed_under(link.address))
 
 
 def metadata(wheel: Link, sources: Sources) -> Message:

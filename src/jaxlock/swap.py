@@ -1,4 +1,4 @@
-"""Replaces a line's folder in one step, so that a kill leaves either the old one or the new."""
+"""Replaces a folder of locks in one step, so that a kill leaves either the old one or the new."""
 
 import ctypes
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxlock import files
 
-#: What pixi leaves in a line's folder. It belongs to the user, and moves to the new folder.
+#: What pixi leaves beside a manifest. It belongs to the user, and moves to the new folder.
 UNTRACKED = (".pixi", "pixi.lock")
 
 
@@ -29,14 +29,16 @@ def contents(folder: Path) -> dict[str, bytes]:
     return found
 
 
-def replace(folder: Path, texts: Mapping[str, str]) -> None:
+def replace(folder: Path, texts: Mapping[str, str | bytes]) -> None:
     recover(folder)
-    if contents(folder) == {name: text.encode() for name, text in texts.items()}:
+    wanted = {name: x.encode() if isinstance(x, str) else x for name, x in texts.items()}
+    if contents(folder) == wanted:
         return
     spare = _spare(folder)
     try:
-        for name, text in texts.items():
-            files.write_text(spare / name, text)
+        for name, data in wanted.items():
+            (spare / name).parent.mkdir(parents=True, exist_ok=True)
+            (spare / name).write_bytes(data)
         if not folder.exists():
             spare.rename(folder)
         elif not _exchange(spare, folder):
