@@ -15,9 +15,11 @@ from jaxlock import environment, files, hardware, platforms
 from jaxlock.compatibility import Failure
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
+from jaxlock.project.terms import python_packages, system_of
 from jaxlock.record import Record, name_in, normalise
 from jaxlock.registry import releases, sources
 from jaxlock.registry.fetch import in_parallel
+from jaxlock.resolver import Resolver
 from jaxlock.smoke import pytest_set, runner, stage
 from jaxlock.smoke.report import Result
 from scripts import memo, uv
@@ -59,6 +61,8 @@ class Workbench:
         self._lock = record.on(platforms.current())
         self._public = sources.public()
         self.locked = self._lock.versions
+        self.limits: list[str] = []
+        """Requirements on the packages that a trial has to move."""
         self._changes: dict[str, str] | None = None
         self._needs = [r for w in self._lock.wheels if is_fixed(w.name) for r in w.requires]
         self._needs += map(name_in, record.request.from_conda)
@@ -118,24 +122,20 @@ class Workbench:
     def _resolve(self, package: str, release: Candidate) -> dict[str, str]:
         """What else must move. A package that the line lacks is of the release's own day."""
         request = self.record.request
-        wanted = [r for r in self._needs if name_in(r) != package and not is_fixed(name_in(r))]
-        day = max(release.day, datetime.date.fromisoformat(request.cutoff or "9000-01-01"))
-        held = {normalise(name_in(r)) for r in request.pypi if "==" in r}
-        undated = {*held, package, *(normalise(p.name) for p in self._lock.conda)}
-        options = [f"--exclude-newer={day + datetime.timedelta(days=1)}T00:00:00Z"]
-        options += (f"--exclude-newer-package={n}=9000-01-01" for n in undated if n[0].isalpha())
-        preferred = {w.name: w.version for w in self._lock.wheels} | self._from_conda()
-        solver = uv.Solver(request.python, request.glibc or "2.28", preferred)
-        with files.scratch() as folder:
-            (folder / "fixed.txt").write_text("\n".join(filter(is_fixed, self.locked)))
-            options.append(f"--excludes={folder / 'fixed.txt'}")
-            found = solver.versions([f"{package}=={release.version}", *wanted], *options)
+        needs = (*self._needs, *self.limits)
+        wanted = [r for r in needs if name_in(r) != package and not is_fixed(name_in(r))]
+        locked = python_packages(self._lock)
+        exact = {normalise(name_in(r)) for r in request.pypi if "==" in r}
+        resolver = Resolver(
+            system_of(self.record, platforms.current(), request.python),
+            self._public,
+            preferred=locked,
+            excluded=[*filter(is_fixed, locked)],
+            cutoff=max(release.day, datetime.date.fromisoformat(request.cutoff or "9000-01-01")),
+            undated={package, *exact, *(locked.keys() - {w.name for w in self._lock.wheels})},
+        )
+        found = resolver.resolve([f"{package}=={release.version}", *wanted]).versions
         return {name: v for name, v in found.items() if self.locked.get(name) != v}
-
-    def _from_conda(self) -> dict[str, str]:
-        """The Python packages among conda's."""
-        conda = (p for p in self._lock.conda if "python" in map(name_in, p.depends))
-        return {normalise(package.name): package.version for package in conda}
 
     def run_now(self, tests: Selection, changes: Mapping[str, str]) -> Verdict:
         env = self.environment(changes)

@@ -70,13 +70,14 @@ def _parse() -> argparse.Namespace:
         metavar="=OPTION",
         help="passed to the engine's build, as in --build-option=--network=host",
     )
+    options.add_project(parser)
     options.add_sources(parser)
     return parser.parse_args()
 
 
 def main() -> int:
     args = _parse()
-    record, sources = Catalog().record(args.line, args.target), options.sources(args)
+    record, sources = options.record(args), options.sources(args)
     record.on(args.platform)
     oldest = Catalog().tool("image").request.python
     if numbers(record.request.python) < numbers(oldest):
@@ -88,7 +89,7 @@ def main() -> int:
     names = [args.engine] if args.engine else ["podman", "docker"]
     if not (engine := next(filter(None, map(shutil.which, names)), None)):
         raise UsageError(f"found no {' or '.join(names)}", "Install one, or give it with --engine.")
-    tag = args.tag or f"jaxlock:{record.line}-{record.target}"
+    tag = args.tag or f"jaxlock:{record.line}-{record.target}" + "-project" * bool(args.project)
     command = [engine, "build", f"--tag={tag}", f"--build-arg=BASE={args.base}"]
     command += [f"--platform={_ARCHITECTURES[args.platform]}"]
     command += (f"--label={key}={value}" for key, value in labels(record, args.base).items())

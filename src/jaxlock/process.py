@@ -1,6 +1,10 @@
 """The one place that starts other programs."""
 
+import contextlib
+import os
+import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,10 +36,12 @@ def run(
     on_line: OnLine | None = None,
     abandon: threading.Event | None = None,
     keep_open: Sequence[int] = (),
+    group: bool = False,
 ) -> Finished:
     """Run a program to its end. With `check`, a failure is an error that shows its output.
 
     Setting `abandon` from another thread kills the program. It is always set on return.
+    With `group`, what the program started is killed with it.
     """
     try:
         child = subprocess.Popen(
@@ -48,6 +54,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             pass_fds=keep_open,
+            start_new_session=group,
         )
     except OSError as error:
         raise UsageError(
@@ -58,12 +65,15 @@ def run(
     def watch() -> None:
         if not over.wait(timeout):
             expired.set()
+        if group and sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
         child.kill()
 
-    lines = []
+    lines, watcher = [], threading.Thread(target=watch, daemon=True)
     with child:
         try:
-            threading.Thread(target=watch, daemon=True).start()
+            watcher.start()
             for line in child.stdout or ():
                 lines.append(line)
                 if on_line:
@@ -71,6 +81,7 @@ def run(
             child.wait()
         finally:
             over.set()
+            watcher.join()
     finished = Finished(child.returncode, "".join(lines), expired.is_set())
     if check and finished.status:
         how = f"did not finish in {timeout} s" if finished.timed_out else "failed"

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from jaxlock.cli import doctor, explain, export, hosts, install, listing, smoke, verify
+from jaxlock.cli import add, doctor, explain, export, hosts, init, install, listing, smoke, verify
 from jaxlock.errors import handled
 
 
@@ -32,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, install, smoke, verify, export, doctor, explain, hosts):
+    for module in (listing, install, smoke, verify, export, doctor, explain, init, add, hosts):
         command = commands.add_parser(
             module.NAME, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

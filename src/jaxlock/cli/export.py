@@ -29,14 +29,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="-",
         help="a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)",
     )
+    options.add_project(parser)
     options.add_sources(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import export, platforms
-    from jaxlock.catalog import Catalog
 
-    record = Catalog().record(args.line, args.target)
+    record = options.record(args)
     chosen = args.platform or ([platforms.current()] if args.format == "bundle" else ["all"])
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
     if args.output == "-":

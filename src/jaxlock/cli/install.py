@@ -15,6 +15,7 @@ from jaxlock.record import Record
 
 if TYPE_CHECKING:
     from jaxlock.hardware import Machine
+    from jaxlock.project.folder import Project
 
 NAME = "install"
 
@@ -29,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compile", action="store_true", help="compile bytecode, for a read-only environment"
     )
+    options.add_project(parser, " (default: this folder's, if it has one)")
     options.add_sources(parser)
 
 
@@ -43,8 +45,14 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("the folder's name is empty", "Give one, as in `jaxlock install env`.")
     prefix = Path(os.path.abspath(os.path.expanduser(args.dir)))
     catalog, machine = Catalog(), hardware.detect()
+    project = options.project(args, or_here=not args.bundle)
+    if args.project and (args.line or args.bundle):
+        raise UsageError("a project has its own lock", "Drop --line and --from, or --project.")
     with contextlib.ExitStack() as stack:
-        if args.bundle:
+        if project:
+            origin = Origin(options.sources(args))
+            record, reason = _of_project(project, args.target, prefix, machine)
+        elif args.bundle:
             from jaxlock import bundle
 
             origin = Origin(Sources(indexes=()), stack.enter_context(bundle.opened(args.bundle)))
@@ -64,6 +72,10 @@ def run(args: argparse.Namespace) -> int:
             download = size(sum(package.size for package in lock.packages))
             say(f"Installing {len(lock.packages)} packages ({download} packed) into {prefix}")
         changed = install(prefix, record, origin, compiled=args.compile)
+    if project and project.state.addresses:
+        from jaxlock.project.trying import install_addressed
+
+        install_addressed(prefix, project.state.addresses, origin.sources)
 
     python = python_in(prefix)
     report = {
@@ -89,6 +101,28 @@ def _matches(args: argparse.Namespace, record: Record) -> bool:
     asked = Catalog().line("current") if args.line == "current" else args.line
     line = not asked or f"{record.line}.".startswith(f"{asked}.")
     return line and full_target(args.target or "auto") in ("auto", record.target)
+
+
+def _of_project(
+    project: "Project", target: str | None, prefix: Path, machine: "Machine"
+) -> tuple[Record, str]:
+    from jaxlock import choose
+    from jaxlock.environment import RECORD_COPY
+
+    if target not in (None, "auto"):
+        return project.record(target or ""), "the project's lock, as asked"
+    if (prefix / RECORD_COPY).exists():
+        return project.record(Record.read(prefix / RECORD_COPY).target), "the project's lock"
+    line, asked = project.state.terms.line, project.state.target
+    if (
+        machine.gpus
+        and asked
+        and asked.startswith("cuda")
+        and not choose.obstacle(machine, line, asked, Catalog())
+    ):
+        return project.record(asked), "the project's lock, with the target that it asks for"
+    choice = choose.choose(machine, line, Catalog())
+    return project.record(choice.target), f"the project's lock; {choice.reason}"
 
 
 def _pick(

@@ -2,9 +2,15 @@
 
 import argparse
 import json
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jaxlock.console import say
+
 if TYPE_CHECKING:
+    from jaxlock.project.folder import Project
+    from jaxlock.record import Record
     from jaxlock.registry.sources import Sources
 
 LINE_HELP = "a JAX release such as 0.4.25, a series such as 0.4, or current"
@@ -23,6 +29,32 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--channel", metavar="URL", help="a mirror of the conda-forge channel")
     group.add_argument("--proxy", metavar="URL")
     group.add_argument("--cert", metavar="FILE", help="the certificate authorities to trust")
+
+
+def add_project(parser: argparse.ArgumentParser, default: str = "") -> None:
+    parser.add_argument(
+        "--project", metavar="DIR", help=f"take the lock that `jaxlock init` made there{default}"
+    )
+
+
+def project(args: argparse.Namespace, or_here: bool = False) -> "Project | None":
+    """The project that --project names or, with `or_here` and no --line, this folder's."""
+    if not args.project and not (or_here and not args.line and os.path.isdir("jaxlock.d")):
+        return None
+    from jaxlock.project import folder
+
+    return folder.read(Path(args.project or ".").expanduser())
+
+
+def record(args: argparse.Namespace) -> "Record":
+    """The lock that --target names, of --project or else of --line."""
+    from jaxlock.catalog import Catalog
+
+    if not (own := project(args)):
+        return Catalog().record(args.line, args.target)
+    if own.state.addresses:
+        say(f"warning: {', '.join(own.state.addresses)} have no hash, and are not included")
+    return own.record(args.target)
 
 
 def sources(args: argparse.Namespace) -> "Sources":

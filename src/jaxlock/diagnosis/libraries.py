@@ -15,7 +15,7 @@ from jaxlock.diagnosis.stack import Stack, allows
 from jaxlock.environment import Distribution
 
 _OWN = re.compile(r"jax|jaxlib|jaxlock|numpy|scipy|pip|jax-\w+-(plugin|pjrt)")
-_TESTS = re.compile(
+TESTS = re.compile(
     r"(^|/)(tests?|testing|examples?|benchmarks?|docs?|scripts|colabs?)/"
     r"|(^|/)(test_\w*|conftest|setup|__main__|\w*_(test|tests|benchmark|test_base|"
     r"test_utils?))\.py$"
@@ -62,7 +62,7 @@ def find(stack: Stack) -> list[Library]:
     for name, dist in stack.distributions.items():
         if _OWN.fullmatch(name):
             continue
-        files = {k: v for k, v in _files(dist, stack) if not _TESTS.search(k)}
+        files = {k: v for k, v in _files(dist, stack) if not TESTS.search(k)}
         if len(files) > _LARGE and "jax" not in stack.metadata[name].lower():
             continue
         library = Library(name, dist.version, index.every, False, files)

@@ -21,7 +21,7 @@ JAX: tuple[Step, ...] = (("load", "jax"), ("compute", ""))
 _PROBE = Path(__file__).with_name("probe.py")
 _MOST_RESTARTS = 3
 # The CPU alone, and nothing that would make libtpu ask a metadata server.
-_NO_HARDWARE = {
+NO_HARDWARE = {
     "JAX_PLATFORMS": "cpu",
     "JAX_PLATFORM_NAME": "cpu",
     "TPU_SKIP_MDS_QUERY": "1",
@@ -53,7 +53,7 @@ def python(
 ) -> process.Finished:
     """It writes no bytecode, starts in an empty folder and, where it can, has no network."""
     command = [*without_network(), env.python, "-B", *arguments]
-    settings = os.environ | _NO_HARDWARE | dict(variables)
+    settings = os.environ | NO_HARDWARE | dict(variables)
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         return process.run(command, env=settings, cwd=Path(folder), check=False, timeout=timeout)
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from jaxlock import files
+from jaxlock import files, platforms
 from jaxlock.environment import INSTALLING, RECORD_COPY
 from jaxlock.errors import UsageError
 from jaxlock.record import PlatformLock, Record
@@ -28,11 +28,19 @@ def require_usable(prefix: Path, record: Record) -> None:
     names = sorted(set(os.listdir(prefix)) - {"lost+found", ".DS_Store"})
     if (prefix / RECORD_COPY).exists():
         there = Record.read(prefix / RECORD_COPY)
-        if there.digest != record.digest:
+        if there.digest != record.digest and not _grew(there, record):
             which = "another lock of " if there.title == record.title else ""
             raise UsageError(f"{prefix} holds {which}{there.title}", "Delete it first. Or: " + tip)
     elif names and INSTALLING not in names:
         raise UsageError(f"{prefix} holds something else, such as {names[0]}", tip)
+
+
+def _grew(old: Record, new: Record) -> bool:
+    """Whether a lock only has more wheels than another, as after `jaxlock add`."""
+    before, after = (each.platforms.get(platforms.current()) for each in (old, new))
+    if not before or not after or (old.title, before.conda) != (new.title, after.conda):
+        return False
+    return {w.sha256 for w in before.wheels} < {w.sha256 for w in after.wheels}
 
 
 def clear(prefix: Path) -> None:

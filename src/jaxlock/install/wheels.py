@@ -82,6 +82,16 @@ def relink(job: Job, wheels: Sequence[Wheel]) -> None:
     link(job, wheels)
 
 
+def _builds_in_place(job: Job, wheels: Sequence[Wheel], options: list[str]) -> bool:
+    """Whether the lock's own setuptools builds the source releases, so that nothing is fetched.
+
+    It does for jax in a new environment. Once an old `packaging` is there, it no longer starts.
+    """
+    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+    only_jax = all(wheel.name == "jax" for wheel in wheels if wheel.is_source)
+    return "--no-index" in options or (only_jax and not (site / "packaging").exists())
+
+
 def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> process.Finished:
     sizes = {wheel.name: wheel.size for wheel in wheels}
     with files.scratch() as scratch, Progress("wheels", sum(sizes.values())) as progress:
@@ -94,10 +104,9 @@ def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> proces
         listing.write_text(
             "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
         )
-        # A source release is built by the lock's own setuptools, so nothing unlocked is fetched.
-        command = ["pip", "install", "--no-deps", "--require-hashes", "--no-build-isolation"]
-        command += ["--only-binary=:all:", *options]
+        command = ["pip", "install", "--no-deps", "--require-hashes", "--only-binary=:all:"]
         command += (f"--no-binary={wheel.name}" for wheel in wheels if wheel.is_source)
+        command += [*["--no-build-isolation"] * _builds_in_place(job, wheels, options), *options]
         finished = _uv(job, [*command, "-r", listing.as_uri()], on_line)
     if finished.status == 0:
         _stamp(wheels[0]).parent.mkdir(exist_ok=True)

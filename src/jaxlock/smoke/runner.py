@@ -126,6 +126,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
 
     def run_stage(name: str) -> stage.Stage:
         ran = stage.run(name, start)
+        ran = replace(ran, results=[_judged(result, options) for result in ran.results])
         counts = Counter(result.outcome for result in ran.results)
         if counts:
             say(f"  {name}: " + ", ".join(f"{n} {outcome}" for outcome, n in counts.items()))
@@ -136,7 +137,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     # An accelerator serves one process at a time.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 2) if platform == "cpu" else 1) as pool:
         ran = list(pool.map(run_stage, (s for s in suite.STAGES if s != "compilers" or absent)))
-    results = tuple(_judged(result, options) for each in ran for result in each.results)
+    results = tuple(result for each in ran for result in each.results)
     if not results:
         raise UsageError(
             f"no test matches {options.only!r}", "Give --only a word of a test's name."

@@ -1,0 +1,1 @@
+"""A user's repository on a line: `jaxlock init` and `jaxlock add`."""

@@ -1,0 +1,107 @@
+"""What a repository's Python files and notebooks use of JAX, and what else they import."""
+
+import ast
+import json
+import re
+import sys
+import warnings
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxlock import api
+from jaxlock.errors import UsageError
+from jaxlock.project import tree
+
+_IMPORT = re.compile(r"\n[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+)(?=[\n#;]|$))")
+_PIP = re.compile(r"\s*[!%]\s*(?:python3? -m |uv )?pip3? +(?:-q +)?install +(.*)")
+_MAGIC = re.compile(r"(\s*)(?:[\w, ]+= *)?[!%]")
+_PYTHON_CELLS = re.compile(r"%%(time|timeit|capture|prun|writefile .*\.py)\b")
+
+
+@dataclass
+class Code:
+    uses: list[api.Use] = field(default_factory=list)
+    imports: dict[str, str] = field(default_factory=dict)
+    """The modules that are not the repository's or Python's, each with a file that imports it."""
+    installs: list[tuple[str, str]] = field(default_factory=list)
+    """The arguments of each `pip install` in a notebook, with its place."""
+    unread: list[str] = field(default_factory=list)
+
+
+def read(root: Path, paths: list[Path]) -> Code:
+    code, index, own = Code(), api.load(), set[str]()
+    for path in paths:
+        kind = path.suffix.lower()
+        if kind not in (".py", ".ipynb"):
+            continue
+        file = path.relative_to(root).as_posix()
+        own.update(file.removesuffix(path.suffix).split("/"))
+        try:
+            source = tree.text(path)
+            if kind == ".py":
+                code.uses += api.scan(source, index, file)
+            else:
+                source = _notebook(source, file, code)
+        except SyntaxError as error:
+            code.unread.append(f"{file}:{error.lineno or 1} was not read: {error.msg}")
+            continue
+        except UsageError as error:
+            code.unread.append(f"{file} was not read: {error}")
+            continue
+        for single, several in _IMPORT.findall("\n" + source):
+            for module in [single] if single else re.findall(r"(?:^|,) *(\w+)", several):
+                code.imports.setdefault(module, file)
+    foreign = code.imports.keys() - own - sys.stdlib_module_names
+    code.imports = {module: code.imports[module] for module in sorted(foreign)}
+    return code
+
+
+def _notebook(text: str, file: str, code: Code) -> str:
+    """Scans the cells as one program, since they share their names, and returns it."""
+    try:
+        document = json.loads(text)
+        cells = document.get("cells") or [
+            c for w in document.get("worksheets", ()) for c in w["cells"]
+        ]
+        sources = [
+            (number, "".join(cell.get("source", cell.get("input", ""))))
+            for number, cell in enumerate(cells, 1)
+            if cell["cell_type"] == "code"
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise UsageError("it is not a notebook's JSON") from None
+    program: list[str] = []
+    places: list[tuple[str, int]] = []
+    for number, source in sources:
+        place, lines = f"{file}, cell {number}", source.replace("\r\n", "\n").split("\n")
+        code.installs += ((place, found[1]) for found in map(_PIP.match, lines) if found)
+        if source.lstrip().startswith("%%") and not _PYTHON_CELLS.match(source.lstrip()):
+            continue
+        if not _parses(lines) and not _parses(lines := _without_magics(lines)):
+            code.unread.append(f"{place} was not read: it is not Python")
+            continue
+        program += lines
+        places += ((place, line) for line in range(1, len(lines) + 1))
+    for use in api.scan("\n".join(program), api.load(), file):
+        place, line = places[use.line - 1]
+        code.uses.append(replace(use, file=place, line=line))
+    return "\n".join(program)
+
+
+def _without_magics(lines: list[str]) -> list[str]:
+    found, continued = [], False
+    for line in lines:
+        magic = _MAGIC.match(line) or re.match(r"(\s*)(?:\?.*|[\w.]+\?+\s*)$", line)
+        found.append("" if continued else f"{magic[1]}pass" if magic else line)
+        continued = bool(magic or continued) and line.endswith("\\")
+    return found
+
+
+def _parses(lines: list[str]) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse("\n".join(lines))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

@@ -1,0 +1,127 @@
+"""pyproject.toml: PEP 621, dependency groups, Poetry's tables and uv's."""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jaxlock.errors import UsageError
+from jaxlock.project import tree, wanted
+from jaxlock.project.declared import listing
+from jaxlock.project.wanted import Role, Wanted
+from jaxlock.record import normalise
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def read(path: Path, root: Path) -> list[Wanted]:
+    try:
+        text = tree.text(path)
+        return [*_Reader(text, path, root).everything()]
+    except (tomllib.TOMLDecodeError, UsageError, RecursionError) as error:
+        raise tree.unreadable(path, root, error) from None
+
+
+class _Reader:
+    def __init__(self, text: str, path: Path, root: Path) -> None:
+        self.text, self.path, self.root, self.file = text, path, root, tree.shown(path, root)
+        self.document = tomllib.loads(text)
+
+    def at(self, dotted: str, kind: type) -> Any:
+        found: Any = self.document
+        for key in dotted.split("."):
+            found = found.get(key) if isinstance(found, dict) else None
+        if found is not None and not isinstance(found, kind):
+            raise UsageError(f"{dotted} is not a {'table' if kind is dict else kind.__name__}")
+        return found or kind()
+
+    def everything(self) -> Iterator[Wanted]:
+        if python := self.at("project.requires-python", str):
+            yield wanted.parse(f"python{python}", self.file, tree.line_of(self.text, "requires-py"))
+        yield from self.listed(self.at("project.dependencies", list), "required")
+        yield from self.listed(self.at("tool.uv.override-dependencies", list), "override")
+        yield from self.listed(self.at("tool.uv.constraint-dependencies", list), "constraint")
+        yield from self.listed(self.at("tool.uv.dev-dependencies", list), "optional")
+        for table in ("project.optional-dependencies", "dependency-groups"):
+            for group in self.at(table, dict).values():
+                yield from self.listed(group if isinstance(group, list) else [group], "optional")
+        files = self.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
+        for name in files if isinstance(files, list) else [files]:
+            yield from listing.lines(f"-r {name}", self.path, self.root, None)
+        yield from self.poetry(self.at("tool.poetry.dependencies", dict), "required")
+        yield from self.poetry(self.at("tool.poetry.dev-dependencies", dict), "optional")
+        for name in self.at("tool.poetry.group", dict):
+            yield from self.poetry(
+                self.at(f"tool.poetry.group.{name}.dependencies", dict), "optional"
+            )
+
+    def listed(self, entries: list[Any], role: Role) -> Iterator[Wanted]:
+        sources = {normalise(k): v for k, v in self.at("tool.uv.sources", dict).items()}
+        own = normalise(self.at("project.name", str))
+        for entry in (e for e in entries if not (isinstance(e, dict) and "include-group" in e)):
+            line = tree.line_of(self.text, f'"{entry}"', f"'{entry}'")
+            found = wanted.parse(str(entry), self.file, line, role)
+            source = sources.get(found.name or "")
+            source = source[0] if isinstance(source, list) and source else source
+            if found.name == own:
+                found = found.without("It is the project itself.")
+            elif isinstance(source, dict) and (address := _address(source)):
+                elsewhere = replace(found, address=address).requirement
+                found = replace(wanted.parse(elsewhere, self.file, line, role), text=found.text)
+            elif source:
+                found = found.changed("Its own index is not used.")
+            yield found
+
+    def poetry(self, table: dict[str, Any], role: Role) -> Iterator[Wanted]:
+        for name, value in table.items():
+            line = tree.line_of(self.text, f"\n{name} =", f"\n{name}=", f'\n"{name}"')
+            for each in value if isinstance(value, list) else [value]:
+                spec = each if isinstance(each, dict) else {"version": each}
+                listed = spec.get("extras")
+                extras = f"[{','.join(map(str, listed))}]" if isinstance(listed, list) else ""
+                address, version = _address(spec), str(spec.get("version", "*"))
+                text = name + extras + (f" @ {address}" if address else _specifier(version))
+                text += _marker(spec)
+                kind: Role = "optional" if spec.get("optional") else role
+                found = wanted.parse(text, self.file, line and line + 1, kind)
+                if "|" in version:
+                    found = found.changed("Its alternatives are read as the last of them.")
+                yield replace(found, text=f"{name} = {address or version}")
+
+
+def _address(source: dict[str, Any]) -> str | None:
+    if git := source.get("git"):
+        revision = source.get("rev") or source.get("tag") or source.get("branch")
+        inside = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
+        git = re.sub(r"^(git@[^:/]+):", r"ssh://\1/", str(git).removeprefix("git+"))
+        return f"git+{git}" + f"@{revision}" * bool(revision) + inside
+    if "path" in source or source.get("workspace"):
+        return f"./{source.get('path', '')}"
+    return str(source["url"]) if "url" in source else None
+
+
+def _specifier(version: str) -> str:
+    """Poetry's constraint in PEP 440's words."""
+    parts = []
+    for operator, number in re.findall(r"([\^~<>=!]*)\s*([\w.*+!]+)", version.rpartition("|")[2]):
+        digits = [int(part) for part in re.findall(r"(?:^|\.)(\d+)", number.partition("+")[0])]
+        if operator in ("^", "~") and digits:
+            first = next((i for i, digit in enumerate(digits) if digit), len(digits) - 1)
+            kept = first if operator == "^" else min(1, len(digits) - 1)
+            parts.append(f">={number},<{'.'.join(map(str, [*digits[:kept], digits[kept] + 1]))}")
+        elif number != "*":
+            parts.append(("==" if operator in ("", "=") else operator) + number)
+    return ",".join(parts)
+
+
+def _marker(spec: dict[str, Any]) -> str:
+    pythons = re.findall(r"([<>=!~]+)([^,]+)", _specifier(str(spec.get("python", "*"))))
+    parts = [f"python_version {operator} '{number}'" for operator, number in pythons]
+    parts += [f"sys_platform == '{spec['platform']}'"] if "platform" in spec else []
+    parts += [f"({spec['markers']})"] if "markers" in spec else []
+    return " ; " + " and ".join(parts) if parts else ""

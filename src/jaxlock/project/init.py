@@ -1,0 +1,199 @@
+"""Finds a repository's line, best first, and locks it there."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxlock import api, platforms, schema
+from jaxlock.catalog import Catalog, full_target
+from jaxlock.console import say
+from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.finding import printable
+from jaxlock.diagnosis.remedy import releases_for
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.project import folder, records, settle, survey, tree
+from jaxlock.project.attempt import Attempts, Rejected
+from jaxlock.project.fit import Fit, Ranking, Reason
+from jaxlock.project.folder import Project, State
+from jaxlock.project.library import Fault, Registry
+from jaxlock.project.settle import Choices, Settlement
+from jaxlock.registry.sources import Sources
+
+#: So many lines that fail alike show that the fault is not JAX's version. With no check to judge
+#: by, it is also the number of lines to try at all.
+_PATIENCE = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    choices: Choices = field(default_factory=Choices)
+    lists: Sequence[Path] = ()
+    extra: Sequence[str] = ()
+    check: str | None = None
+    timeout: float = 1800
+    dry_run: bool = False
+    no_deps: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fit: Fit
+    reasons: list[Reason]
+    settlement: Settlement
+    target: str | None
+    notes: list[str]
+    tried: list[tuple[str, str]]
+    found: bool = True
+    """False when no line fits, and `fit` is only the nearest."""
+    written: bool = False
+
+
+def init(root: Path, options: Options, sources: Sources) -> Outcome:
+    if options.dry_run or not root.is_dir():
+        return _Init(root, options, sources).run()
+    with folder.claimed(root):
+        return _Init(root, options, sources).run()
+
+
+class _Init:
+    def __init__(self, root: Path, options: Options, sources: Sources) -> None:
+        self.root, self.options, self.catalog = root, options, Catalog()
+        self.old = old = folder.read(root) if folder.exists(root) else None
+        chosen = (old.state.choices if old else {}) | schema.plain(options.choices)
+        self.choices = schema.load(Choices, chosen, folder.STATE)
+        self.added = tuple(dict.fromkeys([*(old.state.added if old else ()), *options.extra]))
+        lists = options.lists or [root / name for name in (old.state.lists if old else ())]
+        self.lists = tuple(tree.shown(path, root) for path in lists)
+        self.survey = found = survey.survey(root, lists, self.added)
+        # Not the places, so that moving code about is no change.
+        asked = sorted({(w.text, w.role) for w in found.wanted if w.file != survey.COMMAND_LINE})
+        uses = sorted({fault.symbol for fault in Fault.among(found.code.uses)})
+        self.inputs = hashlib.sha256(repr((asked, uses, self.choices)).encode()).hexdigest()
+        self.registry = registry = Registry(sources)
+        reading = None if options.no_deps else registry
+        self.ranking = Ranking(self.catalog, found.code.uses, found.wanted, reading)
+        how = options.check, options.timeout, not options.dry_run
+        self.attempts = Attempts(root, found, self.choices, registry, old, *how)
+
+    def run(self) -> Outcome:
+        if unchanged := self.unchanged():
+            return unchanged
+        candidates = self.candidates()
+        best = next(candidates)
+        stuck = not (best.fits or self.choices.line or self.options.check)
+        if stuck or (self.options.dry_run and self.options.no_deps and not self.options.check):
+            return replace(self.outcome(best, self.attempts.offline(best.line)), found=not stuck)
+        return self.search(itertools.chain([best], candidates))
+
+    def search(self, candidates: Iterator[Fit]) -> Outcome:
+        index = api.load()
+        allowed, errors, output = index.every, list[str](), ""
+        for fit in (fit for fit in candidates if not errors or index.bit(fit.line) & allowed):
+            try:
+                return self.finish(fit, self.attempts.on(fit))
+            except Rejected as rejected:
+                output = rejected.output
+                errors.append(str(rejected))
+            for finding in explain(output, fit.line) if output else ():
+                # Another line takes another release of a library, which may not make that use.
+                if finding.severity == "error" and any(finding.jax) and self.fixed(finding.package):
+                    allowed &= releases_for(finding)
+            alike = len(set(errors[-_PATIENCE:])) == 1 or not self.options.check
+            if len(errors) >= _PATIENCE and alike:
+                break
+        listed = [f"  {line}: {what}" for line, what in self.attempts.tried]
+        said = [
+            f"  | {x}" for x in output.strip().splitlines()[-12:] if not x.startswith("Traceback")
+        ]
+        ending = ["The last check ended:", *said] if said else []
+        raise JaxlockError(
+            "\n".join(map(printable, ["no line works, so nothing was written:", *listed, *ending])),
+            "Add a package that is missing with --with, or name the line with --line.",
+        )
+
+    def fixed(self, package: str | None) -> bool:
+        """Whether a use is the same on every line: the repository's own, or a pinned package's."""
+        return not package or any(
+            w.name == package and "==" in w.specifier for w in self.survey.wanted
+        )
+
+    def candidates(self) -> Iterator[Fit]:
+        target, python = full_target(self.choices.target or "cpu"), self.choices.python
+        if self.choices.line:
+            yield self.ranking.fit(self.catalog.record(self.choices.line, target).line)
+            return
+        possible = [
+            line
+            for line in self.catalog.lines()
+            for base in [self.catalog.record(line, "cpu")]
+            if target in self.catalog.targets(line)
+            and (not python or python in settle.pythons(base))
+            and (not self.options.check or platforms.current() in base.platforms)
+        ]
+        if not possible:
+            raise UsageError(
+                f"no line has the target {target}" + f" with Python {python}" * bool(python),
+                "`jaxlock list` shows what there is.",
+            )
+        yield from self.ranking.candidates(possible)
+
+    def unchanged(self) -> Outcome | None:
+        old = self.old
+        if not old or (old.state.inputs, old.state.added) != (self.inputs, self.added):
+            return None
+        record = old.record(self.choices.target or "cpu")
+        if self.options.check and not self.attempts.passes(record, old.state.addresses):
+            return None
+        if not self.options.dry_run:
+            folder.write(self.root, old)  # mends a generated file that was edited or lost
+        ranking = Ranking(self.catalog, self.survey.code.uses, self.survey.wanted, None)
+        fit = ranking.fit(record.line)
+        kept = Settlement(old.records["cpu"], [*old.state.wanted], old.state.terms)
+        reasons = [Reason("It is locked there, and nothing has changed."), *fit.reasons()]
+        return self.outcome(fit, kept, reasons)
+
+    def outcome(self, fit: Fit, found: Settlement, reasons: list[Reason] | None = None) -> Outcome:
+        target, note = self.survey.target(self.catalog, fit.line)
+        if self.choices.target:
+            target, note = full_target(self.choices.target), None
+        notes = [*self.survey.code.unread, *filter(None, [note]), *found.notes]
+        if modules := self.survey.undeclared():
+            notes.append(f"Imported, and not declared: {', '.join(modules[:20])}.")
+        reasons = reasons or self.ranking.reasons(fit)
+        return Outcome(fit, reasons, found, target, notes, self.attempts.tried)
+
+    def finish(self, fit: Fit, found: Settlement) -> Outcome:
+        outcome = self.outcome(fit, found)
+        if self.options.dry_run or not found.resolution:
+            return outcome
+        only = self.choices.target and ("cpu", outcome.target)
+        targets = [t for t in self.catalog.targets(fit.line) if not only or t in only]
+        bases = {target: self.catalog.record(fit.line, target) for target in targets}
+        previous = self.old.records if self.old and self.old.state.terms.line == fit.line else {}
+        say(f"Locking {', '.join(targets)}")
+        made, notes = records.everywhere(
+            found.terms, bases.values(), found.resolution.versions, self.registry, previous
+        )
+        if "cpu" not in made or (only and outcome.target not in made):
+            self.attempts.note(fit.line, " ".join(notes))
+            raise Rejected(" ".join(notes))
+        for target, changes in records.moved(bases, made).items():
+            if nvidia := ", ".join(change for change in changes if change.startswith("nvidia")):
+                notes.append(
+                    f"To suit the project, {target} has {nvidia}. Run `jaxlock smoke` on it."
+                )
+        state = State(
+            found.terms,
+            tuple(made),
+            self.inputs,
+            outcome.target if outcome.target in made else None,
+            schema.plain(self.choices),
+            self.lists,
+            self.added,
+            found.resolution.addresses,
+            tuple(found.wanted),
+        )
+        folder.write(self.root, Project(state, made))
+        return replace(outcome, notes=[*outcome.notes, *notes], written=True)

@@ -1,0 +1,46 @@
+"""`init --check` finds a line on which a project trains, with no hint but its own files."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.tools import pixi, run, uv_pip
+
+from jaxlock import files
+
+CHECK = "XLA_FLAGS=--xla_force_host_platform_device_count=2 python train.py"
+
+
+def project(room, name, requirements):
+    files.write_text(room / "project" / "requirements.txt", requirements)
+    shutil.copy(Path(__file__).parent / "projects" / f"{name}.py", room / "project" / "train.py")
+    return room / "project"
+
+
+@pytest.mark.parametrize(
+    ("name", "requirements", "lines"),
+    [
+        ("cartpole", "jax\ngymnax==0.0.8\n", ["0.5.3", "0.4.38", "0.4.30"]),
+        ("linear_util", "jax\ndm-haiku==0.0.10\n", ["0.4.23"]),
+        ("kfac", "kfac-jax\n", None),
+        ("nnx", "jax\nflax\n", None),
+    ],
+)
+def test_check_finds_a_line_that_trains(jaxlock, room, name, requirements, lines):
+    report = jaxlock("init", project(room, name, requirements), "--check", CHECK, "--json").json
+    print(report["reasons"], report["tried"], report["notes"], file=sys.stderr)
+    assert report["tried"][-1] == {"line": report["line"], "outcome": "the check passes"}
+    assert report["line"] in (lines or [report["line"]])
+    assert all(each["status"] == "kept" for each in report["requirements"])
+
+
+def test_pixi_and_pip_get_the_projects_lock(jaxlock, room):
+    """With another Python, and a package that has no wheel."""
+    root = project(room, "nnx", "jax==0.4.30\nml_collections==0.1.1\n")
+    jaxlock("init", root, "--target", "cpu", "--python-version", "3.12")
+    use = ["python", "-c", "import ml_collections, sys; assert sys.version_info[1] == 12"]
+    run(pixi(), "run", "-m", "jaxlock.d", "-e", "cpu", *use, cwd=root)
+    run(root / "jaxlock.d/.pixi/envs/cpu/bin/python", "-m", "venv", "--without-pip", room / "venv")
+    uv_pip(room / "venv", "install", "-r", root / "jaxlock.d" / "requirements-cpu.txt")
+    run(room / "venv" / "bin" / use[0], *use[1:])
