@@ -19,6 +19,8 @@ from scripts import ROOT, edges, workbench
 from scripts.repository import Repository
 from scripts.workbench import Selection, Workbench
 
+_BELOW_JAX = ("numpy", "scipy")
+
 
 def span(bench: Workbench, package: str, words: str, hint: Span | None) -> Span:
     """`hint` is the same library on a neighbouring line, whose edges are usually near."""
@@ -41,8 +43,11 @@ def span(bench: Workbench, package: str, words: str, hint: Span | None) -> Span:
     older = [version for version in reversed(known) if Version(version) < Version(locked)]
     newer = [version for version in known if Version(version) > Version(locked)]
     # Where the neighbour's run reached the end of its row, look at the end of this one first.
-    oldest, before = edge(older, hint and (hint.oldest if hint.before or not older else older[-1]))
-    newest, after = edge(newer, hint and (hint.newest if hint.after or not newer else newer[-1]))
+    low = high = None
+    if hint:
+        low = hint.oldest if hint.before or not older else older[-1]
+        high = hint.newest if hint.after or not newer else newer[-1]
+    (oldest, before), (newest, after) = edge(older, low), edge(newer, high)
     tried = sorted(verdicts, key=Version)
     within = (v for v in known if Version(oldest) <= Version(v) <= Version(newest))
     return Span(
@@ -62,12 +67,15 @@ def measure(repository: Repository, name: str) -> None:
     record, folder = repository.catalog.record(name, "cpu"), repository.compatibility
     say(f"Measuring {record.title}")
     near = _neighbour(folder, name)
+    tests, found = repository.envs.stack.tests, {}
     with workbench.opened(record, repository) as bench:
-        libraries = {
-            package: span(bench, package, words, near.libraries.get(package) if near else None)
-            for package, words in repository.envs.stack.tests.items()
-            if package in bench.locked
-        }
+        # A library that needs a newer NumPy or SciPy must not get one that JAX itself fails on.
+        for package in sorted(tests.keys() & bench.locked, key=lambda p: (p not in _BELOW_JAX, p)):
+            hint = near.libraries.get(package) if near else None
+            found[package] = span(bench, package, tests[package], hint)
+            if package in _BELOW_JAX and found[package].after:
+                bench.limits.append(f"{package}<={found[package].newest}")
+    libraries = {package: found[package] for package in tests if package in found}
     table = Table(name, record.request.python, datetime.date.today().isoformat(), libraries)
     old = compatibility.read(name, folder)
     if not old or replace(old, date=table.date) != table:
@@ -90,8 +98,8 @@ def main() -> int:
     every = repository.catalog.lines()
     for name in [pick_line(line, every) for line in parser.parse_args().lines] or every:
         measure(repository, name)
-        with repository.writing():
-            Repository(ROOT).write_derived()
+    with repository.writing():
+        Repository(ROOT).write_derived()
     return 0
 
 

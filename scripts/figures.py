@@ -12,6 +12,8 @@ NAMES = (
     "speed",
     "speed-targets",
     "images",
+    "additions",
+    "scan-speed",
     "diagnosis-cases",
     "diagnosis-lines",
     "diagnosis-speed",

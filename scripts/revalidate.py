@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxlock import environment, files, platforms, process, verify
-from jaxlock.catalog import TARGETS, full_target, pick_line
+from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
 from scripts import ROOT, lock, prove
-from scripts.manifest import environment_name
 from scripts.repository import Repository
 
 #: With --changed, no accelerator target starts later than this, since each takes minutes.
@@ -42,7 +41,9 @@ def for_ci(lines: list[str], moved: set[tuple[str, str]]) -> list[tuple[str, str
     return [(line, t) for t in TARGETS for line in lines[1:] if (line, t) in wanted]
 
 
-def through_pixi(record: Record, repository: Repository, defects: dict[str, str]) -> str:
+def through_pixi(
+    record: Record, repository: Repository, defects: dict[str, str], only: str | None
+) -> str:
     """As a user would, in the line's own folder. What was not there before is removed again."""
     folder, name = repository.catalog.folder / record.line, environment_name(record.target)
     ours = [path for path in (folder / ".pixi", folder / "pixi.lock") if not path.exists()]
@@ -50,12 +51,15 @@ def through_pixi(record: Record, repository: Repository, defects: dict[str, str]
     try:
         process.run(command, env=sources.without_uv_settings())
         env = environment.inspect(folder / ".pixi" / "envs" / name)
-        if differences := verify.verify(env, record):
+        if differences := verify.verify(env, record, check_files=True):
             raise JaxlockError(
                 "pixi's install is not the lock: " + "; ".join(map(str, differences))
             )
-        options = runner.Options(defects=defects)
-        return str(prove.smoke(env, repository.catalog, record.title, options).level)
+        options = runner.Options(only=only, defects=defects)
+        report = prove.smoke(env, repository.catalog, record.title, options)
+        return (
+            report.level or f"exactly the lock; {len(report.with_outcome('passed'))} tests passed"
+        )
     finally:
         for path in ours:
             files.remove(path)
@@ -81,6 +85,9 @@ def main() -> int:
         metavar="BASE",
         help="the oldest line, and records that differ from this commit",
     )
+    parser.add_argument(
+        "--pixi-tests", metavar="EXPR", help="the tests to run after pixi's install"
+    )
     args = parser.parse_args()
     lock.use_own_pixi()
     repository, start, failed = Repository(ROOT), time.monotonic(), False
@@ -92,7 +99,7 @@ def main() -> int:
         for route in [args.route] if args.route else _ROUTES:
             try:
                 outcome = (
-                    through_pixi(record, repository, defects)
+                    through_pixi(record, repository, defects, args.pixi_tests)
                     if route == "pixi"
                     else prove.measure(record, repository.catalog, False, defects).level
                 )

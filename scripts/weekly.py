@@ -19,7 +19,13 @@ from jaxlock.registry import fetch, releases, sources
 from jaxlock.registry.http import Client, Missing
 from scripts import ROOT, changes, compatibility, curate, lock
 from scripts.curate import draft
+from scripts.index import build
 from scripts.repository import Repository
+
+
+def extend_index(root: Path) -> None:
+    for path in sorted((root / "measured" / "api").glob("*.txt")):
+        build.update(path.parent, path.stem)
 
 
 def add_line(root: Path, current: str) -> None:
@@ -98,6 +104,7 @@ def weekly(root: Path) -> tuple[str, bool]:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
     lock.use_own_pixi()
+    attempt("the API index", lambda: extend_index(root))
     attempt("a line for the newest JAX", lambda: add_line(root, current))
     attempt("new releases on the current line", lambda: upgrade(root))
     end = Repository(root)

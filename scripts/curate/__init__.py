@@ -83,7 +83,8 @@ def _mended(
     failures: tuple[Failure, ...],
 ) -> Line:
     """The line with one more hold or, where no release helps, with the defect listed."""
-    first = failures[0]
+    familiar = {hold.check for other in repository.envs.lines.values() for hold in other.holds}
+    first = min(failures, key=lambda failure: failure.check not in familiar)
     say(f"{record.title} fails {first.check}: {first.error}")
     with workbench.opened(record, repository) as bench:
         hold = search.hold_for(first, bench, repository.envs)
@@ -101,8 +102,9 @@ def _mended(
             "If JAX itself changed, bridge the difference in smoke_tests/compat.py.",
         )
     targets = () if record.target == "cpu" else tuple(t for t in line.targets if t == record.target)
-    # A test that fails alike for several chips or libraries has one cause.
-    alike = [f for f in failures if f.check.partition("[")[0] == first.check.partition("[")[0]]
-    listed = [Defect(f.check, f.error, targets) for f in alike if f.error == first.error]
+    # Errors of one stage that open with the same words have one cause, whichever chip they name.
+    stage, opening = first.check.partition("/")[0], first.error.split()[:6]
+    alike = (f for f in failures if f.check.startswith(stage) and f.error.split()[:6] == opening)
+    listed = [Defect(failure.check, failure.error, targets) for failure in alike]
     say(f"No release avoids it; listing {', '.join(defect.check for defect in listed)}")
     return replace(line, defects=(*line.defects, *listed))

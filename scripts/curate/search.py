@@ -74,6 +74,8 @@ def suspects(failure: Failure, log: str, env: Environment, envs: Envs) -> list[s
                 yield package
         if failure.check.startswith("compilers/"):
             yield from (name for name in installed if name == "libtpu" or "-nvcc" in name)
+        elif "cuda" in failure.check:  # these two call the driver, and may crash with none
+            yield from (n for part in ("-cupti", "-cuda-runtime") for n in installed if part in n)
         else:
             yield from ("numpy", "scipy")
 

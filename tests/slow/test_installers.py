@@ -18,7 +18,9 @@ from jaxlock.install.origin import Origin
 from jaxlock.registry import sources
 from scripts.image.context import build_wheel
 
-LINES = ["current", "0.4.25"]
+#: jax 0.4.13 is built from source, and the jaxlib of 0.2.18 is conda's.
+PIP_LINES = ["current", "0.4.25", "0.4.13"]
+LINES = [*PIP_LINES, "0.2.18"]
 CPU = ("--target", "cpu")
 
 
@@ -27,7 +29,7 @@ def assert_is_the_lock(jaxlock, prefix, line):
     assert report["record"] == Catalog().record(line, "cpu").digest
 
 
-@pytest.mark.parametrize("line", LINES)
+@pytest.mark.parametrize("line", PIP_LINES)
 @pytest.mark.parametrize(
     ("installer", "kind"),
     [("pip", "requirements"), ("pip", "pylock"), ("uv", "requirements"), ("uv", "pylock")],

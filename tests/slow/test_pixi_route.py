@@ -7,13 +7,13 @@ import pytest
 from support import product
 from support.tools import pixi, run
 
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import Catalog, environment_name
 from jaxlock.smoke.runner import without_network
-from scripts.manifest import environment_name
 
 CATALOG = Catalog()
 ROUTES = [(".", CATALOG.line("current"), t) for t in CATALOG.targets(CATALOG.line("current"))]
 ROUTES += [("lockfiles/0.4.25", "0.4.25", target) for target in ("cpu", "cuda11")]
+ROUTES += [(f"lockfiles/{line}", line, "cpu") for line in ("0.4.13", "0.2.18")]
 
 
 @pytest.fixture(scope="module")
