@@ -12,7 +12,6 @@ NAMES = (
     "speed",
     "speed-targets",
     "images",
-    "additions",
     "scan-speed",
     "diagnosis-cases",
     "diagnosis-lines",

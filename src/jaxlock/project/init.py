@@ -15,9 +15,10 @@ from jaxlock.diagnosis.remedy import releases_for
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import folder, records, settle, survey, tree
 from jaxlock.project.attempt import Attempts, Rejected
-from jaxlock.project.fit import Fit, Ranking, Reason
+from jaxlock.project.fit import Fit, Reason
 from jaxlock.project.folder import Project, State
 from jaxlock.project.library import Fault, Registry
+from jaxlock.project.ranking import Ranking
 from jaxlock.project.settle import Choices, Settlement
 from jaxlock.registry.sources import Sources
 

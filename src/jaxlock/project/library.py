@@ -58,7 +58,8 @@ class Fault:
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
-        return f"{place}{f' of {self.package}' if self.package else ''} uses {self.symbol}"
+        inside = f" of {self.package}" if self.package and self.lacking else ""
+        return f"{place}{inside} uses {self.symbol}"
 
 
 class Registry:
@@ -85,14 +86,19 @@ class Registry:
         pure = self.is_pure(wanted.name or "")
         return [r for r in self.releases(wanted) if r.wheel_for(system) or (pure and r.source)]
 
-    def obstacle(self, release: Release, system: System, pins: Mapping[str, str]) -> str | None:
+    def obstacle(
+        self, release: Release, system: System | None, pins: Mapping[str, str]
+    ) -> str | None:
         """What its metadata asks that these versions do not give."""
-        if not (wheel := release.wheel_for(system)):
+        wheel = release.wheel_for(system) if system else next(iter(release.wheels), None)
+        if not wheel:
             return None
         found = releases.metadata(wheel, self.sources)
         with contextlib.suppress(InvalidSpecifier):
-            if f"{system.python}.99" not in SpecifierSet(found.get("Requires-Python", "")):
-                return f"needs Python {found['Requires-Python']}"
+            pythons = SpecifierSet(found.get("Requires-Python", ""))
+            if system and f"{system.python}.99" not in pythons:
+                return f"needs Python {pythons}"
+        system = system or System("3.11", "linux-64")
         values = platforms.marker_values(system.platform, f"{system.python}.0") | {"extra": ""}
         for need in releases.requirements(found):
             have = pins.get(normalise(need.name))
@@ -102,7 +108,7 @@ class Registry:
         return None
 
     def allowed(
-        self, found: list[Release], system: System, pins: Mapping[str, str]
+        self, found: list[Release], system: System | None, pins: Mapping[str, str]
     ) -> Iterator[tuple[Release, str | None]]:
         """Each with its obstacle. Metadata is fetched only as far as the list is read."""
         for start in range(0, len(found), 8):
