@@ -16,8 +16,8 @@ from jaxlock.smoke import runner
 from scripts import ROOT, lock, prove
 from scripts.repository import Repository
 
-#: With --changed, no accelerator target starts later than this, since each takes minutes.
-_BUDGET_SECONDS = 6 * 60
+#: With --changed, nothing starts later than this. An accelerator's target takes minutes.
+_CPU_SECONDS, _ACCELERATOR_SECONDS = 12 * 60, 6 * 60
 _ROUTES = ("jaxlock", "pixi")
 
 
@@ -36,9 +36,9 @@ def changed(root: Path, base: str) -> set[tuple[str, str]]:
 
 
 def for_ci(lines: list[str], moved: set[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The CPU targets first, which always run. The current line has steps of its own."""
+    """The CPU targets first, from the oldest. The current line has steps of its own."""
     wanted = {(lines[-1], "cpu"), *moved, *((line, "cpu") for line, _ in moved)}
-    return [(line, t) for t in TARGETS for line in lines[1:] if (line, t) in wanted]
+    return [(line, t) for t in TARGETS for line in lines[:0:-1] if (line, t) in wanted]
 
 
 def through_pixi(
@@ -92,7 +92,8 @@ def main() -> int:
     lock.use_own_pixi()
     repository, start, failed = Repository(ROOT), time.monotonic(), False
     for record in _plan(args, repository):
-        if args.changed and record.target != "cpu" and time.monotonic() - start > _BUDGET_SECONDS:
+        budget = _CPU_SECONDS if record.target == "cpu" else _ACCELERATOR_SECONDS
+        if args.changed and time.monotonic() - start > budget:
             print(f"{record.line} {record.target}: NOT RUN, out of time", flush=True)
             continue
         defects = repository.envs.lines[record.line].defects_on(record.target)

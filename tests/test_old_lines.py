@@ -48,4 +48,4 @@ def test_ci_takes_the_oldest_line_and_changed_records(tmp_path):
     for path in ("3/tpu/record.json", "2.5/cpu/record.json", "2/cpu/evidence.json"):
         files.write_text(tmp_path / "lockfiles" / path, "new")
     planned = revalidate.for_ci(lines, revalidate.changed(tmp_path, "main"))
-    assert planned == [("3", "cpu"), ("2.5", "cpu"), ("1", "cpu"), ("3", "tpu")]
+    assert planned == [("1", "cpu"), ("2.5", "cpu"), ("3", "cpu"), ("3", "tpu")]

@@ -144,7 +144,7 @@ def _conda(
         )
         for name, version in floors.items()
     ]
-    where = [rattler.Subdir(name) for name in (system.platform, "noarch")]  # type: ignore[arg-type]
+    where = [rattler.Subdir(name) for name in (system.platform, "noarch")]
     try:
         found = asyncio.run(
             rattler.solve([channel], specs, platforms=where, virtual_packages=virtual)
