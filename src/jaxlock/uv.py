@@ -22,6 +22,7 @@ def run(
         "UV_CACHE_DIR": str(files.cache_dir() / "uv"),
         # Each connection looks its host up, and at uv's own 50 a resolver may drop some for 5 s.
         "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
+        "UV_PYTHON_DOWNLOADS": "never",  # they would come from a host that is not the user's
         "UV_DEFAULT_INDEX": next(iter(sources.indexes), None),
         "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
         "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,

@@ -58,7 +58,7 @@ class _Scanner(Expressions):
                 self.imports(node, scope, context)
             elif isinstance(node, ast.Try):
                 context = context.where(self.attempt(node, scope, context))
-            else:
+            elif type(node).__name__ != "TypeAlias":  # whose value is not evaluated until asked for
                 self.compound(node, scope, context)
         return context.reached
 

@@ -16,7 +16,9 @@ def loss(params, batch):
     return ((prediction - batch[1]) ** 2).mean()
 
 
-optimizer = kfac_jax.Optimizer(jax.value_and_grad(loss), l2_reg=0.0, multi_device=True)
+optimizer = kfac_jax.Optimizer(
+    jax.value_and_grad(loss), l2_reg=0.0, multi_device=True, num_burnin_steps=0
+)
 copies = kfac_jax.utils.replicate_all_local_devices
 params, batch = copies({"w": jnp.zeros((3, 1)), "b": jnp.zeros(1)}), (x, x @ truth)
 keys = kfac_jax.utils.make_different_rng_key_on_all_devices(jax.random.PRNGKey(0))
