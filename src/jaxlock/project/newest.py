@@ -21,7 +21,7 @@ from jaxlock.resolver import Conflict, Resolver, pins
 
 _MOST_READ, _MOST_IMPORTED = 24, 8
 #: How far to look back for a release with no failing use, before taking one whose function has one.
-_CLEAN_WITHIN = 6
+_CLEAN_WITHIN = 12
 
 
 @dataclass(frozen=True)
