@@ -83,7 +83,7 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
 def _measured(repository: Repository, name: str, records: Mapping[str, Record]) -> Iterator[str]:
     if "cpu" not in records:
         return
-    versions = next(iter(records["cpu"].platforms.values())).versions
+    versions = records["cpu"].first.versions
     wanted = {n: versions[n] for n in repository.envs.stack.tests if n in versions}
     table = compatibility.read(name, repository.compatibility)
     if wanted != ({n: span.locked for n, span in table.libraries.items()} if table else {}):

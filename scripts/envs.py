@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from jaxlock import files, schema
 from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
-from jaxlock.record import Dotted, Request, name_in, numbers
+from jaxlock.record import Dotted, Request, beside_pip, name_in, numbers
 from jaxlock.solve import Job
 from scripts.colab.runtime import Rules, Runtime
 
@@ -175,7 +175,7 @@ class Envs:
             request = Request(
                 python=line.python,
                 pypi=self.requirements(name, target),
-                conda=(*self.stack.conda, *_beside_pip(line.python)),
+                conda=(*self.stack.conda, *beside_pip(line.python)),
                 cutoff=line.cutoff.isoformat() if line.cutoff else None,
                 glibc=max(line.glibc, spec.glibc or "0", key=numbers),
                 macos=line.macos if any(p.startswith("osx") for p in platforms) else None,
@@ -194,12 +194,6 @@ class Envs:
         return Job(
             Request(tool.python, pypi, tool.conda, None, tool.glibc, tool.macos), tool.platforms
         )
-
-
-def _beside_pip(python: str) -> tuple[str, ...]:
-    """Before Python 3.13, conda's pip brings wheel. From 0.46 that brings conda's packaging,
-    which would take the place of the wheel that pip and uv need."""
-    return ("wheel <0.46",) if numbers(python) < (3, 13) else ()
 
 
 def read(root: Path) -> Envs:

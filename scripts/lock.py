@@ -80,7 +80,7 @@ def odd_versions(record: Record) -> dict[str, list[str]]:
     Where one wheel is missing, a solver quietly goes back to releases that do not need it.
     """
     asked = {normalise(name_in(r)) for r in record.request.pypi if ";" not in r}
-    first = next(iter(record.platforms.values())).versions
+    first = record.first.versions
     odd = {
         platform: [f"{n} {v}" for n, v in lock.versions.items() if n in asked and v != first[n]]
         for platform, lock in record.platforms.items()

@@ -64,7 +64,7 @@ def _overview(catalog: Catalog, envs: Envs) -> str:
         levels = {
             t: catalog.evidence(line, t).measured("linux-64").level for t in catalog.targets(line)
         }
-        flax = next(iter(record.platforms.values())).versions.get("flax", "")
+        flax = record.first.versions.get("flax", "")
         rows.append([line, record.request.python, flax, *(levels.get(t, "") for t in envs.targets)])
     return table(
         ["jax", "Python", "flax", *(f"`{environment_name(t)}`" for t in envs.targets)], rows
@@ -136,7 +136,7 @@ def _versions(catalog: Catalog) -> str:
     rows = []
     for line in catalog.lines():
         record = catalog.record(line, "cpu")
-        versions = next(iter(record.platforms.values())).versions
+        versions = record.first.versions
         request = record.request
         facts = [line, request.python, request.glibc, request.macos, request.cutoff or "none"]
         rows.append([*facts, *(versions.get(name, "") for name in _LIBRARIES)])

@@ -48,7 +48,7 @@ def solved(
 
 
 def _first_platform_everywhere(record: Record) -> Record:
-    first = next(iter(record.platforms.values()))
+    first = record.first
     locks = {p: replace(lock, wheels=first.wheels) for p, lock in record.platforms.items()}
     return replace(record, platforms=locks)
 
@@ -80,7 +80,7 @@ def _reason(conflict: str) -> str:
 def _portable(record: Record, platform: str, line: Line) -> list[str]:
     """For each tested wheel that a platform lacks, the first later release that it has."""
     pins = []
-    for wheel in next(iter(record.platforms.values())).wheels:
+    for wheel in record.first.wheels:
         if wheel.filename.endswith(("-any.whl", ".tar.gz")) or not line.cutoff:
             continue
         if wheel.name in map(name_in, line.portable):

@@ -61,7 +61,7 @@ def export(
 
 def hosts(record: Record, sources: Sources) -> dict[str, str]:
     """The two variables of a committed conda-lock.yml."""
-    wheel = next(iter(record.platforms.values())).wheels[0]
+    wheel = record.first.wheels[0]
     address = without_credentials(locate([wheel], sources)[wheel.sha256])
     if not address.endswith(conda_lock.public_path(wheel)):
         raise JaxlockError(

@@ -32,6 +32,12 @@ def name_in(spec: str) -> str:
     return re.split(r"[^\w.-]", spec.strip(), maxsplit=1)[0]
 
 
+def beside_pip(python: str) -> tuple[str, ...]:
+    """Before Python 3.13, conda's pip brings wheel. From 0.46 that brings conda's packaging,
+    which would take the place of the wheel that pip and uv need."""
+    return ("wheel <0.46",) if numbers(python) < (3, 13) else ()
+
+
 @dataclass(frozen=True)
 class CondaPackage:
     name: Word
@@ -117,6 +123,11 @@ class Record:
     @property
     def title(self) -> str:
         return f"line {self.line}, target {self.target}"
+
+    @property
+    def first(self) -> PlatformLock:
+        """The lock of its first platform, for what all of them share."""
+        return next(iter(self.platforms.values()))
 
     def on(self, platform: str) -> PlatformLock:
         if platform not in self.platforms:

@@ -23,7 +23,7 @@ def requirements(record: Record) -> str:
 def constraints(record: Record) -> str:
     """The versions alone: hashes here would make pip demand one for whatever is being added."""
     top = header(record, "pip install -c constraints.txt PACKAGE")
-    versions = next(iter(record.platforms.values())).versions
+    versions = record.first.versions
     supplied = [f"{name}=={versions[name]}" for name in map(name_in, record.request.from_conda)]
     return top + "\n".join([*_pins(record), *supplied]) + "\n"
 

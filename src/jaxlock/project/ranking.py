@@ -85,7 +85,7 @@ class Ranking:
     @functools.cached_property
     def _libraries(self) -> list[Wanted]:
         """Not the lines' own, which the compatibility table covers."""
-        stack = next(iter(self._catalog.record("current", "cpu").platforms.values())).versions
+        stack = self._catalog.record("current", "cpu").first.versions
         others = [each for each in self._wanted if each.name not in stack]
         return dependencies.using_jax(others, self._registry) if self._registry else []
 

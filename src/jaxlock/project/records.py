@@ -9,7 +9,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.project import terms as project_terms
 from jaxlock.project.library import Registry
 from jaxlock.project.terms import Terms
-from jaxlock.record import CondaPackage, PlatformLock, Record, Wheel, numbers
+from jaxlock.record import CondaPackage, PlatformLock, Record, Wheel, beside_pip, numbers
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.resolver import Conflict, Resolution, pins
@@ -35,15 +35,15 @@ def on_platform(
         wheel = releases.locked(name, version, link, registry.sources)
         return replace(wheel, requires=tuple(found.needs.get(name, ())))
 
-    conda, specs = lock.conda, [f"python {terms.python}.*", "pip"]
-    specs += ["wheel <0.46"] * (numbers(terms.python) < (3, 13))  # or it brings conda's packaging
+    conda, specs = lock.conda, [f"python {terms.python}.*", "pip", *beside_pip(terms.python)]
     have, needed = lock.versions.get("setuptools"), found.versions.get("setuptools")
-    if have and needed and numbers(needed)[0] <= _LAST_OLD_SETUPTOOLS < numbers(have)[0]:
+    too_new = have and needed and numbers(needed)[0] <= _LAST_OLD_SETUPTOOLS < numbers(have)[0]
+    if too_new:
         specs.append(f"setuptools <{_LAST_OLD_SETUPTOOLS + 1}")
         specs += (
             f"{p.name} =={p.version}" for p in conda if p.name in ("jaxlib", "numpy", "scipy")
         )
-    if not same_python or specs[-1] not in ("pip", "wheel <0.46"):
+    if not same_python or too_new:
         conda = _conda(tuple(specs), system, registry.sources.channel_address())
     supplied = {package.name for package in conda}
     names = sorted(found.versions.keys() - (supplied & {"pip", "setuptools", "wheel"}))

@@ -45,7 +45,7 @@ def _manifest(project: Project) -> str:
     options = pixi_manifest.build_options(*project.records.values())
     if state.addresses:
         del options["no-build"]
-    versions = next(iter(project.records["cpu"].platforms.values())).versions
+    versions = project.records["cpu"].first.versions
     overridden = {normalise(name_in(each)) for each in state.terms.overrides} & versions.keys()
     options["dependency-overrides"] = {name: f"=={versions[name]}" for name in sorted(overridden)}
     document = {

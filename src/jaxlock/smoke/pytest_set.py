@@ -12,7 +12,7 @@ IN_ENVIRONMENT = Path("share", "jaxlock", "pytest")
 
 
 def wheels(record: Record) -> tuple[Wheel, ...]:
-    return next(iter(record.platforms.values())).wheels
+    return record.first.wheels
 
 
 def cached(record: Record, origin: Origin) -> Path:
