@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import sys
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,8 @@ from urllib.parse import urlsplit
 from jaxlock import process
 from jaxlock.errors import JaxlockError, UsageError, lacking
 from jaxlock.registry import clients
+
+_FIRST_CALL = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Sources:
     for_conda: Transport = field(default_factory=Transport)
 
     def index_addresses(self) -> list[str]:
-        return [index or default_index() for index in self.indexes]
+        with _FIRST_CALL:  # or each thread would start uv to ask
+            return [index or default_index() for index in self.indexes]
 
     def channel_address(self) -> str:
         return (self.channel or default_channel()).rstrip("/")
@@ -120,7 +124,8 @@ def uv_program() -> str:
     try:
         import uv
 
-        return uv.find_uv_bin()
+        with _FIRST_CALL:  # before Python 3.12, other threads can see sysconfig half loaded
+            return uv.find_uv_bin()
     except (ModuleNotFoundError, FileNotFoundError):
         raise lacking("uv") from None
 
