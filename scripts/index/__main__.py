@@ -11,7 +11,7 @@ from scripts.index.build import OLDEST, update
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run index", description=__doc__)
-    parser.add_argument("package", nargs="?", choices=OLDEST, help="default: all three")
+    parser.add_argument("package", nargs="?", choices=OLDEST, help="default: all")
     parser.add_argument("versions", nargs="*", help="add only these, even if the index has them")
     args = parser.parse_args()
     gc.set_threshold(1_000_000)  # syntax trees and surveys are many small objects

@@ -12,7 +12,10 @@ from scripts.index import facts, releases, survey
 from scripts.index.releases import Published
 
 # Of NumPy and SciPy, the first release of each series that a line could meet.
-OLDEST = {"jax": (0, 1, 1), "numpy": (1, 19), "scipy": (1, 6)}
+OLDEST: dict[str, tuple[int, ...]] = {"jax": (0, 1, 1), "numpy": (1, 19), "scipy": (1, 6)}
+#: Their source is read, in every release. Each is given with the module that it installs.
+_READ = {"flax": "flax", "optax": "optax", "chex": "chex", "dm-haiku": "haiku"}
+OLDEST |= dict.fromkeys(_READ, (0,))
 
 
 def add(path: Path, new: Mapping[str, tuple[Release, Iterable[facts.Fact]]]) -> None:
@@ -39,6 +42,9 @@ def add(path: Path, new: Mapping[str, tuple[Release, Iterable[facts.Fact]]]) -> 
 
 def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts.Fact]] | None:
     say(f"{package} {release.version}")
+    if package in _READ:
+        folder = releases.source(release, _READ[package])
+        return facts.described(release, None, None), facts.of_source(folder)
     found = survey.surveyed(package, release)
     if package != "jax":
         return (facts.described(release, found, None), facts.of_library(found)) if found else None
@@ -57,7 +63,7 @@ def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str
         for version in published
         if version not in known
         and numbers(version) >= OLDEST[package]
-        and (package == "jax" or numbers(version)[2:] == (0,))
+        and (package not in ("numpy", "scipy") or numbers(version)[2:] == (0,))
     ]
     added: list[str] = []
     for start in range(0, len(wanted), 20):  # a survey is large, and so is rewriting the file

@@ -88,6 +88,22 @@ def of_library(survey: Survey) -> Iterator[Fact]:
             yield module, fact
 
 
+def of_source(folder: Path) -> Iterator[Fact]:
+    """Flax or the like: its public modules, and the public names of those near the top."""
+    source = Source(folder)
+    for module in (x for x in source.modules if not re.search(r"\._|test|\.examples", x)):
+        names = source.names(module)
+        hidden = "__getattr__" in names or module.count(".") > 2
+        yield from ((module, x) for x in (".", *["*"] * hidden))
+        for name, entry in names.items() if module.count(".") <= 2 else ():
+            if name[0] != "_" and name not in _STANDARD and "gone" not in entry:
+                home = entry.get("home", "")
+                other = (
+                    entry.get("module") and home in source.modules and home != f"{module}.{name}"
+                )
+                yield module, f"{name}={home}" if other and "._" not in home else name
+
+
 def of_jax(survey: Survey | None, folder: Path) -> Iterator[Fact]:
     source = Source(folder)
     yield from (("uses", name) for name in source.numerical_names())

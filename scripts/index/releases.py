@@ -12,18 +12,15 @@ from pathlib import Path
 
 from jaxlock import files
 from jaxlock.record import numbers
-from jaxlock.registry import index, sources
+from jaxlock.registry import releases, sources
 from jaxlock.registry.http import Client
 
 
 @dataclass(frozen=True)
-class Published:
-    version: str
-    links: tuple[index.Link, ...]
-
+class Published(releases.Release):
     @property
     def date(self) -> str:
-        return min(link.uploaded or "9999" for link in self.links)[:10]
+        return self.day.isoformat()
 
     @property
     def yanked(self) -> bool:
@@ -49,18 +46,13 @@ def workshop() -> Path:
 @functools.cache
 def published(name: str) -> dict[str, Published]:
     """The final releases of a package, oldest first."""
-    with _client() as client:
-        links = index.links(client, index.project_page(sources.default_index(), name))
-    found: dict[str, list[index.Link]] = {}
-    for link in links:
-        if match := re.match(r"\w+-(\d+(?:\.\d+){2,})(-.*\.whl|\.tar\.gz)$", link.filename):
-            found.setdefault(match[1], []).append(link)
-    return {v: Published(v, tuple(found[v])) for v in sorted(found, key=numbers)}
+    every = releases.of(name, sources.public(), every=True).items()
+    return {v: Published(v, x.links) for v, x in every if re.fullmatch(r"\d+(\.\d+){2,}", v)}
 
 
-def source(release: Published) -> Path:
-    """A folder that holds the `jax` package and its METADATA. Nothing is built."""
-    folder = workshop() / "source" / release.version
+def source(release: Published, module: str = "jax") -> Path:
+    """A folder that holds the package and its METADATA. Nothing is built."""
+    folder = workshop() / "source" / f"{module}-{release.version}"
     if folder.exists():
         return folder
     link = max(release.links, key=lambda each: each.filename.endswith(".whl"))
@@ -68,7 +60,7 @@ def source(release: Published) -> Path:
         contents = _unpacked(link.filename, response.content)
     with files.staged(folder) as draft:
         for name, data in contents.items():
-            if re.fullmatch(r"jax(/\w+)+\.py", name):
+            if re.fullmatch(rf"{module}(/\w+)+\.py", name):
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(data)
         (draft / "METADATA").write_text(_metadata(contents), "utf-8")
@@ -111,14 +103,8 @@ def plugin_requirements(version: str) -> list[str]:
     found: list[str] = []
     for name in ("jax-cuda12-plugin", "jax-cuda13-plugin"):
         if release := published(name).get(version):
-            path = workshop() / "plugins" / f"{name}-{version}.txt"
-            if not path.exists():
-                link = release.links[0]
-                with _client() as client, client.request("GET", link.address) as response:
-                    wheel = zipfile.ZipFile(io.BytesIO(response.content))
-                stated = [x for x in wheel.namelist() if x.endswith("dist-info/METADATA")]
-                files.write_text(path, _metadata({x: wheel.read(x) for x in stated}))
-            found += re.findall(r"(?m)^Requires-Dist: (.*)", files.read_text(path))
+            stated = releases.metadata(release.wheels[0], sources.public())
+            found += stated.get_all("Requires-Dist", [])
     return found
 
 

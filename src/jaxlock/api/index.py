@@ -59,6 +59,7 @@ class Index:
         self.releases = tuple(releases)
         """Oldest first."""
         self.every = (1 << len(releases)) - 1
+        self.newest = 1 << len(releases) >> 1
         self.imported = sum(release.imported << i for i, release in enumerate(releases))
         self._position = {release.version: i for i, release in enumerate(releases)}
         self._sections: dict[str, tuple[dict[str, _Entry], int]] = {}
@@ -222,5 +223,5 @@ class Index:
 
 @functools.cache
 def load(package: str = "jax", folder: Path = FOLDER) -> Index:
-    """The index of `jax` (with jaxlib), `numpy` or `scipy`."""
+    """The index of `jax` (with jaxlib), `numpy`, `scipy`, `flax`, `optax`, `chex` or `dm-haiku`."""
     return Index(folder / f"{package}.txt")

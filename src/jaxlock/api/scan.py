@@ -1,7 +1,7 @@
 """Finds the uses of JAX in one source file, each with the releases on which it can be reached."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,18 +13,22 @@ from jaxlock.api.index import Index
 _ROOTS = ("jax", "jaxlib")
 
 
-def scan(source: str | bytes, index: Index, file: str = "<source>") -> list[Use]:
-    """Raises SyntaxError for what this Python cannot parse."""
-    if (b"jax" not in source) if isinstance(source, bytes) else ("jax" not in source):
+def scan(
+    source: str | bytes, index: Index, file: str = "<source>", roots: Sequence[str] = _ROOTS
+) -> list[Use]:
+    """Raises SyntaxError for what this Python cannot parse. `roots` are the index's packages."""
+    if (roots[0].encode() not in source) if isinstance(source, bytes) else (roots[0] not in source):
         return []
     try:
-        return scan_tree(syntax.parse(source, file), index, file)
+        return scan_tree(syntax.parse(source, file), index, file, roots)
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(f"{file}: {error}") from None
 
 
-def scan_tree(tree: ast.Module, index: Index, file: str) -> list[Use]:
-    scanner = _Scanner(index, file)
+def scan_tree(
+    tree: ast.Module, index: Index, file: str, roots: Sequence[str] = _ROOTS
+) -> list[Use]:
+    scanner = _Scanner(index, file, roots)
     scanner.block(tree.body, {}, Context(index.every, True))
     # A function runs after the code around it, so it sees the names as they end up.
     for function, outer, context in scanner.functions:
@@ -34,8 +38,9 @@ def scan_tree(tree: ast.Module, index: Index, file: str) -> list[Use]:
 
 
 class _Scanner(Expressions):
-    def __init__(self, index: Index, file: str) -> None:
+    def __init__(self, index: Index, file: str, roots: Sequence[str]) -> None:
         super().__init__(index, file)
+        self.roots = roots
         self.functions: list[tuple[ast.FunctionDef | ast.AsyncFunctionDef, Scope, Context]] = []
         self.annotations_run = True
         self.classes: list[Scope] = []
@@ -109,7 +114,7 @@ class _Scanner(Expressions):
             full = f"{source}.{alias.name}" if source else alias.name
             root = full.partition(".")[0]
             name = alias.asname or (alias.name if source else root)
-            if root not in _ROOTS:
+            if root not in self.roots:
                 self.annotations_run &= full != "__future__.annotations"
                 self.bind(name, (), scope, context.reached)
                 continue
