@@ -197,16 +197,64 @@ def test_conflict_names_both_uses_and_the_nearest_line(init):
     assert {reason["file"] for reason in report["reasons"]} == set(code)
 
 
+def test_failing_use_that_seems_unneeded_gets_a_warning(init):
+    new = {"train.py": "from jax import shard_map"}
+    report = init(new | {"tests/test_old.py": "from jax import linear_util"})
+    assert report["line"] == CURRENT
+    assert "No line suits all of the code" in " ".join(report["notes"])
+
+    code = {"a.py": "from jax import linear_util\ndef unused():\n    from jax import shard_map"}
+    assert init(code | listed("jax==0.4.20"))["line"] == "0.4.23"
+    assert init(code | listed("jax"), status=1)["line"] is None
+
+
+@pytest.mark.parametrize(
+    ("source", "declared", "line", "implied"),
+    [
+        ("from flax import optim", "flax", "0.3.17", ["flax<0.6.0"]),
+        ("import flax\nflax.nn.Dense", "flax", "0.2.18", ["flax<0.4.0"]),
+        ("import numpy as onp\ndef f():\n    return onp.float", "jax", "0.4.30", ["numpy<1.24.0"]),
+        ("import numpy as np\nnp.float", "numpy>=2", CURRENT, []),
+        ("import numpy as np\n# np.float\nnp.float32", "jax", CURRENT, []),
+        ("try:\n    from flax import optim\nexcept ImportError:\n    pass", "flax", CURRENT, []),
+        ("from flax import nnx", "flax", CURRENT, []),
+        ("from flax import nnx", "flax\njax==0.4.25", "0.4.25", ["flax>=0.8.4"]),
+    ],
+)
+def test_names_of_the_libraries_set_bounds_too(init, source, declared, line, implied):
+    report = init({"train.py": source} | listed(declared))
+    found = [each["text"] for each in report["requirements"] if each["file"] == "train.py"]
+    assert (report["line"], found) == (line, implied)
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "poetry.lock"])
+def test_projects_own_lock_points_to_a_line(init, name):
+    lock = {name: '[[package]]\nname = "jax"\nversion = "0.5.1"\n[[package]]\nname = 1\n'}
+    assert init(lock | listed("jax<0.9"))["line"] == "0.5.3"
+    assert init(lock | listed("jax>=0.6"))["line"] == CURRENT
+    (_, unread) = init({name: "[["} | listed("jax"))["requirements"]
+    assert (unread["file"], unread["status"]) == (name, "left_out")
+
+
+def test_pin_on_numpy_counts_where_jax_has_none(init):
+    assert init(listed("jax\nnumpy==1.26.4"))["line"] == "0.6.2"
+
+
+def test_list_that_setup_py_joins_a_path_to(init):
+    script = "setup(install_requires=read(os.path.join(HERE, 'deps', 'core.txt')))"
+    assert init({"setup.py": script, "deps/core.txt": "jax==0.6.0"})["line"] == "0.6.2"
+
+
 def test_notebook_with_magics(init):
     sources = [
-        "!pip install -q 'jax<0.7' einops\nimport jax",
+        "!pip install -q 'jax<0.7' einops\nimport jax, sklearn",
         "%%bash\nls",
         "(",
         "%time x = 1\njax.linear_util",
     ]
     cells = [{"cell_type": "code", "source": each.splitlines(True)} for each in sources]
     report = init({"demo.ipynb": json.dumps({"cells": cells}), "broken.ipynb": "{"})
-    assert answer(report) == ("0.4.23", None, ["einops"])
+    assert answer(report) == ("0.4.23", None, ["einops", "scikit-learn"])
     assert "demo.ipynb, cell 4:2 uses jax.linear_util" in json.dumps(report["reasons"])
 
 

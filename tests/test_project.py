@@ -1,11 +1,13 @@
 """`init` and `add` on the tiny line, with real solves, installs and imports."""
 
+import contextlib
 import os
+import shutil
 import signal
 import time
 
 import pytest
-from support import packages
+from support import packages, product
 from support.tools import run
 
 from jaxlock import files, swap
@@ -24,6 +26,15 @@ def repository(jaxlock, mirror, tmp_path):
 
 def versions(env):
     return sorted(path.stem for path in env.glob("lib/*/site-packages/*.dist-info"))
+
+
+def kill(jaxlock, when, *arguments):
+    child = jaxlock.start(*arguments, start_new_session=True)
+    while not when() and child.poll() is None:
+        time.sleep(0.002)
+    with contextlib.suppress(ProcessLookupError):  # then its status fails the test
+        os.killpg(child.pid, signal.SIGKILL)
+    jaxlock.finish(child, -signal.SIGKILL)
 
 
 def test_init_locks_and_a_second_one_changes_nothing(jaxlock, repository, mirror, tmp_path):
@@ -65,11 +76,7 @@ def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_pa
     assert "1.2.3: the check fails: AttributeError: module 'tool'" in printed
     assert "did not finish in time" in jaxlock(*flags, "sleep 60; true", "--timeout", 1, status=1)
 
-    child = jaxlock.start(*flags, f"touch '{tmp_path}/started'; sleep 2")
-    while not (tmp_path / "started").exists() and child.poll() is None:
-        time.sleep(0.05)
-    child.kill()
-    jaxlock.finish(child, -signal.SIGKILL)
+    kill(jaxlock, (tmp_path / "started").exists, *flags, f"touch '{tmp_path}/started'; sleep 2")
     assert swap.contents(repository) == before
 
 
@@ -120,4 +127,53 @@ def test_add_to_a_project_moves_no_pin(jaxlock, repository, mirror, extra, tmp_p
     assert "is up to date" in jaxlock("init", **inside)
     jaxlock("install", env, **inside)
     assert versions(env) == sorted([*before, "brought-1.0", "extra-1.0"])
+    assert "extra==1.0" in jaxlock("export", "--format", "constraints", "--project", repository)
+
+
+@pytest.mark.parametrize("moment", ["/simple/extra", "/simple/brought", "/brought-1.0"])
+def test_killed_add_leaves_the_project(jaxlock, repository, mirror, extra, moment):
+    """While it looks for a release, while it solves for one, and while it tries that."""
+    jaxlock("init", repository)
+    locked = swap.contents(repository)
+    mirror.requests.clear()
+    add = "add", "extra", "--project", repository
+    kill(jaxlock, lambda: any(moment in path for path, _ in [*mirror.requests]), *add)
+    assert swap.contents(repository) == locked
+    assert "Added extra 1.0" in jaxlock(*add)
+
+
+def test_add_that_was_killed_while_installing_is_undone(jaxlock, env, site, extra):
+    before = versions(env)
+    kill(jaxlock, (env / ".jaxlock-adding").exists, "add", "extra", "--python", env)
+    (site / "extra-1.0.dist-info").mkdir(exist_ok=True)  # as far as uv may have come
+    assert "Would add extra 1.0" in jaxlock("add", "extra", "--python", env, "--dry-run")
+    jaxlock("add", "flax", "--python", env)
+    assert versions(env) == before
+    assert "is exactly" in jaxlock("verify", "--python", env)
+
+
+def test_check_gets_the_packages_that_it_lacks(jaxlock, repository, mirror):
+    mirror.add(*(packages.wheel(x, v) for x in ("tqdm", "viewer") for v in ("1.0", "2.0")))
+    files.write_text(repository / "requirements-dev.txt", "viewer==1.0\nunused\n")
+    files.write_text(repository / "train.py", "import tqdm, viewer\n")
+
+    def taken(*flags):
+        rows = jaxlock("init", repository, "--json", *flags).json["requirements"]
+        return {x["name"]: x["version"] for x in rows if x["status"] == "changed"}
+
+    needed = {"tqdm": "2.0", "viewer": "1.0", "pytest": "1.0"}
+    assert taken("--check", "python train.py # pytest") == needed
+    files.write_text(repository / "requirements.txt", "jax==1.2.3\n")
+    assert taken() == needed
+
+    printed = jaxlock("init", repository, "--check", "python -c 'import secret'", status=1)
+    assert "Name the package that has secret" in printed
+    assert not any("secret" in path for path, _ in mirror.requests)
+
+
+def test_project_stored_in_format_1_is_kept_as_it_is(jaxlock, repository):
+    stored = product.ROOT / "tests" / "stored" / "project-format-1"
+    shutil.copytree(stored, repository / "jaxlock.d")
+    assert "is up to date" in jaxlock("init", repository)
+    assert swap.contents(stored).items() <= swap.contents(repository / "jaxlock.d").items()
     assert "extra==1.0" in jaxlock("export", "--format", "constraints", "--project", repository)

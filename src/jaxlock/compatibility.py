@@ -40,6 +40,12 @@ class Span:
     declared: tuple[str, ...] = ()
     """The releases that the metadata allows beside this JAX."""
 
+    @property
+    def installable(self) -> list[str]:
+        """Those that work and that a resolver accepts, oldest first."""
+        working = {*self.passed, *self.inferred} & {*self.declared}
+        return sorted({*working, self.locked}, key=Version)
+
     def verdict(self, version: str) -> Verdict:
         """`outside` is a release that was not run, and lies beyond an edge that was."""
         wanted = Version(version)

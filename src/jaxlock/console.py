@@ -26,13 +26,15 @@ def coloured(text: str, good: bool) -> str:
 class Progress:
     """Counts towards a total, from any thread. A log gets a line for each tenth at most."""
 
-    def __init__(self, label: str, total: int) -> None:
+    def __init__(self, label: str | None, total: int) -> None:
         self.label, self.total, self.done = label, max(total, 1), 0
         self._logged = 0
         self._lock = threading.Lock()
         self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
     def advance(self, amount: int, item: str) -> None:
+        if not self.label:
+            return
         with self._lock:
             self.done = min(self.done + amount, self.total)
             percent = 100 * self.done // self.total

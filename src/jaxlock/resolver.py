@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from jaxlock import files, platforms, uv
 from jaxlock.errors import JaxlockError
@@ -18,6 +19,13 @@ _TRIPLES |= {"win-64": "x86_64-pc-windows-msvc"}
 
 class Conflict(JaxlockError):
     """The requirements cannot all hold."""
+
+    @property
+    def cause(self) -> str:
+        """The first step of uv's argument, with no full stop."""
+        return re.split(r",? we can conclude", re.sub(r"\{[^}]*\}", "", str(self)))[0][:200].rstrip(
+            "."
+        )
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class Resolver:
     """Every other package needs a wheel."""
     cutoff: datetime.date | None = None
     undated: Collection[str] = ()
+    interpreter: Path | None = None
+    """Builds the source releases. The default is the one that runs jaxlock."""
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
         lists = {"constraints": self.constraints, "overrides": self.overrides}
@@ -57,25 +67,37 @@ class Resolver:
                 if rows:
                     (folder / name).write_text("\n".join(rows), "utf-8")
                     command.append(f"--{name}={(folder / name).as_uri()}")
-            finished = uv.run([*command, "-o", answer, wanted], self.sources)
+            finished = uv.run([*command, "-o", answer, wanted], self.sources, lasting=True)
             if finished.status:
-                cause = " ".join(re.sub(r"[×╰─▶│├]", " ", finished.output).split())  # noqa: RUF001
-                if "No solution found" in cause:
-                    raise Conflict(re.sub(r".*?(?=Because)", "", cause, count=1))
-                raise JaxlockError(f"uv: {cause}", "Check the network and the index settings.")
+                raise _error(finished.output)
             return _parsed(answer.read_text("utf-8"))
 
     def _options(self) -> list[str]:
         glibc = (self.system.glibc or "2.28").replace(".", "_")
         linux = f"{platforms.SYSTEMS[self.system.platform][1]}-manylinux_{glibc}"
         found = ["--no-header", "--annotation-style=line", "--only-binary=:all:"]
-        found += [f"--python={sys.executable}", f"--python-version={self.system.python}"]
+        found += [f"--python={self.interpreter or sys.executable}"]
+        found += [f"--python-version={self.system.python}"]
         found += [f"--python-platform={_TRIPLES.get(self.system.platform, linux)}"]
         found += (f"--no-binary={name}" for name in self.from_source)
-        if self.cutoff:
-            found.append(f"--exclude-newer={self.cutoff + datetime.timedelta(days=1)}T00:00:00Z")
-            found += (f"--exclude-newer-package={name}=9000-01-01" for name in self.undated)
-        return found
+        return found + uv.era_options(self.cutoff, self.undated)
+
+
+def _error(output: str) -> JaxlockError:
+    cause = " ".join(re.sub(r"[×╰─▶│├]", " ", output).split())  # noqa: RUF001
+    unbuilt = re.search(r"Failed to (?:download and )?build `([\w.-]+(?:==[\w.]+)?)", cause)
+    if unbuilt and "Failed to fetch" not in cause:
+        if re.search(r"Building source distributions.* is disabled", cause):
+            return Conflict(f"{unbuilt[1]} is a source that must be built")
+        how = "cannot be fetched" if "Git operation failed" in cause else "does not build"
+        chain = re.search(r"was included because (.*)", cause)
+        users = re.findall(r"`([\w.-]+)", chain[1])[:-1] if chain else []
+        return Conflict(
+            f"{unbuilt[1]} {how}" + f", and {' and '.join(users)} needs it" * bool(users)
+        )
+    if "No solution found" in cause:
+        return Conflict(re.sub(r".*?(?=Because)", "", cause, count=1))
+    return JaxlockError(f"uv: {cause}", "Check the network and the index settings.")
 
 
 def _parsed(text: str) -> Resolution:

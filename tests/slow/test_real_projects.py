@@ -1,5 +1,6 @@
 """`init --check` finds a line on which a project trains, with no hint but its own files."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -44,3 +45,34 @@ def test_pixi_and_pip_get_the_projects_lock(jaxlock, room):
     run(root / "jaxlock.d/.pixi/envs/cpu/bin/python", "-m", "venv", "--without-pip", room / "venv")
     uv_pip(room / "venv", "install", "-r", root / "jaxlock.d" / "requirements-cpu.txt")
     run(room / "venv" / "bin" / use[0], *use[1:])
+
+
+def test_add_and_a_later_init_keep_the_pins(jaxlock, room):
+    root = project(room, "nnx", "jax==0.6.2\nflax\n")
+
+    def pinned():
+        listed = (root / "jaxlock.d" / "requirements-cpu.txt").read_text()
+        return set(re.findall(r"(?m)^\S+==\S+", listed))
+
+    jaxlock("init", root, "--target", "cpu")
+    first = pinned()
+    jaxlock("add", "equinox", "--project", root)
+    second = pinned()
+    files.write_text(root / "requirements.txt", "jax==0.6.2\nflax\ntqdm\n")
+    jaxlock("init", root)
+    assert first < second < pinned()
+
+
+def test_project_of_2021_gets_its_own_era(jaxlock, room):
+    """An absl-py from conda-forge, a gym that uv cannot read, and a name that Flax removed."""
+    root = project(room, "nnx", "jax\nflax\nabsl-py==0.13.0\ngym==0.21.0\n")
+    files.write_text(root / "train.py", "import absl, gym\nfrom flax import nn\n")
+    report = jaxlock("init", root, "--check", "unshare -rn python train.py", "--json").json
+    versions = {each["name"]: each["version"] for each in report["requirements"]}
+    assert (report["line"], versions["absl-py"], versions["gym"]) == ("0.2.18", "0.13.0", "0.22.0")
+
+
+def test_python_changes_for_the_sake_of_a_wheel(jaxlock, room):
+    root = project(room, "nnx", "jax==0.4.30\nh5py==3.7.0\n")
+    report = jaxlock("init", root, "--dry-run", "--json").json
+    assert (report["python"], report["requirements"][1]["status"]) == ("3.10", "kept")

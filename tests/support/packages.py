@@ -8,7 +8,7 @@ import os
 import sys
 import tarfile
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jaxlock.record import CondaPackage, Wheel
 
@@ -52,6 +52,45 @@ def wheel(name, version, requires=(), code="", extra_files=None):
     )
 
 
+BACKEND = """
+import base64, pathlib
+
+def build_wheel(folder, *_, **__):
+    assert {builds}, "no compiler"
+    pathlib.Path(folder, {name!r}).write_bytes(base64.b64decode({data!r}))
+    return {name!r}
+"""
+
+
+def tree(built, builds=True):
+    """The files of a project whose own backend makes this wheel, and so needs no build tools."""
+    name, data = built.package.filename, base64.b64encode(built.data)
+    system = 'requires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    project = f'name = "{built.package.name}"\nversion = "{built.package.version}"\n'
+    project += f"dependencies = {json.dumps(built.package.requires)}\n"
+    return {
+        "pyproject.toml": f"[build-system]\n{system}[project]\n{project}",
+        "backend.py": BACKEND.format(builds=builds, name=name, data=data),
+    }
+
+
+def source(built, builds=True):
+    stem = f"{built.package.name}-{built.package.version}"
+    data = _archive({f"{stem}/{path}": text for path, text in tree(built, builds).items()}, "gz")
+    changes = {"filename": f"{stem}.tar.gz", "sha256": sha256(data), "size": len(data)}
+    return Built(replace(built.package, **changes), data)
+
+
+def _archive(contents, compression):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=f"w:{compression}") as archive:
+        for path, text in contents.items():
+            entry = tarfile.TarInfo(path)
+            entry.size, entry.mode = len(text), 0o755
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
 def conda(name, version, contents, subdir="linux-64"):
     index = {"name": name, "version": version, "build": "0", "build_number": 0, "subdir": subdir}
     paths = [
@@ -63,13 +102,7 @@ def conda(name, version, contents, subdir="linux-64"):
         "info/paths.json": json.dumps({"paths": paths, "paths_version": 1}),
         **contents,
     }
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
-        for path, text in everything.items():
-            entry = tarfile.TarInfo(path)
-            entry.size, entry.mode = len(text), 0o755
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    data = buffer.getvalue()
+    data = _archive(everything, "bz2")
     hashes = {"sha256": sha256(data), "md5": hashlib.md5(data).hexdigest()}
     filename = f"{name}-{version}-0.tar.bz2"
     return Built(CondaPackage(**index, filename=filename, **hashes, size=len(data)), data)

@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     if project and project.state.addresses:
         from jaxlock.project.trying import install_addressed
 
-        install_addressed(prefix, project.state.addresses, origin.sources)
+        install_addressed(prefix, project.state.addresses, origin.sources, record.request.cutoff)
 
     python = python_in(prefix)
     report = {

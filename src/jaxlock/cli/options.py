@@ -39,7 +39,9 @@ def add_project(parser: argparse.ArgumentParser, default: str = "") -> None:
 
 def project(args: argparse.Namespace, or_here: bool = False) -> "Project | None":
     """The project that --project names or, with `or_here` and no --line, this folder's."""
-    if not args.project and not (or_here and not args.line and os.path.isdir("jaxlock.d")):
+    from jaxlock.project.tree import OURS
+
+    if not args.project and not (or_here and not args.line and os.path.isdir(OURS)):
         return None
     from jaxlock.project import folder
 

@@ -42,8 +42,13 @@ def is_cached(wheel: Wheel) -> bool:
 
 
 def link(job: Job, wheels: Sequence[Wheel]) -> None:
-    if not wheels:
-        return
+    # uv links what it has cached before it builds, and an old `packaging` stops that build.
+    first = [wheel for wheel in wheels if wheel.name == "jax" and wheel.is_source]
+    for batch in filter(None, (first, [wheel for wheel in wheels if wheel not in first])):
+        _link(job, batch)
+
+
+def _link(job: Job, wheels: Sequence[Wheel]) -> None:
     into = ["--python", str(python_in(job.prefix))]
     if not job.origin.bundle and job.origin.sources.indexes:
         # The stamps can outlive what they stand for, as when the index has changed since.
@@ -53,7 +58,12 @@ def link(job: Job, wheels: Sequence[Wheel]) -> None:
         ):
             return
         here = all(store.path(wheel).exists() for wheel in wheels)
-        if not here and not _uv_install(job, wheels, into).status:
+        sourced = any(wheel.is_source and wheel.name != "jax" for wheel in wheels)
+        if (sourced or not here) and not _uv_install(job, wheels, into).status:
+            return
+        # Today's setuptools refuses many a source release of earlier years.
+        era = uv.era_options(job.record.request.cutoff, (wheel.name for wheel in wheels))
+        if sourced and era and not _uv_install(job, wheels, [*into, *era]).status:
             return
     paths = job.origin.files(wheels, "wheels")
     links = [f"--find-links={place.as_uri()}" for place in dict.fromkeys(p.parent for p in paths)]
@@ -122,4 +132,5 @@ def _uv(
     on_line: process.OnLine | None = None,
 ) -> process.Finished:
     claim = () if sys.platform == "win32" else (job.claim,)
-    return uv.run(arguments, job.origin.sources, on_line=on_line, keep_open=claim)
+    building = "--no-index" not in arguments and any(x.startswith("--no-binary") for x in arguments)
+    return uv.run(arguments, job.origin.sources, on_line=on_line, keep_open=claim, lasting=building)

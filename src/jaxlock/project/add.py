@@ -1,6 +1,8 @@
 """Adds packages to a project or to an environment, without moving a pin."""
 
 import datetime
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +14,15 @@ from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import folder, records, survey, trying
 from jaxlock.project.library import Registry
 from jaxlock.project.newest import Found, Search
-from jaxlock.project.terms import python_packages, system_of
+from jaxlock.project.terms import libraries, python_packages, system_of
 from jaxlock.project.wanted import Wanted
 from jaxlock.record import numbers
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.resolver import pins
+
+#: In an environment, the packages that are being put in.
+_ADDING = ".jaxlock-adding"
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,18 @@ def to_environment(
     env: Environment, packages: Sequence[str], sources: Sources, dry_run: bool = False
 ) -> Added:
     wanted = _parsed(packages)
-    there = {name: dist.version for name, dist in env.importable().items()}
+    with folder.lock_for(env.prefix) as descriptor:
+        if not dry_run:
+            _undo(env, sources)
+        # uv inherits the lock, so the next run waits for one that outlives us.
+        return _to_environment(env, wanted, sources, dry_run, [descriptor] * (os.name != "nt"))
+
+
+def _to_environment(
+    env: Environment, wanted: list[Wanted], sources: Sources, dry_run: bool, claim: list[int]
+) -> Added:
+    unfinished = _unfinished(env)
+    there = {n: dist.version for n, dist in env.importable().items() if n not in unfinished}
     if "jax" not in there:
         raise UsageError(f"{env.prefix} has no jax", "Make an environment with `jaxlock install`.")
     later = (r.date for r in api.load().releases if numbers(r.version) > numbers(there["jax"]))
@@ -70,13 +86,29 @@ def to_environment(
         era = cutoff and cutoff - datetime.timedelta(days=1)
         added = _find(wanted, Search(env, system, there, era, Registry(sources), beside))
     if added.new and not dry_run:
-        into = ["--python", str(env.python)]
+        files.write_text(env.prefix / _ADDING, "\n".join(added.new))
         try:
-            uv.run(["pip", "install", "--no-deps", *into, *pins(added.new)], sources, check=True)
-        except BaseException:
-            uv.run(["pip", "uninstall", *into, *added.new], sources)
-            raise
+            command = ["pip", "install", "--no-deps", "--reinstall", f"--python={env.python}"]
+            uv.run([*command, *pins(added.new)], sources, check=True, keep_open=claim)
+            (env.prefix / _ADDING).unlink()
+        finally:
+            _undo(env, sources)
     return added
+
+
+def _unfinished(env: Environment) -> list[str]:
+    path = env.prefix / _ADDING
+    return re.findall(r"(?m)^[a-z0-9][a-z0-9-]*$", files.read_text(path)) if path.exists() else []
+
+
+def _undo(env: Environment, sources: Sources) -> None:
+    """Take out what an `add` that failed or was killed has put in."""
+    if names := _unfinished(env):
+        uv.run(["pip", "uninstall", f"--python={env.python}", *names], sources)
+        for name, dist in env.importable().items():
+            if name in names:  # uv leaves a package whose list of files it had not written yet
+                files.remove(dist.info)
+        (env.prefix / _ADDING).unlink()
 
 
 def to_project(
@@ -107,7 +139,7 @@ def to_project(
         for old in project.records.values():
             lines_own = tuple(r for r in old.request.pypi if r not in state.terms.requirements)
             bases.append(replace(old, request=replace(old.request, pypi=lines_own)))
-        settled = {w.name: w.version for w in record.on(here).wheels} | added.new
+        settled = libraries(record.on(here)) | added.new
         made, notes = records.everywhere(terms, bases, settled, registry, project.records)
         moved = records.moved(project.records, made)
         if moved or here not in (made["cpu"].platforms if "cpu" in made else ()):

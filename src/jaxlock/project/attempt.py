@@ -1,28 +1,26 @@
 """One line for one repository: solve there, run the user's check, and smoke what has moved."""
 
-import re
+import contextlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import platforms, process
+from jaxlock import platforms
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.console import say
-from jaxlock.diagnosis.explain import explain
-from jaxlock.diagnosis.finding import printable, short
+from jaxlock.diagnosis.finding import short
 from jaxlock.environment import Environment
-from jaxlock.project import known, records, relax, settle, survey, trying
+from jaxlock.project import addresses, failure, records, relax, settle, survey, trying
+from jaxlock.project.failure import Rejected
 from jaxlock.project.fit import Fit
 from jaxlock.project.folder import Project
 from jaxlock.project.library import Registry
 from jaxlock.project.settle import Choices, Settlement
+from jaxlock.project.terms import libraries
 from jaxlock.record import Record
 from jaxlock.resolver import Conflict
 
-
-class Rejected(Exception):
-    def __init__(self, why: str, output: str = "") -> None:
-        super().__init__(why)
-        self.output = output
+#: The suite computes its reference for convolutions with this, which NumPy 1.19 lacks.
+_SUITES_OWN = "has no attribute 'sliding_window_view'"
 
 
 @dataclass
@@ -43,9 +41,9 @@ class Attempts:
         self.tried.append((line, what))
         say(f"Line {line}: {what}")
 
-    def offline(self, line: str, daring: bool = False) -> Settlement:
+    def offline(self, line: str, daring: bool = False, python: str | None = None) -> Settlement:
         base = self.catalog.record(line, "cpu")
-        return settle.offline(base, self.survey.wanted, self.choices, daring)
+        return settle.offline(base, self.survey.with_floors(base), self.choices, daring, python)
 
     def on(self, fit: Fit) -> Settlement:
         """A check is the judge of pins that failed our own tests, so it first gets them as is."""
@@ -55,16 +53,19 @@ class Attempts:
                 return self._once(fit, daring)
             except Rejected as rejected:
                 self.note(fit.line, str(rejected))
-                absent = re.findall(r"No module named '(\w+)'", rejected.output)[-1:]
-                supplying = [
-                    survey.imported(m, self.survey.code) for m in absent if m in known.PACKAGES
-                ]
-                if supplying and supplying[0] not in self.survey.wanted:
-                    self.survey.wanted.append(supplying[0])
-                elif daring:
-                    daring = False
-                else:
+                if self._supply(rejected.missing_module):
+                    continue
+                if not daring:
                     raise
+                daring = False
+
+    def _supply(self, module: str | None) -> bool:
+        if not module or (number := self.survey.supply(module)) is None:
+            return False
+        wanted = self.survey.wanted
+        (wanted[number],), _ = addresses.reached([wanted[number]], (), self.registry.sources)
+        say(f"Adding {wanted[number].text}")
+        return True
 
     def passes(self, record: Record, addresses: dict[str, str]) -> bool:
         """Whether the check passes on a lock that exists already."""
@@ -76,15 +77,37 @@ class Attempts:
                 return False
         return True
 
-    def _once(self, fit: Fit, daring: bool) -> Settlement:
-        say(f"Solving on line {fit.line}")
-        found, before = self.offline(fit.line, daring), {}
+    def _solved(self, fit: Fit, daring: bool) -> Settlement:
+        """With the line's Python, unless another has wheels for more of the requirements."""
+        first = self.offline(fit.line, daring)
+        solved = [self._solve(fit, first)]
+        for python in () if self.choices.python else settle.other_pythons(first):
+            if not solved[-1].lacks_wheels:
+                break
+            say(f"Some wheels are missing, so solving with Python {python}")
+            with contextlib.suppress(Conflict):
+                solved.append(self._solve(fit, self.offline(fit.line, daring, python)))
+        return min(solved, key=Settlement.loss)
+
+    def _solve(self, fit: Fit, found: Settlement) -> Settlement:
+        own = found.base.on(found.platform).versions
+        preferred = fit.judged | {n: v for n, v in self.survey.locked.items() if n not in own}
         if self.old and self.old.state.terms.line == fit.line:
             found.terms = replace(found.terms, undated=self.old.state.terms.undated)
-            lock = self.old.records["cpu"].platforms.get(found.platform)
-            before = lock.versions if lock else {}
+            preferred |= libraries(self.old.records["cpu"].platforms.get(found.platform))
+        target = full_target(
+            self.choices.target or self.survey.target(self.catalog, fit.line)[0] or "cpu"
+        )
+        cuda = self.catalog.record(fit.line, target) if target.startswith("cuda") else None
+        relax.solve(found, self.registry, self.choices, fit.later, preferred, cuda)
+        return found
+
+    def _once(self, fit: Fit, daring: bool) -> Settlement:
+        say(f"Solving on line {fit.line}")
         try:
-            resolution = relax.solve(found, self.registry, self.choices, fit.later, before)
+            found = self._solved(fit, daring)
+            resolution = found.resolution
+            assert resolution
             smoking = self.smoking and bool(found.moved())
             if found.platform != platforms.current() or not (self.check or smoking):
                 found.notes += ["The smoke tests were not run on that set."] * bool(found.moved())
@@ -96,7 +119,8 @@ class Attempts:
             self._run_check(env, fit.line)
             if smoking:
                 report = trying.smoke(env, record, self.catalog, self.registry.sources)
-                failed = [f"{r.test}: {r.error}" for r in report.with_outcome("failed")]
+                failures = [f"{r.test}: {r.error}" for r in report.with_outcome("failed")]
+                failed = [each for each in failures if _SUITES_OWN not in each]
                 if failed and not self.check:
                     raise Rejected(f"the smoke tests fail: {failed[0]}")
                 passed = len(report.with_outcome("passed"))
@@ -104,6 +128,8 @@ class Attempts:
                     f"Smoke tests on that set: {passed} passed, {len(failed)} failed."
                 )
                 found.notes += failed[:3]
+                if unrun := len(failures) - len(failed):
+                    found.notes.append(f"{unrun} more could not run: they need NumPy 1.20.")
         return found
 
     def _for_here(self, found: Settlement, versions: dict[str, str]) -> Record:
@@ -120,14 +146,5 @@ class Attempts:
             say(f"Running the check on line {line}")
             finished = trying.check(env, self.check, self.root, self.timeout)
             if finished.status:
-                raise Rejected(_failure(finished, line), finished.output)
+                raise failure.of_check(finished, line)
             self.note(line, "the check passes")
-
-
-def _failure(finished: process.Finished, line: str) -> str:
-    if finished.timed_out:
-        return "the check did not finish in time"
-    said = [found.message for found in explain(finished.output, line) if found.severity == "error"]
-    said += re.findall(r"(?m)^(?:E +)?([\w.]*(?:Error|Exception): .*)", finished.output)[-1:]
-    said += [finished.tail(1) or f"status {finished.status}"]
-    return f"the check fails: {short(printable(said[0]), 300)}"

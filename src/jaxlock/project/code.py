@@ -10,7 +10,8 @@ from pathlib import Path
 
 from jaxlock import api
 from jaxlock.errors import UsageError
-from jaxlock.project import tree
+from jaxlock.project import known, tree
+from jaxlock.project.bounds import Bounds
 
 _IMPORT = re.compile(r"\n[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+)(?=[\n#;]|$))")
 _PIP = re.compile(r"\s*[!%]\s*(?:python3? -m |uv )?pip3? +(?:-q +)?install +(.*)")
@@ -26,10 +27,11 @@ class Code:
     installs: list[tuple[str, str]] = field(default_factory=list)
     """The arguments of each `pip install` in a notebook, with its place."""
     unread: list[str] = field(default_factory=list)
+    bounds: Bounds = field(default_factory=Bounds)
 
 
 def read(root: Path, paths: list[Path]) -> Code:
-    code, index, own = Code(), api.load(), set[str]()
+    code, index, own = Code(), api.load(), {root.name} - known.PACKAGES.keys()
     for path in paths:
         kind = path.suffix.lower()
         if kind not in (".py", ".ipynb"):
@@ -40,6 +42,7 @@ def read(root: Path, paths: list[Path]) -> Code:
             source = tree.text(path)
             if kind == ".py":
                 code.uses += api.scan(source, index, file)
+                code.bounds.read(source, file)
             else:
                 source = _notebook(source, file, code)
         except SyntaxError as error:
@@ -82,10 +85,15 @@ def _notebook(text: str, file: str, code: Code) -> str:
             continue
         program += lines
         places += ((place, line) for line in range(1, len(lines) + 1))
-    for use in api.scan("\n".join(program), api.load(), file):
+
+    def placed(use: api.Use) -> api.Use:
         place, line = places[use.line - 1]
-        code.uses.append(replace(use, file=place, line=line))
-    return "\n".join(program)
+        return replace(use, file=place, line=line)
+
+    whole = "\n".join(program)
+    code.uses += map(placed, api.scan(whole, api.load(), file))
+    code.bounds.read(whole, file, placed)
+    return whole
 
 
 def _without_magics(lines: list[str]) -> list[str]:

@@ -27,6 +27,8 @@ class Fit:
     """Of the repository and of the releases that this line would get, wherever they fail."""
     later: dict[str, str] = field(default_factory=dict)
     """The dependencies that work here only at another release than the cutoff gives."""
+    judged: dict[str, str] = field(default_factory=dict)
+    """The release of each dependency whose source was read."""
 
     @property
     def here(self) -> list[Fault]:
@@ -57,10 +59,12 @@ class Fit:
     def reasons(self) -> Iterator[Reason]:
         index, run = api.load(), self.releases()
         below, above = (run & -run) >> 1, 1 << run.bit_length()
+        said: set[Fault] = set()
         for edge in (index.bit(self.line), below, above):
             at_edge = {fault.symbol: fault for fault in self.faults[::-1] if fault.failing & edge}
             shown = [f for f in [*at_edge.values()][::-1] if edge & run or f not in self.here]
-            for fault in shown[:SHOWN]:
+            for fault in (fault for fault in shown[:SHOWN] if fault not in said):
+                said.add(fault)
                 message = f"{fault}, which works in {_working(fault, self.line)}."
                 message = message if fault.lacking else f"{fault}."
                 yield Reason(message, fault.file, fault.line, fault.symbol, fault.package)

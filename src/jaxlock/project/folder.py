@@ -34,6 +34,8 @@ class State:
     """The packages that come from an address of their own, and so have no hash."""
     wanted: tuple[Wanted, ...] = ()
     """Each requirement that was read, and what became of it."""
+    supplied: tuple[str, ...] = ()
+    """The modules for which a check needed a package more. A later `init` keeps them."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,17 @@ def read(root: Path) -> Project:
     return Project(state, {t: Record.read(root / OURS / f"record-{t}.json") for t in known})
 
 
+def lock_for(root: Path) -> contextlib.AbstractContextManager[int]:
+    """One command at a time, with the lock outside the user's folder."""
+    name = hashlib.sha256(bytes(root.resolve())).hexdigest()[:16]
+    return files.locked(files.cache_dir() / "projects" / f"{name}.lock", str(root))
+
+
 @contextlib.contextmanager
 def claimed(root: Path) -> Iterator[None]:
-    """One command at a time, with the lock outside the repository."""
     from jaxlock import swap
 
-    name = hashlib.sha256(bytes(root.resolve())).hexdigest()[:16]
-    with files.locked(files.cache_dir() / "projects" / f"{name}.lock", str(root)):
+    with lock_for(root):
         swap.recover(root / OURS)
         if (root / OURS).is_symlink() or ((root / OURS).exists() and not exists(root)):
             raise UsageError(f"{root / OURS} is not one of ours", "Move it away, and try again.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,18 +14,15 @@ from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import printable
 from jaxlock.diagnosis.remedy import releases_for
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.project import folder, records, settle, survey, tree
-from jaxlock.project.attempt import Attempts, Rejected
+from jaxlock.project import addresses, failure, folder, records, settle, survey, tree
+from jaxlock.project.attempt import Attempts
+from jaxlock.project.failure import Rejected
 from jaxlock.project.fit import Fit, Reason
 from jaxlock.project.folder import Project, State
 from jaxlock.project.library import Fault, Registry
 from jaxlock.project.ranking import Ranking
 from jaxlock.project.settle import Choices, Settlement
 from jaxlock.registry.sources import Sources
-
-#: So many lines that fail alike show that the fault is not JAX's version. With no check to judge
-#: by, it is also the number of lines to try at all.
-_PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -73,45 +71,69 @@ class _Init:
         uses = sorted({fault.symbol for fault in Fault.among(found.code.uses)})
         self.inputs = hashlib.sha256(repr((asked, uses, self.choices)).encode()).hexdigest()
         self.registry = registry = Registry(sources)
-        reading = None if options.no_deps else registry
-        self.ranking = Ranking(self.catalog, found.code.uses, found.wanted, reading)
+        self.ranking = Ranking(self.catalog, found.code.uses, found.wanted, None)
         how = options.check, options.timeout, not options.dry_run
         self.attempts = Attempts(root, found, self.choices, registry, old, *how)
 
     def run(self) -> Outcome:
         if unchanged := self.unchanged():
             return unchanged
+        options = self.options
+        offline = options.dry_run and options.no_deps and not options.check
+        self.complete(offline)
         candidates = self.candidates()
         best = next(candidates)
-        stuck = not (best.fits or self.choices.line or self.options.check)
-        if stuck or (self.options.dry_run and self.options.no_deps and not self.options.check):
+        stuck = not (best.fits or self.ranking.excuses(best) or self.choices.line or options.check)
+        if stuck or offline:
             return replace(self.outcome(best, self.attempts.offline(best.line)), found=not stuck)
         return self.search(itertools.chain([best], candidates))
 
+    def complete(self, offline: bool) -> None:
+        """Add what a check needs, fetch what has an address, and rank the lines with both."""
+        found, state = self.survey, self.old and self.old.state
+        for module in state.supplied if state else ():
+            found.supply(module)
+        # Or the shell would find a pytest outside the environment, and test that one.
+        if re.search(r"\bpy\.?test\b", self.options.check or ""):
+            found.supply("pytest")
+        fetched: list[addresses.Fetched] = []
+        if not offline:
+            before = state.wanted if state else ()
+            found.wanted[:], fetched = addresses.reached(
+                found.wanted, before, self.registry.sources
+            )
+        registry, fetched = (None, []) if self.options.no_deps else (self.registry, fetched)
+        self.ranking = Ranking(
+            self.catalog, found.code.uses, found.wanted, registry, fetched, found.floors()
+        )
+
     def search(self, candidates: Iterator[Fit]) -> Outcome:
         index = api.load()
-        allowed, errors, output = index.every, list[str](), ""
-        for fit in (fit for fit in candidates if not errors or index.bit(fit.line) & allowed):
+        allowed, failures = index.every, list[Rejected]()
+        for fit in (fit for fit in candidates if not failures or index.bit(fit.line) & allowed):
             try:
                 return self.finish(fit, self.attempts.on(fit))
             except Rejected as rejected:
-                output = rejected.output
-                errors.append(str(rejected))
+                failures.append(rejected)
+            output = failures[-1].output
             for finding in explain(output, fit.line) if output else ():
                 # Another line takes another release of a library, which may not make that use.
                 if finding.severity == "error" and any(finding.jax) and self.fixed(finding.package):
                     allowed &= releases_for(finding)
-            alike = len(set(errors[-_PATIENCE:])) == 1 or not self.options.check
-            if len(errors) >= _PATIENCE and alike:
+            unjudged = not self.options.check and len(failures) >= failure.PATIENCE
+            if unjudged or failure.hopeless(failures):
                 break
+        output = next((each.output for each in failures if each.output), "")
         listed = [f"  {line}: {what}" for line, what in self.attempts.tried]
         said = [
             f"  | {x}" for x in output.strip().splitlines()[-12:] if not x.startswith("Traceback")
         ]
-        ending = ["The last check ended:", *said] if said else []
+        ending = ["On the best line, the check ended:", *said] if said else []
         raise JaxlockError(
             "\n".join(map(printable, ["no line works, so nothing was written:", *listed, *ending])),
-            "Add a package that is missing with --with, or name the line with --line.",
+            f"Name the package that has {module}, with --with PACKAGE."
+            if (module := failures[0].missing_module)
+            else "Mend the check, add a package with --with, or name the line with --line.",
         )
 
     def fixed(self, package: str | None) -> bool:
@@ -144,13 +166,17 @@ class _Init:
         old = self.old
         if not old or (old.state.inputs, old.state.added) != (self.inputs, self.added):
             return None
+        online = not (self.options.dry_run and self.options.no_deps)
+        if online and addresses.recovered(
+            self.survey.wanted, old.state.wanted, self.registry.sources
+        ):
+            return None
         record = old.record(self.choices.target or "cpu")
         if self.options.check and not self.attempts.passes(record, old.state.addresses):
             return None
         if not self.options.dry_run:
             folder.write(self.root, old)  # mends a generated file that was edited or lost
-        ranking = Ranking(self.catalog, self.survey.code.uses, self.survey.wanted, None)
-        fit = ranking.fit(record.line)
+        fit = self.ranking.fit(record.line)
         kept = Settlement(old.records["cpu"], [*old.state.wanted], old.state.terms)
         reasons = [Reason("It is locked there, and nothing has changed."), *fit.reasons()]
         return self.outcome(fit, kept, reasons)
@@ -160,8 +186,12 @@ class _Init:
         if self.choices.target:
             target, note = full_target(self.choices.target), None
         notes = [*self.survey.code.unread, *filter(None, [note]), *found.notes]
-        if modules := self.survey.undeclared():
-            notes.append(f"Imported, and not declared: {', '.join(modules[:20])}.")
+        if not fit.fits and self.ranking.excuses(fit):
+            notes.append("No line suits all of the code. What fails here seems not to be needed.")
+        solved = found.resolution.versions if found.resolution else ()
+        if modules := self.survey.undeclared([*solved, *found.base.first.versions]):
+            listed = ", ".join(modules[:20])
+            notes.append(f"Imported, and not declared: {listed}. `jaxlock add` adds a package.")
         reasons = reasons or self.ranking.reasons(fit)
         return Outcome(fit, reasons, found, target, notes, self.attempts.tried)
 
@@ -195,6 +225,7 @@ class _Init:
             self.added,
             found.resolution.addresses,
             tuple(found.wanted),
+            tuple(self.survey.supplied),
         )
         folder.write(self.root, Project(state, made))
         return replace(outcome, notes=[*outcome.notes, *notes], written=True)

@@ -13,7 +13,6 @@ from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
 from jaxlock.project import trying
 from jaxlock.project.library import Fault, Registry
-from jaxlock.project.relax import needing_source
 from jaxlock.project.terms import python_packages, system_of
 from jaxlock.project.wanted import Wanted
 from jaxlock.registry.releases import Release, System
@@ -140,6 +139,7 @@ class Search:
                 from_source=[*built, *[name] * (not release.wheel_for(self.system))],
                 cutoff=day,
                 undated=[name, *self.pins],
+                interpreter=self.env.python,
             )
 
     def _resolve(
@@ -150,7 +150,9 @@ class Search:
                 versions = resolver.resolve([wanted.requirement]).versions
             except Conflict as conflict:
                 if not (
-                    more := needing_source(str(conflict), self.registry, [*resolver.from_source])
+                    more := self.registry.needing_source(
+                        str(conflict), resolver.cutoff, resolver.from_source
+                    )
                 ):
                     raise
                 resolver = replace(resolver, from_source=[*resolver.from_source, *more])

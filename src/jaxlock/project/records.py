@@ -1,21 +1,17 @@
 """From a project's versions to its exact files, on each target and platform of its line."""
 
-import asyncio
-import functools
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from jaxlock.errors import JaxlockError
+from jaxlock.project import conda as from_conda
 from jaxlock.project import terms as project_terms
 from jaxlock.project.library import Registry
 from jaxlock.project.terms import Terms
-from jaxlock.record import CondaPackage, PlatformLock, Record, Wheel, beside_pip, numbers
+from jaxlock.record import PlatformLock, Record, Wheel
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.resolver import Conflict, Resolution, pins
-
-#: Later releases have no pkg_resources, which code of earlier years imports.
-_LAST_OLD_SETUPTOOLS = 80
 
 
 def on_platform(
@@ -35,18 +31,13 @@ def on_platform(
         wheel = releases.locked(name, version, link, registry.sources)
         return replace(wheel, requires=tuple(found.needs.get(name, ())))
 
-    conda, specs = lock.conda, [f"python {terms.python}.*", "pip", *beside_pip(terms.python)]
-    have, needed = lock.versions.get("setuptools"), found.versions.get("setuptools")
-    too_new = have and needed and numbers(needed)[0] <= _LAST_OLD_SETUPTOOLS < numbers(have)[0]
-    if too_new:
-        specs.append(f"setuptools <{_LAST_OLD_SETUPTOOLS + 1}")
-        specs += (
-            f"{p.name} =={p.version}" for p in conda if p.name in ("jaxlib", "numpy", "scipy")
-        )
-    if not same_python or too_new:
-        conda = _conda(tuple(specs), system, registry.sources.channel_address())
-    supplied = {package.name for package in conda}
-    names = sorted(found.versions.keys() - (supplied & {"pip", "setuptools", "wheel"}))
+    conda = from_conda.packages(base, system, registry.sources, found.versions)
+    supplied = {
+        name
+        for name in from_conda.importable(conda)
+        if name in from_conda.INSTALLERS or base.request.from_conda
+    }
+    names = sorted(found.versions.keys() - supplied)
     return PlatformLock(conda, tuple(in_parallel(file, names)))
 
 
@@ -71,12 +62,12 @@ def everywhere(
 ) -> tuple[dict[str, Record], list[str]]:
     """The records that can have the settled versions, and a note on each that cannot."""
     same = replace(terms, constraints=(*terms.constraints, *pins(_portable(settled))))
-    notes: list[str] = []
+    unlocked: dict[str, list[str]] = {}
 
     def lock(job: tuple[Record, str]) -> PlatformLock | str:
         base, platform = job
         old = previous.get(base.target)
-        before = old.platforms[platform].versions if old and platform in old.platforms else {}
+        before = project_terms.libraries(old.platforms.get(platform) if old else None)
         for own in (False, True) if base.target.startswith("cuda") else (False,):
             try:
                 found = project_terms.resolve(
@@ -89,16 +80,22 @@ def everywhere(
                 )
                 return on_platform(terms, base, platform, found, registry)
             except Conflict as conflict:
-                problem = str(conflict).partition(", we can conclude")[0][:200]
+                problem = conflict.cause
+                if other := re.search(r"nvidia-\w+-cu(\d+)<0", str(conflict)):
+                    problem = (
+                        f"a dependency brings CUDA {other[1]}; --target may find one that does not"
+                    )
         return problem
 
     jobs = [(base, platform) for base in bases for platform in base.platforms]
     found: dict[str, dict[str, PlatformLock]] = {}
     for (base, platform), outcome in zip(jobs, in_parallel(lock, jobs), strict=True):
         if isinstance(outcome, str):
-            notes.append(f"No lock for {base.target} on {platform}: {outcome.rstrip('.')}.")
+            if base.target == "cpu" or platform in found.get("cpu", {}):
+                unlocked.setdefault(outcome, []).append(f"{base.target} on {platform}")
         elif platform in found.get("cpu", {}) or base.target == "cpu":
             found.setdefault(base.target, {})[platform] = outcome
+    notes = [f"No lock for {', '.join(where)}: {why}." for why, where in unlocked.items()]
     by_target = {base.target: base for base, _ in jobs}
     return {t: record(terms, by_target[t], locks) for t, locks in found.items()}, notes
 
@@ -123,50 +120,3 @@ def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str
 def _portable(versions: Mapping[str, str]) -> dict[str, str]:
     """torch's NVIDIA wheels follow torch, and on a CUDA target they must suit JAX too."""
     return {name: version for name, version in versions.items() if not name.startswith("nvidia")}
-
-
-@functools.cache
-def _conda(
-    specs: tuple[str, ...], system: releases.System, channel: str
-) -> tuple[CondaPackage, ...]:
-    import rattler
-    import rattler.exceptions
-
-    kernel = system.platform.partition("-")[0]
-    floors = {
-        "linux": {"__unix": "0", "__linux": "4.18", "__glibc": system.glibc or "2.28"},
-        "osx": {"__unix": "0", "__osx": system.macos or "13.0"},
-        "win": {"__win": "10"},
-    }[kernel]
-    virtual = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in floors.items()
-    ]
-    where = [rattler.Subdir(name) for name in (system.platform, "noarch")]
-    try:
-        found = asyncio.run(
-            rattler.solve([channel], specs, platforms=where, virtual_packages=virtual)
-        )
-    except rattler.exceptions.SolverError:
-        raise Conflict(f"conda-forge has no {specs[0]} for {system.platform}") from None
-    except rattler.exceptions.GatewayError as error:
-        raise JaxlockError(f"cannot read the channel: {error}", "Check --channel.") from None
-    return tuple(
-        CondaPackage(
-            p.name.normalized,
-            str(p.version),
-            str(p.build),
-            p.build_number,
-            p.subdir,
-            p.file_name,
-            (p.sha256 or b"").hex(),
-            (p.md5 or b"").hex(),
-            p.size or 0,
-            tuple(p.depends),
-            p.python_site_packages_path,
-            p.license,
-        )
-        for p in sorted(found, key=lambda p: p.name.normalized)
-    )

@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxlock.catalog import environment_name
 from jaxlock.formats import pixi_manifest, requirements
+from jaxlock.project import conda
 from jaxlock.project.folder import STATE, Project
 from jaxlock.project.tree import OURS
 from jaxlock.record import name_in, normalise
@@ -41,6 +42,11 @@ def _manifest(project: Project) -> str:
         feature = {"platforms": [*record.platforms], **pixi_manifest.feature(record)}
         for name, address in state.addresses.items():
             feature.setdefault("pypi-dependencies", {})[name] = _source(address)
+        # pixi does not know that conda has these under another name, and would take any release.
+        lock = record.first
+        for ours, name in conda.ON_THE_INDEX.items():
+            if ours in lock.versions and any(name in wheel.requires for wheel in lock.wheels):
+                feature.setdefault("pypi-dependencies", {})[name] = f"=={lock.versions[ours]}"
         features[environment_name(target)] = feature
     options = pixi_manifest.build_options(*project.records.values())
     if state.addresses:

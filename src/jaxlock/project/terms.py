@@ -1,10 +1,12 @@
 """What a project asks of the resolver on a line, and the resolver that follows from it."""
 
 import datetime
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from jaxlock import compatibility
+from jaxlock.project import conda as from_conda
 from jaxlock.project.wanted import is_lines_own
 from jaxlock.record import Dotted, PlatformLock, Record, Word, name_in, normalise
 from jaxlock.registry.releases import System
@@ -25,12 +27,19 @@ class Terms:
     """The packages that may be later than the cutoff."""
     own_libraries: bool = False
     """Whether the line's libraries may move. JAX itself never does."""
+    own_conda: bool = False
+    """Whether NumPy and the rest may move on a line that has them from conda-forge."""
 
 
 def python_packages(lock: PlatformLock) -> dict[str, str]:
     """The wheels, and those of conda's packages that an import finds."""
-    conda = (p for p in lock.conda if "python" in map(name_in, p.depends))
-    return PlatformLock(tuple(conda), lock.wheels).versions
+    return from_conda.importable(lock.conda) | {wheel.name: wheel.version for wheel in lock.wheels}
+
+
+def libraries(lock: PlatformLock | None) -> dict[str, str]:
+    """Those that a resolver may be told of."""
+    found = python_packages(lock) if lock else {}
+    return {name: version for name, version in found.items() if name not in from_conda.INSTALLERS}
 
 
 def system_of(record: Record, platform: str, python: str) -> System:
@@ -52,19 +61,18 @@ def resolve(
     """
     lock, request = base.on(platform), base.request
     wheels = {wheel.name: wheel.version for wheel in lock.wheels}
-    conda = {n: v for n, v in python_packages(lock).items() if n not in wheels}
-    # conda's installer tools follow the project, and not the other way round.
-    conda = {n: v for n, v in conda.items() if n not in ("pip", "setuptools", "wheel")}
+    conda = {name: version for name, version in libraries(lock).items() if name not in wheels}
 
     def stays(name: str) -> bool:
         if name.startswith("nvidia"):
             return not own_accelerator
         return is_lines_own(name) or not terms.own_libraries
 
-    fixed = {name: version for name, version in wheels.items() if stays(name)} | conda
+    fixed = {name: version for name, version in wheels.items() if stays(name)}
+    fixed |= {n: v for n, v in conda.items() if n == "jaxlib" or not terms.own_conda}
     stack = [r if stays(name_in(r)) else name_in(r) for r in request.pypi]
-    table = compatibility.read(terms.line)
-    spans = table.libraries if table and terms.own_libraries else {}
+    table = compatibility.read(terms.line) if terms.own_libraries else None
+    spans = table.libraries if table else {}
     # A library that the project does not bound stays within what was measured to work.
     bounded = {normalise(name_in(r)) for r in terms.requirements if set("<=>") & set(r)}
     working = [
@@ -72,17 +80,33 @@ def resolve(
         for name, span in spans.items()
         if name not in bounded or name in ("numpy", "scipy")
     ]
+    # The cuDNN and NCCL of two CUDAs install into the same files.
+    majors = {"11", "12", "13"} - {base.target[4:]} if base.target.startswith("cuda") else ()
+    clashing = [f"nvidia-{x}-cu{major}<0" for major in sorted(majors) for x in ("cudnn", "nccl")]
     exact = (normalise(name_in(r)) for r in request.pypi if "==" in r)
+    addressed = (r for r in (*terms.requirements, *terms.overrides) if "://" in r)
+    built = [*request.from_source, *terms.from_source]
+    built += (name_in(r) for r in addressed if not re.search(r"\.whl\b", r))
+    system = system_of(base, platform, terms.python)
     resolver = Resolver(
-        system_of(base, platform, terms.python),
+        system,
         sources,
-        preferred={**wheels, **(preferred or {})},
-        constraints=[*pins(fixed), *working, *terms.constraints],
+        preferred={**wheels, **conda, **(preferred or {})},
+        constraints=[*pins(fixed), *working, *clashing, *terms.constraints],
         overrides=terms.overrides,
         excluded=["jaxlib"] if "jaxlib" in conda else [],
-        from_source=[*request.from_source, *terms.from_source],
+        from_source=built,
         cutoff=datetime.date.fromisoformat(terms.cutoff) if terms.cutoff else None,
-        undated={*fixed, *exact, *terms.undated, "pip"},
+        undated={*fixed, *conda, *exact, *terms.undated, "pip"},
+        interpreter=from_conda.interpreter(base, system, sources) if built else None,
     )
-    found = resolver.resolve([*stack, *terms.requirements])
-    return replace(found, versions={n: v for n, v in found.versions.items() if n not in conda})
+    while True:
+        found = resolver.resolve([*stack, *terms.requirements])
+        versions = {n: v for n, v in found.versions.items() if conda.get(n) != v}
+        moved = {n: v for n, v in versions.items() if n in conda}
+        absent = [
+            f"{n}!={v}" for n, v in moved.items() if not from_conda.has(n, v, system, sources)
+        ]
+        if not absent:
+            return replace(found, versions=versions)
+        resolver = replace(resolver, constraints=[*resolver.constraints, *absent])

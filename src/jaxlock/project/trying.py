@@ -18,11 +18,16 @@ from jaxlock.smoke import pytest_set, runner
 from jaxlock.smoke.report import Report
 
 
-def install_addressed(prefix: Path, addresses: Mapping[str, str], sources: Sources) -> None:
+def install_addressed(
+    prefix: Path, addresses: Mapping[str, str], sources: Sources, cutoff: str | None = None
+) -> None:
     """What a project takes from git or another address. Their own needs are in the record."""
     if addresses:
         command = ["pip", "install", "--no-deps", "--python", str(environment.python_in(prefix))]
-        finished = uv.run([*command, *(f"{n} @ {a}" for n, a in addresses.items())], sources)
+        command += (f"{name} @ {address}" for name, address in addresses.items())
+        finished = uv.run(command, sources)
+        if finished.status and cutoff:
+            finished = uv.run([*command, *uv.era_options(cutoff)], sources)
         if finished.status:
             raise JaxlockError(
                 f"cannot install {', '.join(addresses)}:\n{finished.tail(8)}",
@@ -36,7 +41,7 @@ def installed(
 ) -> Iterator[Environment]:
     with files.scratch() as folder:
         install(folder / "env", record, Origin(sources))
-        install_addressed(folder / "env", addresses, sources)
+        install_addressed(folder / "env", addresses, sources, record.request.cutoff)
         yield environment.inspect(folder / "env")
 
 

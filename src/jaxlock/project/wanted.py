@@ -82,6 +82,14 @@ def accelerator_in(text: str) -> str | None:
     return None
 
 
+def named_by(address: str) -> str:
+    """The name of the repository at an address, which most often is that of its package."""
+    path = re.sub(
+        r"/(archive|zipball|tarball)/.*|[@#].*", "", address.partition("://")[2].partition("/")[2]
+    )
+    return normalise(path.rstrip("/").rpartition("/")[2].removesuffix(".git"))
+
+
 def parse(text: str, file: str, line: int | None = None, role: Role = "required") -> Wanted:
     """Never fails: what cannot be read comes back left out, with the reason."""
     wanted = Wanted(text.strip(), file, line, role)
@@ -136,7 +144,7 @@ def _at_address(wanted: Wanted, found: re.Match[str]) -> Wanted:
     name = found["name"] or (egg and egg[1]) or (built and built[1]) or ""
     extras = found["extras"] or (egg and egg[2]) or ""
     marker = f" ; {found['marker']}" if found["marker"] else ""
-    guess = normalise(name or last.partition("@")[0].removesuffix(".git"))
+    guess = normalise(name) or named_by(address)
     if is_lines_own(guess):
         return _from_index(wanted, guess + extras + (f"=={built[2]}" if built else "") + marker)
     if not re.match(r"git\+|https?://", address, re.IGNORECASE):

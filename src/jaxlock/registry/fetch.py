@@ -78,8 +78,8 @@ def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
     return found
 
 
-def fetch(packages: Sequence[Package], sources: Sources, label: str = "downloading") -> None:
-    """Put these files into the store, unless they are there."""
+def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "downloading") -> None:
+    """Put these files into the store, unless they are there. With no label, it shows nothing."""
     wanted = list({p.sha256: p for p in packages if not store.path(p).exists()}.values())
     addresses = locate(wanted, sources)
     registries = [*filter(None, sources.indexes), *sources.find_links]

@@ -1,36 +1,31 @@
 """pyproject.toml: PEP 621, dependency groups, Poetry's tables and uv's."""
 
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxlock import files
 from jaxlock.errors import UsageError
 from jaxlock.project import tree, wanted
 from jaxlock.project.declared import listing
 from jaxlock.project.wanted import Role, Wanted
 from jaxlock.record import normalise
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 
 def read(path: Path, root: Path) -> list[Wanted]:
     try:
         text = tree.text(path)
         return [*_Reader(text, path, root).everything()]
-    except (tomllib.TOMLDecodeError, UsageError, RecursionError) as error:
+    except (ValueError, UsageError, RecursionError) as error:
         raise tree.unreadable(path, root, error) from None
 
 
 class _Reader:
     def __init__(self, text: str, path: Path, root: Path) -> None:
         self.text, self.path, self.root, self.file = text, path, root, tree.shown(path, root)
-        self.document = tomllib.loads(text)
+        self.document = files.parse_toml(text)
 
     def at(self, dotted: str, kind: type) -> Any:
         found: Any = self.document
@@ -50,8 +45,8 @@ class _Reader:
         for table in ("project.optional-dependencies", "dependency-groups"):
             for group in self.at(table, dict).values():
                 yield from self.listed(group if isinstance(group, list) else [group], "optional")
-        files = self.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
-        for name in files if isinstance(files, list) else [files]:
+        lists = self.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
+        for name in lists if isinstance(lists, list) else [lists]:
             yield from listing.lines(f"-r {name}", self.path, self.root, None)
         yield from self.poetry(self.at("tool.poetry.dependencies", dict), "required")
         yield from self.poetry(self.at("tool.poetry.dev-dependencies", dict), "optional")

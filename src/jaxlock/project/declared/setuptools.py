@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -106,15 +107,18 @@ class _Script:
         text, written = self.string(node), ast.unparse(node)[:120]
         named = re.match(r"[\w.-]+(\[[\w, -]*\])?(?=\s*[<>=!~@;])", text)
         texts = (x.value for x in ast.walk(node) if isinstance(x, ast.Constant))
-        lists = [x for x in texts if isinstance(x, str) and x.endswith(".txt")]
+        parts = [x for x in texts if isinstance(x, str)]
+        # Given whole, or in pieces to os.path.join.
+        paths = (x for x in ("/".join(parts), *parts) if x.endswith(".txt"))
+        listed = next((x for x in paths if os.path.isfile(self.path.parent / x)), None)
         if _UNKNOWN not in text:
             for line in text.split("\n"):
                 yield from listing.lines(line, self.path, self.root, node.lineno, role)
         elif named:
             found = replace(wanted.parse(named[0], self.file, node.lineno, role), text=written)
             yield found.changed("Its version is computed by setup.py, which is never run.")
-        elif lists and (self.path.parent / lists[0]).is_file():
-            yield from listing.lines(f"-r {lists[0]}", self.path, self.root, node.lineno, role)
+        elif listed:
+            yield from listing.lines(f"-r {listed}", self.path, self.root, node.lineno, role)
         else:
             why = "It is computed by setup.py, which is never run."
             yield Wanted(written, self.file, node.lineno, role).without(why)

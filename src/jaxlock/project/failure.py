@@ -1,0 +1,56 @@
+"""What a failed check says: in a line, what it lacks, and whether another line could help."""
+
+import re
+from collections.abc import Sequence
+
+from jaxlock import process
+from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.finding import printable, short
+
+#: So many lines must fail alike before the fault is taken not to be one of versions.
+PATIENCE = 3
+_TIMED_OUT = 124
+_RAISED = re.compile(r"(?m)^(?:E +)?([\w.]*(?:Error|Exception)\b(?::.*)?|(?<=  )assert .*)$")
+_OUTSIDE = re.compile(
+    r"(FileNotFound|NotADirectory|Permission|Connection\w*|URL|HTTP|Timeout|OS|Memory|Usage)Error"
+    r"|^(Exception|NameError|SyntaxError)|No module named '?\w+'?$"
+    r"|^ImportError: cannot import name (?!.*(site-packages|lib.python))"
+)
+
+
+class Rejected(Exception):
+    def __init__(self, why: str, output: str = "", status: int = 0) -> None:
+        super().__init__(why)
+        self.output, self.status = output, status
+
+    @property
+    def missing_module(self) -> str | None:
+        found = re.findall(r"(?m)No module named '?(\w+)(?:'|$)", self.output)
+        raised = "".join(_RAISED.findall(self.output)[-1:])
+        return found[-1] if found and re.search("^$|ImportError|ModuleNotFound", raised) else None
+
+    @property
+    def may_be_versions(self) -> bool:
+        """A Python error, and not of a file, the network, an absent package or a plain slip."""
+        raised = _RAISED.findall(self.output)
+        return bool(raised) and not _OUTSIDE.search(raised[-1]) and self.status != _TIMED_OUT
+
+
+def of_check(finished: process.Finished, line: str) -> Rejected:
+    if finished.timed_out:
+        return Rejected("the check did not finish in time", finished.output, _TIMED_OUT)
+    said = [found.message for found in explain(finished.output, line) if found.severity == "error"]
+    # A message may begin on the line after its error's name.
+    said += _RAISED.findall(re.sub(r"(Error|Exception): *\n\s*", r"\1: ", finished.output))[-1:]
+    said += [finished.tail(1) or f"status {finished.status}"]
+    why = f"the check fails: {short(printable(said[0]), 300)}"
+    return Rejected(why, finished.output, finished.status)
+
+
+def hopeless(failures: Sequence[Rejected]) -> bool:
+    """An error that comes from an old habit can last for ten lines, so that alone ends nothing."""
+    last = failures[-1]
+    if last.status in (126, 127) or "can't open file" in last.output:
+        return True  # the command did not start
+    gists = [re.sub(r"\S*[/\\]\S*|\d+", "", str(each)) for each in failures]
+    return gists.count(gists[-1]) >= PATIENCE and not last.may_be_versions
