@@ -13,6 +13,7 @@ NAMES = (
     "speed-targets",
     "images",
     "scan-speed",
+    "additions",
     "diagnosis-cases",
     "diagnosis-lines",
     "diagnosis-speed",
