@@ -1,6 +1,8 @@
 """How `init` gives way, on the tiny line: addresses, source releases, ages and CUDAs."""
 
+import json
 import re
+from dataclasses import replace
 
 import pytest
 from packaging.requirements import Requirement
@@ -9,7 +11,8 @@ from support.tools import run
 
 from jaxlock import files, process, swap
 from jaxlock.catalog import Catalog
-from jaxlock.project import failure, terms
+from jaxlock.project import failure, render, terms
+from jaxlock.project.folder import Project, State
 from jaxlock.resolver import pins
 
 
@@ -156,3 +159,18 @@ def test_search_ends_early_only_where_no_line_can_help(status, output, tries):
     failures = [failure.of_check(each, "0.6.2") for each in runs]
     assert next((n for n in range(1, 7) if failure.hopeless(failures[:n])), None) == tries
     assert output.rpartition("\n")[2][-8:] in str(failures[0]) or "{}" in output
+
+
+def test_pixi_is_told_when_a_conda_package_is_not_the_wheel_of_its_name():
+    line = Catalog().record("current", "cpu")
+    lock = line.on("linux-64")
+    tzdata = replace(lock, wheels=(*lock.wheels, packages.wheel("tzdata", "2025.2").package))
+    state = State(terms.Terms(line.line, line.request.python), ("cpu",), "")
+    plain, clashing = (
+        render.files(Project(state, {"cpu": replace(line, platforms={"linux-64": each})}))
+        for each in (lock, tzdata)
+    )
+    assert "conda-pypi.json" not in "".join([*plain, *plain.values()])
+    assert 'conda-pypi-map = { conda-forge = "conda-pypi.json" }' in clashing["pixi.toml"]
+    names = json.loads(clashing["conda-pypi.json"])
+    assert (names["tzdata"], names["pip"]) == (None, "pip")

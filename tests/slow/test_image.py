@@ -47,6 +47,18 @@ def test_contents(cpu_image):
     assert "does not have" in inside(cpu_image, "jaxlock", "export", "--format=pylock", status=2)
 
 
+def test_image_of_a_project(jaxlock, base_image, room):
+    """With a package that has no wheel."""
+    files.write_text(room / "requirements.txt", "jax==0.6.2\neinops\nml_collections==0.1.1\n")
+    jaxlock("init", room, "--target", "cpu")
+    image = containers.build("cpu", base_image, "--project", room, tag="localhost/jaxlock-test:own")
+    try:
+        code = "import einops, jax, ml_collections; print(jax.__version__)"
+        assert inside(image, "python", "-c", code).strip() == "0.6.2"
+    finally:
+        run("podman", "rmi", image)
+
+
 def test_apptainer(sif):
     command = ["apptainer", "exec", "--no-privs", sif, "jaxlock", "smoke"]
     assert "evidence: ran" in run("unshare", "-n", *command)

@@ -37,11 +37,14 @@ def test_check_finds_a_line_that_trains(jaxlock, room, name, requirements, lines
 
 
 def test_pixi_and_pip_get_the_projects_lock(jaxlock, room):
-    """With another Python, and a package that has no wheel."""
-    root = project(room, "nnx", "jax==0.4.30\nml_collections==0.1.1\n")
+    """With another Python, a package that has no wheel, and one with a conda package's name."""
+    root = project(room, "nnx", "jax==0.4.30\nml_collections==0.1.1\ntzdata\n")
     jaxlock("init", root, "--target", "cpu", "--python-version", "3.12")
-    use = ["python", "-c", "import ml_collections, sys; assert sys.version_info[1] == 12"]
+    use = ["python", "-c", "import ml_collections, sys, tzdata; assert sys.version_info[1] == 12"]
     run(pixi(), "run", "-m", "jaxlock.d", "-e", "cpu", *use, cwd=root)
+    assert "is exactly" in jaxlock("verify", "--python", root / "jaxlock.d/.pixi/envs/cpu")
+    jaxlock("export", "--format", "pixi", "--project", root, "--target", "cpu", "-o", room / "pixi")
+    run(pixi(), "run", "--locked", *use, cwd=room / "pixi")
     run(root / "jaxlock.d/.pixi/envs/cpu/bin/python", "-m", "venv", "--without-pip", room / "venv")
     uv_pip(room / "venv", "install", "-r", root / "jaxlock.d" / "requirements-cpu.txt")
     run(room / "venv" / "bin" / use[0], *use[1:])

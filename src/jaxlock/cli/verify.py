@@ -19,9 +19,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from jaxlock import environment, verify
     from jaxlock.catalog import Catalog
+    from jaxlock.project.tree import OURS
 
     env = environment.inspect(args.python)
-    record = verify.find_record(env, Catalog(), args.line, args.target)
+    holder = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
+    if holder.name == OURS and not args.line:
+        from jaxlock.project import folder
+
+        name = env.prefix.name.replace("default", "cpu")
+        record = folder.read(holder).record(args.target or name)
+    else:
+        record = verify.find_record(env, Catalog(), args.line, args.target)
     differences = verify.verify(env, record, check_files=args.files)
     lines = list(map(str, differences[:_MOST_SHOWN]))
     if len(differences) > _MOST_SHOWN:

@@ -114,11 +114,12 @@ def dumps(
         }
         for name, locks in environments.items()
     }
-    document["packages"] = [_entry(where, found) for where, found in sorted(everywhere.items())]
+    wheels = {p.name for uses in everywhere.values() for p in uses if isinstance(p, Wheel)}
+    document["packages"] = [_entry(*each, wheels) for each in sorted(everywhere.items())]
     return yaml.safe_dump(document, sort_keys=False, width=1000)
 
 
-def _entry(address: str, uses: list[Package]) -> dict[str, Any]:
+def _entry(address: str, uses: list[Package], wheels: set[str]) -> dict[str, Any]:
     package = uses[0]
     if isinstance(package, Wheel):
         # One entry serves every platform, so it lists what all of them need. The manifest pins
@@ -128,4 +129,6 @@ def _entry(address: str, uses: list[Package]) -> dict[str, Any]:
         return entry | {"sha256": package.sha256, "requires_dist": sorted(shared)}
     keys = ("build_number", "sha256", "md5", "license", "size", "python_site_packages_path")
     known = {key: getattr(package, key) for key in keys if getattr(package, key) is not None}
+    if package.name in wheels:  # or pixi takes conda's tzdata for the wheel of that name
+        known["purls"] = []
     return {"conda": address, **known, "depends": list(package.depends)}

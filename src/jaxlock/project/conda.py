@@ -29,7 +29,7 @@ from jaxlock.resolver import Conflict
 
 #: Later releases have no pkg_resources, which code of earlier years imports.
 _LAST_OLD_SETUPTOOLS = 80
-ON_THE_INDEX = {"python-flatbuffers": "flatbuffers"}
+_ON_THE_INDEX = {"python-flatbuffers": "flatbuffers"}
 #: These follow the project, and not the other way round.
 INSTALLERS = ("pip", "setuptools", "wheel")
 
@@ -37,7 +37,7 @@ INSTALLERS = ("pip", "setuptools", "wheel")
 def importable(conda: Iterable[CondaPackage]) -> dict[str, str]:
     """The versions of those that an import finds, by their names on the index."""
     found = (package for package in conda if "python" in map(name_in, package.depends))
-    return {ON_THE_INDEX.get(p.name, normalise(p.name)): p.version for p in found}
+    return {_ON_THE_INDEX.get(p.name, normalise(p.name)): p.version for p in found}
 
 
 def packages(
@@ -68,7 +68,7 @@ def has(name: str, version: str, system: System, sources: Sources) -> bool:
 
 
 def _spec(name: str, version: str) -> str:
-    return f"{next((c for c, x in ON_THE_INDEX.items() if x == name), name)} =={version}"
+    return f"{next((c for c, x in _ON_THE_INDEX.items() if x == name), name)} =={version}"
 
 
 def interpreter(base: Record, system: System, sources: Sources) -> Path | None:
