@@ -171,6 +171,17 @@ def test_check_gets_the_packages_that_it_lacks(jaxlock, repository, mirror):
     assert not any("secret" in path for path, _ in mirror.requests)
 
 
+def test_later_init_stays_on_the_line_that_a_check_found(jaxlock, repository, tmp_path):
+    def line(requirements, *flags):
+        files.write_text(repository / "requirements.txt", requirements)
+        return jaxlock("init", repository, "--json", *flags).json["line"]
+
+    fails_once = f"test -e '{tmp_path}/ran' || ! touch '{tmp_path}/ran'"
+    assert line("tool", "--check", fails_once) == "1.0.1"
+    assert line("tool\nflax") == "1.0.1"
+    assert line("tool\njax==1.2.3") == "1.2.3"
+
+
 def test_project_stored_in_format_1_is_kept_as_it_is(jaxlock, repository):
     stored = product.ROOT / "tests" / "stored" / "project-format-1"
     shutil.copytree(stored, repository / "jaxlock.d")

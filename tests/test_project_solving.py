@@ -174,3 +174,13 @@ def test_pixi_is_told_when_a_conda_package_is_not_the_wheel_of_its_name():
     assert 'conda-pypi-map = { conda-forge = "conda-pypi.json" }' in clashing["pixi.toml"]
     names = json.loads(clashing["conda-pypi.json"])
     assert (names["tzdata"], names["pip"]) == (None, "pip")
+
+
+def test_variable_in_an_address_is_not_written_out(init, root, tmp_path, monkeypatch):
+    commit(tmp_path / "s3cret" / "tool", packages.wheel("tool", "1.0"))
+    monkeypatch.setenv("TOKEN", "s3cret")
+    found = init(
+        f"tool @ git+{tmp_path.as_uri()}/${{TOKEN}}/tool", "--check", "python -c 'import tool'"
+    )
+    assert found["by"]["tool"]["status"] == "kept"
+    assert b"s3cret" not in b"".join(swap.contents(root).values())

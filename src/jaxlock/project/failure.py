@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from jaxlock import process
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import printable, short
+from jaxlock.errors import JaxlockError
 
 #: So many lines must fail alike before the fault is taken not to be one of versions.
 PATIENCE = 3
@@ -54,3 +55,14 @@ def hopeless(failures: Sequence[Rejected]) -> bool:
         return True  # the command did not start
     gists = [re.sub(r"\S*[/\\]\S*|\d+", "", str(each)) for each in failures]
     return gists.count(gists[-1]) >= PATIENCE and not last.may_be_versions
+
+
+def of_all(tried: Sequence[tuple[str, str]], failures: Sequence[Rejected]) -> JaxlockError:
+    output = next((each.output for each in failures if each.output), "")
+    said = [f"  | {x}" for x in output.strip().splitlines()[-12:] if not x.startswith("Traceback")]
+    lines = ["no line works, so nothing was written:", *(f"  {x}: {what}" for x, what in tried)]
+    lines += ["On the best line, the check ended:", *said] if said else []
+    tip = "Mend the check, add a package with --with, or name the line with --line."
+    if module := failures[0].missing_module:
+        tip = f"Name the package that has {module}, with --with PACKAGE."
+    return JaxlockError("\n".join(map(printable, lines)), tip)

@@ -36,6 +36,8 @@ class State:
     """Each requirement that was read, and what became of it."""
     supplied: tuple[str, ...] = ()
     """The modules for which a check needed a package more. A later `init` keeps them."""
+    tolerated: tuple[str, ...] = ()
+    """The uses that fail on the line, and did not keep it from being taken."""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from jaxlock import api, platforms, schema
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.console import say
 from jaxlock.diagnosis.explain import explain
-from jaxlock.diagnosis.finding import printable
 from jaxlock.diagnosis.remedy import releases_for
-from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.errors import UsageError
 from jaxlock.project import addresses, failure, folder, records, settle, survey, tree
 from jaxlock.project.attempt import Attempts
 from jaxlock.project.failure import Rejected
@@ -83,7 +82,8 @@ class _Init:
         self.complete(offline)
         candidates = self.candidates()
         best = next(candidates)
-        stuck = not (best.fits or self.ranking.excuses(best) or self.choices.line or options.check)
+        decided = self.choices.line or options.check or self.stays(best.line)
+        stuck = not (best.fits or self.ranking.excuses(best) or decided)
         if stuck or offline:
             return replace(self.outcome(best, self.attempts.offline(best.line)), found=not stuck)
         return self.search(itertools.chain([best], candidates))
@@ -110,7 +110,7 @@ class _Init:
     def search(self, candidates: Iterator[Fit]) -> Outcome:
         index = api.load()
         allowed, failures = index.every, list[Rejected]()
-        for fit in (fit for fit in candidates if not failures or index.bit(fit.line) & allowed):
+        for fit in (fit for fit in candidates if not index.bit(fit.line) & ~allowed):
             try:
                 return self.finish(fit, self.attempts.on(fit))
             except Rejected as rejected:
@@ -123,18 +123,7 @@ class _Init:
             unjudged = not self.options.check and len(failures) >= failure.PATIENCE
             if unjudged or failure.hopeless(failures):
                 break
-        output = next((each.output for each in failures if each.output), "")
-        listed = [f"  {line}: {what}" for line, what in self.attempts.tried]
-        said = [
-            f"  | {x}" for x in output.strip().splitlines()[-12:] if not x.startswith("Traceback")
-        ]
-        ending = ["On the best line, the check ended:", *said] if said else []
-        raise JaxlockError(
-            "\n".join(map(printable, ["no line works, so nothing was written:", *listed, *ending])),
-            f"Name the package that has {module}, with --with PACKAGE."
-            if (module := failures[0].missing_module)
-            else "Mend the check, add a package with --with, or name the line with --line.",
-        )
+        raise failure.of_all(self.attempts.tried, failures)
 
     def fixed(self, package: str | None) -> bool:
         """Whether a use is the same on every line: the repository's own, or a pinned package's."""
@@ -160,7 +149,18 @@ class _Init:
                 f"no line has the target {target}" + f" with Python {python}" * bool(python),
                 "`jaxlock list` shows what there is.",
             )
-        yield from self.ranking.candidates(possible)
+        staying = [*filter(self.stays, possible)]
+        yield from map(self.ranking.fit, staying)
+        yield from self.ranking.candidates([line for line in possible if line not in staying])
+
+    def stays(self, line: str) -> bool:
+        """Whether it is locked there already, and nothing that is new speaks against that."""
+        if not self.old or (state := self.old.state).terms.line != line:
+            return False
+        known = {each.text for each in state.wanted}
+        against = [*self.ranking.objections(line), *filter(None, [self.ranking.pin])]
+        failing = {fault.symbol for fault in self.ranking.fit(line).here}
+        return all(each.text in known for each in against) and failing <= {*state.tolerated}
 
     def unchanged(self) -> Outcome | None:
         old = self.old
@@ -192,6 +192,11 @@ class _Init:
         if modules := self.survey.undeclared([*solved, *found.base.first.versions]):
             listed = ", ".join(modules[:20])
             notes.append(f"Imported, and not declared: {listed}. `jaxlock add` adds a package.")
+        if not reasons and self.stays(fit.line):
+            reasons = [
+                Reason("It is locked there, and nothing new rules that out."),
+                *fit.reasons(),
+            ]
         reasons = reasons or self.ranking.reasons(fit)
         return Outcome(fit, reasons, found, target, notes, self.attempts.tried)
 
@@ -226,6 +231,7 @@ class _Init:
             found.resolution.addresses,
             tuple(found.wanted),
             tuple(self.survey.supplied),
+            tuple(sorted({fault.symbol for fault in fit.here})),
         )
         folder.write(self.root, Project(state, made))
         return replace(outcome, notes=[*outcome.notes, *notes], written=True)

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from jaxlock.resolver import Conflict, Resolution, pins
 
 _ROLES = ("required", "constraint", "override")
 _FIRST_STEP = datetime.timedelta(days=180)
+_MOST_STEPS = 4  # from one broken release to the next
 _NEXT = "The next release that installs is taken."
 _OF_THIS_PYTHON = re.compile(r"no usable wheels|no wheels with|on Python[<>=]|does not build")
 
@@ -50,6 +52,7 @@ class _Solving:
         # With no floors, a resolver goes back by years sooner than report a conflict.
         self.floors = lookup.look_up(found, registry, choices, self.preferred)
         self.unbuilt: set[str] = set()
+        self.steps = Counter[str]()
         undated = tuple(dict.fromkeys([*found.terms.undated, *later]))
         found.terms = replace(found.terms, undated=undated)
         self.asked, self.terms, self.notes = [*found.wanted], found.terms, [*found.notes]
@@ -189,7 +192,8 @@ class _Solving:
         """Or, where a release is at fault in itself, pinned at the next one."""
         found, name, why = self.found, each.name or "", self.why(conflict, named)
         broken = rf"\b{re.escape(name)}\S* (has invalid metadata|does not build)"
-        if re.search(broken, str(conflict)):
+        self.steps[name] += 1
+        if re.search(broken, str(conflict)) and self.steps[name] <= _MOST_STEPS:
             allowed, day = self.registry.releases(each), found.terms.cutoff or "9"
             tried = [r for r in allowed if str(r.day) <= day] or allowed
             if later := lookup.after(self.registry.releases(replace(each, specifier="")), tried):
@@ -216,6 +220,7 @@ class _Solving:
             else:
                 continue
             found.wanted, found.terms, found.notes = [*self.asked], self.terms, [*self.notes]
+            self.steps.clear()
             return
         raise conflict
 

@@ -108,5 +108,12 @@ def resolve(
             f"{n}!={v}" for n, v in moved.items() if not from_conda.has(n, v, system, sources)
         ]
         if not absent:
-            return replace(found, versions=versions)
+            return replace(found, versions=versions, addresses=_as_written(found, terms))
         resolver = replace(resolver, constraints=[*resolver.constraints, *absent])
+
+
+def _as_written(found: Resolution, terms: Terms) -> dict[str, str]:
+    """uv rewrites an address, and with it a variable or a login that the project put there."""
+    pinned = r"\S+ @ (git\+\S*@[0-9a-f]{40}\S*|http\S+)"
+    own = {name_in(r): x[1] for r in terms.requirements if (x := re.match(pinned, r))}
+    return {name: own.get(name, address) for name, address in found.addresses.items()}
