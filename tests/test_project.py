@@ -166,7 +166,8 @@ def test_check_gets_the_packages_that_it_lacks(jaxlock, repository, mirror):
     files.write_text(repository / "requirements.txt", "jax==1.2.3\n")
     assert taken() == needed
 
-    printed = jaxlock("init", repository, "--check", "python -c 'import secret'", status=1)
+    check = "--line", "1.2.3", "--check", "python -c 'import secret'"
+    printed = jaxlock("init", repository, *check, status=1)
     assert "Name the package that has secret" in printed
     assert not any("secret" in path for path, _ in mirror.requests)
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ _FROM = re.compile(rf"from ((?:{_ROOTS})\b[\w.]*) import (\([^)]*|.*)")
 Span = tuple[int, int]
 """The position of the first release that has a name, and of the one that removed it."""
 _NEVER = 10**6
+#: A name that was guarded, or in a comment, in so many files is taken to be so in the rest.
+_MOST_SCANS = 5
 
 
 @dataclass
@@ -26,12 +29,15 @@ class Bounds:
     """By package, the use of the name that came last."""
     earliest: dict[str, tuple[int, api.Use]] = field(default_factory=dict)
     """By package, the use of the name that went first."""
+    suspected: Counter[str] = field(default_factory=Counter)
 
     def read(
         self, source: str, file: str, placed: Callable[[api.Use], api.Use] | None = None
     ) -> None:
         """Only a file whose text may tighten a bound is scanned, which spares nearly all."""
-        roots = {name.partition(".")[0] for name in _spelled(source) if any(self._tightens(name))}
+        names = [name for name in _spelled(source) if any(self._tightens(name))]
+        self.suspected.update(names)
+        roots = {name.partition(".")[0] for name in names if self.suspected[name] <= _MOST_SCANS}
         for root in sorted(roots):
             with contextlib.suppress(SyntaxError):
                 for use in api.scan(source, api.load(_PACKAGES[root]), file, roots=[root]):
