@@ -144,7 +144,7 @@ def test_resolver_is_told_of_python_packages_alone(line):
         (127, "sh: 1: trian: not found", 1),
         (2, "python: can't open file 'train.py'", 1),
         (1, "", 3),
-        (1, "FileNotFoundError: [Errno 2] No such file: '/tmp/x{}/data'", 3),
+        (1, "FileNotFoundError: [Errno 2] No such file: '/data/run{}'", 3),
         (1, "ModuleNotFoundError: No module named 'secret'", 3),
         (1, "Exception: \nYou appear to be missing a simulator", 3),
         (1, "ImportError: cannot import name 'net' from 'mine' (/code/mine.py)", 3),
