@@ -34,7 +34,12 @@ IN_A_LINE = {"jax", "jaxlib", "flax", "haiku", "optax", "chex", "orbax", "numpy"
 IN_A_LINE |= {"setuptools", "pip"}
 
 
+def package_of(module: str) -> str:
+    """The well-known one, else the module's own name. Only to compare with, never to install."""
+    return normalise(name_in(PACKAGES.get(module, module)))
+
+
 def supplies(package: str, module: str) -> bool:
     """By the names alone, and so only a likelihood."""
-    usual = normalise(name_in(PACKAGES.get(module, module))).removesuffix("-headless")
+    usual = package_of(module).removesuffix("-headless")
     return package.startswith(usual) or f"-{normalise(module)}" in package

@@ -162,6 +162,8 @@ class Search:
 
     def _import(self, name: str, new: Mapping[str, str]) -> str | None:
         """From a folder of its own, so that a failure leaves the environment alone."""
+        if not new:
+            return None
         with files.scratch() as folder:
             command: list[str | Path] = [
                 "pip",
@@ -172,8 +174,6 @@ class Search:
                 "--target",
                 folder / "site",
             ]
-            if not new:
-                return None
             finished = uv.run([*command, *pins(new)], self.registry.sources)
             if finished.status:
                 return short(printable(finished.tail(3)), 200)

@@ -90,10 +90,11 @@ def everywhere(
     jobs = [(base, platform) for base in bases for platform in base.platforms]
     found: dict[str, dict[str, PlatformLock]] = {}
     for (base, platform), outcome in zip(jobs, in_parallel(lock, jobs), strict=True):
+        if base.target != "cpu" and platform not in found.get("cpu", {}):
+            continue
         if isinstance(outcome, str):
-            if base.target == "cpu" or platform in found.get("cpu", {}):
-                unlocked.setdefault(outcome, []).append(f"{base.target} on {platform}")
-        elif platform in found.get("cpu", {}) or base.target == "cpu":
+            unlocked.setdefault(outcome, []).append(f"{base.target} on {platform}")
+        else:
             found.setdefault(base.target, {})[platform] = outcome
     notes = [f"No lock for {', '.join(where)}: {why}." for why, where in unlocked.items()]
     by_target = {base.target: base for base, _ in jobs}

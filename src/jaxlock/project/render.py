@@ -25,8 +25,9 @@ def is_ours(name: str) -> bool:
 
 
 def files(project: Project) -> dict[str, str]:
-    texts = {"pixi.toml": _manifest(project), ".gitignore": ".pixi/\npixi.lock\n"}
-    if names := _index_names(project):
+    names = _index_names(project)
+    texts = {"pixi.toml": _manifest(project, bool(names)), ".gitignore": ".pixi/\npixi.lock\n"}
+    if names:
         texts[_MAPPING] = json.dumps(names, indent=2) + "\n"
     for target, record in project.records.items():
         texts[f"record-{target}.json"] = record.dumps()
@@ -40,7 +41,7 @@ def files(project: Project) -> dict[str, str]:
     return texts
 
 
-def _manifest(project: Project) -> str:
+def _manifest(project: Project, mapped: bool) -> str:
     state, features = project.state, dict[str, Any]()
     for target, record in project.records.items():
         feature = {"platforms": [*record.platforms], **pixi_manifest.feature(record)}
@@ -60,7 +61,7 @@ def _manifest(project: Project) -> str:
         "pypi-options": options,
         "feature": features,
     }
-    if _index_names(project):
+    if mapped:
         document["workspace"]["conda-pypi-map"] = {"conda-forge": _MAPPING}
     header = _HEADER.format(line=state.terms.line, folder=OURS, names=", ".join(features))
     return header + pixi_manifest.dumps(document)

@@ -9,7 +9,7 @@ from jaxlock.errors import UsageError
 from jaxlock.project import code, declared, known, tree, wanted
 from jaxlock.project.declared import locks
 from jaxlock.project.wanted import Wanted
-from jaxlock.record import Record, name_in, normalise
+from jaxlock.record import Record
 
 COMMAND_LINE = "the command line"
 
@@ -45,7 +45,7 @@ class Survey:
 
     def supply(self, module: str) -> int | None:
         """Require a module's package, the project's optional one first. Returns its position."""
-        usual = normalise(name_in(known.PACKAGES.get(module, module)))
+        usual = known.package_of(module)
         roles = {each.role for each in self.wanted if each.name == usual}
         if module in self.supplied or ("required" in roles and usual != "setuptools"):
             return None

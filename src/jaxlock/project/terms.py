@@ -1,6 +1,7 @@
 """What a project asks of the resolver on a line, and the resolver that follows from it."""
 
 import datetime
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -42,8 +43,12 @@ def libraries(lock: PlatformLock | None) -> dict[str, str]:
     return {name: version for name, version in found.items() if name not in from_conda.INSTALLERS}
 
 
+#: A System works out its table of wheel tags on first use, so equal ones are one object.
+_shared_system = functools.cache(System)
+
+
 def system_of(record: Record, platform: str, python: str) -> System:
-    return System(python, platform, record.request.glibc, record.request.macos)
+    return _shared_system(python, platform, record.request.glibc, record.request.macos)
 
 
 def resolve(
