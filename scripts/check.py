@@ -6,13 +6,16 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from jaxlock import compatibility, swap
+from jaxlock import compatibility, sealed, swap
 from jaxlock.errors import JaxlockError, handled
+from jaxlock.evidence import Evidence, Proof
+from jaxlock.formats import pixi_deferred
 from jaxlock.record import Record
-from scripts import ROOT
+from scripts import ROOT, manifest
 from scripts.colab import lock as colab
+from scripts.colab.overlay import path_of
 from scripts.lock import answers, odd_versions
-from scripts.repository import Repository
+from scripts.repository import LockedLine, Repository
 
 _ADDRESS = re.compile(rb"\b[a-z][a-z0-9+]*://")
 
@@ -24,20 +27,43 @@ def problems(repository: Repository) -> list[str]:
             found += _tools(repository) if name == "tools" else _line(repository, name)
         except JaxlockError as error:
             found.append(str(error))
-    known = ("tools", *repository.envs.lines)
-    strays = (p.name for p in repository.catalog.folder.glob("[!.]*") if p.name not in known)
-    found += (f"lockfiles/{name} comes from nothing in envs/: delete it" for name in sorted(strays))
+    known = ("tools", pixi_deferred.FOLDER, *repository.envs.lines)
+    strays = [f"lockfiles/{p.name}" for p in repository.catalog.folder.glob("[!.]*")]
+    strays = [name for name in strays if name.removeprefix("lockfiles/") not in known]
     try:
-        found += _differing(repository.root, "", repository.derived_files())
+        derived = repository.derived_files()
+        found += _differing(repository.root, "", derived)
+        strays += repository.unused_deferred(derived)
     except JaxlockError as error:
         found.append(str(error))
+    found += (f"{name} comes from nothing in envs/: delete it" for name in sorted(strays))
     return list(dict.fromkeys(text.replace(f"{repository.root}/", "") for text in found))
+
+
+def notes(repository: Repository) -> list[str]:
+    """Return what is true and may stay so: earlier suites' proofs, and targets left behind."""
+    found, earlier = list[str](), dict[str, list[str]]()
+    for name in repository.catalog.lines():
+        line = repository.read_line(name)
+        shown = [(t, p) for t, each in line.evidence.items() for p in each.platforms.values()]
+        shown += (("Colab", overlay.replica) for overlay in line.colab if overlay.replica)
+        for what in dict.fromkeys(w for w, proof in shown if proof.is_stale(repository.suite)):
+            earlier.setdefault(what, []).append(name)
+        found += (
+            f"{name} {what} is missing or behind: the index refused {', '.join(refusal.names)}. "
+            "`pixi run lock` tries again."
+            for what, refusal in line.refused.items()
+        )
+    if earlier:
+        rows = "".join(f"\n  {what}: {', '.join(names)}" for what, names in earlier.items())
+        found.append(f"proofs from an earlier suite, which `pixi run prove --stale` renews:{rows}")
+    return found
 
 
 def _addresses(repository: Repository) -> Iterator[str]:
     locks = {f"lockfiles/{n}": data for n, data in swap.contents(repository.catalog.folder).items()}
-    if (manifest := repository.root / "pixi.toml").exists():
-        locks["pixi.toml"] = manifest.read_bytes()
+    if (root_manifest := repository.root / "pixi.toml").exists():
+        locks["pixi.toml"] = root_manifest.read_bytes()
     for name, data in sorted(locks.items()):
         if address := _ADDRESS.search(data):
             line = data.count(b"\n", 0, address.start()) + 1
@@ -56,28 +82,51 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
     line, jobs = repository.read_line(name), repository.envs.jobs(name)
     for target in sorted(jobs.keys() | line.records.keys()):
         where, record = f"lockfiles/{name}/{target}", line.records.get(target)
-        evidence = line.evidence.get(target)
+        evidence, job = line.evidence.get(target), jobs.get(target)
+        behind = bool(job and _was_refused(line, target, sealed.digest(job)))
+        if behind and not record:
+            continue
         if not record or not evidence:
             yield f"{where}/{'evidence' if record else 'record'}.json is missing"
             return
-        current = target in jobs and answers(record, jobs[target])
-        if not current or (record.line, record.driver) != (name, repository.envs.driver(target)):
+        current = job and answers(record, job) and record.driver == repository.envs.driver(target)
+        if record.line != name or not (current or behind):
             yield f"{where}/record.json is stale: envs/ asks for something else"
-        if evidence.record != record.digest:
-            yield f"{where}/evidence.json belongs to another record"
-        elif any(p.suite not in (None, repository.suite) for p in evidence.platforms.values()):
-            yield f"{where}/evidence.json is stale: the smoke tests have changed"
-        elif (listed := repository.envs.lines[name].defects_on(target)) != (
-            evidence.measured("linux-64").defects
-        ):
-            yield f"{where}/evidence.json does not show the listed defects: {', '.join(listed)}"
+        if "cpu" in line.records and not (behind or manifest.extends(record, line.records["cpu"])):
+            yield f"{where}/record.json differs from cpu in a version that they share"
+        listed = None if behind else repository.envs.lines[name].defects_on(target)
+        if problem := _unproven(record, evidence, listed, repository.suite):
+            yield f"{where}/evidence.json {problem}"
         for platform, versions in odd_versions(record).items():
             yield f"{where}/record.json has other libraries on {platform}: {', '.join(versions)}"
     yield from _measured(repository, name, line.records)
-    made = {(o.runtime, o.kind): o.inputs for o in line.colab if colab.proven(o, repository.suite)}
-    if made != colab.wanted(name, line.records, repository):
-        yield f"lockfiles/{name}/colab is stale: its line, envs/ or the smoke tests have changed"
+    made = {overlay.path: overlay.inputs for overlay in line.colab if colab.proven(overlay)}
+    wanted = {path_of(*key): x for key, x in colab.wanted(name, line.records, repository).items()}
+    for path in sorted(made.keys() | wanted.keys()):
+        if made.get(path) != wanted.get(path) and not _was_refused(line, path, wanted.get(path)):
+            yield f"lockfiles/{name}/{path} is stale: its line or envs/ has changed"
     yield from _folder(repository, name, repository.line_files(line))
+
+
+def _was_refused(line: LockedLine, what: str, wanted: str | None) -> bool:
+    """Whether `lock` tried to make exactly what is wanted now, and met a refusal."""
+    return what in line.refused and line.refused[what].wanted == wanted
+
+
+def _unproven(
+    record: Record, evidence: Evidence, defects: Mapping[str, str] | None, suite: str
+) -> str | None:
+    if evidence.record != record.digest:
+        return "belongs to another record"
+    if "linux-64" not in record.platforms:
+        return None
+    proof = evidence.platforms.get("linux-64", Proof("locked"))
+    if proof.level == "locked":
+        return "is only `locked` on linux-64: run `pixi run prove --stale` there"
+    # An earlier suite may have had other tests.
+    if defects is not None and not proof.is_stale(suite) and defects != proof.defects:
+        return f"does not show the listed defects: {', '.join(defects)}"
+    return None
 
 
 def _measured(repository: Repository, name: str, records: Mapping[str, Record]) -> Iterator[str]:
@@ -107,11 +156,14 @@ def _differing(root: Path, prefix: str, texts: Mapping[str, str]) -> Iterator[st
 
 def main() -> int:
     argparse.ArgumentParser(prog="pixi run check", description=__doc__).parse_args()
-    if found := problems(Repository(ROOT)):
+    repository = Repository(ROOT)
+    if found := problems(repository):
         raise JaxlockError(
             "the generated files are not what envs/ gives:\n  " + "\n  ".join(found),
             "Undo edits with `git restore`, make the change in envs/, and run `pixi run lock`.",
         )
+    for note in notes(repository):
+        print(f"note: {note}")
     print("Every generated file is current.")
     return 0
 

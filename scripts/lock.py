@@ -6,15 +6,17 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from jaxlock import solve, swap
+from jaxlock import sealed, solve, swap
 from jaxlock.catalog import pick_line
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.record import PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry import releases, sources
+from jaxlock.registry.refusal import Refused
 from jaxlock.solve import Job
-from scripts import ROOT, changes, prove
+from scripts import ROOT, changes, manifest, prove
 from scripts.colab import lock as colab
+from scripts.refusals import NotRun, Refusal, describe
 from scripts.repository import LockedLine, Repository
 
 #: None keeps every version that it can, and an empty list frees them all.
@@ -68,10 +70,23 @@ def _pure(wheel: Wheel) -> Wheel:
 
 def solved(
     repository: Repository, name: str, old: Mapping[str, Record], upgrade: Upgrade
-) -> dict[str, Record]:
-    envs, jobs = repository.envs, repository.envs.jobs(name)
-    solution = _solved(f"line {name}", jobs, old, upgrade)
-    return {t: Record(name, t, job.request, solution[t], envs.driver(t)) for t, job in jobs.items()}
+) -> tuple[dict[str, Record], NotRun]:
+    """Return the records that solve, and the targets for which the index refused a package."""
+    envs, jobs, refused = repository.envs, repository.envs.jobs(name), NotRun()
+    while True:
+        try:
+            solution = _solved(f"line {name}", jobs, old, upgrade)
+            break
+        except solve.JobRefused as error:
+            if error.job == "cpu":
+                raise
+            refused[error.job] = error.names
+            del jobs[error.job]
+    records = {
+        target: Record(name, target, job.request, solution[target], envs.driver(target))
+        for target, job in jobs.items()
+    }
+    return records, refused
 
 
 def odd_versions(record: Record) -> dict[str, list[str]]:
@@ -88,22 +103,48 @@ def odd_versions(record: Record) -> dict[str, list[str]]:
     return {platform: versions for platform, versions in odd.items() if versions}
 
 
-def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> None:
-    publish(repository, name, solved(repository, name, repository.read_line(name).records, upgrade))
+def lock_line(repository: Repository, name: str, upgrade: Upgrade) -> NotRun:
+    old = repository.read_line(name).in_step
+    return publish(repository, name, *solved(repository, name, old, upgrade))
 
 
-def publish(repository: Repository, name: str, records: Mapping[str, Record]) -> None:
-    """Nothing of the line is written until every target has passed."""
-    old = repository.read_line(name)
+def publish(
+    repository: Repository, name: str, records: Mapping[str, Record], refused: NotRun | None = None
+) -> NotRun:
+    """Prove the records and write the line. Returns what could not be fetched.
+
+    Nothing is written if a test fails. A target that needs a refused package keeps the record and
+    the evidence that it had.
+    """
+    old, jobs = repository.read_line(name), repository.envs.jobs(name)
     for platform, versions in odd_versions(records["cpu"]).items():
         raise JaxlockError(
             f"line {name} solves to other libraries on {platform}: {', '.join(versions)}",
             f"`pixi run curate {name}` finds the missing wheels, or leaves the platform out.",
         )
-    _report(name, old.records, records)
-    evidence = {t: prove.completed(r, old.evidence.get(t), repository) for t, r in records.items()}
-    overlays = colab.overlays(name, records, old.colab, repository)
-    repository.write_line(name, LockedLine(dict(records), evidence, overlays))
+    not_run, new, evidence, behind = dict(refused or {}), {}, {}, {}
+    for target, job in jobs.items():
+        try:
+            if record := records.get(target):
+                evidence[target] = prove.completed(record, old.evidence.get(target), repository)
+                new[target] = record
+                continue
+        except Refused as error:
+            if target == "cpu":
+                raise
+            not_run[target] = error.names
+        if kept := old.records.get(target):
+            new[target] = kept
+            evidence[target] = prove.carried_over(kept, old.evidence.get(target))
+        if not (kept and answers(kept, job) and manifest.extends(kept, records["cpu"])):
+            behind[target] = Refusal(sealed.digest(job), not_run[target])
+    _report(name, old.records, new)
+    overlays, unproven = colab.overlays(name, new, old.colab, repository)
+    not_run |= {path: refusal.names for path, refusal in unproven.items()}
+    repository.write_line(name, LockedLine(new, evidence, overlays, behind | unproven))
+    for what, names in not_run.items():
+        print(describe(f"{name} {what}", names), flush=True)
+    return not_run
 
 
 def use_own_pixi() -> None:
@@ -112,20 +153,34 @@ def use_own_pixi() -> None:
 
 
 def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:
+    """A refusal that stops a whole line, or the tools, is an error once the others are done."""
     use_own_pixi()
     names = [*repository.envs.lines]
     if line:
         names = [] if line == "tools" else [pick_line(line, names)]
+    stopped = []
     with repository.writing():
         _require_locked(repository, upgrade or ())
         try:
-            lock_tools(repository, upgrade if line in (None, "tools") else None)
-            for name in names:
-                lock_line(repository, name, upgrade)
+            for name in ("tools", *names):
+                try:
+                    if name == "tools":
+                        lock_tools(repository, upgrade if line in (None, "tools") else None)
+                    else:
+                        lock_line(repository, name, upgrade)
+                except Refused as error:
+                    if not (repository.catalog.folder / "tools").exists():
+                        raise  # no line can be written without them
+                    stopped.append(describe(name, error.names))
         finally:
             # Also after a failure, so that the lines which did pass are published whole.
             if (repository.catalog.folder / "tools").exists():
                 repository.write_derived()
+    if stopped:
+        raise JaxlockError(
+            "these were left as they were:\n  " + "\n  ".join(stopped),
+            "Run it again where the index serves those packages.",
+        )
 
 
 def _require_locked(repository: Repository, names: Collection[str]) -> None:

@@ -1,65 +1,32 @@
 """Install locks afresh with every hash checked, run the smoke tests, and write the evidence."""
 
 import argparse
+import math
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from jaxlock import environment, files, hardware, integrity, platforms, sealed, verify
-from jaxlock.catalog import Catalog, full_target, pick_line
+from jaxlock import environment, files, hardware, integrity, platforms, verify
+from jaxlock.catalog import TARGETS, Catalog, full_target, pick_line
 from jaxlock.console import say
-from jaxlock.errors import JaxlockError, handled
+from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
-from jaxlock.smoke import pytest_set, runner
-from jaxlock.smoke.report import Report
-from scripts import ROOT, memo
+from jaxlock.smoke import runner
+from scripts import ROOT
+from scripts.colab import replica, runtime
+from scripts.colab.overlay import Overlay
+from scripts.proofs import SmokeFailed, proof_of, remembered, smoke
+from scripts.refusals import Tally
 from scripts.repository import Repository
 
-
-class SmokeFailed(JaxlockError):
-    def __init__(self, title: str, report: Report) -> None:
-        super().__init__(
-            f"{title} failed its smoke tests:\n{report.summary()}",
-            "`pixi run curate LINE` looks for the package at fault. The old lock is unchanged.",
-        )
-        self.report = report
-
-
-def smoke(
-    env: environment.Environment, catalog: Catalog, title: str, options: runner.Options
-) -> Report:
-    """A whole run that must pass. Here libtpu never gets a network unless it has a TPU."""
-    pytest = pytest_set.cached(catalog.tool("pytest"), Origin(sources.public()))
-    isolate = env.target() == "tpu" or bool(runner.without_network())
-    report = runner.run(env, pytest, replace(options, isolate=isolate))
-    if not report.ok:
-        raise SmokeFailed(title, report)
-    return report
-
-
-def proof_of(report: Report, installed_mb: int | None = None) -> Proof:
-    on_cpu = report.facts["devices"]["platform"] == "cpu"
-    return Proof(
-        level=report.level or "locked",
-        suite=report.suite,
-        hardware=f"{hardware.processor()} (devices: {report.devices})"
-        if on_cpu
-        else report.devices,
-        passed=len(report.with_outcome("passed")),
-        left_out=report.left_out(),
-        compiled_for=tuple(report.compiled_for),
-        installed_mb=installed_mb,
-        cuda_libraries=report.facts.get("cuda_libraries", {}),
-        gpu_architectures={
-            k: tuple(v) for k, v in report.facts.get("gpu_architectures", {}).items()
-        },
-        defects=report.defects(),
-    )
+__all__ = ["SmokeFailed", "Subject", "completed", "measure", "prove_each", "subjects"]
 
 
 def measure(
@@ -90,16 +57,15 @@ def _size(env: environment.Environment) -> int:
     return round(sum(Path(file.path).lstat().st_size for file in listed) // 10**6, -1)
 
 
-def carried_over(record: Record, old: Evidence | None, suite: str) -> Evidence:
-    """Only what was shown for this very record by this very suite still counts."""
+def carried_over(record: Record, old: Evidence | None) -> Evidence:
+    """Return the proofs that are of this very record, whichever suite they are from."""
     proofs = old.platforms if old and old.record == record.digest else {}
-    current = {platform: proof for platform, proof in proofs.items() if proof.suite == suite}
-    return Evidence(record.digest, {p: current.get(p, Proof("locked")) for p in record.platforms})
+    return Evidence(record.digest, {p: proofs.get(p, Proof("locked")) for p in record.platforms})
 
 
 def completed(record: Record, old: Evidence | None, repository: Repository) -> Evidence:
     """The evidence, with this platform proven if it was not."""
-    evidence, here = carried_over(record, old, repository.suite), platforms.current()
+    evidence, here = carried_over(record, old), platforms.current()
     if here not in record.platforms or evidence.platforms[here].level != "locked":
         return evidence
     defects = repository.envs.lines[record.line].defects_on(record.target)
@@ -109,36 +75,110 @@ def completed(record: Record, old: Evidence | None, repository: Repository) -> E
     return evidence.with_proof(here, proof)
 
 
-def remembered(subject: object, repository: Repository, prove: Callable[[], Proof]) -> Proof:
-    """A proof stays in the cache, so a run that is killed or fails later need not repeat it."""
-    return memo.remembered(Proof, "proofs", f"{sealed.digest(subject)} {repository.suite}", prove)
+@dataclass(frozen=True)
+class Subject:
+    """What one run proves: a line's target, or the Colab file that was made from it."""
+
+    line: str
+    target: str
+    overlay: Overlay | None = None
+
+    @property
+    def title(self) -> str:
+        if self.overlay:
+            return f"{self.line} {self.overlay.path}"
+        return f"{self.line} {self.target} on {platforms.current()}"
+
+
+def subjects(
+    repository: Repository, lines: Sequence[str], targets: Collection[str], *, stale: bool
+) -> list[Subject]:
+    """Return what this platform can prove, the CPU first, since a release needs that."""
+    here, found = platforms.current(), []
+    for name in lines:
+        line = repository.read_line(name)
+        for target, record in line.records.items():
+            proof = carried_over(record, line.evidence.get(target)).platforms.get(here)
+            if proof and (not stale or proof.suite != repository.suite):
+                found.append(Subject(name, target))
+        found += (
+            Subject(name, runtime.TARGETS[overlay.kind], overlay)
+            for overlay in line.colab
+            if stale and here == runtime.PLATFORM and overlay.path not in line.refused
+            if overlay.replica and overlay.replica.is_stale(repository.suite)
+        )
+    chosen = (subject for subject in found if subject.target in targets)
+    return sorted(chosen, key=lambda subject: (subject.target != "cpu", bool(subject.overlay)))
+
+
+def _prove(repository: Repository, subject: Subject, require_device: bool) -> str:
+    """Run the suite, write its proof beside the others, and return the level that it reached."""
+    name, target, overlay = subject.line, subject.target, subject.overlay
+    line = repository.read_line(name)
+    if overlay:
+        proof = replica.proof(name, overlay, repository)
+        proven = replace(overlay, replica=(overlay.replica or proof).followed_by(proof))
+        line = replace(line, colab=tuple(proven if o == overlay else o for o in line.colab))
+    else:
+        record, defects = line.records[target], repository.envs.lines[name].defects_on(target)
+        proof = measure(record, repository.catalog, require_device, defects)
+        old = carried_over(record, line.evidence.get(target))
+        evidence = old.with_proof(platforms.current(), proof)
+        line = replace(line, evidence={**line.evidence, target: evidence})
+    repository.write_line(name, line)
+    repository.write_derived()
+    return proof.level
+
+
+def prove_each(
+    repository: Repository,
+    chosen: Sequence[Subject],
+    *,
+    require_device: bool = False,
+    seconds: float = math.inf,
+) -> Tally:
+    """Each proof is written at once, so a killed run resumes. None starts after `seconds`."""
+    tally, start = Tally(), time.monotonic()
+    with repository.writing():
+        for subject in chosen:
+            if time.monotonic() - start > seconds:
+                tally.out_of_time(subject.title)
+            else:
+                tally.attempt(subject.title, partial(_prove, repository, subject, require_device))
+    return tally
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run prove", description=__doc__)
     parser.add_argument("line", nargs="?", help="default: every line")
     parser.add_argument("target", nargs="?", help="default: every target for this platform")
+    parser.add_argument(
+        "--target",
+        dest="targets",
+        action="append",
+        type=full_target,
+        choices=TARGETS,
+        help="only this target of each line; may be repeated",
+    )
+    parser.add_argument(
+        "--stale",
+        action="store_true",
+        help="only what the present smoke tests have not proven here, Colab's files included",
+    )
     parser.add_argument("--require-device", action="store_true", help="fail without the GPU or TPU")
     args = parser.parse_args()
-    repository, here = Repository(ROOT), platforms.current()
+    if args.target and args.targets:
+        raise UsageError("the target is given twice", "Give it after the line, or with --target.")
+    repository = Repository(ROOT)
     catalog = repository.catalog
-    with repository.writing():
-        for name in [pick_line(args.line, catalog.lines())] if args.line else catalog.lines():
-            line = repository.read_line(name)
-            if args.target:
-                catalog.record(name, args.target).on(here)
-            for target, record in line.records.items():
-                if here in record.platforms and full_target(args.target or target) == target:
-                    defects = repository.envs.lines[name].defects_on(target)
-                    proof = measure(record, catalog, args.require_device, defects)
-                    old = carried_over(record, line.evidence.get(target), repository.suite)
-                    line = replace(
-                        line, evidence={**line.evidence, target: old.with_proof(here, proof)}
-                    )
-                    repository.write_line(name, line)
-                    repository.write_derived()
-                    print(f"{name} {target} on {here}: {proof.level}")
-    return 0
+    lines = [pick_line(args.line, catalog.lines())] if args.line else catalog.lines()
+    if args.target:
+        catalog.record(lines[0], args.target).on(platforms.current())
+    targets = [full_target(args.target)] if args.target else args.targets or TARGETS
+    chosen = subjects(repository, lines, targets, stale=args.stale)
+    tally = prove_each(repository, chosen, require_device=args.require_device)
+    # Whoever names one target is waiting for its proof, so a refusal is no success then.
+    return tally.finish() or int(bool(args.target and tally.not_run))
 
 
 if __name__ == "__main__":

@@ -6,16 +6,28 @@ import sys
 from pathlib import Path
 
 from jaxlock import export, files
-from jaxlock.catalog import Catalog
 from jaxlock.console import say
-from jaxlock.errors import handled
+from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
 from jaxlock.registry import sources
-from scripts import ROOT
+from jaxlock.registry.refusal import Refused
+from scripts import ROOT, refusals
 from scripts.image.context import build_wheel
+from scripts.repository import Repository
+
+
+def require_current_cpu_evidence(repository: Repository) -> None:
+    catalog = repository.catalog
+    proofs = {n: catalog.evidence(n, "cpu").platforms.get("linux-64") for n in catalog.lines()}
+    if stale := [n for n, proof in proofs.items() if proof and proof.suite != repository.suite]:
+        raise JaxlockError(
+            f"the present smoke tests have not run on the CPU of {', '.join(stale)}",
+            "Run `pixi run prove --stale --target cpu` on linux-64, and commit the evidence.",
+        )
 
 
 def write_exports(record: Record, folder: Path) -> None:
+    """A format that holds addresses is left out, and named, where the index refuses a wheel."""
     name = f"jax-{record.line}-{record.target}"
     names = {
         "requirements": f"{name}.requirements.txt",
@@ -28,14 +40,20 @@ def write_exports(record: Record, folder: Path) -> None:
     if record.request.from_conda:
         del names["requirements"], names["pylock"]
     for kind, filename in names.items():
-        export.export(kind, record, folder / filename, sources.public())
-    shutil.make_archive(str(folder / names["pixi"]), "zip", folder / names["pixi"])
-    files.remove(folder / names["pixi"])
+        try:
+            export.export(kind, record, folder / filename, sources.public())
+        except Refused as refused:
+            print(refusals.describe(filename, refused.names), flush=True)
+    if (workspace := folder / names["pixi"]).is_dir():
+        shutil.make_archive(str(workspace), "zip", workspace)
+        files.remove(workspace)
 
 
 def main() -> int:
     argparse.ArgumentParser(prog="pixi run release", description=__doc__).parse_args()
-    catalog, folder = Catalog(), ROOT / "dist" / "release"
+    repository = Repository(ROOT)
+    require_current_cpu_evidence(repository)
+    catalog, folder = repository.catalog, ROOT / "dist" / "release"
     with files.staged(folder) as draft:
         build_wheel(draft)
         for line in catalog.lines():

@@ -5,15 +5,17 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from jaxlock import environment, files, platforms, process, verify
 from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
-from jaxlock.registry import sources
+from jaxlock.registry import refusal, sources
 from jaxlock.smoke import runner
-from scripts import ROOT, lock, prove
+from scripts import ROOT, lock, proofs, prove
+from scripts.refusals import Tally
 from scripts.repository import Repository
 
 #: With --changed, nothing starts later than this. An accelerator's target takes minutes.
@@ -49,14 +51,17 @@ def through_pixi(
     ours = [path for path in (folder / ".pixi", folder / "pixi.lock") if not path.exists()]
     command = [os.environ["PIXI_EXE"], "install", "--manifest-path", str(folder), "-e", name]
     try:
-        process.run(command, env=sources.without_uv_settings())
+        installed = process.run(command, env=sources.without_uv_settings(), check=False)
+        if installed.status:
+            refusal.raise_if_reported(installed.output, sources.public())
+            raise JaxlockError(f"pixi failed:\n{installed.tail()}")
         env = environment.inspect(folder / ".pixi" / "envs" / name)
         if differences := verify.verify(env, record, check_files=True):
             raise JaxlockError(
                 "pixi's install is not the lock: " + "; ".join(map(str, differences))
             )
         options = runner.Options(only=only, defects=defects)
-        report = prove.smoke(env, repository.catalog, record.title, options)
+        report = proofs.smoke(env, repository.catalog, record.title, options)
         return (
             report.level or f"exactly the lock; {len(report.with_outcome('passed'))} tests passed"
         )
@@ -65,11 +70,20 @@ def through_pixi(
             files.remove(path)
 
 
+def _outcome(record: Record, repository: Repository, route: str, pixi_tests: str | None) -> str:
+    defects = repository.envs.lines[record.line].defects_on(record.target)
+    if route == "pixi":
+        return through_pixi(record, repository, defects, pixi_tests)
+    return prove.measure(record, repository.catalog, False, defects).level
+
+
 def _plan(args: argparse.Namespace, repository: Repository) -> Iterator[Record]:
     catalog, every = repository.catalog, repository.catalog.lines()
     lines = [pick_line(line, every) for line in args.lines] or every
     pairs = [(line, target) for line in lines for target in catalog.targets(line)]
-    for line, target in for_ci(every, changed(ROOT, args.changed)) if args.changed else pairs:
+    for line, target in (
+        for_ci(every, changed(repository.root, args.changed)) if args.changed else pairs
+    ):
         if (line, target) in pairs and target in (args.target or TARGETS):
             record = catalog.record(line, target)
             yield from [record] if platforms.current() in record.platforms else []
@@ -90,24 +104,17 @@ def main() -> int:
     )
     args = parser.parse_args()
     lock.use_own_pixi()
-    repository, start, failed = Repository(ROOT), time.monotonic(), False
+    repository, start, tally = Repository(ROOT), time.monotonic(), Tally()
     for record in _plan(args, repository):
+        title = f"{record.line} {record.target}"
         budget = _CPU_SECONDS if record.target == "cpu" else _ACCELERATOR_SECONDS
         if args.changed and time.monotonic() - start > budget:
-            print(f"{record.line} {record.target}: NOT RUN, out of time", flush=True)
+            tally.out_of_time(title)
             continue
-        defects = repository.envs.lines[record.line].defects_on(record.target)
         for route in [args.route] if args.route else _ROUTES:
-            try:
-                outcome = (
-                    through_pixi(record, repository, defects, args.pixi_tests)
-                    if route == "pixi"
-                    else prove.measure(record, repository.catalog, False, defects).level
-                )
-            except JaxlockError as error:
-                outcome, failed = f"FAILED\n{error}", True
-            print(f"{record.line} {record.target} by {route}: {outcome}", flush=True)
-    return int(failed)
+            step = partial(_outcome, record, repository, route, args.pixi_tests)
+            tally.attempt(f"{title} by {route}", step)
+    return tally.finish()
 
 
 if __name__ == "__main__":

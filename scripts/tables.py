@@ -9,12 +9,13 @@ from jaxlock.catalog import Catalog, environment_name
 from jaxlock.compatibility import Table
 from jaxlock.console import size
 from jaxlock.errors import UsageError
-from jaxlock.evidence import Proof, lacking_code
+from jaxlock.evidence import Proof, in_words, lacking_code
 from scripts import compatibility_tables, figures
 from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import TARGETS
 from scripts.envs import Envs
 from scripts.figures import table
+from scripts.refusals import Refusal
 
 _BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _GPUS = {"K80": 37, "P100": 60, "V100": 70, "T4": 75, "A100": 80, "L4": 89, "H100": 90, "B200": 100}
@@ -26,19 +27,22 @@ def filled_pages(
     catalog: Catalog,
     envs: Envs,
     colab: Mapping[str, Sequence[Overlay]],
-    measured: Sequence[Table] = (),
+    measured: Sequence[Table],
+    *,
+    suite: str,
+    refused: Mapping[str, Mapping[str, Refusal]],
 ) -> dict[str, str]:
     """Each page that has generated blocks, with them filled in."""
     writers: dict[str, Callable[[], str]] = {
-        "overview": lambda: _overview(catalog, envs),
+        "overview": lambda: _overview(catalog, envs, suite) + _behind(refused),
         "absent": lambda: _absent(envs),
         "defects": lambda: _defects(envs),
         "ranges": lambda: compatibility_tables.ranges(measured),
         "range-totals": lambda: compatibility_tables.totals(measured),
-        "targets": lambda: _targets(catalog),
+        "targets": lambda: _targets(catalog, suite),
         "versions": lambda: _versions(catalog),
         "holds": lambda: _holds(envs),
-        "colab": lambda: _colab(envs, colab),
+        "colab": lambda: _colab(envs, colab, suite),
         **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
     }
     pages = {}
@@ -57,17 +61,31 @@ def filled_pages(
     return pages
 
 
-def _overview(catalog: Catalog, envs: Envs) -> str:
+def _overview(catalog: Catalog, envs: Envs, suite: str) -> str:
     rows = []
     for line in catalog.lines():
         record = catalog.record(line, "cpu")
         levels = {
-            t: catalog.evidence(line, t).measured("linux-64").level for t in catalog.targets(line)
+            target: _levels(catalog.evidence(line, target).measured("linux-64"), suite)
+            for target in catalog.targets(line)
         }
         flax = record.first.versions.get("flax", "")
         rows.append([line, record.request.python, flax, *(levels.get(t, "") for t in envs.targets)])
     return table(
         ["jax", "Python", "flax", *(f"`{environment_name(t)}`" for t in envs.targets)], rows
+    )
+
+
+def _levels(proof: Proof, suite: str) -> str:
+    return in_words(proof, suite).replace("*", "\\*")
+
+
+def _behind(refused: Mapping[str, Mapping[str, Refusal]]) -> str:
+    return "".join(
+        f"\n`{what}` of line {line} is missing, or keeps older versions than the rest of the line: "
+        f"the index refused {', '.join(refusal.names)}.\n"
+        for line, refusals in refused.items()
+        for what, refusal in refusals.items()
     )
 
 
@@ -104,7 +122,7 @@ def _code(text: str) -> str:
     return "`" + text.replace("`", "'").replace("|", "\\|") + "`"
 
 
-def _targets(catalog: Catalog) -> str:
+def _targets(catalog: Catalog, suite: str) -> str:
     rows = []
     for line in catalog.lines():
         for target in catalog.targets(line):
@@ -112,7 +130,7 @@ def _targets(catalog: Catalog) -> str:
             proof = evidence.measured("linux-64")
             levels: dict[str, list[str]] = {}
             for platform, each in evidence.platforms.items():
-                levels.setdefault(each.level, []).append(platform)
+                levels.setdefault(_levels(each, suite), []).append(platform)
             rows.append(
                 [
                     line,
@@ -138,7 +156,7 @@ def _versions(catalog: Catalog) -> str:
         record = catalog.record(line, "cpu")
         versions = record.first.versions
         request = record.request
-        facts = [line, request.python, request.glibc, request.macos, request.cutoff or "none"]
+        facts = [line, request.python, request.glibc, request.macos or "", request.cutoff or "none"]
         rows.append([*facts, *(versions.get(name, "") for name in _LIBRARIES)])
     return table(["jax", "Python", "glibc", "macOS", "Cutoff", *_LIBRARIES], rows)
 
@@ -153,9 +171,9 @@ def _holds(envs: Envs) -> str:
     return table(["Lines", "Hold", "Reason", "Check that fails without it"], rows)
 
 
-def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]]) -> str:
+def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]], suite: str) -> str:
     def link(line: str, overlay: Overlay) -> str:
-        level = overlay.replica.level if overlay.replica else "locked"
+        level = _levels(overlay.replica, suite) if overlay.replica else "locked"
         added = len(overlay.wheels) - len(overlay.replaces)
         facts = f"changes {len(overlay.replaces)}, adds {added}; {level}"
         return f"[{line}](../lockfiles/{line}/{overlay.path}) ({facts})"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock import process, uv
-from jaxlock.registry import sources
+from jaxlock.errors import JaxlockError
+from jaxlock.registry import refusal, sources
 from jaxlock.registry.releases import System
 from jaxlock.resolver import Conflict, Resolver, pins
 
@@ -13,7 +14,11 @@ __all__ = ["Conflict", "Solver", "pins", "run"]
 
 
 def run(*arguments: str | Path, check: bool = True) -> process.Finished:
-    return uv.run(["-q", *arguments], sources.public(), check=check)
+    finished = uv.run(["-q", *arguments], sources.public())
+    if check and finished.status:
+        refusal.raise_if_reported(finished.output, sources.public())
+        raise JaxlockError(f"uv failed:\n{finished.tail()}")
+    return finished
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Look for a new JAX, new library releases and lost files. Relock, and write what happened.
 
 Exit status 0 means that any changes are ready for a pull request, and 1 that the report has a
-failure for an issue. What passed is kept either way.
+failure for an issue. What passed is kept either way. A package that the index refuses is no
+failure: the report names what was not run for it.
 """
 
 import argparse
-import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -13,14 +13,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import files
+from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
-from jaxlock.record import Package, Wheel, numbers
+from jaxlock.record import Package, numbers
 from jaxlock.registry import fetch, releases, sources
-from jaxlock.registry.http import Client, Missing
-from scripts import ROOT, changes, compatibility, curate, lock
+from jaxlock.registry.refusal import Refused
+from scripts import ROOT, changes, compatibility, curate, lock, prove
 from scripts.curate import draft
+from scripts.envs import Line
 from scripts.index import build
+from scripts.refusals import describe
 from scripts.repository import Repository
+
+_PROVING_SECONDS = 45 * 60
 
 
 def extend_index(root: Path) -> None:
@@ -28,28 +33,44 @@ def extend_index(root: Path) -> None:
         build.update(path.parent, path.stem)
 
 
-def add_line(root: Path, current: str) -> None:
+def _curate(root: Path, name: str, line: Line, *, afresh: bool = False) -> list[str]:
+    """Curate and publish a line. Returns what could not be fetched, as rows for the report."""
+    repository = Repository(root)
+    found = curate.curated(repository, name, line, afresh=afresh)
+    not_run = curate.publish(repository, name, *found)
+    return [describe(f"{name} {what}", names) for what, names in not_run.items()]
+
+
+def add_line(root: Path, current: str) -> list[str]:
     """Curate a line for the newest JAX, if it has none. That ends the current line's era."""
     jax = releases.of("jax", sources.public())
     newest = [*jax][-1]
     if numbers(newest) <= numbers(current):
-        return
-    repository = Repository(root)
-    old = repository.envs.lines[current]
-    first = replace(draft.draft(repository.envs, newest, None), colab=old.colab)
-    curate.publish(repository, newest, *curate.curated(repository, newest, first))
+        return []
+    envs = Repository(root).envs
+    old = envs.lines[current]
+    not_run = _curate(root, newest, replace(draft.draft(envs, newest, None), colab=old.colab))
     if not old.cutoff:
-        repository, dated = Repository(root), replace(old, cutoff=draft.era_end(current, jax))
-        curate.publish(repository, current, *curate.curated(repository, current, dated))
+        not_run += _curate(root, current, replace(old, cutoff=draft.era_end(current, jax)))
+    return not_run
 
 
-def upgrade(root: Path) -> None:
+def upgrade(root: Path) -> list[str]:
     """Take the newest releases on the current line, and hold back any that fail."""
-    repository = Repository(root)
-    name, line = next(iter(repository.envs.lines.items()))
+    name, line = next(iter(Repository(root).envs.lines.items()))
     # What curation found on the CPU may have been mended upstream, and is cheap to find again.
     line = replace(line, defects=(), holds=tuple(h for h in line.holds if h.targets or not h.error))
-    curate.publish(repository, name, *curate.curated(repository, name, line, afresh=True))
+    return _curate(root, name, line, afresh=True)
+
+
+def refresh_evidence(root: Path) -> list[str]:
+    """Prove again what an earlier suite proved. What there is no time for waits a week."""
+    repository = Repository(root)
+    stale = prove.subjects(repository, repository.catalog.lines(), TARGETS, stale=True)
+    tally = prove.prove_each(repository, stale, seconds=_PROVING_SECONDS)
+    if tally.failed:
+        raise JaxlockError("\n".join([*tally.failed, *tally.not_run]))
+    return tally.not_run
 
 
 def remeasure(root: Path, names: Iterable[str]) -> None:
@@ -67,23 +88,7 @@ def require_downloadable(repository: Repository) -> None:
         records += line.records.values()
         packages += (wheel for overlay in line.colab for wheel in overlay.wheels)
     packages += (p for record in records for x in record.platforms.values() for p in x.packages)
-    packages = list({package.sha256: package for package in packages}.values())
-    public = sources.public()
-    addresses = fetch.locate(packages, public)
-    with (
-        contextlib.closing(Client(public.for_wheels)) as for_wheels,
-        contextlib.closing(Client(public.for_conda)) as for_conda,
-    ):
-
-        def lost(package: Package) -> Package | None:
-            client = for_wheels if isinstance(package, Wheel) else for_conda
-            with contextlib.suppress(Missing):
-                if client.size(addresses[package.sha256]) == package.size:
-                    return None
-            return package
-
-        if missing := list(filter(None, fetch.in_parallel(lost, packages))):
-            raise fetch.gone(missing, ["the registries"])
+    fetch.require_served([*{p.sha256: p for p in packages}.values()], sources.public())
 
 
 def _fenced(title: str, text: str) -> str:
@@ -95,11 +100,13 @@ def weekly(root: Path) -> tuple[str, bool]:
     """The report in Markdown, and whether every step passed."""
     start = Repository(root)
     before = {name: start.read_line(name).records for name in start.catalog.lines()}
-    current, failures = next(iter(start.envs.lines)), []
+    current, failures, not_run = next(iter(start.envs.lines)), [], list[str]()
 
-    def attempt(title: str, step: Callable[[], None]) -> None:
+    def attempt(title: str, step: Callable[[], list[str] | None]) -> None:
         try:
-            step()
+            not_run.extend(step() or ())
+        except Refused as error:
+            not_run.append(describe(title, error.names))
         except JaxlockError as error:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
@@ -110,8 +117,9 @@ def weekly(root: Path) -> tuple[str, bool]:
     end = Repository(root)
     recent = dict.fromkeys([current, end.catalog.lines()[0]])
     attempt("the compatibility table", lambda: remeasure(root, recent))
+    attempt("proofs from an earlier suite", lambda: refresh_evidence(root))
     attempt("downloading every locked file", lambda: require_downloadable(end))
-    sections = []
+    sections = [_fenced("Not run", "\n".join(not_run))] if not_run else []
     for name in end.catalog.lines():
         old = before.get(name) or before.get(current, {})
         if moved := changes.describe(old, end.read_line(name).records):

@@ -7,10 +7,12 @@ from jaxlock import platforms
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record
-from scripts import prove
+from jaxlock.registry.refusal import Refused
+from scripts import proofs
 from scripts.colab import replica, solve
-from scripts.colab.overlay import Overlay
+from scripts.colab.overlay import Overlay, path_of
 from scripts.colab.runtime import PLATFORM, TARGETS, Kind
+from scripts.refusals import Refusal
 from scripts.repository import Repository
 
 
@@ -27,30 +29,36 @@ def wanted(
     }
 
 
-def proven(overlay: Overlay, suite: str) -> bool:
-    return bool(overlay.conflict or (overlay.replica and overlay.replica.suite == suite))
+def proven(overlay: Overlay) -> bool:
+    return bool(overlay.conflict or overlay.replica)
 
 
 def overlays(
     line: str, records: Mapping[str, Record], old: Sequence[Overlay], repository: Repository
-) -> tuple[Overlay, ...]:
-    envs, known, found = repository.envs, {(o.runtime, o.kind, o.inputs): o for o in old}, []
+) -> tuple[tuple[Overlay, ...], dict[str, Refusal]]:
+    """Return the overlays, and by path those that a refused package has left as they were."""
+    known, found, refused = {(o.runtime, o.kind): o for o in old}, [], {}
     for (name, kind), inputs in wanted(line, records, repository).items():
-        if not (overlay := known.get((name, kind, inputs))):
-            overlay = solve.solve(
-                records[TARGETS[kind]], envs.colab, name, envs.runtimes[name], kind
-            )
-            changes = ", ".join(f"{w.name} {w.version}" for w in overlay.wheels)
-            say(f"{line}/{overlay.path}: {changes or f'does not fit: {overlay.conflict}'}")
-        found.append(
-            overlay if proven(overlay, repository.suite) else _proved(line, overlay, repository)
-        )
-    return tuple(found)
+        overlay = known.get((name, kind))
+        try:
+            if not (overlay and overlay.inputs == inputs and proven(overlay)):
+                overlay = _made(line, records[TARGETS[kind]], name, kind, repository)
+        except Refused as error:
+            refused[path_of(name, kind)] = Refusal(inputs, error.names)
+        found += [overlay] if overlay else []
+    return tuple(found), refused
+
+
+def _made(line: str, record: Record, name: str, kind: Kind, repository: Repository) -> Overlay:
+    envs = repository.envs
+    overlay = solve.solve(record, envs.colab, name, envs.runtimes[name], kind)
+    changes = ", ".join(f"{w.name} {w.version}" for w in overlay.wheels)
+    say(f"{line}/{overlay.path}: {changes or f'does not fit: {overlay.conflict}'}")
+    return overlay if proven(overlay) else _proved(line, overlay, repository)
 
 
 def _proved(line: str, overlay: Overlay, repository: Repository) -> Overlay:
     if platforms.current() != PLATFORM:
         raise JaxlockError(f"{line}/{overlay.path} needs proving", f"Run this on {PLATFORM}.")
-    bare = replace(overlay, replica=None)
-    shown = prove.remembered(bare, repository, lambda: replica.proof(line, bare, repository))
+    shown = proofs.remembered(overlay, repository, lambda: replica.proof(line, overlay, repository))
     return replace(overlay, replica=shown)

@@ -28,8 +28,12 @@ class Overlay:
 
     @property
     def path(self) -> str:
-        folder = "colab" if self.runtime == LATEST else f"colab/{self.runtime}"
-        return f"{folder}/requirements-{self.kind}.txt"
+        return path_of(self.runtime, self.kind)
+
+
+def path_of(runtime: str, kind: Kind) -> str:
+    folder = "colab" if runtime == LATEST else f"colab/{runtime}"
+    return f"{folder}/requirements-{kind}.txt"
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Overlays:
         return sealed.dumps(self)
 
 
-def requirements(line: str, overlay: Overlay, runtime: Runtime) -> str:
+def requirements(line: str, overlay: Overlay, runtime: Runtime, *, behind: bool = False) -> str:
     changes = [
         f"{w.name} {overlay.replaces[w.name]} -> {w.version}"
         for w in overlay.wheels
@@ -58,6 +62,8 @@ def requirements(line: str, overlay: Overlay, runtime: Runtime) -> str:
     ]
     if "libtpu" in overlay.replaces:
         notes.append("Colab's torch-xla uses libtpu too, and was not tested with this one.")
+    if behind:
+        notes.append("It was made for an earlier lock or list: the index refused a package since.")
     header = [
         f"# {row}" for note in notes for row in textwrap.wrap(note, 98, break_on_hyphens=False)
     ]

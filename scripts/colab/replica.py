@@ -15,9 +15,9 @@ from jaxlock.hardware import Gpu
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock
-from jaxlock.registry import sources
+from jaxlock.registry import fetch, sources
 from jaxlock.smoke import runner
-from scripts import prove, uv
+from scripts import proofs, uv
 from scripts.colab.overlay import Overlay, requirements
 from scripts.colab.runtime import PLATFORM, Kind, Runtime, matching
 from scripts.repository import Repository
@@ -69,6 +69,7 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
     tip = "Change from_line in envs/colab.toml, or colab in the line's file."
     if not runner.without_network():
         raise JaxlockError("TensorFlow is only run under `unshare -n`", "Allow user namespaces.")
+    fetch.require_served(overlay.wheels, sources.public())  # pip would call a refused one missing
     with built(runtime, overlay.kind, repository) as env:
         before = _pip(env, "check", check=False).splitlines()
         files.write_text(env.prefix / "overlay.txt", requirements(line, overlay, runtime))
@@ -85,5 +86,5 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
             if (ran := process.run(command, env=variables(), check=False)).status:
                 raise JaxlockError(f"{title} breaks {name}:\n{ran.tail(8)}", tip)
         options = runner.Options(gpus=tuple(Gpu(*each) for each in rules.gpus.items()))
-        shown = prove.proof_of(prove.smoke(env, repository.catalog, title, options))
+        shown = proofs.proof_of(proofs.smoke(env, repository.catalog, title, options))
     return replace(shown, hardware=f"a replica of Colab, on {shown.hardware}")

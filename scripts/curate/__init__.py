@@ -8,9 +8,11 @@ from jaxlock.compatibility import Failure
 from jaxlock.console import say
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record, name_in
+from jaxlock.registry.refusal import Refused
 from scripts import linefile, lock, memo, prove, workbench
 from scripts.curate import reach, search
 from scripts.envs import Defect, Line
+from scripts.refusals import NotRun
 from scripts.repository import Repository
 
 _MOST_ROUNDS = 12
@@ -25,32 +27,59 @@ class Failures:
 
 def curated(
     repository: Repository, name: str, line: Line, *, afresh: bool = False
-) -> tuple[Line, dict[str, Record]]:
-    """The line with the holds that it needs, and its records, which have passed.
+) -> tuple[Line, dict[str, Record], NotRun]:
+    """Return the line with the holds that it needs, the records that passed, and what was refused.
 
     The versions that the line has now are kept where they can be, unless `afresh`.
     """
-    records = {} if afresh else repository.read_line(name).records
+    records = {} if afresh else repository.read_line(name).in_step
     for _ in range(_MOST_ROUNDS):
-        line, records = reach.solved(repository, name, line, records)
+        line, records, refused = reach.solved(repository, name, line, records)
         trying = repository.with_line(name, line)
-        here = (r for r in records.values() if platforms.current() in r.platforms)
-        failing = ((record, _failures(record, trying)) for record in here)
-        if not (found := next(((r, failures) for r, failures in failing if failures), None)):
-            return line, records
-        line = _mended(trying, line, records, *found)
+        for record in (r for r in records.values() if platforms.current() in r.platforms):
+            try:
+                if failures := _failures(record, trying):
+                    line = _mended(trying, line, records, record, failures)
+                    break
+            except Refused as error:
+                if record.target == "cpu":
+                    raise
+                refused[record.target] = error.names
+        else:
+            passed = {target: r for target, r in records.items() if target not in refused}
+            return _with_untested_findings(line, repository, name, refused), passed, refused
     raise JaxlockError(
         f"line {name} still fails after {_MOST_ROUNDS} rounds:\n{linefile.dumps(line)}",
         "Try another date with --cutoff.",
     )
 
 
-def publish(repository: Repository, name: str, line: Line, records: Mapping[str, Record]) -> None:
-    """Write the line's file and its folder, or neither."""
+def _with_untested_findings(line: Line, repository: Repository, name: str, refused: NotRun) -> Line:
+    """Return the line with the holds and defects that it had for targets which did not run."""
+    if not (old := repository.envs.lines.get(name)):
+        return line
+    holds = [h for h in old.holds if refused.keys() & h.targets]
+    defects = [d for d in old.defects if refused.keys() & d.targets]
+    return replace(
+        line,
+        holds=tuple(dict.fromkeys([*line.holds, *holds])),
+        defects=tuple(dict.fromkeys([*line.defects, *defects])),
+    )
+
+
+def publish(
+    repository: Repository,
+    name: str,
+    line: Line,
+    records: Mapping[str, Record],
+    refused: NotRun | None = None,
+) -> NotRun:
+    """Write the line's file and its folder, or neither. Returns what could not be fetched."""
     with repository.writing():
         with linefile.trying(repository.root, name, line):
-            lock.publish(Repository(repository.root), name, records)
+            not_run = lock.publish(Repository(repository.root), name, records, refused)
         Repository(repository.root).write_derived()
+    return not_run
 
 
 def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:

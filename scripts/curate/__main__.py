@@ -5,8 +5,9 @@ import datetime
 import sys
 
 from jaxlock.catalog import TARGETS, full_target
+from jaxlock.console import say
 from jaxlock.errors import UsageError, handled
-from scripts import ROOT, curate, linefile, lock
+from scripts import ROOT, curate, linefile, lock, refusals
 from scripts.curate.draft import draft
 from scripts.repository import Repository
 
@@ -35,9 +36,12 @@ def main() -> int:
     lock.use_own_pixi()
     repository = Repository(ROOT)
     first = draft(repository.envs, args.jax, args.cutoff, args.target)
-    line, records = curate.curated(repository, args.jax, first, afresh=bool(args.cutoff))
-    if not args.dry_run:
-        curate.publish(repository, args.jax, line, records)
+    line, records, refused = curate.curated(repository, args.jax, first, afresh=bool(args.cutoff))
+    if args.dry_run:
+        for target, names in refused.items():
+            say(refusals.describe(f"{args.jax} {target}", names))
+    else:
+        curate.publish(repository, args.jax, line, records, refused)
     print(linefile.dumps(line), end="")
     return 0
 

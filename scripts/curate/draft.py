@@ -17,6 +17,7 @@ from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
 from jaxlock.record import name_in, numbers
 from jaxlock.registry import releases, sources
+from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release
 from scripts.envs import Absent, Envs, Line, TargetName
 
@@ -144,9 +145,24 @@ def _absent(
         if target == "tpu" and not any(name_in(r) == "libtpu" for r in _extra(demands, "tpu")):
             yield Absent(target, "This JAX needs a nightly libtpu, which PyPI does not have.")
         elif target.startswith("cuda"):
-            plugin = releases.of(f"jax-{target}-plugin", sources.public()).get(version)
+            try:
+                plugin = releases.of(f"jax-{target}-plugin", sources.public()).get(version)
+            except Refused:
+                yield from _absent_unasked(envs.lines.get(version), target, demands)
+                continue
             if not plugin:
                 yield Absent(target, f"PyPI has no jax-{target}-plugin of this release.")
                 continue
             for platform in (p for p in spec.platforms if p not in lost and lacks(plugin, p)):
                 yield Absent(target, f"jax-{target}-plugin has no wheel for it.", platform)
+
+
+def _absent_unasked(
+    known: Line | None, target: TargetName, demands: list[Requirement]
+) -> list[Absent]:
+    """Return what a CUDA target lacks when the index will not say: as before, or as jax says."""
+    if known:
+        return [each for each in known.absent if each.target == target]
+    if any(demand.name == f"jax-{target}-plugin" for demand in demands):
+        return []
+    return [Absent(target, f"This JAX names no jax-{target}-plugin.")]

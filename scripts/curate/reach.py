@@ -10,9 +10,11 @@ from packaging.version import Version
 from jaxlock.console import say
 from jaxlock.record import Record, name_in
 from jaxlock.registry import releases, sources
+from jaxlock.registry.refusal import unwrapped
 from jaxlock.solve import Unsolvable
 from scripts import lock
 from scripts.envs import Absent, Line
+from scripts.refusals import NotRun
 from scripts.repository import Repository
 
 #: A first wheel for a platform that came later than this after the cutoff is of another era.
@@ -21,18 +23,18 @@ _GRACE = datetime.timedelta(days=270)
 
 def solved(
     repository: Repository, name: str, line: Line, old: Mapping[str, Record]
-) -> tuple[Line, dict[str, Record]]:
+) -> tuple[Line, dict[str, Record], NotRun]:
     while True:
         try:
-            records = lock.solved(repository.with_line(name, line), name, old, None)
+            records, refused = lock.solved(repository.with_line(name, line), name, old, None)
         except Unsolvable as error:
-            named = re.search(r"platform '([\w-]+)'", _prose(error.conflict))
+            named = re.search(r"platform '([\w-]+)'", unwrapped(error.conflict))
             if not named or named[1] == line.platforms[0]:
                 raise
             line = _without(line, error.name, named[1], _reason(error.conflict))
             continue
         if not (odd := lock.odd_versions(records["cpu"])):
-            return line, records
+            return line, records, refused
         platform, versions = next(iter(odd.items()))
         pins = [
             pin for pin in _portable(records["cpu"], platform, line) if pin not in line.portable
@@ -61,13 +63,8 @@ def _without(line: Line, target: str, platform: str, reason: str) -> Line:
     return replace(line, platforms=kept, absent=(*line.absent, absent))
 
 
-def _prose(conflict: str) -> str:
-    """pixi wraps its message, at hyphens too, and draws lines beside it."""
-    return " ".join(re.sub(r"[^ -~]", " ", re.sub(r"(?<=\w-)\n\W*", "", conflict)).split())
-
-
 def _reason(conflict: str) -> str:
-    text = _prose(conflict)
+    text = unwrapped(conflict)
     if found := re.search(r"No candidates were found for ([\w-]+)", text):
         return f"The channel had no such {found[1]} for it."
     if found := re.search(

@@ -79,11 +79,12 @@ def test_convolution_and_its_gradient(convolve):
     random = np.random.default_rng(0)
     images = random.normal(size=(2, 6, 6, 3)).astype(np.float32)
     kernel = random.normal(size=(3, 3, 3, 4)).astype(np.float32)
-    windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(1, 2))
-    expected = np.einsum("nhwcij,ijco->nhwo", windows, kernel)
+    # Sliced here, because NumPy has sliding_window_view only from 1.20.
+    windows = np.array([[images[:, i : i + 4, j : j + 4] for j in range(3)] for i in range(3)])
+    expected = np.einsum("ijnhwc,ijco->nhwo", windows, kernel)
     assert_close(jax.jit(convolve)(kernel, images), expected)
     gradient = jax.jit(jax.grad(lambda k: (convolve(k, images) ** 2).mean()))(kernel)
-    assert_close(gradient, np.einsum("nhwcij,nhwo->ijco", windows, 2 * expected / expected.size))
+    assert_close(gradient, np.einsum("ijnhwc,nhwo->ijco", windows, 2 * expected / expected.size))
 
 
 def flax_remat(w, x):

@@ -64,6 +64,8 @@ def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str 
     if machine.platform not in record.platforms:
         return f"{target} has no lock for {machine.platform}"
     proof = catalog.evidence(line, target).measured(machine.platform)
+    if machine.gpus and target in _CUDA and proof.level == "locked":
+        return f"{target} was never installed, so the GPUs that it has code for are unknown"
     for gpu in machine.gpus:
         if lacking_code(proof, gpu.architecture):
             return f"{target} has no code for compute capability {gpu.architecture / 10}"

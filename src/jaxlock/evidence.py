@@ -26,6 +26,40 @@ class Proof:
     """For each library, the architectures that it has machine code for: 70 is sm_70."""
     defects: dict[str, str] = field(default_factory=dict)
     """The tests that ran and failed, with their errors, where no release avoids the failure."""
+    earlier: "Proof | None" = None
+    """A proof of a higher level for the same record, from an earlier suite."""
+
+    @property
+    def highest(self) -> "Proof":
+        return self.earlier or self
+
+    def is_stale(self, suite: str) -> bool:
+        """Whether tests ran, and they were another suite's."""
+        return self.suite not in (None, suite)
+
+    def followed_by(self, new: "Proof") -> "Proof":
+        """Return the proof after one more run. A lower level never erases a higher one."""
+        known = [replace(self, earlier=None), *filter(None, [self.earlier])]
+        if new.level == "ran":
+            # A run on a device leaves out the compilers' tests, so what they showed stands.
+            defects = {t: e for t, e in self.defects.items() if t.startswith("compilers/")}
+            chips = self.compiled_for if self.suite == new.suite else ()
+            new = replace(new, compiled_for=chips, defects=defects | new.defects)
+        same = next((proof for proof in known if proof.suite == new.suite), new)
+        if _rank(same) > _rank(new) or (same.level, same.defects) == (new.level, new.defects):
+            new = same
+        higher = (proof for proof in known if _rank(proof) > _rank(new))
+        return replace(new, earlier=max(higher, key=_rank, default=None))
+
+
+def _rank(proof: Proof) -> int:
+    return LEVELS.index(proof.level)
+
+
+def in_words(proof: Proof, suite: str) -> str:
+    """Return the levels as tables show them, with a star on those of an earlier suite."""
+    proofs = filter(None, (proof, proof.earlier))
+    return ", ".join(p.level + ("*" if p.is_stale(suite) else "") for p in proofs)
 
 
 @dataclass(frozen=True)
@@ -35,15 +69,8 @@ class Evidence:
     platforms: dict[str, Proof]
 
     def with_proof(self, platform: str, proof: Proof) -> "Evidence":
-        """Under the same suite, only a higher level replaces what is there."""
-        old = self.platforms[platform]
-        if old.suite == proof.suite and LEVELS.index(old.level) >= LEVELS.index(proof.level):
-            return self
-        if (
-            old.suite == proof.suite and not proof.compiled_for
-        ):  # a run on a device compiles for none
-            proof = replace(proof, compiled_for=old.compiled_for)
-        return replace(self, platforms={**self.platforms, platform: proof})
+        now = self.platforms[platform].followed_by(proof)
+        return replace(self, platforms={**self.platforms, platform: now})
 
     def measured(self, platform: str) -> Proof:
         """This platform's proof or, where it was never installed, one that was."""

@@ -3,13 +3,15 @@
 import datetime
 import re
 import sys
+import zipfile
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlock import files, platforms, uv
 from jaxlock.errors import JaxlockError
-from jaxlock.record import name_in
+from jaxlock.record import Wheel, name_in
+from jaxlock.registry import refusal
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 
@@ -55,10 +57,13 @@ class Resolver:
     undated: Collection[str] = ()
     interpreter: Path | None = None
     """Builds the source releases. The default is the one that runs jaxlock."""
+    given: Collection[Wheel] = ()
+    """Taken as their record describes them, so that the index is not asked and cannot refuse."""
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
-        lists = {"constraints": self.constraints, "overrides": self.overrides}
         with files.scratch() as folder:
+            local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
+            lists = {"constraints": [*self.constraints, *local], "overrides": self.overrides}
             wanted, answer = folder / "requirements.in", folder / "requirements.txt"
             wanted.write_text("\n".join(requirements), "utf-8")
             answer.write_text("\n".join(pins(self.preferred)), "utf-8")
@@ -69,8 +74,13 @@ class Resolver:
                     command.append(f"--{name}={(folder / name).as_uri()}")
             finished = uv.run([*command, "-o", answer, wanted], self.sources, lasting=True)
             if finished.status:
+                refusal.raise_if_reported(finished.output, self.sources)
                 raise _error(finished.output)
-            return _parsed(answer.read_text("utf-8"))
+            found = _parsed(answer.read_text("utf-8"))
+        for wheel in self.given:
+            if found.addresses.pop(wheel.name, None):
+                found.versions[wheel.name] = wheel.version
+        return found
 
     def _options(self) -> list[str]:
         glibc = (self.system.glibc or "2.28").replace(".", "_")
@@ -81,6 +91,17 @@ class Resolver:
         found += [f"--python-platform={_TRIPLES.get(self.system.platform, linux)}"]
         found += (f"--no-binary={name}" for name in self.from_source)
         return found + uv.era_options(self.cutoff, self.undated)
+
+
+def _metadata_only(wheel: Wheel, folder: Path) -> Path:
+    """Write a wheel that has this one's name, version and requirements, and no code."""
+    stem = f"{wheel.name.replace('-', '_')}-{wheel.version}"
+    rows = ["Metadata-Version: 2.1", f"Name: {wheel.name}", f"Version: {wheel.version}"]
+    rows += (f"Requires-Dist: {requirement}" for requirement in wheel.requires)
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(rows) + "\n")
+    return path
 
 
 def _error(output: str) -> JaxlockError:

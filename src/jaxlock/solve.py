@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from jaxlock import platforms, process, sdist
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.formats import pixi_lock, pixi_manifest
 from jaxlock.record import CondaPackage, Package, PlatformLock, Request, Wheel, name_in, normalise
-from jaxlock.registry import sources
+from jaxlock.registry import refusal, sources
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.http import Client
 
@@ -35,6 +35,22 @@ class Unsolvable(JaxlockError):
             f"cannot solve {name}:\n{conflict}", "Change one of the requirements that it names."
         )
         self.name, self.conflict = name, conflict
+
+
+class JobRefused(refusal.Refused):
+    """One environment cannot be solved, because the index refuses a package that it needs."""
+
+    def __init__(self, job: str, names: Iterable[str]) -> None:
+        super().__init__(names)
+        self.job = job
+
+
+@contextlib.contextmanager
+def _refusal_of(job: str) -> Iterator[None]:
+    try:
+        yield
+    except refusal.Refused as refused:
+        raise JobRefused(job, refused.names) from None
 
 
 @dataclass(frozen=True)
@@ -134,6 +150,8 @@ def _solve_once(
             command = [pixi, "lock", "--color", "never", "--manifest-path", str(folder)]
             finished = process.run(command, env=sources.without_uv_settings(), check=False)
             if finished.status:
+                with _refusal_of(name):
+                    refusal.raise_if_reported(finished.output, sources.public())
                 conflict = finished.output[max(finished.output.find("Error:"), 0) :].rstrip()
                 raise Unsolvable(name, conflict.removeprefix("Error:").lstrip("\n"))
             lock = pixi_lock.PixiLock.read(folder / "pixi.lock")
@@ -271,10 +289,17 @@ def _with_sizes(solution: Solution, addresses: Mapping[str, str], previous: Solu
         return [w for locks in of.values() for lock in locks.values() for w in lock.wheels]
 
     sizes = {w.sha256: w.size for w in (*wheels(previous), *wheels(solution)) if w.size}
-    unknown = list({wheel.sha256 for wheel in wheels(solution)} - sizes.keys())
-    with contextlib.closing(Client(sources.public().for_wheels)) as client:
-        found = in_parallel(lambda digest: client.size(addresses[digest]), unknown)
-    sizes |= dict(zip(unknown, found, strict=True))
+    public = sources.public()
+    with contextlib.closing(Client(public.for_wheels)) as client:
+
+        def size(wheel: Wheel) -> tuple[str, int]:
+            with refusal.noticed(wheel.filename, public):
+                return wheel.sha256, client.size(addresses[wheel.sha256])
+
+        for name, locks in solution.items():
+            unknown = {w.sha256: w for w in wheels({name: locks}) if w.sha256 not in sizes}
+            with _refusal_of(name):
+                sizes |= in_parallel(size, [*unknown.values()])
     return {
         name: {
             platform: replace(

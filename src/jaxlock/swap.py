@@ -23,7 +23,7 @@ def _parked(folder: Path) -> Path:
 def contents(folder: Path) -> dict[str, bytes]:
     found = {}
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in UNTRACKED]
+        folders[:] = [name for name in folders if name not in (*UNTRACKED, "__pycache__")]
         for path in (Path(parent, name) for name in names if name not in (*UNTRACKED, ".DS_Store")):
             found[path.relative_to(folder).as_posix()] = path.read_bytes()
     return found

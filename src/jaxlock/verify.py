@@ -167,12 +167,20 @@ def _pixi_lock_differences(env: Environment, lock: PlatformLock) -> Iterator[Dif
     # The note keeps the old path when a workspace is moved.
     beside = env.prefix.parent.parent
     path = (beside.parent if beside.name == ".pixi" else manifest.parent) / "pixi.lock"
+    from jaxlock.formats import pixi_deferred
     from jaxlock.formats.pixi_lock import PixiLock
 
-    locked = {wheel.name: wheel for wheel in lock.wheels}
-    for chosen in PixiLock.read(path).packages(name, env.platform).wheels:
-        wheel = locked.get(chosen.name)
-        if wheel and wheel.version == chosen.version and wheel.sha256 != chosen.sha256:
+    pixi_lock, locked = PixiLock.read(path), {wheel.name: wheel for wheel in lock.wheels}
+    wheels = pixi_lock.packages(name, env.platform).wheels
+    folders = pixi_lock.folders(name, env.platform)
+    for chosen in (chosen for chosen in wheels if chosen.name in locked):
+        wheel = locked[chosen.name]
+        if chosen.name in folders:
+            same = wheel.sha256 in pixi_deferred.accepted_hashes(folders[chosen.name])
+            found = f"the package in {folders[chosen.name]}"
+        else:  # another version is reported from the environment itself
+            same = wheel.version != chosen.version or wheel.sha256 == chosen.sha256
             found = f"{chosen.filename} ({chosen.sha256:.12})"
+        if not same:
             expected = f"{wheel.filename} ({wheel.sha256:.12})"
             yield Difference("moved", wheel.name, expected, found, str(path))

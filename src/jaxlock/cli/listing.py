@@ -11,6 +11,7 @@ ran       the smoke tests passed on the target's own hardware
 compiled  loaded, and the real compiler built the tests' programs for chips that were not there
 loaded    every accelerator library loads, and the tests pass on simulated CPU devices
 locked    solved for this platform, never installed"""
+_STAR = "*         proven by an earlier suite: the smoke tests have been edited since"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,28 +20,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock.catalog import Catalog
+    from jaxlock.evidence import in_words
+    from jaxlock.smoke import suite
 
-    catalog = Catalog()
+    catalog, current = Catalog(), suite.digest()
     lines: list[dict[str, Any]] = []
+    cells: dict[tuple[str, str, str], dict[str, str]] = {}
     for line in catalog.lines():
-        targets = {
-            target: {
-                p: proof.level for p, proof in catalog.evidence(line, target).platforms.items()
-            }
-            for target in catalog.targets(line)
-        }
-        python = catalog.record(line, next(iter(targets))).request.python
-        lines.append({"name": line, "python": python, "targets": targets})
+        python = catalog.record(line, catalog.targets(line)[0]).request.python
+        levels, earlier = {}, {}
+        for target in catalog.targets(line):
+            proofs = catalog.evidence(line, target).platforms
+            levels[target] = {p: proof.highest.level for p, proof in proofs.items()}
+            if stale := [p for p, proof in proofs.items() if proof.highest.is_stale(current)]:
+                earlier[target] = stale
+            cells[line, python, target] = {p: in_words(x, current) for p, x in proofs.items()}
+        lines.append({"name": line, "python": python, "targets": levels, "earlier_suite": earlier})
 
-    columns = list(
-        dict.fromkeys(p for x in lines for found in x["targets"].values() for p in found)
-    )
-    rows = [["line", "python", "target", *columns]] + [
-        [line["name"], line["python"], target, *(levels.get(p, "-") for p in columns)]
-        for line in lines
-        for target, levels in line["targets"].items()
-    ]
+    columns = list(dict.fromkeys(platform for row in cells.values() for platform in row))
+    rows = [["line", "python", "target", *columns]]
+    rows += ([*names, *(row.get(p, "-") for p in columns)] for names, row in cells.items())
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    options.show(args, {"lines": lines}, "\n".join([*table, _LEGEND]))
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    legend = [_LEGEND, _STAR] if any(line["earlier_suite"] for line in lines) else [_LEGEND]
+    options.show(args, {"lines": lines}, "\n".join([*table, *legend]))
     return 0

@@ -31,9 +31,7 @@ class PixiLock:
     def packages(self, environment: str, platform: str) -> PlatformLock:
         """pixi notes no size for a wheel, so that is 0, and `requires` is as the wheel has it."""
         try:
-            entries = {_address(entry): entry for entry in self.data["packages"]}
-            listed = self.data["environments"][environment]["packages"]
-            chosen = [entries[_address(ref)] for ref in listed[self._key(platform, listed)]]
+            chosen = self._entries(environment, platform)
             conda = [_conda(entry) for entry in chosen if "conda" in entry]
             wheels = [_wheel(entry) for entry in chosen if "pypi" in entry]
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -44,6 +42,20 @@ class PixiLock:
         return PlatformLock(
             tuple(sorted(conda, key=lambda p: p.name)), tuple(sorted(wheels, key=lambda p: p.name))
         )
+
+    def folders(self, environment: str, platform: str) -> dict[str, Path]:
+        """Return the packages that come from a folder, such as deferred wheels, by name."""
+        local = (e for e in self._entries(environment, platform) if "://" not in _address(e))
+        return {
+            normalise(entry["name"]): self.path.parent / entry["pypi"]
+            for entry in local
+            if "pypi" in entry and not entry["pypi"].endswith(".whl")
+        }
+
+    def _entries(self, environment: str, platform: str) -> list[dict[str, Any]]:
+        entries = {_address(entry): entry for entry in self.data["packages"]}
+        listed = self.data["environments"][environment]["packages"]
+        return [entries[_address(ref)] for ref in listed[self._key(platform, listed)]]
 
     def _key(self, platform: str, listed: Mapping[str, object]) -> str:
         """From pixi 0.71, a platform with system requirements has a name of its own."""

@@ -8,6 +8,8 @@ from typing import Any
 from jaxlock.record import CondaPackage, Package, Record, Request
 
 Table = dict[str, Any]
+#: The folder of each deferred wheel, by platform and name.
+Paths = Mapping[tuple[str, str], str]
 
 
 def workspace(name: str, platforms: Iterable[str], channel: str = "conda-forge") -> Table:
@@ -21,22 +23,22 @@ def system_requirements(request: Request) -> Table:
     return {name: floor for name, floor in floors.items() if floor}
 
 
-def build_options(*records: Record) -> Table:
-    """Nothing is built but the source releases."""
+def build_options(*records: Record, deferred: Iterable[str] = ()) -> Table:
+    """Nothing is built but the source releases, and the deferred wheels of these names."""
     wheels = [w for record in records for lock in record.platforms.values() for w in lock.wheels]
-    if built := sorted({wheel.name for wheel in wheels if wheel.is_source}):
-        others = sorted({wheel.name for wheel in wheels}.difference(built))
-        return {"no-build": others}
+    if built := {wheel.name for wheel in wheels if wheel.is_source}.union(deferred):
+        return {"no-build": sorted({wheel.name for wheel in wheels} - built)}
     return {"no-build": True}
 
 
-def feature(record: Record, base: Record | None = None) -> Table:
+def feature(record: Record, base: Record | None = None, deferred: Paths | None = None) -> Table:
     """The tables that pin a record, less what the feature of `base` pins already."""
+    paths = deferred or {}
     pins = {
         platform: [
-            pin
-            for pin in map(_pin, lock.packages)
-            if not base or pin not in map(_pin, base.on(platform).packages)
+            _pin(package, paths.get((platform, package.name)))
+            for package in lock.packages
+            if not base or _pin(package) not in map(_pin, base.on(platform).packages)
         ]
         for platform, lock in record.platforms.items()
     }
@@ -50,11 +52,11 @@ def feature(record: Record, base: Record | None = None) -> Table:
     return table
 
 
-def _pin(package: Package) -> tuple[str, str, object]:
+def _pin(package: Package, path: str | None = None) -> tuple[str, str, object]:
     if isinstance(package, CondaPackage):
         spec = {"version": f"=={package.version}", "build": package.build, "sha256": package.sha256}
         return "dependencies", package.name, spec
-    return "pypi-dependencies", package.name, f"=={package.version}"
+    return "pypi-dependencies", package.name, {"path": path} if path else f"=={package.version}"
 
 
 def _tables(pins: Iterable[tuple[str, str, object]]) -> Table:

@@ -19,9 +19,6 @@ from jaxlock.project.terms import libraries
 from jaxlock.record import Record
 from jaxlock.resolver import Conflict
 
-#: The suite computes its reference for convolutions with this, which NumPy 1.19 lacks.
-_SUITES_OWN = "has no attribute 'sliding_window_view'"
-
 
 @dataclass
 class Attempts:
@@ -119,8 +116,7 @@ class Attempts:
             self._run_check(env, fit.line)
             if smoking:
                 report = trying.smoke(env, record, self.catalog, self.registry.sources)
-                failures = [f"{r.test}: {r.error}" for r in report.with_outcome("failed")]
-                failed = [each for each in failures if _SUITES_OWN not in each]
+                failed = [f"{r.test}: {r.error}" for r in report.with_outcome("failed")]
                 if failed and not self.check:
                     raise Rejected(f"the smoke tests fail: {failed[0]}")
                 passed = len(report.with_outcome("passed"))
@@ -128,8 +124,6 @@ class Attempts:
                     f"Smoke tests on that set: {passed} passed, {len(failed)} failed."
                 )
                 found.notes += failed[:3]
-                if unrun := len(failures) - len(failed):
-                    found.notes.append(f"{unrun} more could not run: they need NumPy 1.20.")
         return found
 
     def _for_here(self, found: Settlement, versions: dict[str, str]) -> Record:

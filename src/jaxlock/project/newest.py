@@ -15,6 +15,7 @@ from jaxlock.project import trying
 from jaxlock.project.library import Fault, Registry
 from jaxlock.project.terms import python_packages, system_of
 from jaxlock.project.wanted import Wanted
+from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release, System
 from jaxlock.resolver import Conflict, Resolver, pins
 
@@ -64,7 +65,7 @@ class Search:
                     new, built = self._resolve(
                         resolver, replace(wanted, specifier=f"=={release.version}")
                     )
-                except Conflict as conflict:
+                except (Conflict, Refused) as conflict:
                     why.setdefault(release.version, short(str(conflict), 200))
                     continue
                 if new in failed:

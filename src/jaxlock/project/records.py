@@ -11,6 +11,7 @@ from jaxlock.project.terms import Terms
 from jaxlock.record import PlatformLock, Record, Wheel
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel
+from jaxlock.registry.refusal import Refused
 from jaxlock.resolver import Conflict, Resolution, pins
 
 
@@ -77,8 +78,13 @@ def everywhere(
                     registry.sources,
                     {**before, **settled},
                     own_accelerator=own,
+                    on_cpu=settled,
                 )
                 return on_platform(terms, base, platform, found, registry)
+            except Refused as refused:
+                if base.target == "cpu":
+                    raise
+                return str(refused)
             except Conflict as conflict:
                 problem = conflict.cause
                 if other := re.search(r"nvidia-\w+-cu(\d+)<0", str(conflict)):

@@ -14,6 +14,7 @@ from jaxlock.project.settle import Choices, Settlement
 from jaxlock.project.terms import Terms
 from jaxlock.project.wanted import Wanted
 from jaxlock.record import Record, name_in
+from jaxlock.registry.refusal import Refused
 from jaxlock.resolver import Conflict, Resolution, pins
 
 _ROLES = ("required", "constraint", "override")
@@ -122,7 +123,7 @@ class _Solving:
         if not accelerated or not any(name.startswith("nvidia") for name in versions):
             return
         floors, self.floors = self.floors, {}
-        with contextlib.suppress(Conflict):
+        with contextlib.suppress(Conflict, Refused):
             there = self.on(accelerated, found.terms, versions).versions
             self.preferred |= there
             found.resolution = self.resolve()

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from jaxlock import compatibility
@@ -59,10 +59,12 @@ def resolve(
     preferred: Mapping[str, str] | None = None,
     *,
     own_accelerator: bool = False,
+    on_cpu: Collection[str] | None = None,
 ) -> Resolution:
     """The line's target with the project's requirements on top.
 
-    With `own_accelerator`, NVIDIA's wheels may move too, as torch demands.
+    With `own_accelerator`, NVIDIA's wheels may move too, as torch demands. `on_cpu` names the
+    project's packages on the CPU. The target's other wheels then come from its record alone.
     """
     lock, request = base.on(platform), base.request
     wheels = {wheel.name: wheel.version for wheel in lock.wheels}
@@ -93,6 +95,10 @@ def resolve(
     built = [*request.from_source, *terms.from_source]
     built += (name_in(r) for r in addressed if not re.search(r"\.whl\b", r))
     system = system_of(base, platform, terms.python)
+    given = []
+    if on_cpu is not None and base.target != "cpu" and terms.python == request.python:
+        overridden = {normalise(name_in(r)) for r in terms.overrides}
+        given = [w for w in lock.wheels if w.name in fixed.keys() - on_cpu - overridden]
     resolver = Resolver(
         system,
         sources,
@@ -104,6 +110,7 @@ def resolve(
         cutoff=datetime.date.fromisoformat(terms.cutoff) if terms.cutoff else None,
         undated={*fixed, *conda, *exact, *terms.undated, "pip"},
         interpreter=from_conda.interpreter(base, system, sources) if built else None,
+        given=given,
     )
     while True:
         found = resolver.resolve([*stack, *terms.requirements])

@@ -32,6 +32,10 @@ class Unreachable(JaxlockError):
     """The server did not answer, or refused."""
 
 
+class Forbidden(Unreachable):
+    """The server answered 403 or 451. `refusal` decides whether that is about one package."""
+
+
 def local_path(address: str) -> Path | None:
     parts = urlsplit(address)
     return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
@@ -79,8 +83,9 @@ class Client:
                 answer = f"{address} answered {response.status_code} {response.reason}"
                 if response.status_code in (404, 410):
                     raise Missing(answer)
-                if response.status_code in (401, 403):
-                    raise Unreachable(answer, "Put the credentials in its address or in ~/.netrc.")
+                if response.status_code in (401, 403, 451):
+                    kind = Unreachable if response.status_code == 401 else Forbidden
+                    raise kind(answer, "Put the credentials in its address or in ~/.netrc.")
                 if not response.ok:
                     raise Unreachable(answer, _NETWORK_TIP)
                 yield response
@@ -94,11 +99,14 @@ class Client:
             if not path.is_file():
                 raise Missing(f"there is no {path}")
             return path.stat().st_size
-        with self.request("HEAD", address, **{"Accept-Encoding": "identity"}) as response:
+        plain = {"Accept-Encoding": "identity"}
+        # A signed URL may allow GET alone, so a forbidden HEAD decides nothing.
+        with contextlib.suppress(Forbidden), self.request("HEAD", address, **plain) as response:
             if "Content-Length" in response.headers:
                 return int(response.headers["Content-Length"])
-        with self.request("GET", address) as response:
-            return sum(map(len, response.iter_content(_BLOCK)))
+        with self.request("GET", address, **plain) as response:
+            length = response.headers.get("Content-Length")
+            return int(length) if length else sum(map(len, response.iter_content(_BLOCK)))
 
     def download(
         self, address: str, package: Package, path: Path, advance: Callable[[int, str], None]

@@ -18,7 +18,7 @@ from packaging.version import Version
 from jaxlock import files, platforms
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Wheel, normalise, numbers
-from jaxlock.registry import index
+from jaxlock.registry import index, refusal
 from jaxlock.registry.http import Client, Missing
 from jaxlock.registry.index import Link
 from jaxlock.registry.sources import Sources
@@ -98,7 +98,7 @@ def of(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release
     """By version, oldest first. Only `every` includes pre-releases and yanked files."""
     page = index.project_page(sources.index_addresses()[0], normalise(name))
     found: dict[Version, list[Link]] = defaultdict(list)
-    with _client(sources) as client:
+    with _client(sources) as client, refusal.noticed(name, sources):
         for link in index.links(client, page):
             parse = parse_wheel_filename if link.filename.endswith(".whl") else parse_sdist_filename
             with contextlib.suppress(ValueError):  # eggs and installers
@@ -114,7 +114,7 @@ def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
         raise JaxlockError(
             f"the index gives no SHA-256 for {link.filename}", "Give another with --index-url."
         )
-    with _client(sources) as client:
+    with _client(sources) as client, refusal.noticed(link.filename, sources):
         size = link.size or client.size(link.address)
     return Wheel(name, version, link.filename, link.sha256, size, index.filed_under(link.address))
 
@@ -123,7 +123,7 @@ def metadata(wheel: Link, sources: Sources) -> Message:
     """From beside the wheel where the index serves it there, else from inside."""
     kept = files.cache_dir() / "metadata" / f"{wheel.sha256 or wheel.filename}.txt"
     if not kept.exists():
-        with _client(sources) as client:
+        with _client(sources) as client, refusal.noticed(wheel.filename, sources):
             try:
                 with client.request("GET", wheel.address + ".metadata") as response:
                     text = response.content

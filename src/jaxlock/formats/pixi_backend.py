@@ -1,0 +1,245 @@
+"""A build backend that builds nothing: it downloads one locked wheel and checks its SHA-256.
+
+pixi solves all the environments of a manifest together, so a wheel that the index refuses would
+stop every one of them. jaxlock's manifests therefore name some wheels as local packages, which
+pixi solves with no request, and hands to this backend when it installs their environment.
+
+It runs in that environment's Python, from 3.9, with the standard library alone.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import fnmatch
+import hashlib
+import html
+import http.client
+import json
+import netrc
+import os
+import re
+import shutil
+import ssl
+import subprocess
+import sys
+import sysconfig
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+_PLATFORMS = {
+    ("linux", "x86_64"): "linux-64",
+    ("linux", "aarch64"): "linux-aarch64",
+    ("macosx", "x86_64"): "osx-64",
+    ("macosx", "arm64"): "osx-arm64",
+    ("win", "amd64"): "win-64",
+}
+_ATTEMPTS = 4
+_ELSEWHERE = (
+    "A bundle or another index can supply it: set PIP_FIND_LINKS to the wheels folder of a "
+    "bundle, or PIP_INDEX_URL to that index."
+)
+
+
+class Failure(Exception):
+    def __init__(self, message: str, tip: str = _ELSEWHERE) -> None:
+        super().__init__(f"error: {message}\ntip: {tip}")
+
+
+class Refusal(Failure):
+    """The index answered 403 or 451."""
+
+
+def build_wheel_hook(project: str, files: dict[str, tuple[str, str]]) -> Callable[..., str]:
+    """Return PEP 517's build_wheel. `files` has each platform's file name and SHA-256."""
+
+    def build_wheel(wheel_directory: str, *_: object, **__: object) -> str:
+        parts = sysconfig.get_platform().split("-")
+        platform = _PLATFORMS.get((parts[0], parts[-1]), "-".join(parts))
+        if platform not in files:
+            sys.exit(f"error: {project} is locked for {', '.join(files)}, and not for {platform}")
+        filename, sha256 = files[platform]
+        path = Path(wheel_directory, filename)
+        try:
+            _fetch(project, path)
+            _check(path, sha256)
+        except Failure as failure:
+            path.unlink(missing_ok=True)
+            sys.exit(str(failure))
+        return filename
+
+    return build_wheel
+
+
+def _check(path: Path, sha256: str) -> None:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    if digest.hexdigest() != sha256:
+        raise Failure(
+            f"{path.name} has the SHA-256 {digest.hexdigest()}, and the lock has {sha256}",
+            f"That copy is damaged or was replaced. {_ELSEWHERE}",
+        )
+
+
+def _fetch(project: str, path: Path) -> None:
+    """Take the file from a find-links folder, an index named in a variable, or pixi's index."""
+    env = os.environ.get
+    for folder in (*env("UV_FIND_LINKS", "").split(","), *env("PIP_FIND_LINKS", "").split()):
+        # The backend runs in a folder of its own, and PWD is still where pixi was started.
+        if folder and (copy := Path(env("PWD", ""), folder, path.name)).is_file():
+            shutil.copyfile(copy, path)
+            return
+    named = map(env, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
+    client, failures = _Client(_pixi_settings()), []
+    for index in client.routes(*filter(None, named), *_pixi_indexes()):
+        try:
+            for url in client.routes(_find(client, f"{index.rstrip('/')}/{project}/", path.name)):
+                try:
+                    return _download(client, url, path)
+                except Failure as failure:
+                    failures.append(failure)
+        except Failure as failure:
+            failures.append(failure)
+    if not failures:
+        raise Failure(f"pixi.lock names no index to take {path.name} from")
+    # One source that refuses does not excuse another that is broken.
+    raise min(failures, key=lambda failure: isinstance(failure, Refusal))
+
+
+def _pixi_indexes() -> list[str]:
+    lock = Path(os.environ.get("PIXI_PROJECT_ROOT", ""), "pixi.lock")
+    text = lock.read_text("utf-8") if lock.is_file() else ""
+    return re.findall(r"(?m)^ +indexes:\n +- (\S+)", text)[:1]
+
+
+def _pixi_settings() -> dict[str, Any]:
+    if not (pixi := os.environ.get("PIXI_EXE")):
+        return {}
+    command = [pixi, "config", "list", "--json"]
+    listed = subprocess.run(command, cwd=os.environ.get("PIXI_PROJECT_ROOT"), capture_output=True)
+    return {} if listed.returncode else dict(json.loads(listed.stdout))
+
+
+def _find(client: _Client, page: str, filename: str) -> str:
+    with client.get(page, filename, {"Accept": "text/html"}) as response:
+        base, text = response.url, response.read().decode(errors="replace")
+    for href in re.findall(r"""href=["']([^"']+)""", text):
+        url = urldefrag(urljoin(base, html.unescape(href))).url
+        if unquote(urlsplit(url).path).rpartition("/")[2] == filename:
+            return url
+    raise Failure(f"{filename} is gone from {_host(page)}")
+
+
+def _download(client: _Client, url: str, path: Path) -> None:
+    """A download that breaks off goes on from where it stopped."""
+    with path.open("wb") as file:
+        for _ in range(_ATTEMPTS):
+            resume = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
+            with client.get(url, path.name, resume) as response:
+                if response.status != 206:
+                    file.truncate(file.seek(0))
+                with contextlib.suppress(ConnectionError, TimeoutError, http.client.HTTPException):
+                    shutil.copyfileobj(response, file, 1 << 20)
+                    if not response.length:
+                        return
+    raise Failure(f"the download of {path.name} keeps breaking off", "Check the network.")
+
+
+def _host(url: str) -> str:
+    """Messages name no more of a URL than this, since the rest may hold a secret."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+class _Client:
+    """HTTP with pixi's mirrors, proxy, certificate settings and logins."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self._logins: dict[str, tuple[str, str]] = {}
+        proxy = settings.get("proxy-config", {})
+        for scheme in {"http", "https"} & proxy.keys():
+            os.environ.setdefault(f"{scheme}_proxy", proxy[scheme])
+            os.environ.setdefault("no_proxy", ",".join(proxy.get("non-proxy-hosts", ())))
+
+    def routes(self, *urls: str) -> list[str]:
+        """Return the URLs, each replaced by its mirrors if pixi has any for it."""
+        mirrors = {k.rstrip("/") + "/": v for k, v in self._settings.get("mirrors", {}).items()}
+        found = []
+        for url in urls:
+            prefix = max((p for p in mirrors if f"{url}/".startswith(p)), key=len, default="")
+            rest = url[len(prefix) :]
+            found += [f"{each.rstrip('/')}/{rest}" for each in mirrors.get(prefix, ())] or [url]
+        return list(dict.fromkeys(found))
+
+    @contextlib.contextmanager
+    def get(self, url: str, filename: str, headers: dict[str, str]) -> Iterator[Any]:
+        try:
+            with self._open(url, headers) as response:
+                yield response
+        except urllib.error.HTTPError as error:
+            answer = f"{_host(url)} answered {error.code}"
+            if error.code in (403, 451):
+                # The name has a line of its own, or pixi would wrap it.
+                raise Refusal(f"the index refuses\n{filename}\n({answer})") from None
+            if error.code == 401:
+                tip = "Put the login for that host in ~/.netrc."
+                raise Failure(f"{filename} needs a login: {answer}", tip) from None
+            raise Failure(f"cannot get {filename}: {answer}") from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            tip = "Check the network, the proxy, SSL_CERT_FILE and the free disk space."
+            raise Failure(f"cannot get {filename} from {_host(url)}: {error}", tip) from None
+
+    def _open(self, url: str, headers: dict[str, str]) -> Any:
+        parts, host = urlsplit(url), _host(url)
+        if parts.username or parts.password:  # it also serves the other files on that host
+            self._logins[host] = unquote(parts.username or ""), unquote(parts.password or "")
+        request = urllib.request.Request(parts._replace(netloc=host).geturl(), headers=headers)
+        if authorization := self._authorization(host, parts.hostname or ""):
+            request.add_unredirected_header("Authorization", authorization)
+        context = ssl.create_default_context()
+        if sys.platform == "linux" and not os.environ.get("SSL_CERT_FILE"):
+            # pixi trusts the system's authorities, and conda's Python only its own.
+            for store in ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"):
+                if os.path.isfile(store):
+                    context.load_verify_locations(store)
+        insecure = self._settings.get("pypi-config", {}).get("allow-insecure-host", ())
+        if self._settings.get("tls-no-verify") or {host, parts.hostname} & {*insecure}:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        for attempt in range(1, _ATTEMPTS):
+            try:
+                return urllib.request.urlopen(request, timeout=120, context=context)
+            except urllib.error.HTTPError as error:
+                if error.code not in (429, 500, 502, 503, 504):
+                    raise
+            except OSError:
+                pass
+            time.sleep(0.2 * attempt)
+        return urllib.request.urlopen(request, timeout=120, context=context)
+
+    def _authorization(self, host: str, hostname: str) -> str | None:
+        """From a URL, from the file that `pixi auth login` writes, or from netrc."""
+        login = self._logins.get(host)
+        store = Path(
+            os.environ.get("RATTLER_AUTH_FILE")
+            or self._settings.get("authentication-override-file")
+            or Path.home() / ".rattler" / "credentials.json"
+        )
+        for pattern, entry in json.loads(store.read_bytes()).items() if store.is_file() else ():
+            if not login and fnmatch.fnmatch(hostname, pattern):
+                if "BearerToken" in entry:
+                    return f"Bearer {entry['BearerToken']}"
+                if basic := entry.get("BasicHTTP"):
+                    login = basic["username"], basic["password"]
+        with contextlib.suppress(OSError, netrc.NetrcParseError):
+            # Named, or Python would pass over a file that others can read, which pixi takes.
+            listed = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc")
+            if not login and (found := listed.authenticators(hostname)):
+                login = found[0], found[2] or ""
+        return "Basic " + base64.b64encode(":".join(login).encode()).decode() if login else None
