@@ -88,13 +88,11 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
 
 
 def deferred_files(lines: Iterable[Mapping[str, Record]], dev: Record) -> dict[str, str]:
-    """Return the content of DEFERRED, for manifests that have these records."""
+    """Return the files of DEFERRED for manifests with these records, by path from the root."""
     deferred = pixi_deferred.beyond(dev, None)
     for records in lines:
         deferred += (x for r in records.values() for x in pixi_deferred.beyond(r, records["cpu"]))
-    return pixi_deferred.texts(
-        deferred, f"../../../src/jaxlock/formats/{pixi_deferred.BACKEND.name}"
-    )
+    return {f"lockfiles/{name}": text for name, text in pixi_deferred.texts(deferred).items()}
 
 
 def extends(record: Record, cpu: Record) -> bool:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shutil
 import sys
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +20,7 @@ from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
-from scripts import ROOT
+from scripts import ROOT, uv
 from scripts.colab import replica, runtime
 from scripts.colab.overlay import Overlay
 from scripts.proofs import SmokeFailed, proof_of, remembered, smoke
@@ -27,6 +28,9 @@ from scripts.refusals import Tally
 from scripts.repository import Repository
 
 __all__ = ["SmokeFailed", "Subject", "completed", "measure", "prove_each", "subjects"]
+
+#: The largest target takes about half of this, with its downloads.
+_ROOM = 20 * 10**9
 
 
 def measure(
@@ -111,10 +115,19 @@ def subjects(
     return sorted(chosen, key=lambda subject: (subject.target != "cpu", bool(subject.overlay)))
 
 
+def _make_room(record: Record) -> None:
+    """On a full disk, drop the cache's releases of NVIDIA's wheels. All lines' take 80 GB."""
+    cache, names = files.cache_dir(), [w.name for w in record.first.wheels if "nvidia" in w.name]
+    if names and cache.is_dir() and shutil.disk_usage(cache).free < _ROOM:
+        say(f"Dropping NVIDIA's wheels from {cache}, to make room")
+        uv.run("cache", "clean", *names)
+
+
 def _prove(repository: Repository, subject: Subject, require_device: bool) -> str:
     """Run the suite, write its proof beside the others, and return the level that it reached."""
     name, target, overlay = subject.line, subject.target, subject.overlay
     line = repository.read_line(name)
+    _make_room(line.records[target])
     if overlay:
         proof = replica.proof(name, overlay, repository)
         proven = replace(overlay, replica=(overlay.replica or proof).followed_by(proof))

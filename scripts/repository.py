@@ -107,15 +107,14 @@ class Repository:
         texts |= {
             f"lockfiles/{n}/pixi.toml": self._manifest(x, "../..") for n, x in folders.items()
         }
-        deferred = manifest.deferred_files([at_root, *folders.values()], dev)
-        texts |= {f"{manifest.DEFERRED}/{name}": text for name, text in deferred.items()}
+        texts |= manifest.deferred_files([at_root, *folders.values()], dev)
         measured = [*filter(None, (compatibility.read(n, self.compatibility) for n in lines))]
         if measured:
             texts["docs/figures/compatibility.svg"] = chart.draw(measured)
         colab = {name: line.colab for name, line in lines.items()}
         refused = {name: line.refused for name, line in lines.items()}
         return texts | tables.filled_pages(
-            self.root, self.catalog, self.envs, colab, measured, suite=self.suite, refused=refused
+            self.root, self.catalog, self.envs, colab, measured, refused=refused
         )
 
     def write_derived(self) -> None:
@@ -129,7 +128,7 @@ class Repository:
 
     def unused_deferred(self, derived: Mapping[str, str]) -> list[str]:
         """Return what lies among the deferred wheels and is not one that a manifest names."""
-        used = {name.rpartition("/")[0] for name in derived}
+        used = {*derived, *(name.rpartition("/")[0] for name in derived)}
         there = (self.root / manifest.DEFERRED).glob("[!.]*")
         # git leaves the bytecode behind when it removes a folder.
         kept = (p for p in there if p.is_file() or swap.contents(p))

@@ -29,10 +29,11 @@ def filled_pages(
     colab: Mapping[str, Sequence[Overlay]],
     measured: Sequence[Table],
     *,
-    suite: str,
     refused: Mapping[str, Mapping[str, Refusal]],
 ) -> dict[str, str]:
     """Each page that has generated blocks, with them filled in."""
+    # Not the present suite's digest, or an edit to the smoke tests would make the pages stale.
+    suite = catalog.evidence(catalog.lines()[0], "cpu").measured("linux-64").suite or ""
     writers: dict[str, Callable[[], str]] = {
         "overview": lambda: _overview(catalog, envs, suite) + _behind(refused),
         "absent": lambda: _absent(envs),

@@ -2,12 +2,13 @@ import os
 import sys
 
 import pytest
-from support import checkout, product, tools
+from support import checkout, packages, product, tools
 from support.mirror import Mirror
 
 from jaxlock.evidence import Proof
 from jaxlock.registry import sources
 from scripts import lock, prove
+from scripts.curate import draft
 from scripts.repository import Repository
 
 PIXI = tools.pixi()
@@ -79,6 +80,24 @@ def root(tiny_product, mirror, home, tmp_path, monkeypatch):
     passed = Proof("ran", Repository(tmp_path / "checkout").suite)
     monkeypatch.setattr(prove, "measure", lambda *_: passed)
     return tmp_path / "checkout"
+
+
+@pytest.fixture
+def public_mirror(root, mirror, monkeypatch):
+    """The mirror is also what the maintainers' tasks take for the public registries."""
+    monkeypatch.setattr(sources, "default_index", lambda: mirror.index)
+    monkeypatch.setattr(sources, "default_channel", lambda: mirror.channel + "/")
+    monkeypatch.setattr(draft, "era_python", lambda *_: packages.PYTHON)
+    return mirror
+
+
+@pytest.fixture
+def accelerated(root, public_mirror):
+    """The small checkout with stand-ins for NVIDIA's wheels and libtpu, locked."""
+    checkout.add_accelerators(root, public_mirror)
+    lock.lock(Repository(root), None, None)
+    public_mirror.requests.clear()
+    return root
 
 
 @pytest.fixture

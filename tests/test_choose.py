@@ -1,11 +1,15 @@
 """The target `auto` on described machines, against the real records and evidence."""
 
+import shutil
+from dataclasses import replace
+
 import pytest
 
 from jaxlock import hardware
 from jaxlock.catalog import Catalog
 from jaxlock.choose import choose
 from jaxlock.errors import JaxlockError
+from jaxlock.evidence import Proof
 from jaxlock.hardware import Gpu, Machine
 from jaxlock.install import preflight
 from jaxlock.smoke.runner import platform_for
@@ -56,6 +60,17 @@ def test_auto_never_settles_for_the_cpu_silently(machine, cause, tip):
     with pytest.raises(JaxlockError, match=cause) as caught:
         choose(machine, "0.12.1", Catalog())
     assert tip in caught.value.tip
+
+
+def test_auto_passes_over_a_target_that_was_never_installed(tmp_path):
+    shutil.copytree(Catalog().folder / "0.12.1", tmp_path / "0.12.1", ignore=lambda *_: [".pixi"])
+    catalog = Catalog(tmp_path)
+    evidence = replace(
+        catalog.evidence("0.12.1", "cuda13"), platforms={"linux-64": Proof("locked")}
+    )
+    (tmp_path / "0.12.1/cuda13/evidence.json").write_text(evidence.dumps())
+    choice = choose(linux("580.65.06", V100), "0.12.1", catalog)
+    assert (choice.target, "cuda13 was never installed" in choice.reason) == ("cuda12", True)
 
 
 def test_driver_470_gets_cuda11_on_the_line_that_has_it():

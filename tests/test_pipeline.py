@@ -103,6 +103,11 @@ def other_evidence(root):
     path.write_text(replace(Evidence.read(path), record="sha256:other").dumps())
 
 
+def never_installed(root):
+    path = root / "lockfiles/1.2.3/cuda12/evidence.json"
+    path.write_text(replace(Evidence.read(path), platforms={"linux-64": Proof("locked")}).dumps())
+
+
 def edit(name, old, new):
     return lambda root: (root / name).write_text((root / name).read_text().replace(old, new))
 
@@ -116,8 +121,10 @@ DAMAGE = [
     (edit("lockfiles/1.2.3/cpu/conda-lock.yml", "${PYPI_FILES}", "https://x"), "holds an address"),
     (edit("envs/stack.toml", '"flax"', '"flax<9"'), "record.json is stale"),
     (edit("envs/tools.toml", '"pytest"]', '"pytest<9"]'), "tools/dev.json is stale"),
-    (edit("smoke_tests/core/test_it.py", "...", "pass"), "the smoke tests have changed"),
     (other_evidence, "belongs to another record"),
+    (never_installed, "cuda12/evidence.json is only `locked` on linux-64"),
+    (lambda root: next(root.glob("lockfiles/deferred/*/*.py")).write_text(""), ".py is stale or"),
+    (lambda root: files.write_text(root / "lockfiles/deferred/x/y", ""), "deferred/x comes from"),
     (lambda root: (root / "lockfiles/1.2.3/cpu/record.json").unlink(), "record.json is missing"),
     (lambda root: (root / "lockfiles/1.2.3/notes").touch(), "notes is not a generated file"),
     (

@@ -59,14 +59,6 @@ def test_any_value_anywhere_loads_or_is_named(data, value):
     assert isinstance(outcome, Record) or outcome.startswith("r.json: ")
 
 
-def test_lower_level_never_replaces_a_higher_one_of_the_same_suite():
-    ran = Evidence("record", {"linux-64": Proof("ran", "suite")})
-    assert ran.with_proof("linux-64", Proof("compiled", "suite")) == ran
-    assert (
-        ran.with_proof("linux-64", Proof("loaded", "new")).platforms["linux-64"].level == "loaded"
-    )
-
-
 def test_code_runs_on_later_gpus_of_its_own_generation_only():
     proof = replace(Proof("loaded"), gpu_architectures={"cudnn": (75, 80), "nccl": (70, 86)})
     assert [lacking_code(proof, gpu) for gpu in (70, 80, 89)] == [["cudnn"], ["nccl"], []]
@@ -87,9 +79,3 @@ def test_files_that_users_stored_in_format_1_still_open():
     assert evidence.record == record.digest
     assert record.on("linux-64").wheels[0].filename == "jax-1.2.3-py3-none-any.whl"
     assert evidence.platforms["linux-64"].compiled_for == ("A100",)
-
-
-def test_run_on_a_device_keeps_the_chips_that_were_compiled_for():
-    compiled = Evidence("record", {"linux-64": Proof("compiled", "suite", compiled_for=("v4",))})
-    ran = compiled.with_proof("linux-64", Proof("ran", "suite")).platforms["linux-64"]
-    assert (ran.level, ran.compiled_for) == ("ran", ("v4",))

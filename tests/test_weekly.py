@@ -8,17 +8,10 @@ from support import packages
 
 from jaxlock import swap
 from jaxlock.errors import JaxlockError
-from jaxlock.registry import sources
 from scripts import check, prove, weekly
-from scripts.curate import draft
 from scripts.repository import Repository
 
-
-@pytest.fixture(autouse=True)
-def mirror_is_the_public_registry(locked, mirror, monkeypatch):
-    monkeypatch.setattr(sources, "default_index", lambda: mirror.index)
-    monkeypatch.setattr(sources, "default_channel", lambda: mirror.channel + "/")
-    monkeypatch.setattr(draft, "era_python", lambda *_: packages.PYTHON)
+pytestmark = pytest.mark.usefixtures("locked", "public_mirror")
 
 
 def release_jax(mirror, version):

@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Callable
 
+from jaxlock.credentials import with_logins_masked
+
 
 class JaxlockError(Exception):
     """A problem that was found. `tip` is the next step for the user."""
@@ -32,7 +34,7 @@ def lacking(module: str | None) -> UsageError:
 
 def redact(text: str) -> str:
     """Hide passwords, conda tokens and query strings in every address of a text."""
-    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    text = with_logins_masked(text)
     text = re.sub(r"(://\S*?/t/|url: /t/)[^/\s]+", r"\1***", text)
     return re.sub(r"((?:://|url: /)[^\s?]*\?)[^\s'\"`)]+", r"\1***", text)
 

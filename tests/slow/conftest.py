@@ -1,5 +1,6 @@
 """These install the real lines from the registries, through the user's own cache and settings."""
 
+import functools
 import os
 import shutil
 
@@ -8,6 +9,9 @@ from support import containers, product
 from support.tools import run
 
 from jaxlock import files
+from jaxlock.catalog import Catalog
+from jaxlock.registry import fetch, sources
+from jaxlock.registry.refusal import Refused
 from scripts import toolbox
 
 
@@ -29,9 +33,25 @@ def room():
         yield folder
 
 
+@pytest.fixture(scope="session")
+def served():
+    """Skips the test where the index refuses one of a target's wheels."""
+
+    @functools.cache
+    def ask(target, line="current"):
+        try:
+            wheels = Catalog().record(line, target).on(product.HERE).wheels
+            fetch.require_served(wheels if target != "cpu" else (), sources.configured())
+        except Refused as refused:
+            pytest.skip(f"NOT RUN: {refused}")
+
+    return ask
+
+
 @pytest.fixture
-def installed(jaxlock, room):
+def installed(jaxlock, room, served):
     def make(target, line="current", name="env"):
+        served(target, line)
         jaxlock("install", room / name, "--line", line, "--target", target)
         return room / name
 

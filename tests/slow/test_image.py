@@ -22,7 +22,8 @@ def described(image):
 @pytest.mark.parametrize(
     ("target", "level"), [("cpu", "ran"), ("cuda", "compiled"), ("tpu", "compiled")]
 )
-def test_smoke_passes_locked_down(base_image, target, level):
+def test_smoke_passes_locked_down(base_image, served, target, level):
+    served(target)
     image = containers.build(target, base_image)
     try:
         assert f"evidence: {level}" in inside(image, "jaxlock", "smoke")

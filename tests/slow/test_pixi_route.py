@@ -1,11 +1,10 @@
 """The README's route: pixi, in a copy of the checkout."""
 
-import os
 import shutil
 
 import pytest
 from support import product
-from support.tools import pixi, run
+from support.tools import outside_pixi, pixi, run
 
 from jaxlock.catalog import Catalog, environment_name
 from jaxlock.smoke.runner import without_network
@@ -26,13 +25,12 @@ def clone(tmp_path_factory):
 
 
 def in_folder(folder, *arguments, **options):
-    outer = [name for name in os.environ if name.startswith(("PIXI_", "CONDA_"))]
-    unset = [f"--unset={name}" for name in outer if name not in ("PIXI_CACHE_DIR", "PIXI_HOME")]
-    return run("env", *unset, pixi(), *arguments, cwd=folder, **options)
+    return outside_pixi(folder, pixi(), *arguments, **options)
 
 
 @pytest.mark.parametrize(("folder", "line", "target"), ROUTES)
-def test_install_then_smoke_reaches_the_committed_level(clone, folder, line, target):
+def test_install_then_smoke_reaches_the_committed_level(clone, served, folder, line, target):
+    served(target, line)
     name, level = (
         environment_name(target),
         CATALOG.evidence(line, target).platforms[product.HERE].level,

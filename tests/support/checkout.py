@@ -32,10 +32,27 @@ pypi = ["jax-cuda12-plugin=={{jax}}"]
     "envs/tasks.toml": "",
     "envs/colab.toml": "from_line = []\ngpus = {}\ntools = []\nprotected = {}\nstand_ins = {}\n",
 }
+CUDNN = packages.wheel("nvidia-cudnn-cu12", "9.0")
+LIBTPU = packages.wheel("libtpu", "0.1", extra_files={"libtpu/libtpu.so": "x" * 5000})
 
 
 def write(root):
     for name, text in FILES.items():
+        files.write_text(root / name, text)
+
+
+def add_accelerators(root, mirror):
+    """A TPU target, a wheel of NVIDIA's for CUDA, and a jaxlock that pixi can put into `dev`."""
+    mirror.add(CUDNN, LIBTPU)
+    targets = FILES["envs/targets.toml"].replace('{jax}"]', '{jax}", "nvidia-cudnn-cu12"]')
+    tpu = f'[tpu]\nplatforms = ["{product.HERE}"]\npypi = ["libtpu"]\n'
+    scripts = {"jaxlock-1.0.data/scripts/jaxlock": '#!/bin/sh\necho jaxlock "$@"\n'}
+    texts = packages.tree(packages.wheel("jaxlock", "1.0", extra_files=scripts)) | {
+        "envs/targets.toml": targets + tpu,
+        "envs/lines/1.2.3.toml": LINE.replace('"cuda12"', '"cuda12", "tpu"'),
+        "envs/tasks.toml": '[test]\ncmd = "python -c \'import pytest\'"\ndescription = "Test"\n',
+    }
+    for name, text in texts.items():
         files.write_text(root / name, text)
 
 

@@ -17,6 +17,8 @@ class Mirror:
         """user:password, if every request must have it."""
         self.drops = {}
         """By file name, how many more times its download breaks off halfway."""
+        self.errors = {}
+        """By package or file name, the status that it answers with: 403 is a refusal."""
         self.lists_hashes = True
         self.days = {}
         """By file name, when it was uploaded, if not long ago."""
@@ -40,6 +42,9 @@ class Mirror:
 
     def remove(self, name):
         self.built = [each for each in self.built if each.package.name != name]
+
+    def was_asked_for(self, *words):
+        return any(word in path for path, _ in [*self.requests] for word in words)
 
     def page(self, path):
         *_, parent, last = path.rstrip("/").split("/")
@@ -69,12 +74,16 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        mirror, name = self.server.mirror, self.path.rpartition("/")[2]
+        mirror, path = self.server.mirror, self.path.partition("?")[0]
+        name = path.rpartition("/")[2]
         mirror.requests.append((self.path, self.headers.get("Range")))
         expected = mirror.login and "Basic " + base64.b64encode(mirror.login.encode()).decode()
         if expected and self.headers.get("Authorization") != expected:
             return self.send_error(401)
-        body = mirror.page(self.path)
+        last = path.rstrip("/").rpartition("/")[2]
+        if status := mirror.errors.get(last.removesuffix(".metadata")):
+            return self.send_error(status)
+        body = mirror.page(path)
         if body is None:
             return self.send_error(404)
         first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")

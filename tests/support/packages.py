@@ -59,6 +59,8 @@ def build_wheel(folder, *_, **__):
     assert {builds}, "no compiler"
     pathlib.Path(folder, {name!r}).write_bytes(base64.b64decode({data!r}))
     return {name!r}
+
+build_editable = build_wheel
 """
 
 
@@ -111,8 +113,10 @@ def conda(name, version, contents, subdir="linux-64"):
 def python(subdir="linux-64"):
     """The interpreter that runs the tests, as a package that makes its prefix an environment."""
     real = os.path.realpath(sys._base_executable)
+    launcher = f'#!/bin/bash\nexec -a "$0" "{real}" "$@"\n'
     contents = {
-        "bin/python": f'#!/bin/bash\nexec -a "$0" "{real}" "$@"\n',
+        "bin/python": launcher,
+        f"bin/python{PYTHON}": launcher,  # the name that pixi looks for
         "bin/pyvenv.cfg": f"home = {os.path.dirname(real)}\ninclude-system-site-packages = false\n",
         f"lib/python{PYTHON}/site-packages/README.txt": "site-packages\n",
     }

@@ -30,7 +30,7 @@ EVERYTHING = (PYTHON, *WHEELS.values(), PLUGIN, PYTEST)
 
 def record(target="cpu", more=(), glibc="2.17", line="1.2.3"):
     wheels = tuple(built.package for built in (*WHEELS.values(), *more))
-    request = Request(packages.PYTHON, ("flax",), glibc=glibc)
+    request = Request(packages.PYTHON, ("flax", *(x.package.name for x in more)), glibc=glibc)
     return Record(line, target, request, {HERE: PlatformLock((PYTHON.package,), wheels)})
 
 

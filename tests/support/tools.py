@@ -27,6 +27,13 @@ def uv_pip(python, *args):
     return run(sources.uv_program(), "pip", *args, "--python", python, env=cache)
 
 
+def outside_pixi(folder, *command, **options):
+    """Run it as from a user's shell, although the tests may themselves run under pixi."""
+    outer = [name for name in os.environ if name.startswith(("PIXI_", "CONDA_"))]
+    unset = [f"--unset={name}" for name in outer if name not in ("PIXI_CACHE_DIR", "PIXI_HOME")]
+    return run("env", *unset, *command, cwd=folder, **options)
+
+
 def pixi():
     wrapper = os.path.join(os.path.dirname(__file__), "..", "..", "scripts", "pixiw")
     return os.environ.get("PIXI_EXE") or shutil.which("pixi") or os.path.abspath(wrapper)

@@ -48,8 +48,9 @@ def run(args: argparse.Namespace) -> int:
             passed if len(passed) < 4 else [passed[0], f"  ({len(passed) - 2} more)", passed[-1]]
         )
         lines += (f"  warning: {warning}" for warning in each.warnings)
+    lines += added.notes
     if added.new and not (args.python or args.dry_run):
-        lines += [*added.notes, "The same `jaxlock install` or `pixi install` brings it in."]
+        lines.append("The same `jaxlock install` or `pixi install` brings it in.")
     packages = [dataclasses.asdict(each) for each in added.found]
     options.show(
         args, {"jax": added.jax, "packages": packages, "notes": added.notes}, "\n".join(lines)

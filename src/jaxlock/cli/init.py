@@ -97,7 +97,10 @@ def _json(outcome: "Outcome") -> dict[str, object]:
     return {
         "line": outcome.fit.line if outcome.found else None,
         "jax": {"min": first, "max": last},
-        "reasons": [dataclasses.asdict(reason) for reason in outcome.reasons],
+        "reasons": [
+            dataclasses.asdict(reason) | {"message": redact(reason.message)}
+            for reason in outcome.reasons
+        ],
         "requirements": [
             {
                 "name": each.name,

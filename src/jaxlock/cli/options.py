@@ -43,9 +43,13 @@ def project(args: argparse.Namespace, or_here: bool = False) -> "Project | None"
 
     if not args.project and not (or_here and not args.line and os.path.isdir(OURS)):
         return None
-    from jaxlock.project import folder
+    from jaxlock.project import folder, logins
 
-    return folder.read(Path(args.project or ".").expanduser())
+    root = Path(args.project or ".").expanduser()
+    stored = folder.read(root)
+    if logins.held_by(stored.state):
+        say(f"warning: {logins.STILL_STORED}")
+    return folder.with_secrets(stored, root)
 
 
 def record(args: argparse.Namespace) -> "Record":

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from jaxlock import api, files, hardware, platforms, uv
 from jaxlock.console import say
+from jaxlock.credentials import without_secrets
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.project import folder, records, survey, trying
+from jaxlock.project import folder, logins, records, survey, trying
 from jaxlock.project.library import Registry
 from jaxlock.project.newest import Found, Search
 from jaxlock.project.terms import libraries, python_packages, system_of
@@ -116,15 +117,21 @@ def to_project(
 ) -> Added:
     wanted, registry, here = _parsed(packages), Registry(sources), platforms.current()
     with folder.claimed(root):
-        project = folder.read(root)
+        stored = folder.read(root)
+        project = folder.with_secrets(stored, root)
+        secret_notes = logins.notes(wanted, was_stored=logins.held_by(stored.state))
         state, record = project.state, project.record("cpu")
         there = python_packages(record.on(here))
         cutoff = datetime.date.fromisoformat(state.terms.cutoff) if state.terms.cutoff else None
         with trying.installed(record, state.addresses, sources) as env, files.scratch() as beside:
             system = system_of(record, here, state.terms.python)
             added = _find(wanted, Search(env, system, dict(there), cutoff, registry, beside))
-        if dry_run or not added.new:
+        if dry_run:
             return added
+        if not added.new:
+            if logins.held_by(stored.state):
+                folder.write(root, stored)
+            return replace(added, notes=secret_notes)
         terms = replace(
             state.terms,
             requirements=(*state.terms.requirements, *(each.requirement for each in wanted)),
@@ -153,8 +160,8 @@ def to_project(
             terms=terms,
             targets=tuple(made),
             target=state.target if state.target in made else None,
-            added=tuple(dict.fromkeys([*state.added, *packages])),
+            added=tuple(dict.fromkeys(map(without_secrets, [*state.added, *packages]))),
             wanted=(*state.wanted, *wanted),
         )
         folder.write(root, folder.Project(state, made))
-    return replace(added, notes=notes)
+    return replace(added, notes=[*notes, *secret_notes])

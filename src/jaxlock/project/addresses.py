@@ -10,6 +10,7 @@ from email.parser import HeaderParser
 
 from jaxlock import files, uv
 from jaxlock.console import say
+from jaxlock.credentials import without_logins
 from jaxlock.diagnosis.finding import short
 from jaxlock.environment import distributions
 from jaxlock.project import known, library
@@ -31,13 +32,16 @@ def reached(
     wanted: Sequence[Wanted], before: Sequence[Wanted], sources: Sources
 ) -> tuple[list[Wanted], list[Fetched]]:
     """A branch keeps the commit that it had `before`."""
-    pinned = {each.text: each.address for each in before if each.address and not each.left_out}
+    commits = {
+        without_logins(each.text): commit[1]
+        for each in before
+        if not each.left_out and (commit := re.search(r"@([0-9a-f]{40})\b", each.address or ""))
+    }
     now, read = [], []
     for each in wanted:
         if each.address and each.role != "optional" and not each.left_out:
-            each, found = _fetch(
-                replace(each, address=pinned.get(each.text, each.address)), sources
-            )
+            pinned = _at(each.address, commits.get(without_logins(each.text)))
+            each, found = _fetch(replace(each, address=pinned), sources)
             read += [found] if found else []
         now.append(each)
     return now, read
@@ -45,8 +49,10 @@ def reached(
 
 def recovered(wanted: Sequence[Wanted], before: Sequence[Wanted], sources: Sources) -> bool:
     """Whether an address that failed before can be fetched now."""
-    failed = {each.text for each in before if _UNREACHED in each.note}
-    again, _ = reached([each for each in wanted if each.text in failed], (), sources)
+    failed = {without_logins(each.text) for each in before if _UNREACHED in each.note}
+    again, _ = reached(
+        [each for each in wanted if without_logins(each.text) in failed], (), sources
+    )
     return any(each.address and not each.left_out for each in again)
 
 

@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import files, sealed
 from jaxlock.catalog import TARGETS, full_target
+from jaxlock.credentials import has_secret
 from jaxlock.errors import UsageError
+from jaxlock.project import logins
 from jaxlock.project.terms import Terms
 from jaxlock.project.tree import OURS
 from jaxlock.project.wanted import Wanted
@@ -67,6 +69,12 @@ def read(root: Path) -> Project:
     return Project(state, {t: Record.read(root / OURS / f"record-{t}.json") for t in known})
 
 
+def with_secrets(project: Project, root: Path) -> Project:
+    """Return the project ready to fetch its URLs, with the secrets in the user's own files."""
+    root = root.parent if root.name == OURS else root
+    return replace(project, state=logins.restored(project.state, project.state.wanted, root))
+
+
 def lock_for(root: Path) -> contextlib.AbstractContextManager[int]:
     """One command at a time, with the lock outside the user's folder."""
     name = hashlib.sha256(bytes(root.resolve())).hexdigest()[:16]
@@ -85,10 +93,14 @@ def claimed(root: Path) -> Iterator[None]:
 
 
 def write(root: Path, project: Project) -> None:
-    """In one step. Files that the user has put into the folder stay."""
+    """In one step. It writes no secret. Files that the user has put into the folder stay."""
     from jaxlock import swap
     from jaxlock.project import render
 
+    project = replace(project, state=logins.removed(project.state))
+    solved = root / OURS / "pixi.lock"  # pixi copies the manifest's URLs into it
+    if solved.is_file() and has_secret(files.read_text(solved)):
+        solved.unlink()
     old = swap.contents(root / OURS)
     theirs = {name: data for name, data in old.items() if not render.is_ours(name)}
     texts = {STATE: sealed.dumps(project.state), **render.files(project)}

@@ -10,10 +10,11 @@ from pathlib import Path
 from jaxlock import api, platforms, schema
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.console import say
+from jaxlock.credentials import without_logins, without_secrets
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.remedy import releases_for
 from jaxlock.errors import UsageError
-from jaxlock.project import addresses, failure, folder, records, settle, survey, tree
+from jaxlock.project import addresses, failure, folder, logins, records, settle, survey, tree
 from jaxlock.project.attempt import Attempts
 from jaxlock.project.failure import Rejected
 from jaxlock.project.fit import Fit, Reason
@@ -61,14 +62,21 @@ class _Init:
         self.old = old = folder.read(root) if folder.exists(root) else None
         chosen = (old.state.choices if old else {}) | schema.plain(options.choices)
         self.choices = schema.load(Choices, chosen, folder.STATE)
-        self.added = tuple(dict.fromkeys([*(old.state.added if old else ()), *options.extra]))
+        added = [*(old.state.added if old else ()), *options.extra]
+        self.added = tuple(dict.fromkeys(map(without_secrets, added)))
         lists = options.lists or [root / name for name in (old.state.lists if old else ())]
         self.lists = tuple(tree.shown(path, root) for path in lists)
-        self.survey = found = survey.survey(root, lists, self.added)
+        self.survey = found = survey.survey(root, lists, [*dict.fromkeys(added)])
         # Not the places, so that moving code about is no change.
         asked = sorted({(w.text, w.role) for w in found.wanted if w.file != survey.COMMAND_LINE})
         uses = sorted({fault.symbol for fault in Fault.among(found.code.uses)})
-        self.inputs = hashlib.sha256(repr((asked, uses, self.choices)).encode()).hexdigest()
+        # A weak password could be guessed from a digest of it. A project that still holds one
+        # has such a digest, and is otherwise unchanged if that matches.
+        self.inputs, self.inputs_with_secrets = (
+            hashlib.sha256(repr((rows, uses, self.choices)).encode()).hexdigest()
+            for rows in (sorted({(without_secrets(text), role) for text, role in asked}), asked)
+        )
+        self.stored_secret = bool(old and logins.held_by(old.state))
         self.registry = registry = Registry(sources)
         self.ranking = Ranking(self.catalog, found.code.uses, found.wanted, None)
         how = options.check, options.timeout, not options.dry_run
@@ -157,14 +165,18 @@ class _Init:
         """Whether it is locked there already, and nothing that is new speaks against that."""
         if not self.old or (state := self.old.state).terms.line != line:
             return False
-        known = {each.text for each in state.wanted}
+        known = {without_logins(each.text) for each in state.wanted}
         against = [*self.ranking.objections(line), *filter(None, [self.ranking.pin])]
         failing = {fault.symbol for fault in self.ranking.fit(line).here}
-        return all(each.text in known for each in against) and failing <= {*state.tolerated}
+        return all(without_logins(w.text) in known for w in against) and failing <= {
+            *state.tolerated
+        }
 
     def unchanged(self) -> Outcome | None:
         old = self.old
-        if not old or (old.state.inputs, old.state.added) != (self.inputs, self.added):
+        if not old or old.state.inputs not in (self.inputs, self.inputs_with_secrets):
+            return None
+        if logins.removed(old.state).added != self.added:
             return None
         online = not (self.options.dry_run and self.options.no_deps)
         if online and addresses.recovered(
@@ -172,10 +184,12 @@ class _Init:
         ):
             return None
         record = old.record(self.choices.target or "cpu")
-        if self.options.check and not self.attempts.passes(record, old.state.addresses):
+        fetchable = folder.with_secrets(old, self.root).state.addresses
+        if self.options.check and not self.attempts.passes(record, fetchable):
             return None
         if not self.options.dry_run:
-            folder.write(self.root, old)  # mends a generated file that was edited or lost
+            # This mends a generated file that was edited or lost, and takes out a stored secret.
+            folder.write(self.root, replace(old, state=replace(old.state, inputs=self.inputs)))
         fit = self.ranking.fit(record.line)
         kept = Settlement(old.records["cpu"], [*old.state.wanted], old.state.terms)
         reasons = [Reason("It is locked there, and nothing has changed."), *fit.reasons()]
@@ -186,6 +200,10 @@ class _Init:
         if self.choices.target:
             target, note = full_target(self.choices.target), None
         notes = [*self.survey.code.unread, *filter(None, [note]), *found.notes]
+        if self.stored_secret and self.options.dry_run:
+            notes.append(logins.STILL_STORED)
+        else:
+            notes += logins.notes(found.wanted, was_stored=self.stored_secret)
         if not fit.fits and self.ranking.excuses(fit):
             notes.append("No line suits all of the code. What fails here seems not to be needed.")
         solved = found.resolution.versions if found.resolution else ()

@@ -1,7 +1,7 @@
 """From a project's versions to its exact files, on each target and platform of its line."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from jaxlock.project import conda as from_conda
@@ -16,11 +16,17 @@ from jaxlock.resolver import Conflict, Resolution, pins
 
 
 def on_platform(
-    terms: Terms, base: Record, platform: str, found: Resolution, registry: Registry
+    terms: Terms,
+    base: Record,
+    platform: str,
+    found: Resolution,
+    registry: Registry,
+    known: Iterable[Wheel] = (),
 ) -> PlatformLock:
+    """The index is asked for the files that are neither the line's nor `known`."""
     lock, system = base.on(platform), project_terms.system_of(base, platform, terms.python)
-    same_python = terms.python == base.request.python
-    own = {(wheel.name, wheel.version): wheel for wheel in lock.wheels if same_python}
+    lines_own = lock.wheels if terms.python == base.request.python else ()
+    own = {(wheel.name, wheel.version): wheel for wheel in (*known, *lines_own)}
 
     def file(name: str) -> Wheel:
         version = found.versions[name]
@@ -69,6 +75,7 @@ def everywhere(
         base, platform = job
         old = previous.get(base.target)
         before = project_terms.libraries(old.platforms.get(platform) if old else None)
+        known = _accelerator_wheels([base, old], platform, terms.python, settled)
         for own in (False, True) if base.target.startswith("cuda") else (False,):
             try:
                 found = project_terms.resolve(
@@ -78,9 +85,9 @@ def everywhere(
                     registry.sources,
                     {**before, **settled},
                     own_accelerator=own,
-                    on_cpu=settled,
+                    known=known,
                 )
-                return on_platform(terms, base, platform, found, registry)
+                return on_platform(terms, base, platform, found, registry, known)
             except Refused as refused:
                 if base.target == "cpu":
                     raise
@@ -105,6 +112,20 @@ def everywhere(
     notes = [f"No lock for {', '.join(where)}: {why}." for why, where in unlocked.items()]
     by_target = {base.target: base for base, _ in jobs}
     return {t: record(terms, by_target[t], locks) for t, locks in found.items()}, notes
+
+
+def _accelerator_wheels(
+    records: Iterable[Record | None], platform: str, python: str, on_cpu: Collection[str]
+) -> list[Wheel]:
+    """Return what a target adds to the CPU's packages, from the first record for this Python.
+
+    Taking these from a record gives the same lock on an index that refuses them.
+    """
+    for record in filter(None, records):
+        suits = record.request.python == python and platform in record.platforms
+        if suits and record.target != "cpu":
+            return [wheel for wheel in record.on(platform).wheels if wheel.name not in on_cpu]
+    return []
 
 
 def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from jaxlock import compatibility
 from jaxlock.project import conda as from_conda
 from jaxlock.project.wanted import is_lines_own
-from jaxlock.record import Dotted, PlatformLock, Record, Word, name_in, normalise
+from jaxlock.record import Dotted, PlatformLock, Record, Wheel, Word, name_in, normalise
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.resolver import Resolution, Resolver, pins
@@ -59,12 +59,12 @@ def resolve(
     preferred: Mapping[str, str] | None = None,
     *,
     own_accelerator: bool = False,
-    on_cpu: Collection[str] | None = None,
+    known: Collection[Wheel] = (),
 ) -> Resolution:
     """The line's target with the project's requirements on top.
 
-    With `own_accelerator`, NVIDIA's wheels may move too, as torch demands. `on_cpu` names the
-    project's packages on the CPU. The target's other wheels then come from its record alone.
+    With `own_accelerator`, NVIDIA's wheels may move too, as torch demands. Where the line pins one
+    of the `known` wheels, the index is not asked about it.
     """
     lock, request = base.on(platform), base.request
     wheels = {wheel.name: wheel.version for wheel in lock.wheels}
@@ -95,10 +95,8 @@ def resolve(
     built = [*request.from_source, *terms.from_source]
     built += (name_in(r) for r in addressed if not re.search(r"\.whl\b", r))
     system = system_of(base, platform, terms.python)
-    given = []
-    if on_cpu is not None and base.target != "cpu" and terms.python == request.python:
-        overridden = {normalise(name_in(r)) for r in terms.overrides}
-        given = [w for w in lock.wheels if w.name in fixed.keys() - on_cpu - overridden]
+    overridden = {normalise(name_in(r)) for r in terms.overrides}
+    given = [w for w in known if fixed.get(w.name) == w.version and w.name not in overridden]
     resolver = Resolver(
         system,
         sources,

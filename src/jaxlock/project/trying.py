@@ -31,7 +31,7 @@ def install_addressed(
         if finished.status:
             raise JaxlockError(
                 f"cannot install {', '.join(addresses)}:\n{finished.tail(8)}",
-                "Check that this machine can reach that address, and run it again.",
+                "Check that this machine can reach that address. A login goes in ~/.netrc.",
             )
 
 
