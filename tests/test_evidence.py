@@ -65,16 +65,17 @@ def test_list_marks_the_proofs_of_an_earlier_suite(tiny_product, home, tmp_path)
 
     def listed():
         rows = [row.split(maxsplit=3)[3] for row in jaxlock("list").splitlines()[1:3]]
-        return rows, jaxlock("list", "--json").json["lines"][0]
+        return rows, jaxlock("list", "--json").json
 
-    rows, line = listed()
+    rows, report = listed()
     assert rows == ["ran", "compiled, ran*"]
-    assert line["targets"]["cuda12"] == {product.HERE: "ran"}
-    assert line["earlier_suite"] == {"cuda12": [product.HERE]}
+    assert report["lines"][0]["targets"]["cuda12"] == {product.HERE: "ran"}
+    assert report["earlier_suite"] == {"1.2.3": {"cuda12": [product.HERE]}}
 
     files.write_text(data / "smoke_tests" / "core" / "test_more.py", "# A comment.\n")
-    rows, line = listed()
-    assert (rows, [*line["earlier_suite"]]) == (["ran*", "compiled*, ran*"], ["cpu", "cuda12"])
+    rows, report = listed()
+    assert rows == ["ran*", "compiled*, ran*"]
+    assert [*report["earlier_suite"]["1.2.3"]] == ["cpu", "cuda12"]
     assert "earlier suite" in jaxlock("list")
 
 

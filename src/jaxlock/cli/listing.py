@@ -25,23 +25,24 @@ def run(args: argparse.Namespace) -> int:
 
     catalog, current = Catalog(), suite.digest()
     lines: list[dict[str, Any]] = []
+    earlier: dict[str, dict[str, list[str]]] = {}
     cells: dict[tuple[str, str, str], dict[str, str]] = {}
     for line in catalog.lines():
         python = catalog.record(line, catalog.targets(line)[0]).request.python
-        levels, earlier = {}, {}
+        levels = {}
         for target in catalog.targets(line):
             proofs = catalog.evidence(line, target).platforms
             levels[target] = {p: proof.highest.level for p, proof in proofs.items()}
             if stale := [p for p, proof in proofs.items() if proof.highest.is_stale(current)]:
-                earlier[target] = stale
+                earlier.setdefault(line, {})[target] = stale
             cells[line, python, target] = {p: in_words(x, current) for p, x in proofs.items()}
-        lines.append({"name": line, "python": python, "targets": levels, "earlier_suite": earlier})
+        lines.append({"name": line, "python": python, "targets": levels})
 
     columns = list(dict.fromkeys(platform for row in cells.values() for platform in row))
     rows = [["line", "python", "target", *columns]]
     rows += ([*names, *(row.get(p, "-") for p in columns)] for names, row in cells.items())
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    legend = [_LEGEND, _STAR] if any(line["earlier_suite"] for line in lines) else [_LEGEND]
-    options.show(args, {"lines": lines}, "\n".join([*table, *legend]))
+    legend = [_LEGEND, _STAR] if earlier else [_LEGEND]
+    options.show(args, {"lines": lines, "earlier_suite": earlier}, "\n".join([*table, *legend]))
     return 0
