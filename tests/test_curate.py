@@ -13,6 +13,7 @@ from support import packages, product
 from jaxlock import compatibility, files
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.registry import sources
+from jaxlock.registry.refusal import Refused
 from jaxlock.smoke import pytest_set, stage, suite
 from scripts import check, curate, edges, lock, prove
 from scripts.compatibility import measure
@@ -113,6 +114,14 @@ def test_failure_of_a_core_area_makes_no_line(checkout, mirror):
         curated(checkout, 2)
     assert (checkout / "envs/lines/1.2.3.toml").read_text() == before
     assert Repository(checkout).catalog.lines() == []
+
+
+def test_refusal_during_the_search_does_not_excuse_the_failure(checkout, mirror):
+    release_flax(mirror, 1, 0)
+    mirror.errors["flax-1.0-py3-none-any.whl"] = 403
+    with pytest.raises(JaxlockError, match="test_flax, and no hold can be sought") as caught:
+        curated(checkout, 2)
+    assert not isinstance(caught.value, Refused)
 
 
 def test_unknown_release(checkout):

@@ -14,16 +14,38 @@ def pixiw(mirror, tmp_path):
     (tmp_path / "scripts").mkdir()
     wrapper = shutil.copy(product.ROOT / "scripts" / "pixiw", tmp_path / "scripts")
 
-    def call(banner, **options):
+    def call(banner, arguments=("run", "a b"), variables=None, **options):
         (tmp_path / "pixi").write_text(f'#!/bin/sh\necho "{banner}" "$@"\n')
         (tmp_path / "pixi").chmod(0o755)
-        return run(sys.executable, wrapper, "run", "a b", env={"PATH": tmp_path}, **options)
+        env = {"PATH": tmp_path, **(variables or {})}
+        return run(sys.executable, wrapper, *arguments, env=env, **options)
 
     return call
 
 
 def test_uses_a_recent_pixi_on_path(pixiw):
     assert pixiw("pixi 0.100.0") == "pixi 0.100.0 run a b\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "own_manifest"),
+    [
+        (["run", "-m", "other", "test"], {}, ""),
+        (["run", "-e", "cpu", "--locked", "smoke"], {}, ""),
+        (["run", "-e", "misspelt", "smoke"], {}, ""),
+        (["run"], {}, ""),
+        (["shell", "-e", "cuda"], {}, ""),
+        (["run", "python"], {"PIXI_IN_SHELL": "1"}, ""),
+        (["run", "test"], {}, "[tool.pixi.workspace]"),
+    ],
+)
+def test_what_it_cannot_judge_goes_to_pixi_as_it_is(
+    pixiw, tmp_path, monkeypatch, arguments, variables, own_manifest
+):
+    monkeypatch.delenv("PIXI_IN_SHELL", raising=False)
+    shutil.copy(product.ROOT / "pixi.toml", tmp_path)
+    (tmp_path / "work" / "pyproject.toml").write_text(own_manifest)
+    assert pixiw("pixi 0.69.0", arguments, variables).split() == ["pixi", "0.69.0", *arguments]
 
 
 @pytest.mark.parametrize("banner", ["pixi 0.40.1", "Pixiv downloader 1.0.1"])

@@ -134,7 +134,15 @@ def test_login(accelerated, mirror, elsewhere, home, place):
     pixi(accelerated, "install", "-e", "tpu", env={"PIP_INDEX_URL": index})
 
 
-def test_certificate_is_checked(accelerated, mirror, tmp_path):
+def test_pixis_proxy_is_used(accelerated, mirror):
+    # The mirror answers whatever host a request names, so it serves as the proxy too.
+    files.write_text(accelerated / ".pixi/config.toml", f'proxy-config.http = "{mirror.address}"')
+    pixi(accelerated, "install", "-e", "tpu", env={"PIP_INDEX_URL": "http://index.test/simple"})
+    assert mirror.was_asked_for("http://index.test/simple/libtpu/")
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_certificate_is_checked_unless_pixi_checks_none(accelerated, mirror, tmp_path, trusted):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -143,7 +151,11 @@ def test_certificate_is_checked(accelerated, mirror, tmp_path):
     try:
         env = {"PIP_INDEX_URL": secure.index}
         assert "certificate" in pixi(accelerated, "install", "-e", "tpu", env=env, status=1)
-        pixi(accelerated, "install", "-e", "tpu", env=env | {"SSL_CERT_FILE": tmp_path / "ca.pem"})
+        if trusted:
+            env["SSL_CERT_FILE"] = tmp_path / "ca.pem"
+        else:
+            files.write_text(accelerated / ".pixi/config.toml", "tls-no-verify = true")
+        pixi(accelerated, "install", "-e", "tpu", env=env)
     finally:
         secure.close()
 

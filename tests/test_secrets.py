@@ -125,7 +125,7 @@ def test_nothing_that_init_add_and_export_write_has_a_secret(jaxlock, repository
             jaxlock("export", "--format", kind, "--project", repository, "-o", out / kind, *index)
         )
     assert [text for text in printed if PASSWORD in text or TOKEN in text] == []
-    assert leaks(repository / "jaxlock.d", out) == []
+    assert leaks(tmp_path) == [repository / "requirements.txt"]
 
     jaxlock("install", tmp_path / "env", "--target", "cpu", **inside)
     run(tmp_path / "env/bin/python", "-c", "import private, signed, extra")

@@ -38,13 +38,15 @@ def curated(
         trying = repository.with_line(name, line)
         for record in (r for r in records.values() if platforms.current() in r.platforms):
             try:
-                if failures := _failures(record, trying):
-                    line = _mended(trying, line, records, record, failures)
-                    break
+                failures = _failures(record, trying)
             except Refused as error:
                 if record.target == "cpu":
                     raise
                 refused[record.target] = error.names
+                continue
+            if failures:
+                line = _mended(trying, line, records, record, failures)
+                break
         else:
             passed = {target: r for target, r in records.items() if target not in refused}
             return _with_untested_findings(line, repository, name, refused), passed, refused
@@ -115,8 +117,12 @@ def _mended(
     familiar = {hold.check for other in repository.envs.lines.values() for hold in other.holds}
     first = min(failures, key=lambda failure: failure.check not in familiar)
     say(f"{record.title} fails {first.check}: {first.error}")
-    with workbench.opened(record, repository) as bench:
-        hold = search.hold_for(first, bench, repository.envs)
+    try:
+        with workbench.opened(record, repository) as bench:
+            hold = search.hold_for(first, bench, repository.envs)
+    except Refused as error:  # the test did fail, so this must not pass for a mere refusal
+        message = f"{record.title} fails {first.check}, and no hold can be sought: {error}"
+        raise JaxlockError(message, error.tip) from None
     if hold:
         package = name_in(hold.requirement)
         shared = package in records["cpu"].on(platforms.current()).versions

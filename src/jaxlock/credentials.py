@@ -58,6 +58,11 @@ def has_secret(text: str) -> bool:
     return without_secrets(text) != text
 
 
+def has_query(text: str) -> bool:
+    """Whether a URL has a query. Installers drop a login from what they store, but not that."""
+    return bool(_QUERY.search(text))
+
+
 def without_logins(text: str) -> str:
     """Return the text less secrets and the variables that stand for them, to compare two URLs."""
     return without_secrets(_VARIABLE.sub("secret", text))

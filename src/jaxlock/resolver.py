@@ -61,18 +61,24 @@ class Resolver:
     """Taken as their record describes them, so that the index is not asked and cannot refuse."""
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
+        asked = [*requirements]
         with files.scratch() as folder:
             local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
             lists = {"constraints": [*self.constraints, *local], "overrides": self.overrides}
             wanted, answer = folder / "requirements.in", folder / "requirements.txt"
-            wanted.write_text("\n".join(requirements), "utf-8")
+            wanted.write_text("\n".join(asked), "utf-8")
             answer.write_text("\n".join(pins(self.preferred)), "utf-8")
             command = ["-q", "pip", "compile", *self._options(), *options]
             for name, rows in {**lists, "excludes": self.excluded}.items():
                 if rows:
                     (folder / name).write_text("\n".join(rows), "utf-8")
                     command.append(f"--{name}={(folder / name).as_uri()}")
-            finished = uv.run([*command, "-o", answer, wanted], self.sources, lasting=True)
+            finished = uv.run(
+                [*command, "-o", answer, wanted],
+                self.sources,
+                lasting=True,
+                listed=[*asked, *self.constraints, *self.overrides],
+            )
             if finished.status:
                 refusal.raise_if_reported(finished.output, self.sources)
                 raise _error(finished.output)

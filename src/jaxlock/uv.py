@@ -1,5 +1,6 @@
 """Runs uv with the given sources, and with none of the machine's own settings."""
 
+import contextlib
 import datetime
 import json
 import os
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jaxlock import files, process
+from jaxlock.credentials import has_query
 from jaxlock.registry import sources as registries
 
 _LASTING = """\
@@ -34,22 +36,37 @@ def run(
     on_line: process.OnLine | None = None,
     keep_open: Sequence[int] = (),
     lasting: bool = False,
+    listed: Iterable[str] = (),
 ) -> process.Finished:
     """Settings go through the environment: other users can read a command line.
 
     `lasting` is for a call that may build. Where an index does not say that its files never
-    change, uv would build each source release again.
+    change, uv would build each source release again. `listed` has the requirements that uv reads
+    from a file.
     """
     first = next(iter(sources.index_addresses()), "") if lasting else ""
-    if first.startswith("http"):
-        with files.scratch() as folder:
+    # uv's cache keeps a URL's query, which may be a token.
+    private = any(has_query(str(text)) for text in (*arguments, *listed))
+    with contextlib.ExitStack() as stack:
+        if first.startswith("http"):
+            config = stack.enter_context(files.scratch()) / "uv.toml"
             address = json.dumps(registries.without_credentials(first))
-            (folder / "uv.toml").write_text(_LASTING.format(address), "utf-8")
-            told = [f"--config-file={folder / 'uv.toml'}", *arguments]
-            return run(told, sources, check=check, on_line=on_line, keep_open=keep_open)
+            config.write_text(_LASTING.format(address), "utf-8")
+            arguments = [f"--config-file={config}", *arguments]
+        cache = stack.enter_context(files.scratch()) if private else files.cache_dir()
+        return process.run(
+            [registries.uv_program(), "--no-config", "--color=never", *arguments],
+            env=_variables(sources, cache / "uv"),
+            check=check,
+            on_line=on_line,
+            keep_open=keep_open,
+        )
+
+
+def _variables(sources: registries.Sources, cache: Path) -> dict[str, str]:
     transport = sources.for_wheels
     settings = {
-        "UV_CACHE_DIR": str(files.cache_dir() / "uv"),
+        "UV_CACHE_DIR": str(cache),
         # Each connection looks its host up, and at uv's own 50 a resolver may drop some for 5 s.
         "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
         "UV_PYTHON_DOWNLOADS": "never",  # they would come from a host that is not the user's
@@ -61,10 +78,4 @@ def run(
         "HTTP_PROXY": transport.proxy,
         "HTTPS_PROXY": transport.proxy,
     }
-    return process.run(
-        [registries.uv_program(), "--no-config", "--color=never", *arguments],
-        env=registries.without_uv_settings() | {k: v for k, v in settings.items() if v},
-        check=check,
-        on_line=on_line,
-        keep_open=keep_open,
-    )
+    return registries.without_uv_settings() | {k: v for k, v in settings.items() if v}

@@ -79,3 +79,10 @@ def test_python_changes_for_the_sake_of_a_wheel(jaxlock, room):
     root = project(room, "nnx", "jax==0.4.30\nh5py==3.7.0\n")
     report = jaxlock("init", root, "--dry-run", "--json").json
     assert (report["python"], report["requirements"][1]["status"]) == ("3.10", "kept")
+
+
+def test_whole_suite_passes_on_numpy_1_19(jaxlock, room):
+    (room / "requirements.txt").write_text("jax==0.2.18\nnumpy==1.19.5\n")
+    report = jaxlock("init", room, "--json").json
+    assert report["requirements"][1]["version"] == "1.19.5"
+    assert "Smoke tests on that set: 45 passed, 0 failed." in report["notes"]

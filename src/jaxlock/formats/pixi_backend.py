@@ -96,9 +96,9 @@ def _fetch(project: str, path: Path) -> None:
         if folder and (copy := Path(env("PWD", ""), folder, path.name)).is_file():
             shutil.copyfile(copy, path)
             return
-    named = map(env, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
+    named = (env(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
     client, failures = _Client(_pixi_settings()), []
-    for index in client.routes(*filter(None, named), *_pixi_indexes()):
+    for index in client.routes(*(url for url in named if url.startswith("http")), *_pixi_indexes()):
         try:
             for url in client.routes(_find(client, f"{index.rstrip('/')}/{project}/", path.name)):
                 try:
