@@ -122,23 +122,22 @@ def publish(
             f"line {name} solves to other libraries on {platform}: {', '.join(versions)}",
             f"`pixi run curate {name}` finds the missing wheels, or leaves the platform out.",
         )
+    _report(name, {t: r for t, r in old.records.items() if t not in (refused or ())}, records)
     not_run, new, evidence, behind = dict(refused or {}), {}, {}, {}
-    for target, job in jobs.items():
+    for target, record in records.items():
         try:
-            if record := records.get(target):
-                evidence[target] = prove.completed(record, old.evidence.get(target), repository)
-                new[target] = record
-                continue
+            evidence[target] = prove.completed(record, old.evidence.get(target), repository)
+            new[target] = record
         except Refused as error:
             if target == "cpu":
                 raise
             not_run[target] = error.names
+    for target, names in not_run.items():
         if kept := old.records.get(target):
             new[target] = kept
             evidence[target] = prove.carried_over(kept, old.evidence.get(target))
-        if not (kept and answers(kept, job) and manifest.extends(kept, records["cpu"])):
-            behind[target] = Refusal(sealed.digest(job), not_run[target])
-    _report(name, old.records, new)
+        if not (kept and answers(kept, jobs[target]) and manifest.extends(kept, records["cpu"])):
+            behind[target] = Refusal(sealed.digest(jobs[target]), names)
     overlays, unproven = colab.overlays(name, new, old.colab, repository)
     not_run |= {path: refusal.names for path, refusal in unproven.items()}
     repository.write_line(name, LockedLine(new, evidence, overlays, behind | unproven))

@@ -136,7 +136,8 @@ def test_login(accelerated, mirror, elsewhere, home, place):
 
 def test_pixis_proxy_is_used(accelerated, mirror):
     # The mirror answers whatever host a request names, so it serves as the proxy too.
-    files.write_text(accelerated / ".pixi/config.toml", f'proxy-config.http = "{mirror.address}"')
+    settings = f'[proxy-config]\nhttp = "{mirror.address}"\nhttps = "{mirror.address}"\n'
+    files.write_text(accelerated / ".pixi/config.toml", settings)
     pixi(accelerated, "install", "-e", "tpu", env={"PIP_INDEX_URL": "http://index.test/simple"})
     assert mirror.was_asked_for("http://index.test/simple/libtpu/")
 

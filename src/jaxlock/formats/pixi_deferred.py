@@ -56,7 +56,7 @@ class Deferred:
 
     @property
     def folder(self) -> str:
-        return f"{self.name}-{self._digest}"
+        return f"{self.name}-{self.version}-{self._digest}"
 
     def texts(self) -> dict[str, str]:
         # A name of its own, or mypy would find one module many times in a user's repository.

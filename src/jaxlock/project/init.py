@@ -168,9 +168,8 @@ class _Init:
         known = {without_logins(each.text) for each in state.wanted}
         against = [*self.ranking.objections(line), *filter(None, [self.ranking.pin])]
         failing = {fault.symbol for fault in self.ranking.fit(line).here}
-        return all(without_logins(w.text) in known for w in against) and failing <= {
-            *state.tolerated
-        }
+        objections = {without_logins(each.text) for each in against}
+        return objections <= known and failing <= {*state.tolerated}
 
     def unchanged(self) -> Outcome | None:
         old = self.old
@@ -200,7 +199,8 @@ class _Init:
         if self.choices.target:
             target, note = full_target(self.choices.target), None
         notes = [*self.survey.code.unread, *filter(None, [note]), *found.notes]
-        if self.stored_secret and self.options.dry_run:
+        writing = bool(reasons or found.resolution) and not self.options.dry_run
+        if self.stored_secret and not writing:
             notes.append(logins.STILL_STORED)
         else:
             notes += logins.notes(found.wanted, was_stored=self.stored_secret)
