@@ -20,6 +20,7 @@ FORMS = {
     "conda list": "{}   {}   py311_0  conda-forge",
     "conda export": "  - {}={}=py311_0",
     "wheel": "{0} @ file:///wheels/{0}-{1}-py3-none-any.whl",
+    "deferred": "{0} @ file:///code/jaxlock.d/deferred/{0}-{1}-0123abcd",
     "quoted": "> {}=={}  # via flax",
 }
 

@@ -67,6 +67,7 @@ FORMS = [
     (listed("git+https://example.org/x/dm-haiku"), "dm-haiku", (CURRENT, None)),
     (listed(f"-e {ADDRESS}#egg=tool"), f"tool @ {ADDRESS}", (CURRENT, None)),
     (listed("certifi @ file:///build/certifi_1/work"), "certifi", (CURRENT, None)),
+    (listed("tqdm @ file:///x/deferred/tqdm-4.66.1-0123abcd"), "tqdm==4.66.1", (CURRENT, None)),
     (listed("argparse\ntqdm"), "tqdm", (CURRENT, None)),
     (
         {

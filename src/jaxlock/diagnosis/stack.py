@@ -14,6 +14,7 @@ from packaging.version import InvalidVersion, Version
 from jaxlock import environment, platforms
 from jaxlock.environment import Distribution, Environment
 from jaxlock.errors import UsageError
+from jaxlock.formats import pixi_deferred
 from jaxlock.record import normalise, numbers
 
 _NAME = r"[A-Za-z0-9][\w.-]{0,99}"
@@ -26,6 +27,7 @@ _ROWS = [
         # a wheel or a conda package, by its address
         rf"(?:\S+ @ )?\S*/(\w+)-{_VERSION}-[^/\s]+\.whl",
         rf"\S*/({_NAME})-{_VERSION}-[^-/\s]+\.(?:conda|tar\.bz2)",
+        rf"\S+ @ \S*{pixi_deferred.IN_URL}",
         # pip list, conda list, and jax.print_environment_info()
         rf"({_NAME}):?[\s|,;]+{_VERSION}(?:[\s|,;]|$)",
     )

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
+from jaxlock.formats import pixi_deferred
 from jaxlock.record import normalise
 
 Role = Literal["required", "optional", "constraint", "override"]
@@ -144,6 +145,8 @@ def _at_address(wanted: Wanted, found: re.Match[str]) -> Wanted:
     name = found["name"] or (egg and egg[1]) or (built and built[1]) or ""
     extras = found["extras"] or (egg and egg[2]) or ""
     marker = f" ; {found['marker']}" if found["marker"] else ""
+    if deferred := re.search(pixi_deferred.IN_URL, address):
+        return _from_index(wanted, f"{deferred[1]}=={deferred[2]}{marker}")
     guess = normalise(name) or named_by(address)
     if is_lines_own(guess):
         return _from_index(wanted, guess + extras + (f"=={built[2]}" if built else "") + marker)
