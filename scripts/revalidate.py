@@ -19,7 +19,7 @@ from scripts.refusals import Tally
 from scripts.repository import Repository
 
 #: With --changed, nothing starts later than this. An accelerator's target takes minutes.
-_CPU_SECONDS, _ACCELERATOR_SECONDS = 12 * 60, 6 * 60
+_CPU_SECONDS, _ACCELERATOR_SECONDS = 7 * 60, 3 * 60
 _ROUTES = ("jaxlock", "pixi")
 
 
