@@ -75,24 +75,10 @@ def _tpus() -> tuple[str, ...]:
 
 
 def _nvidia() -> tuple[str | None, tuple[Gpu, ...], str | None]:
-    import ctypes
+    from jaxlock import nvml  # ctypes is slow to import
 
     try:
-        # Importing the bindings takes far longer than finding that there is no driver.
-        ctypes.CDLL("libnvidia-ml.so.1")
-    except OSError:
-        return None, (), None
-    import pynvml
-
-    try:
-        pynvml.nvmlInit()
-        gpus = []
-        for index in range(pynvml.nvmlDeviceGetCount()):
-            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-            major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-            gpus.append(Gpu(pynvml.nvmlDeviceGetName(handle), 10 * major + minor))
-        driver = pynvml.nvmlSystemGetDriverVersion()
-        pynvml.nvmlShutdown()
-    except pynvml.NVMLError as error:
+        driver, gpus = nvml.query()
+    except nvml.DriverError as error:
         return None, (), str(error)
-    return driver, tuple(gpus), None
+    return driver, tuple(Gpu(name, 10 * major + minor) for name, major, minor in gpus), None
