@@ -28,8 +28,8 @@ def problems(repository: Repository) -> list[str]:
         except JaxlockError as error:
             found.append(str(error))
     known = ("tools", pixi_deferred.FOLDER, *repository.envs.lines)
-    strays = [f"lockfiles/{p.name}" for p in repository.catalog.folder.glob("[!.]*")]
-    strays = [name for name in strays if name.removeprefix("lockfiles/") not in known]
+    there = repository.catalog.folder.glob("[!.]*")
+    strays = [f"lockfiles/{path.name}" for path in there if path.name not in known]
     try:
         derived = repository.derived_files()
         found += _differing(repository.root, "", derived)

@@ -36,9 +36,8 @@ def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
 
 def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
     """The address of each file, by SHA-256. Addresses may hold credentials."""
-    found, refused = _search(packages, sources)
-    if refused:
-        raise refusal.error((wheel.filename for wheel in refused), sources)
+    found, forbidden = _search(packages, sources)
+    _require_none_refused(forbidden, sources)
     return found
 
 
@@ -95,63 +94,63 @@ def _search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, st
     return found, missing
 
 
-def require_served(packages: Sequence[Package], sources: Sources) -> None:
-    """Raise an error that names the files which are gone or else refused. Downloads none."""
-    addresses, forbidden = _search(packages, sources)
+def _request_each(
+    request: Callable[[Client, Package], None], packages: Sequence[Package], sources: Sources
+) -> tuple[list[Package], list[Wheel]]:
+    """Make the request for every file. Returns those that are missing, and forbidden wheels."""
     registries = [*filter(None, sources.indexes), *sources.find_links]
-    lost = []
+    forbidden: list[Wheel] = []
     with (
         contextlib.closing(Client(sources.for_wheels, registries)) as for_wheels,
         contextlib.closing(Client(sources.for_conda)) as for_conda,
     ):
 
-        def ask(package: Package) -> None:
-            client = for_wheels if isinstance(package, Wheel) else for_conda
+        def missing(package: Package) -> Package | None:
             try:
-                if client.size(addresses[package.sha256]) != package.size:
-                    lost.append(package)
+                request(for_wheels if isinstance(package, Wheel) else for_conda, package)
             except Missing:
-                lost.append(package)
+                return package
             except Forbidden:
                 if not isinstance(package, Wheel):
                     raise
                 forbidden.append(package)
+            return None
 
-        in_parallel(ask, [package for package in packages if package.sha256 in addresses])
-    if lost:
-        raise gone(lost, ["the registries"])
+        return list(filter(None, in_parallel(missing, packages))), forbidden
+
+
+def _require_none_refused(forbidden: Sequence[Wheel], sources: Sources) -> None:
     if forbidden:
         raise refusal.error((wheel.filename for wheel in forbidden), sources)
+
+
+def require_served(packages: Sequence[Package], sources: Sources) -> None:
+    """Raise an error that names the files which are gone or else refused. Downloads none."""
+    addresses, unlisted = _search(packages, sources)
+
+    def ask(client: Client, package: Package) -> None:
+        if client.size(addresses[package.sha256]) != package.size:
+            raise Missing(f"{package.filename} has another size")
+
+    listed = [package for package in packages if package.sha256 in addresses]
+    lost, forbidden = _request_each(ask, listed, sources)
+    if lost:
+        raise gone(lost, ["the registries"])
+    _require_none_refused([*unlisted, *forbidden], sources)
 
 
 def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "downloading") -> None:
     """Put these files into the store, unless they are there. With no label, it shows nothing."""
     wanted = list({p.sha256: p for p in packages if not store.path(p).exists()}.values())
     addresses = locate(wanted, sources)
-    registries = [*filter(None, sources.indexes), *sources.find_links]
-    refused: list[str] = []
-    with (
-        Progress(label, sum(package.size for package in wanted)) as progress,
-        contextlib.closing(Client(sources.for_wheels, registries)) as for_wheels,
-        contextlib.closing(Client(sources.for_conda)) as for_conda,
-    ):
+    with Progress(label, sum(package.size for package in wanted)) as progress:
 
-        def download(package: Package) -> Package | None:
-            client = for_wheels if isinstance(package, Wheel) else for_conda
-            try:
-                client.download(
-                    addresses[package.sha256], package, store.path(package), progress.advance
-                )
-            except Missing:
-                return package
-            except Forbidden:
-                if not isinstance(package, Wheel):
-                    raise
-                refused.append(package.filename)
-            return None
+        def download(client: Client, package: Package) -> None:
+            address = addresses[package.sha256]
+            client.download(address, package, store.path(package), progress.advance)
 
-        missing = list(filter(None, in_parallel(download, sorted(wanted, key=lambda p: -p.size))))
+        largest_first = sorted(wanted, key=lambda package: -package.size)
+        missing, forbidden = _request_each(download, largest_first, sources)
     if missing:
         raise gone(missing, [addresses[missing[0].sha256].rpartition("/")[0]])
-    if refused:
-        raise refusal.error(refused, sources)
+    _require_none_refused(forbidden, sources)
