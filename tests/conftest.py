@@ -2,7 +2,7 @@ import os
 import sys
 
 import pytest
-from support import checkout, packages, product, tools
+from support import checkout, history, packages, product, tools
 from support.mirror import Mirror
 
 from jaxlock.evidence import Proof
@@ -55,6 +55,20 @@ def tiny_product(tmp_path_factory):
 @pytest.fixture
 def jaxlock(tiny_product, mirror):
     return product.Command(PYTHONPATH=str(tiny_product))
+
+
+@pytest.fixture(scope="session")
+def indexed_product(tiny_product, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("indexed")
+    history.build(tiny_product, folder)
+    return folder
+
+
+@pytest.fixture
+def indexed_jaxlock(indexed_product, mirror):
+    """The command with three tiny lines, all of which its API index knows."""
+    mirror.add(*history.OLDER_WHEELS)
+    return product.Command(PYTHONPATH=str(indexed_product))
 
 
 @pytest.fixture

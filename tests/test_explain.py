@@ -72,19 +72,18 @@ def test_every_form_of_a_traceback(form):
         (
             "AttributeError: 'jaxlib._jax.ArrayImpl' object has no attribute 'tile'",
             "jax.Array.tile",
-            None,
+            "0.3.16",
         ),
         (
             "AttributeError: Unrecognized config option: jax_experimental_name_stack",
             "jax_experimental_name_stack",
-            None,
+            "0.3.24",
         ),
     ],
 )
 def test_removed_names(error, symbol, last):
     (found,) = explain(plain(error, ("flax/a.py", "f", "")).replace("3.11", "3.12"))
-    assert facts(found) == ("error", "removed_api", "flax", symbol, last or found.jax[1])
-    assert found.jax[1]
+    assert facts(found) == ("error", "removed_api", "flax", symbol, last)
 
 
 @pytest.mark.parametrize(

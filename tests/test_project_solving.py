@@ -139,26 +139,37 @@ def test_resolver_is_told_of_python_packages_alone(line):
 
 
 @pytest.mark.parametrize(
-    ("status", "output", "tries"),
+    ("status", "output", "tries", "said"),
     [
-        (127, "sh: 1: trian: not found", 1),
-        (2, "python: can't open file 'train.py'", 1),
-        (1, "", 3),
-        (1, "FileNotFoundError: [Errno 2] No such file: '/data/run{}'", 3),
-        (1, "ModuleNotFoundError: No module named 'secret'", 3),
-        (1, "Exception: \nYou appear to be missing a simulator", 3),
-        (1, "ImportError: cannot import name 'net' from 'mine' (/code/mine.py)", 3),
-        (1, "ImportError: cannot import name 'optim' from 'flax' (/e/site-packages/flax)", None),
-        (1, "ModuleNotFoundError: No module named 'flax.optim'", None),
-        (1, "ValueError: too many values to unpack (expected 4)", None),
-        (1, "E       assert 1 == 2\n1 failed in 0.{}s", None),
+        (127, "sh: 1: trian: not found", 1, None),
+        (2, "python: can't open file 'train.py'", 1, None),
+        (1, "", 3, "status 1"),
+        (1, "FileNotFoundError: [Errno 2] No such file: '/data/run{}'", 3, None),
+        (1, "ModuleNotFoundError: No module named 'secret'", 3, None),
+        (
+            1,
+            "Exception: \nYou appear to be missing a simulator",
+            3,
+            "Exception: You appear to be missing a simulator",
+        ),
+        (1, "ImportError: cannot import name 'net' from 'mine' (/code/mine.py)", 3, None),
+        (
+            1,
+            "ImportError: cannot import name 'optim' from 'flax' (/e/site-packages/flax)",
+            None,
+            None,
+        ),
+        (1, "ModuleNotFoundError: No module named 'flax.optim'", None, None),
+        (1, "ValueError: too many values to unpack (expected 4)", None, None),
+        (1, "E       assert 1 == 2\n1 failed in 0.{}s", None, "assert 1 == 2"),
     ],
 )
-def test_search_ends_early_only_where_no_line_can_help(status, output, tries):
+def test_search_ends_early_only_where_no_line_can_help(status, output, tries, said):
     runs = (process.Finished(status, output.format(number)) for number in range(6))
     failures = [failure.of_check(each, "0.6.2") for each in runs]
     assert next((n for n in range(1, 7) if failure.hopeless(failures[:n])), None) == tries
-    assert output.rpartition("\n")[2][-8:] in str(failures[0]) or "{}" in output
+    said = said or output.format(0)
+    assert str(failures[0]) == f"the check fails: {said}"
 
 
 def test_pixi_is_told_when_a_conda_package_is_not_the_wheel_of_its_name():

@@ -9,6 +9,7 @@ import pytest
 from support.tools import pixi, run, uv_pip
 
 from jaxlock import files
+from jaxlock.catalog import Catalog
 
 CHECK = "XLA_FLAGS=--xla_force_host_platform_device_count=2 python train.py"
 
@@ -24,15 +25,15 @@ def project(room, name, requirements):
     [
         ("cartpole", "jax\ngymnax==0.0.8\n", ["0.5.3", "0.4.38", "0.4.30"]),
         ("linear_util", "jax\ndm-haiku==0.0.10\n", ["0.4.23"]),
-        ("kfac", "kfac-jax\n", None),
-        ("nnx", "jax\nflax\n", None),
+        ("kfac", "kfac-jax==0.0.7\n", ["0.8.3"]),
+        ("nnx", "jax\nflax\n", [Catalog().line("current")]),
     ],
 )
 def test_check_finds_a_line_that_trains(jaxlock, room, name, requirements, lines):
     report = jaxlock("init", project(room, name, requirements), "--check", CHECK, "--json").json
     print(report["reasons"], report["tried"], report["notes"], file=sys.stderr)
     assert report["tried"][-1] == {"line": report["line"], "outcome": "the check passes"}
-    assert report["line"] in (lines or [report["line"]])
+    assert report["line"] in lines
     assert all(each["status"] == "kept" for each in report["requirements"])
 
 

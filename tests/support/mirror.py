@@ -3,11 +3,15 @@
 import base64
 import dataclasses
 import http.server
+import io
 import json
 import threading
+import zipfile
 import zlib
 
 from jaxlock.record import Wheel
+
+JSON = "application/vnd.pypi.simple.v1+json"
 
 
 class Mirror:
@@ -20,8 +24,12 @@ class Mirror:
         self.errors = {}
         """By package or file name, the status that it answers with: 403 is a refusal."""
         self.lists_hashes = True
+        self.speaks_json = True
+        """With the JSON simple API and .metadata files, as the public index. Otherwise HTML."""
         self.days = {}
         """By file name, when it was uploaded, if not long ago."""
+        self.yanked = set()
+        """File names."""
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mirror = self
         self._server.handle_error = lambda *_: None  # clients that are killed hang up
@@ -46,19 +54,18 @@ class Mirror:
     def was_asked_for(self, *words):
         return any(word in path for path, _ in [*self.requests] for word in words)
 
-    def page(self, path):
+    def page(self, path, as_json):
         *_, parent, last = path.rstrip("/").split("/")
         packages = [each.package for each in self.built]
         if parent == "simple":
-            rows = [
-                f'<a data-upload-time="{self.days.get(p.filename, "2020-01-01")}T00:00:00Z" '
-                + f'href="../../store/{p.sha256[:6]}/{p.filename}'
-                + f"#sha256={p.sha256}" * self.lists_hashes
-                + f'">{p.filename}</a>'
-                for p in packages
-                if isinstance(p, Wheel) and p.name == last
-            ]
-            return "\n".join(rows).encode() or None
+            rows = [self._row(p) for p in packages if isinstance(p, Wheel) and p.name == last]
+            if rows and as_json:
+                page = {"meta": {"api-version": "1.1"}, "name": last, "files": rows}
+                return json.dumps(page).encode()
+            return "\n".join(map(_anchor, rows)).encode() or None
+        if self.speaks_json and last.endswith(".whl.metadata"):
+            wheel = self.page(path.removesuffix(".metadata"), as_json)
+            return wheel and _metadata(wheel)
         if last == "repodata.json":
             listed = {
                 p.filename: {k: v for k, v in dataclasses.asdict(p).items() if v is not None}
@@ -67,6 +74,28 @@ class Mirror:
             }
             return json.dumps({"info": {"subdir": parent}, "packages": listed}).encode()
         return self.files[last] if any(p.filename == last for p in packages) else None
+
+    def _row(self, wheel):
+        return {
+            "filename": wheel.filename,
+            "url": f"../../store/{wheel.sha256[:6]}/{wheel.filename}",
+            "hashes": {"sha256": wheel.sha256} if self.lists_hashes else {},
+            "upload-time": f"{self.days.get(wheel.filename, '2020-01-01')}T00:00:00Z",
+            "size": wheel.size,
+            "yanked": wheel.filename in self.yanked and "withdrawn",
+        }
+
+
+def _anchor(row):
+    fragment = "".join(f"#{name}={digest}" for name, digest in row["hashes"].items())
+    yanked = f' data-yanked="{row["yanked"]}"' if row["yanked"] else ""
+    attributes = f'data-upload-time="{row["upload-time"]}" href="{row["url"]}{fragment}"{yanked}'
+    return f"<a {attributes}>{row['filename']}</a>"
+
+
+def _metadata(wheel):
+    with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+        return archive.read(next(x for x in archive.namelist() if x.endswith("/METADATA")))
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -83,7 +112,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         last = path.rstrip("/").rpartition("/")[2]
         if status := mirror.errors.get(last.removesuffix(".metadata")):
             return self.send_error(status)
-        body = mirror.page(path)
+        as_json = mirror.speaks_json and JSON in self.headers.get("Accept", "")
+        body = mirror.page(path, as_json)
         if body is None:
             return self.send_error(404)
         first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
@@ -94,7 +124,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if resumed:
             self.send_header("Content-Range", f"bytes {first}-{len(body) - 1}/{len(body)}")
             body = body[int(first) :]
-        self.send_header("Content-Type", "application/octet-stream" if name else "text/html")
+        page_type = JSON if as_json else "text/html"
+        self.send_header("Content-Type", "application/octet-stream" if name else page_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command == "GET":
