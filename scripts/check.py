@@ -6,16 +6,18 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from jaxlock import compatibility, sealed, swap
+from jaxlock import compatibility
+from jaxlock._util import sealed, swap
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.formats import pixi_deferred
 from jaxlock.record import Record
-from scripts import ROOT, manifest
+from scripts import ROOT, derived_files
 from scripts.colab import lock as colab
 from scripts.colab.overlay import path_of
 from scripts.lock import answers, odd_versions
-from scripts.repository import LockedLine, Repository
+from scripts.pipeline import manifest
+from scripts.pipeline.repository import LockedLine, Repository
 
 _ADDRESS = re.compile(rb"\b[a-z][a-z0-9+]*://")
 
@@ -31,9 +33,9 @@ def problems(repository: Repository) -> list[str]:
     there = repository.catalog.folder.glob("[!.]*")
     strays = [f"lockfiles/{path.name}" for path in there if path.name not in known]
     try:
-        derived = repository.derived_files()
+        derived = derived_files.texts(repository)
         found += _differing(repository.root, "", derived)
-        strays += repository.unused_deferred(derived)
+        strays += derived_files.unused_deferred(repository, derived)
     except JaxlockError as error:
         found.append(str(error))
     found += (f"{name} comes from nothing in envs/: delete it" for name in sorted(strays))

@@ -9,15 +9,17 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import compatibility, files
+from jaxlock import compatibility
+from jaxlock._util import files
+from jaxlock._util.console import say
 from jaxlock.catalog import pick_line
 from jaxlock.compatibility import Failure, Span, Table
-from jaxlock.console import say
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import numbers
-from scripts import ROOT, edges, workbench
-from scripts.repository import Repository
-from scripts.workbench import Selection, Workbench
+from scripts import ROOT, derived_files
+from scripts.pipeline import edge_search, workbench
+from scripts.pipeline.repository import Repository
+from scripts.pipeline.workbench import Selection, Workbench
 
 _BELOW_JAX = ("numpy", "scipy")
 
@@ -37,7 +39,7 @@ def span(bench: Workbench, package: str, words: str, hint: Span | None) -> Span:
     def edge(row: Sequence[str], near: str | None) -> tuple[str, str | None]:
         """The last release of the row that passes, and the first that fails."""
         start = None if near is None else row.index(near) if near in row else 0
-        count = edges.run_length(row, passes, start)
+        count = edge_search.run_length(row, passes, start)
         return row[count - 1] if count else locked, row[count] if count < len(row) else None
 
     older = [version for version in reversed(known) if Version(version) < Version(locked)]
@@ -99,7 +101,7 @@ def main() -> int:
     for name in [pick_line(line, every) for line in parser.parse_args().lines] or every:
         measure(repository, name)
     with repository.writing():
-        Repository(ROOT).write_derived()
+        derived_files.write(Repository(ROOT))
     return 0
 
 

@@ -2,9 +2,10 @@
 
 import sys
 
-from jaxlock import process
+from jaxlock._util import process
 from jaxlock.errors import handled
-from scripts import ROOT, toolbox
+from scripts import ROOT
+from scripts.pipeline import toolbox
 
 
 def main() -> int:

@@ -6,18 +6,19 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from jaxlock import sealed, solve, swap
+from jaxlock._util import sealed, swap
+from jaxlock._util.console import say
 from jaxlock.catalog import pick_line
-from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.record import PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
-from jaxlock.solve import Job
-from scripts import ROOT, changes, manifest, prove
+from scripts import ROOT, derived_files, prove
 from scripts.colab import lock as colab
-from scripts.refusals import NotRun, Refusal, describe
-from scripts.repository import LockedLine, Repository
+from scripts.pipeline import changes, manifest, pixi_solver
+from scripts.pipeline.pixi_solver import Job
+from scripts.pipeline.refusals import NotRun, Refusal, describe
+from scripts.pipeline.repository import LockedLine, Repository
 
 #: None keeps every version that it can, and an empty list frees them all.
 Upgrade = Collection[str] | None
@@ -29,12 +30,12 @@ def answers(record: Record | None, job: Job) -> bool:
 
 def _solved(
     title: str, jobs: Mapping[str, Job], old: Mapping[str, Record], upgrade: Upgrade
-) -> solve.Solution:
+) -> pixi_solver.Solution:
     previous = {name: record.platforms for name, record in old.items()}
     if upgrade is None and all(answers(old.get(name), job) for name, job in jobs.items()):
         return {name: previous[name] for name in jobs}
     say(f"Solving {title}")
-    return solve.solve(jobs, None if upgrade == [] else previous, upgrade or ())
+    return pixi_solver.solve(jobs, None if upgrade == [] else previous, upgrade or ())
 
 
 def _report(title: str, old: Mapping[str, Record], new: Mapping[str, Record]) -> None:
@@ -77,7 +78,7 @@ def solved(
         try:
             solution = _solved(f"line {name}", jobs, old, upgrade)
             break
-        except solve.JobRefused as error:
+        except pixi_solver.JobRefused as error:
             if error.job == "cpu":
                 raise
             refused[error.job] = error.names
@@ -174,7 +175,7 @@ def lock(repository: Repository, line: str | None, upgrade: Upgrade) -> None:
         finally:
             # Also after a failure, so that the lines which did pass are published whole.
             if (repository.catalog.folder / "tools").exists():
-                repository.write_derived()
+                derived_files.write(repository)
     if stopped:
         raise JaxlockError(
             "these were left as they were:\n  " + "\n  ".join(stopped),

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from jaxlock import environment, files, hardware, integrity, platforms, verify
+from jaxlock import environment, hardware, integrity, platforms, verify
+from jaxlock._util.cache import cache_dir, scratch_dir
+from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, Catalog, full_target, pick_line
-from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.install import install
@@ -20,12 +21,13 @@ from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
-from scripts import ROOT, uv
+from scripts import ROOT, derived_files
 from scripts.colab import replica, runtime
 from scripts.colab.overlay import Overlay
-from scripts.proofs import SmokeFailed, proof_of, remembered, smoke
-from scripts.refusals import Tally
-from scripts.repository import Repository
+from scripts.pipeline import uv
+from scripts.pipeline.proofs import SmokeFailed, proof_of, remembered, smoke
+from scripts.pipeline.refusals import Tally
+from scripts.pipeline.repository import Repository
 
 __all__ = ["SmokeFailed", "Subject", "completed", "measure", "prove_each", "subjects"]
 
@@ -41,7 +43,7 @@ def measure(
 ) -> Proof:
     runner.platform_for(record.target, hardware.detect(), require_device)  # before gigabytes
     say(f"Proving {record.title}")
-    with files.scratch() as scratch:
+    with scratch_dir() as scratch:
         prefix = scratch / "env"
         install(prefix, record, Origin(sources.public()))
         env = environment.inspect(prefix)
@@ -117,7 +119,7 @@ def subjects(
 
 def _make_room(record: Record) -> None:
     """On a full disk, drop the cache's releases of NVIDIA's wheels. All lines' take 80 GB."""
-    cache, names = files.cache_dir(), [w.name for w in record.first.wheels if "nvidia" in w.name]
+    cache, names = cache_dir(), [w.name for w in record.first.wheels if "nvidia" in w.name]
     if names and cache.is_dir() and shutil.disk_usage(cache).free < _ROOM:
         say(f"Dropping NVIDIA's wheels from {cache}, to make room")
         uv.run("cache", "clean", *names)
@@ -139,7 +141,7 @@ def _prove(repository: Repository, subject: Subject, require_device: bool) -> st
         evidence = old.with_proof(platforms.current(), proof)
         line = replace(line, evidence={**line.evidence, target: evidence})
     repository.write_line(name, line)
-    repository.write_derived()
+    derived_files.write(repository)
     return proof.level
 
 

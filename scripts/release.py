@@ -5,15 +5,17 @@ import shutil
 import sys
 from pathlib import Path
 
-from jaxlock import export, files
-from jaxlock.console import say
+from jaxlock import export
+from jaxlock._util import files
+from jaxlock._util.console import say
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.registry.refusal import Refused
-from scripts import ROOT, refusals
+from scripts import ROOT
 from scripts.image.context import build_wheel
-from scripts.repository import Repository
+from scripts.pipeline import refusals
+from scripts.pipeline.repository import Repository
 
 
 def require_current_cpu_evidence(repository: Repository) -> None:

@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from jaxlock import environment, files, platforms, process, verify
+from jaxlock import environment, platforms, verify
+from jaxlock._util import files, process
 from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.record import Record
-from jaxlock.registry import refusal, sources
+from jaxlock.registry import sources
+from jaxlock.resolve import messages
 from jaxlock.smoke import runner
-from scripts import ROOT, lock, proofs, prove
-from scripts.refusals import Tally
-from scripts.repository import Repository
+from scripts import ROOT, lock, prove
+from scripts.pipeline import proofs
+from scripts.pipeline.refusals import Tally
+from scripts.pipeline.repository import Repository
 
 #: With --changed, nothing starts later than this. An accelerator's target takes minutes.
 _CPU_SECONDS, _ACCELERATOR_SECONDS = 7 * 60, 3 * 60
@@ -53,7 +56,7 @@ def through_pixi(
     try:
         installed = process.run(command, env=sources.without_uv_settings(), check=False)
         if installed.status:
-            refusal.raise_if_reported(installed.output, sources.public())
+            messages.raise_if_refused(installed.output, sources.public())
             raise JaxlockError(f"pixi failed:\n{installed.tail()}")
         env = environment.inspect(folder / ".pixi" / "envs" / name)
         if differences := verify.verify(env, record, check_files=True):

@@ -12,18 +12,21 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import files
+from packaging.version import Version
+
+from jaxlock._util import files
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
-from jaxlock.record import Package, numbers
+from jaxlock.record import Package
 from jaxlock.registry import fetch, releases, sources
 from jaxlock.registry.refusal import Refused
-from scripts import ROOT, changes, compatibility, curate, lock, prove
+from scripts import ROOT, compatibility, curate, derived_files, lock, prove
+from scripts.api_index import build
 from scripts.curate import draft
-from scripts.envs import Line
-from scripts.index import build
-from scripts.refusals import describe
-from scripts.repository import Repository
+from scripts.pipeline import changes
+from scripts.pipeline.envs import Line
+from scripts.pipeline.refusals import describe
+from scripts.pipeline.repository import Repository
 
 _PROVING_SECONDS = 45 * 60
 
@@ -45,7 +48,7 @@ def add_line(root: Path, current: str) -> list[str]:
     """Curate a line for the newest JAX, if it has none. That ends the current line's era."""
     jax = releases.of("jax", sources.public())
     newest = [*jax][-1]
-    if numbers(newest) <= numbers(current):
+    if Version(newest) <= Version(current):
         return []
     envs = Repository(root).envs
     old = envs.lines[current]
@@ -78,7 +81,7 @@ def remeasure(root: Path, names: Iterable[str]) -> None:
     for name in names if repository.envs.stack.tests else ():
         compatibility.measure(repository, name)
     with repository.writing():
-        repository.write_derived()
+        derived_files.write(repository)
 
 
 def require_downloadable(repository: Repository) -> None:

@@ -9,7 +9,7 @@ from jaxlock.evidence import Proof
 from jaxlock.registry import sources
 from scripts import lock, prove
 from scripts.curate import draft
-from scripts.repository import Repository
+from scripts.pipeline.repository import Repository
 
 PIXI = tools.pixi()
 SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "SSL_", "REQUESTS_", "CURL_")

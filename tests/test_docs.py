@@ -7,7 +7,7 @@ import pytest
 from support.product import ROOT
 
 from jaxlock.cli import build_parser
-from scripts import envs
+from scripts.pipeline import envs
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(path.read_text() for path in (*PAGES, *sorted(ROOT.glob("envs/cluster/*"))))

@@ -11,8 +11,8 @@ import yaml
 from packaging.pylock import Pylock
 from support import product
 
+from jaxlock.isolation import without_network
 from jaxlock.registry.sources import uv_program
-from jaxlock.smoke.runner import without_network
 
 FLAX = product.WHEELS["flax"].package
 

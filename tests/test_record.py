@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import product
 
-from jaxlock import schema
+from jaxlock._util import schema
 from jaxlock.catalog import pick_line
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Evidence, Proof, lacking_code

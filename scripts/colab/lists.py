@@ -5,16 +5,17 @@ import datetime
 import re
 import sys
 from pathlib import Path
-from urllib.parse import unquote
 
 import tomli_w
 
-from jaxlock import files, schema
+from jaxlock._util import files, schema
 from jaxlock.errors import UsageError, handled
+from jaxlock.formats.package_list import parse_row
 from jaxlock.record import normalise
-from scripts import ROOT, uv
+from scripts import ROOT
 from scripts.colab.runtime import LATEST, PLATFORM, TARGETS, Kind, Runtime
-from scripts.repository import Repository
+from scripts.pipeline import uv
+from scripts.pipeline.repository import Repository
 
 _LISTS = {"cpu": "pip-freeze.txt", "gpu": "pip-freeze.gpu.txt", "tpu": "pip-freeze.tpu.txt"}
 _GLIBC = {"22.04": "2.35", "24.04": "2.39"}
@@ -22,13 +23,9 @@ _TIP = "Give a checkout of googlecolab/backend-info."
 
 
 def read_freeze(path: Path) -> dict[str, str]:
-    """A package that came from an address has its version in the file's name, or none."""
-    versions = {}
-    for line in files.read_text(path).splitlines():
-        pinned = re.match(r"\s*([\w.-]+)\s*==\s*([^\s;#]+)", line)
-        found = pinned or re.match(r"\s*([\w.-]+) @ .*/\w+-(\d[^-]*?)(-|\.tar)", unquote(line))
-        if found:
-            versions[normalise(found[1])] = found[2]
+    """Return the versions in a freeze. A package from git has none, and is left out."""
+    rows = (parse_row(line.strip()) for line in files.read_text(path).splitlines())
+    versions = {normalise(row.name): row.version for row in rows if row}
     if "jax" not in versions:
         raise UsageError(f"{path} is not one of Colab's lists: it has no jax", _TIP)
     return versions
@@ -56,10 +53,10 @@ def condensed(folder: Path, source: str, date: datetime.date, repository: Reposi
         locks = (catalog.record(line, TARGETS[kind]).on(PLATFORM) for line in lines)
         ours = {wheel.name for lock in locks for wheel in lock.wheels}
         roots = {*ours, *kernel, *rules.protected, *rules.tools} & theirs.keys()
-        solver = uv.Solver(python, glibc, theirs)
-        kept = {*solver.versions(sorted(roots)), *rules.stand_ins}
+        solver = uv.linux_resolver(python, glibc, theirs)
+        kept = {*solver.resolve(sorted(roots)).versions, *rules.stand_ins}
         packages[kind] = {name: theirs[name] for name in sorted(kept & theirs.keys())}
-        loaded |= solver.versions(kernel).keys()
+        loaded |= solver.resolve(kernel).versions.keys()
     return Runtime(source, date, python, glibc, tuple(sorted(loaded)), packages)
 
 

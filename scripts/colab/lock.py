@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from jaxlock import platforms
-from jaxlock.console import say
+from jaxlock._util.console import say
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
-from scripts import proofs
 from scripts.colab import replica, solve
 from scripts.colab.overlay import Overlay, path_of
 from scripts.colab.runtime import PLATFORM, TARGETS, Kind
-from scripts.refusals import Refusal
-from scripts.repository import Repository
+from scripts.pipeline import proofs
+from scripts.pipeline.refusals import Refusal
+from scripts.pipeline.repository import Repository
 
 
 def wanted(

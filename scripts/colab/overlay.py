@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import dataclass, field
 
-from jaxlock import sealed
+from jaxlock._util import sealed
 from jaxlock.evidence import Proof
 from jaxlock.record import Wheel
 from scripts.colab.runtime import LATEST, Kind, Runtime

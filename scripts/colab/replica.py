@@ -6,21 +6,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import environment, files, process
-from jaxlock.console import say
+from jaxlock import environment
+from jaxlock._util import files, process
+from jaxlock._util.cache import scratch_dir
+from jaxlock._util.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.hardware import Gpu
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
+from jaxlock.isolation import run_python, without_network
 from jaxlock.record import PlatformLock
 from jaxlock.registry import fetch, sources
+from jaxlock.resolve.resolver import pins
 from jaxlock.smoke import runner
-from scripts import proofs, uv
 from scripts.colab.overlay import Overlay, requirements
 from scripts.colab.runtime import PLATFORM, Kind, Runtime, matching
-from scripts.repository import Repository
+from scripts.pipeline import proofs, uv
+from scripts.pipeline.repository import Repository
 
 
 @contextlib.contextmanager
@@ -34,17 +38,17 @@ def built(runtime: Runtime, kind: Kind, repository: Repository) -> Iterator[Envi
     if not donor:
         raise JaxlockError(f"no lock has Python {runtime.python}", "Lock a line that has it first.")
     bare = replace(donor, platforms={PLATFORM: PlatformLock(donor.on(PLATFORM).conda, ())})
-    with files.scratch() as folder:
+    with scratch_dir() as folder:
         install(folder / "python", bare, Origin(sources.public()))
         uv.run("venv", "--python", environment.python_in(folder / "python"), folder / "colab")
         theirs = runtime.real(kind, rules)
-        uv.run("pip", "install", "--no-deps", "--python", folder / "colab", *uv.pins(theirs))
+        uv.run("pip", "install", "--no-deps", "--python", folder / "colab", *pins(theirs))
         env = environment.inspect(folder / "colab")
         for name, patterns in rules.stand_ins.items():
             if version := runtime.packages[kind].get(name):
-                pins = uv.pins({n: theirs[n] for n in matching(theirs, patterns)})
+                needs = pins({n: theirs[n] for n in matching(theirs, patterns)})
                 rows = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-                rows += (f"Requires-Dist: {pin}" for pin in pins)
+                rows += (f"Requires-Dist: {pin}" for pin in needs)
                 info = env.site_packages / f"{name.replace('-', '_')}-{version}.dist-info"
                 files.write_text(info / "METADATA", "\n".join(rows) + "\n")
         yield env
@@ -67,7 +71,7 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
     title = f"{line}/{overlay.path}"
     say(f"Proving {title} in a replica")
     tip = "Change from_line in envs/colab.toml, or colab in the line's file."
-    if not runner.without_network():
+    if not without_network():
         raise JaxlockError("TensorFlow is only run under `unshare -n`", "Allow user namespaces.")
     fetch.require_served(overlay.wheels, sources.public())  # pip would call a refused one missing
     with built(runtime, overlay.kind, repository) as env:
@@ -82,8 +86,8 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
         if odd := [n for n, v in expected.items() if n not in found or not found[n].is_version(v)]:
             raise JaxlockError(f"{title} leaves other versions of {', '.join(odd)}", tip)
         for name in (name for name in rules.protected if name in expected):
-            command = [*runner.without_network(), str(env.python), "-c", rules.protected[name]]
-            if (ran := process.run(command, env=variables(), check=False)).status:
+            ran = run_python(env.python, "-c", rules.protected[name], environ=variables())
+            if ran.status:
                 raise JaxlockError(f"{title} breaks {name}:\n{ran.tail(8)}", tip)
         options = runner.Options(gpus=tuple(Gpu(*each) for each in rules.gpus.items()))
         shown = proofs.proof_of(proofs.smoke(env, repository.catalog, title, options))

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from jaxlock import sealed
+from packaging.version import Version
+
+from jaxlock._util import sealed
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record, Wheel, name_in, numbers
 from jaxlock.registry import releases, sources
-from scripts import uv
+from jaxlock.resolve.messages import Conflict
+from jaxlock.resolve.resolver import pins
 from scripts.colab.overlay import Overlay
 from scripts.colab.runtime import PLATFORM, Kind, Rules, Runtime, matching
+from scripts.pipeline import uv
 
 
 @dataclass(frozen=True)
@@ -27,26 +31,26 @@ def solve(record: Record, rules: Rules, name: str, runtime: Runtime, kind: Kind)
     overlay = Overlay(name, kind, inputs(record, rules, runtime))
     theirs = runtime.real(kind, rules)
     ours = {wheel.name: wheel.version for wheel in record.on(PLATFORM).wheels}
-    pinned_there = (pattern for pins in rules.stand_ins.values() for pattern in pins)
+    pinned_there = (pattern for each in rules.stand_ins.values() for pattern in each)
     frozen = {n: theirs[n] for n in matching(theirs, [*rules.protected, *pinned_there])}
     fixed = frozen | {n: ours[n] for n in matching(ours, rules.from_line)}
     # Naming all of Colab's packages makes their bounds count. A hold cannot move a frozen one.
     stack = [r for r in record.request.pypi if name_in(r) not in frozen]
-    wanted = [*theirs, *uv.pins(fixed), *stack]
-    solver = uv.Solver(runtime.python, runtime.glibc, ours | theirs)
+    wanted = [*theirs, *pins(fixed), *stack]
+    solver = uv.linux_resolver(runtime.python, runtime.glibc, ours | theirs)
     try:
-        versions = solver.versions(wanted)
-    except uv.Conflict as conflict:
+        versions = solver.resolve(wanted).versions
+    except Conflict as conflict:
         return replace(overlay, conflict=str(conflict))
     # What has to move goes to the last patch of the nearest series, not to the newest release.
     if moved := [n for n in theirs if versions[n] != theirs[n] and n not in fixed]:
         nearest = replace(solver, preferred={n: v for n, v in versions.items() if n not in moved})
-        floors = (f"{n}>={theirs[n]}" for n in moved if numbers(versions[n]) > numbers(theirs[n]))
-        lowest = nearest.versions([*wanted, *floors], "--resolution=lowest-direct")
+        floors = (f"{n}>={theirs[n]}" for n in moved if Version(versions[n]) > Version(theirs[n]))
+        lowest = nearest.resolve([*wanted, *floors], "--resolution=lowest-direct").versions
         series = ("{}=={}.{}.*".format(n, *numbers(lowest[n]), 0) for n in moved)
-        versions = nearest.versions([*wanted, *series])
+        versions = nearest.resolve([*wanted, *series]).versions
     # Colab leaves some needs of its own packages unmet, and those are not ours to fill.
-    needed = {*theirs, *replace(solver, preferred=versions).versions(stack)}
+    needed = {*theirs, *replace(solver, preferred=versions).resolve(stack).versions}
     changed = {n: v for n, v in sorted(versions.items()) if n in needed and theirs.get(n) != v}
     return replace(
         overlay,

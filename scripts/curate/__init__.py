@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from jaxlock import platforms, sealed
+from jaxlock import platforms
+from jaxlock._util import sealed
+from jaxlock._util.console import say
 from jaxlock.compatibility import Failure
-from jaxlock.console import say
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record, name_in
 from jaxlock.registry.refusal import Refused
-from scripts import linefile, lock, memo, prove, workbench
-from scripts.curate import reach, search
-from scripts.envs import Defect, Line
-from scripts.refusals import NotRun
-from scripts.repository import Repository
+from scripts import derived_files, lock, prove
+from scripts.curate import portability, search
+from scripts.pipeline import line_file, result_cache, workbench
+from scripts.pipeline.envs import Defect, Line
+from scripts.pipeline.refusals import NotRun
+from scripts.pipeline.repository import Repository
 
 _MOST_ROUNDS = 12
 #: A failure elsewhere means that the stack does not work at all, which no list can excuse.
@@ -34,7 +36,7 @@ def curated(
     """
     records = {} if afresh else repository.read_line(name).in_step
     for _ in range(_MOST_ROUNDS):
-        line, records, refused = reach.solved(repository, name, line, records)
+        line, records, refused = portability.solved(repository, name, line, records)
         trying = repository.with_line(name, line)
         for record in (r for r in records.values() if platforms.current() in r.platforms):
             try:
@@ -51,7 +53,7 @@ def curated(
             passed = {target: r for target, r in records.items() if target not in refused}
             return _with_untested_findings(line, repository, name, refused), passed, refused
     raise JaxlockError(
-        f"line {name} still fails after {_MOST_ROUNDS} rounds:\n{linefile.dumps(line)}",
+        f"line {name} still fails after {_MOST_ROUNDS} rounds:\n{line_file.dumps(line)}",
         "Try another date with --cutoff.",
     )
 
@@ -78,9 +80,9 @@ def publish(
 ) -> NotRun:
     """Write the line's file and its folder, or neither. Returns what could not be fetched."""
     with repository.writing():
-        with linefile.trying(repository.root, name, line):
+        with line_file.trying(repository.root, name, line):
             not_run = lock.publish(Repository(repository.root), name, records, refused)
-        Repository(repository.root).write_derived()
+        derived_files.write(Repository(repository.root))
     return not_run
 
 
@@ -103,7 +105,7 @@ def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:
 
     defects = repository.envs.lines[record.line].defects_on(record.target)
     key = f"{sealed.digest(record)} {repository.suite} {sorted(defects.items())}"
-    return memo.remembered(Failures, "trials", key, run).failures
+    return result_cache.remembered(Failures, "trials", key, run).failures
 
 
 def _mended(

@@ -4,12 +4,13 @@ import argparse
 import datetime
 import sys
 
+from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, full_target
-from jaxlock.console import say
 from jaxlock.errors import UsageError, handled
-from scripts import ROOT, curate, linefile, lock, refusals
+from scripts import ROOT, curate, lock
 from scripts.curate.draft import draft
-from scripts.repository import Repository
+from scripts.pipeline import line_file, refusals
+from scripts.pipeline.repository import Repository
 
 
 def main() -> int:
@@ -42,7 +43,7 @@ def main() -> int:
             say(refusals.describe(f"{args.jax} {target}", names))
     else:
         curate.publish(repository, args.jax, line, records, refused)
-    print(linefile.dumps(line), end="")
+    print(line_file.dumps(line), end="")
     return 0
 
 

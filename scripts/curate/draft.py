@@ -12,14 +12,15 @@ from email.message import Message
 import rattler
 from packaging.requirements import Requirement
 
-from jaxlock import sdist
+from jaxlock._util.versions import release_of
 from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
 from jaxlock.record import name_in, numbers
 from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release
-from scripts.envs import Absent, Envs, Line, TargetName
+from scripts.pipeline import sdist
+from scripts.pipeline.envs import Absent, Envs, Line, TargetName
 
 #: The oldest Python that still gets security fixes.
 _SUPPORTED = 11
@@ -29,7 +30,7 @@ _END_OF_CENTOS = datetime.date(2024, 7, 1)
 
 def era_end(version: str, jax: dict[str, Release]) -> datetime.date | None:
     """The day before the next release. Libraries mend themselves for a JAX in that time."""
-    later = (r.day for r in jax.values() if numbers(r.version) > numbers(version))
+    later = (r.day for r in jax.values() if release_of(r.version) > release_of(version))
     following = min((day for day in later if day >= jax[version].day), default=None)
     return following and max(following - datetime.timedelta(days=1), jax[version].day)
 
@@ -121,7 +122,7 @@ def _conda_jaxlib(jax: str, oldest: str) -> tuple[str, set[int]]:
     """conda-forge's first jaxlib that this JAX accepts, and the Pythons that it was built for."""
     query = rattler.Gateway().query(["conda-forge"], ["linux-64"], ["jaxlib"], recursive=False)
     builds = [(str(p.version), str(p.build)) for found in asyncio.run(query) for p in found]
-    usable = [(v, b) for v, b in builds if numbers(oldest) <= numbers(v) <= numbers(jax)]
+    usable = [(v, b) for v, b in builds if release_of(oldest) <= release_of(v) <= release_of(jax)]
     if not usable:
         raise UsageError(
             f"neither PyPI nor conda-forge has a jaxlib for jax {jax}", "Take a nearby release."

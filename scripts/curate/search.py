@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from jaxlock._util.console import say
 from jaxlock.compatibility import Failure
-from jaxlock.console import say
 from jaxlock.environment import Environment
 from jaxlock.record import name_in
-from scripts import edges
-from scripts.envs import Envs, Hold
-from scripts.workbench import Candidate, Selection, Workbench, is_fixed
+from scripts.pipeline import edge_search
+from scripts.pipeline.envs import Envs, Hold
+from scripts.pipeline.workbench import Candidate, Selection, Workbench, is_fixed
 
 _MOST_SUSPECTS = 3
 #: A release further away than this belongs to another era.
@@ -46,7 +46,7 @@ def hold_for(failure: Failure, bench: Workbench, envs: Envs) -> Hold | None:
         older = [version for version in reversed(known) if Version(version) < at]
         newer = [version for version in known if Version(version) > at]
         rows = newer[:_FURTHEST], older[:_FURTHEST]
-        if found := edges.nearest(rows, lambda v, p=package, k=known: passes(p, k[v])):  # type: ignore[misc]
+        if found := edge_search.nearest(rows, lambda v, p=package, k=known: passes(p, k[v])):  # type: ignore[misc]
             # Only an exact pin reaches past the cutoff.
             requirement = f"{package}{'==' if found in newer else '<='}{found}"
             reason = f"{package} {at} fails, and {found} is the nearest release that passes."
@@ -57,11 +57,7 @@ def hold_for(failure: Failure, bench: Workbench, envs: Envs) -> Hold | None:
 def suspects(failure: Failure, log: str, env: Environment, envs: Envs) -> list[str]:
     """Likeliest first: named by the error, deepest in the traceback, the subject of the test."""
     installed = env.importable()
-    owner = {
-        path: dist.name
-        for dist in installed.values()
-        for path in (row.partition(",")[0] for row in dist.text("RECORD").splitlines())
-    }
+    owner = {path: dist.name for dist in installed.values() for path in dist.files()}
     libraries = {path.rpartition("/")[2]: name for path, name in owner.items() if ".so" in path}
 
     def clues() -> Iterator[str]:

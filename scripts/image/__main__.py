@@ -7,12 +7,16 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from jaxlock import files, platforms, process
+from packaging.version import Version
+
+from jaxlock import platforms, selection
+from jaxlock._util import process
+from jaxlock._util.cache import scratch_dir
+from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.cli import options
-from jaxlock.console import say
 from jaxlock.errors import JaxlockError, UsageError, handled
-from jaxlock.record import Record, numbers
+from jaxlock.record import Record
 from jaxlock.registry.sources import Transport
 from scripts.image import context
 
@@ -77,10 +81,11 @@ def _parse() -> argparse.Namespace:
 
 def main() -> int:
     args = _parse()
-    record, sources = options.record(args), options.sources(args)
+    project = selection.open_project(args.project)
+    record, sources = selection.to_export(project, args.line, args.target), options.sources(args)
     record.on(args.platform)
     oldest = Catalog().tool("image").request.python
-    if numbers(record.request.python) < numbers(oldest):
+    if Version(record.request.python) < Version(oldest):
         raise UsageError(
             f"line {record.line} has Python {record.request.python}, and the jaxlock in an image "
             f"needs {oldest}",
@@ -97,7 +102,7 @@ def main() -> int:
         command += ["--timestamp=0", "--layers"]
     else:
         command += ["--build-arg=SOURCE_DATE_EPOCH=0", "--provenance=false"]
-    with files.scratch() as folder, files.scratch() as secrets:
+    with scratch_dir() as folder, scratch_dir() as secrets:
         say(f"Gathering {record.title} for {args.platform}")
         context.write(folder, record, args.platform, sources)
         command += [f"--build-arg=CONTEXT_DIGEST={context.digest(folder)}"]

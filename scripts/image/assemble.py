@@ -7,7 +7,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from jaxlock import environment, files, integrity, process, verify
+from jaxlock import environment, integrity, verify
+from jaxlock._util import files, process
+from jaxlock._util.cache import cache_dir
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.export import render
 from jaxlock.install import bytecode, install
@@ -113,7 +115,7 @@ def main() -> int:
             target = LAYERS / layer_of(path, owned) / path.relative_to("/")
             target.parent.mkdir(parents=True, exist_ok=True)
             path.rename(target)
-    for leftover in (PREFIX, TOOL, files.cache_dir()):
+    for leftover in (PREFIX, TOOL, cache_dir()):
         files.remove(leftover)
     # A layer whose packages did not change is then the same bytes, and is not shipped again.
     for path in (LAYERS, *LAYERS.rglob("*")):

@@ -7,10 +7,13 @@ import sys
 import zipfile
 from pathlib import Path
 
-from jaxlock import bundle, export, files, process, store
+from jaxlock import export
+from jaxlock._util import files, process
+from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
+from jaxlock.registry import bundle, store
 from jaxlock.registry.sources import Sources
 from scripts import ROOT
 
@@ -31,14 +34,14 @@ def write(folder: Path, record: Record, platform: str, sources: Sources) -> None
 
     # Unpacked as it is, conda's Python is whole enough to run the real installer.
     for package in record.on(platform).conda:
-        with files.scratch() as unpacked:
+        with scratch_dir() as unpacked:
             archive = folder / "bundle" / bundle.member(package)
             rattler.package_streaming.extract(archive, unpacked)
             _merge(unpacked, folder / "python")
 
     wheels = Catalog().tool("image").on(platform).wheels
     store.discard_damaged(wheels)
-    with files.scratch() as built:
+    with scratch_dir() as built:
         for path in (*Origin(sources).files(wheels, "jaxlock"), build_wheel(built)):
             with zipfile.ZipFile(path) as archive_file:
                 archive_file.extractall(folder / "jaxlock")

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from jaxlock import platforms
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Evidence
-from jaxlock.record import Record, numbers
+from jaxlock.record import Record
+
+__all__ = ["TARGETS", "Catalog"]
 
 TARGETS = ("cpu", "cuda11", "cuda12", "cuda13", "tpu")
 
@@ -21,7 +25,7 @@ class Catalog:
 
     def lines(self) -> list[str]:
         """Newest first."""
-        return sorted((p.name for p in self.folder.glob("[0-9]*")), key=numbers, reverse=True)
+        return sorted((p.name for p in self.folder.glob("[0-9]*")), key=Version, reverse=True)
 
     def line(self, name: str) -> str:
         return pick_line(name, self.lines())

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from jaxlock._util.versions import release_of
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import lacking_code
 from jaxlock.hardware import Machine
-from jaxlock.record import numbers
 
+__all__ = ["Choice", "choose"]
 # CUDA 13 is the smaller download and has the newest cuDNN, so it wins where both would run.
 _CUDA = ("cuda13", "cuda12", "cuda11")
 
@@ -40,10 +41,8 @@ def choose(machine: Machine, line: str, catalog: Catalog) -> Choice:
         return Choice(target, "; ".join([f"found {found}", *obstacles]))
     options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
     way_out = next((f"--line {other} (target {fit}), or " for other, fit in options if fit), "")
-    raise JaxlockError(
-        f"no target of line {line} runs on {found}: " + "; ".join(obstacles),
-        f"Use {way_out}--target cpu.",
-    )
+    tip = f"Use {way_out}--target cpu."
+    raise JaxlockError(f"no target of line {line} runs on {found}: " + "; ".join(obstacles), tip)
 
 
 def _best(machine: Machine, line: str, catalog: Catalog) -> tuple[str | None, list[str]]:
@@ -69,6 +68,6 @@ def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str 
     for gpu in machine.gpus:
         if lacking_code(proof, gpu.architecture):
             return f"{target} has no code for compute capability {gpu.architecture / 10}"
-    if record.driver and machine.driver and numbers(machine.driver) < numbers(record.driver):
+    if record.driver and machine.driver and release_of(machine.driver) < release_of(record.driver):
         return f"{target} needs driver {record.driver} or later"
     return None

@@ -6,8 +6,10 @@ from typing import Literal
 
 from packaging.version import Version
 
-from jaxlock import sealed
+from jaxlock._util import sealed
 from jaxlock.catalog import DATA
+
+__all__ = ["Failure", "Span", "Table", "read"]
 
 FOLDER = DATA / "measured" / "compatibility"
 

@@ -1,6 +1,7 @@
 """An installed environment: where it is and which packages it has, read without importing any."""
 
 import contextlib
+import csv
 import json
 import os
 import re
@@ -11,10 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxlock import files, platforms, process
+from jaxlock import platforms
+from jaxlock._util import files, process
 from jaxlock.errors import UsageError
 from jaxlock.record import normalise
 
+__all__ = ["Distribution", "Environment", "inspect"]
 #: Where an environment keeps its own record. It is written last, so it also means "whole".
 RECORD_COPY = Path("share", "jaxlock", "record.json")
 #: Exists, locked, for as long as an install is at work, and stays after a kill.
@@ -48,6 +51,11 @@ class Distribution:
         with contextlib.suppress(OSError):
             return (self.info / filename).read_text(encoding="utf-8", errors="replace")
         return ""
+
+    def files(self) -> list[str]:
+        """Return the paths that its RECORD lists, relative to site-packages."""
+        rows = csv.reader(line for line in self.text("RECORD").splitlines() if "," in line)
+        return [row[0] for row in rows]
 
 
 @dataclass(frozen=True)
@@ -89,9 +97,8 @@ def inspect(python: str | Path | None = None) -> Environment:
     executable = executable.absolute()
     for prefix in list(executable.parents)[:2]:
         if (prefix / INSTALLING).exists() and not (prefix / RECORD_COPY).exists():
-            raise UsageError(
-                f"the install in {prefix} has not finished", "Run the same `jaxlock install` again."
-            )
+            tip = "Run the same `jaxlock install` again."
+            raise UsageError(f"the install in {prefix} has not finished", tip)
     tip = "Give --python the path of an environment, or of the python in it."
     if not executable.is_file():
         raise UsageError(f"there is no Python at {executable}", tip)

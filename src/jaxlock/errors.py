@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 from jaxlock.credentials import with_logins_masked
 
+__all__ = ["JaxlockError", "UsageError", "handled", "redact"]
+
 
 class JaxlockError(Exception):
     """A problem that was found. `tip` is the next step for the user."""

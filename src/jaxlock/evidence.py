@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from jaxlock import sealed
+from jaxlock._util import sealed
 
+__all__ = ["LEVELS", "Evidence", "Level", "Proof", "lacking_code"]
 Level = Literal["locked", "loaded", "compiled", "ran"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jaxlock import platforms
 
+__all__ = ["Gpu", "Machine", "detect"]
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _GOOGLE = "0x1ae0"
 # Google's network and disk controllers have the same vendor, so the device decides.

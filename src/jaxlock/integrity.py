@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.environment import Distribution
 
 

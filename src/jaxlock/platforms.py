@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable
 from typing import Literal
 
+__all__ = ["SYSTEMS", "Platform", "any_of", "current", "marker", "marker_values", "named"]
+
 Platform = Literal["linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64"]
 
 #: `sys.platform` and `platform.machine()` of each.

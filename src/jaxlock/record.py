@@ -2,19 +2,28 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from jaxlock import sealed
-from jaxlock.errors import UsageError
-from jaxlock.schema import matching
+from packaging.version import Version
 
+from jaxlock._util import sealed
+from jaxlock._util.schema import matching
+from jaxlock.errors import UsageError
+
+__all__ = ["CondaPackage", "Package", "PlatformLock", "Record", "Request", "Wheel"]
 # Records also arrive in bundles, and these values become paths and lines of requirements.
 Word = Annotated[str, matching(r"\w[\w.+!-]*", "letters, digits and . _ + ! - only")]
 Dotted = Annotated[str, matching(r"\d+(\.\d+)*", 'a version in quotes, such as "2.28"')]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256 in hexadecimal")]
 Md5 = Annotated[str, matching(r"[0-9a-f]{32}", "an MD5 in hexadecimal")]
+
+#: conda's tools for installing and building. A project's requirements decide their versions.
+INSTALLERS = ("pip", "setuptools", "wheel")
+#: The conda packages that have another name on the index.
+INDEX_NAMES = {"python-flatbuffers": "flatbuffers"}
 
 
 def normalise(name: str) -> str:
@@ -23,7 +32,7 @@ def normalise(name: str) -> str:
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    """A dotted version in a form that compares."""
+    """Return the parts of a dotted version. To compare two versions, use packaging's Version."""
     return tuple(int(part) for part in re.findall(r"\d+", version))
 
 
@@ -35,7 +44,7 @@ def name_in(spec: str) -> str:
 def beside_pip(python: str) -> tuple[str, ...]:
     """Before Python 3.13, conda's pip brings wheel. From 0.46 that brings conda's packaging,
     which would take the place of the wheel that pip and uv need."""
-    return ("wheel <0.46",) if numbers(python) < (3, 13) else ()
+    return ("wheel <0.46",) if Version(python) < Version("3.13") else ()
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,12 @@ class Wheel:
 Package = CondaPackage | Wheel
 
 
+def importable(conda: Iterable[CondaPackage]) -> dict[str, str]:
+    """Return the versions of the Python packages among these, by their names on the index."""
+    python = (package for package in conda if "python" in map(name_in, package.depends))
+    return {INDEX_NAMES.get(p.name, normalise(p.name)): p.version for p in python}
+
+
 @dataclass(frozen=True)
 class Request:
     """What the solver was asked for."""
@@ -105,6 +120,11 @@ class PlatformLock:
     def versions(self) -> dict[str, str]:
         """By normalised name, wherever a package comes from."""
         return {normalise(package.name): package.version for package in self.packages}
+
+    @property
+    def python_packages(self) -> dict[str, str]:
+        """The versions of the wheels, and of the conda packages that an import finds."""
+        return importable(self.conda) | {wheel.name: wheel.version for wheel in self.wheels}
 
 
 @dataclass(frozen=True)

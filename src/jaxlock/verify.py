@@ -8,18 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxlock import integrity
+from jaxlock import environment, integrity
 from jaxlock.catalog import Catalog, full_target
-from jaxlock.environment import (
-    RECORD_COPY,
-    Distribution,
-    Environment,
-    conda_packages,
-    distributions,
-)
+from jaxlock.environment import RECORD_COPY, Distribution, Environment
 from jaxlock.errors import UsageError
 from jaxlock.record import PlatformLock, Record, Wheel
 
+__all__ = ["Difference", "find_record", "verify"]
 # `python -m venv` and `uv venv --seed` put these in before any lock is applied.
 _VENV_SEEDS = ("pip", "setuptools", "wheel")
 
@@ -68,7 +63,7 @@ def find_record(
 
 def verify(env: Environment, record: Record, *, check_files: bool = False) -> list[Difference]:
     lock = record.on(env.platform)
-    conda = conda_packages(env.prefix)
+    conda = environment.conda_packages(env.prefix)
     wheels = installed_wheels(env.site_packages, conda)
     found: list[Difference] = []
     if conda:
@@ -108,7 +103,7 @@ def installed_wheels(site: Path, conda: dict[str, dict[str, Any]]) -> list[Distr
     """The Python packages that no conda package brought."""
     paths = "\n".join(path for meta in conda.values() for path in meta.get("files", []))
     owned = set(re.findall(r"site-packages/([^/\n]+\.(?:dist|egg)-info)", paths))
-    return [dist for dist in distributions(site) if dist.info.name not in owned]
+    return [dist for dist in environment.distributions(site) if dist.info.name not in owned]
 
 
 def _conda_differences(

@@ -8,11 +8,11 @@ import pytest
 from support import containers, product
 from support.tools import run
 
-from jaxlock import files
+from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
 from jaxlock.registry import fetch, sources
 from jaxlock.registry.refusal import Refused
-from scripts import toolbox
+from scripts.pipeline import toolbox
 
 
 def pytest_collection_modifyitems(items):
@@ -29,7 +29,7 @@ def jaxlock():
 @pytest.fixture
 def room():
     """A folder on the cache's disk, where gigabytes cost only hard links."""
-    with files.scratch() as folder:
+    with scratch_dir() as folder:
         yield folder
 
 
@@ -85,7 +85,7 @@ def cpu_image(base_image):
 
 @pytest.fixture(scope="session")
 def sif(cpu_image, needs):
-    with files.scratch() as folder:
+    with scratch_dir() as folder:
         run("podman", "save", "--format", "oci-archive", "-o", folder / "image.tar", cpu_image)
         command = ["build", folder / "jaxlock.sif", f"oci-archive:{folder / 'image.tar'}"]
         run(needs("apptainer"), *command, env={"APPTAINER_CACHEDIR": folder})

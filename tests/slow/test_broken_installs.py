@@ -11,8 +11,9 @@ from support import product
 from support.tools import run, uv_pip
 
 from jaxlock.record import name_in
-from scripts import envs, lock, workbench
-from scripts.repository import Repository
+from scripts import lock
+from scripts.pipeline import envs, workbench
+from scripts.pipeline.repository import Repository
 
 ENVS = envs.read(product.ROOT)
 PACKAGES = "test_cuda_libraries or test_stack"

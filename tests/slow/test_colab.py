@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from support import product
 
-from jaxlock import process
+from jaxlock._util import process
 from jaxlock.errors import JaxlockError
 from scripts.colab import replica, solve
-from scripts.repository import Repository
+from scripts.pipeline.repository import Repository
 
 # Colab has imported NumPy before the first cell.
 EXECUTE = """

@@ -9,7 +9,7 @@ import pytest
 from support.tools import run, uv_pip
 
 from jaxlock import environment
-from jaxlock.diagnosis import cuda
+from jaxlock.diagnosis.doctor import cuda
 from jaxlock.diagnosis.explain import explain
 from jaxlock.hardware import Gpu
 from jaxlock.registry import sources

@@ -5,17 +5,17 @@ from pathlib import Path
 import pytest
 from support.tools import run, uv_pip
 
-from jaxlock.smoke import runner
+from jaxlock.isolation import without_network
 
 NO_HARDWARE = {"JAX_PLATFORMS": "cpu", "JAX_PLATFORM_NAME": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
 
 
 def python(env, program, *args, devices=1, fails=False):
     """The last line that a program of founding/ prints, with no network."""
-    assert runner.without_network(), "old JAX and TensorFlow need `unshare -n`"
+    assert without_network(), "old JAX and TensorFlow need `unshare -n`"
     command = [env / "bin" / "python", Path(__file__).parent / "founding" / program, *args]
     flags = {"XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}"}
-    output = run(*runner.without_network(), *command, env=NO_HARDWARE | flags, status=int(fails))
+    output = run(*without_network(), *command, env=NO_HARDWARE | flags, status=int(fails))
     return output if fails else output.strip().splitlines()[-1]
 
 

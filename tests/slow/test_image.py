@@ -8,11 +8,11 @@ from support import containers, product
 from support.containers import inside
 from support.tools import run
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.registry import sources
 from scripts.colab import solve as colab
-from scripts.repository import Repository
+from scripts.pipeline.repository import Repository
 
 
 def described(image):

@@ -11,7 +11,7 @@ import pytest
 from support import product
 from support.tools import pixi, run, uv_pip
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.install import install
 from jaxlock.install.origin import Origin

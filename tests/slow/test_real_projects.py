@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.tools import pixi, run, uv_pip
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.catalog import Catalog
 
 CHECK = "XLA_FLAGS=--xla_force_host_platform_device_count=2 python train.py"

@@ -11,7 +11,7 @@ from support import product
 from support.nodes import Nodes, wait_for
 from support.tools import run, uv_pip
 
-from jaxlock import files
+from jaxlock._util.cache import scratch_dir
 
 RECIPES = product.ROOT / "envs" / "cluster"
 PASSED = "all_reduce, sharded_training_step_matches_a_single_process, sharded_checkpoint"
@@ -29,7 +29,7 @@ def nodes(jaxlock, needs):
         pytest.skip("making hosts takes root")
     for program in ("ip", "slurmd", "munged", "mpirun"):
         needs(program)
-    with files.scratch() as folder:
+    with scratch_dir() as folder:
         for name in ("env", "odd"):
             jaxlock("install", folder / name, "--target", "cpu")
         uv_pip(folder / "odd", "install", "--no-deps", "flax==0.12.11")

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from jaxlock import files
+from jaxlock._util import files
 from support import packages, product
 
 LINE = f"""\

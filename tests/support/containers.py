@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from jaxlock import files
+from jaxlock._util.cache import scratch_dir
 from support import product
 from support.tools import run
 
@@ -16,7 +16,7 @@ def debian(mmdebstrap):
         left_out = [
             f"--dpkgopt=path-exclude=/usr/share/{x}/*" for x in ("doc", "man", "locale", "info")
         ]
-        with files.scratch() as folder:
+        with scratch_dir() as folder:
             run(mmdebstrap, "--variant=minbase", *left_out, "bookworm", folder / "base.tar")
             run("podman", "import", folder / "base.tar", name)
     return name

@@ -6,7 +6,7 @@ The tiny JAX has `jax.old` up to 1.1.0, `jax.older` in 1.0.0 alone, and `jax.new
 import shutil
 from dataclasses import replace
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.api import Release, layout
 from jaxlock.compatibility import Failure, Span, Table
 from jaxlock.evidence import Evidence, Proof

@@ -8,7 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jaxlock import files, platforms
+from jaxlock import platforms
+from jaxlock._util import files
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.record import PlatformLock, Record, Request
 from support import packages

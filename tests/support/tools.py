@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from jaxlock import files
+from jaxlock._util.cache import cache_dir
 from jaxlock.registry import sources
 
 
@@ -23,7 +23,7 @@ def run(*command, status=0, env=None, **options):
 
 def uv_pip(python, *args):
     """As a user would change an environment, but sharing jaxlock's downloads."""
-    cache = {"UV_CACHE_DIR": files.cache_dir() / "uv"}
+    cache = {"UV_CACHE_DIR": cache_dir() / "uv"}
     return run(sources.uv_program(), "pip", *args, "--python", python, env=cache)
 
 

@@ -8,6 +8,7 @@
         use.missing(index.bit("0.6.2"))                      # the symbol that is not there, or None
 
 A set of releases is an int with one bit for each, so one scan answers for every release.
+`release_sets` has the operations on them.
 """
 
 from jaxlock.api.expressions import Use

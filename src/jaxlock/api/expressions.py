@@ -28,6 +28,11 @@ class Use:
     at_import: bool
     """Whether importing the file runs it, as far as the source shows."""
 
+    @property
+    def failing(self) -> int:
+        """The releases on which it runs and fails."""
+        return self.symbol.lacks & self.reached
+
     def missing(self, release: int) -> Symbol | None:
         return self.symbol.missing(release & self.reached)
 

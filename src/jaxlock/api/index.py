@@ -3,15 +3,17 @@
 import bisect
 import functools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock.api import layout, signature
+from packaging.version import InvalidVersion, Version
+
+from jaxlock._util.versions import release_of
+from jaxlock.api import layout, release_sets, signature
 from jaxlock.api.layout import Release
 from jaxlock.api.signature import Signature
 from jaxlock.catalog import DATA
-from jaxlock.record import numbers
 
 FOLDER = DATA / "measured" / "api"
 
@@ -78,14 +80,20 @@ class Index:
 
     def up_to(self, version: str) -> int:
         """The releases that are not newer than any version, in the index or not."""
-        limit = numbers(version.partition("+")[0])
-        return (1 << bisect.bisect(self.releases, limit, key=lambda x: numbers(x.version))) - 1
+        try:
+            limit = Version(version.partition("+")[0])
+        except InvalidVersion:
+            limit = release_of(version)
+        return (1 << bisect.bisect(self.releases, limit, key=lambda x: Version(x.version))) - 1
+
+    def where(self, condition: Callable[[Release], object]) -> int:
+        """The releases that meet a condition."""
+        return sum(1 << i for i, release in enumerate(self.releases) if condition(release))
 
     def stretches(self, symbol: Symbol) -> list[int]:
         """The releases that have it, split wherever one lacks it. Oldest first."""
-        between = layout.runs(self.every & ~symbol.lacks)
-        found = (symbol.has & ((2 << last) - (1 << first)) for first, last in between)
-        return list(filter(None, found))
+        between = release_sets.runs(self.every & ~symbol.lacks)
+        return [symbol.has & run for run in between if symbol.has & run]
 
     def span(self, symbol: Symbol) -> tuple[str | None, str | None]:
         """The oldest and newest release of its last stretch. None is an end that is not known."""

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlock import schema
+from jaxlock._util import schema
 from jaxlock.errors import UsageError
 
 Facts = dict[str, int]

@@ -15,6 +15,8 @@ from typing import NoReturn
 from jaxlock.cli import add, doctor, explain, export, hosts, init, install, listing, smoke, verify
 from jaxlock.errors import handled
 
+__all__ = ["main", "program"]
+
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
@@ -33,9 +35,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (listing, install, smoke, verify, export, doctor, explain, init, add, hosts):
-        command = commands.add_parser(
-            module.NAME, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+        name, about = module.NAME, module.__doc__
+        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         module.configure(command)
         command.add_argument("--json", action="store_true", help="print the report as JSON")
         command.set_defaults(run=module.run)

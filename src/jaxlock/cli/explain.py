@@ -10,15 +10,14 @@ NAME = "explain"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", nargs="?", metavar="FILE", help="a traceback or log (default: standard input)"
-    )
+    about = "a traceback or log (default: standard input)"
+    parser.add_argument("file", nargs="?", metavar="FILE", help=about)
 
 
 def run(args: argparse.Namespace) -> int:
     from collections.abc import Iterator
 
-    from jaxlock.console import say
+    from jaxlock._util.console import say
     from jaxlock.diagnosis import finding, pasted
     from jaxlock.diagnosis.explain import explain_blocks
 
@@ -28,10 +27,8 @@ def run(args: argparse.Namespace) -> int:
             empty = empty and not block.strip()
             yield block
         if empty:
-            raise UsageError(
-                "the input is empty",
-                "Errors go to standard error: `python x.py 2>&1 | jaxlock explain`.",
-            )
+            tip = "Errors go to standard error: `python x.py 2>&1 | jaxlock explain`."
+            raise UsageError("the input is empty", tip)
 
     if not args.file and sys.stdin and sys.stdin.isatty():
         say("Paste the error, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")

@@ -11,32 +11,22 @@ FORMATS = ("requirements", "constraints", "conda-lock", "pylock", "pixi", "cyclo
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", required=True, choices=FORMATS)
-    parser.add_argument("--line", metavar="L", default="current", help=options.LINE_HELP)
-    parser.add_argument(
-        "--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)"
-    )
-    parser.add_argument(
-        "--platform",
-        action="append",
-        metavar="P",
-        help="such as linux-64, or all; may be repeated (default: all; for a bundle, this machine)",
-    )
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="PATH",
-        default="-",
-        help="a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)",
-    )
+    add = parser.add_argument
+    add("--format", required=True, choices=FORMATS)
+    add("--line", metavar="L", default="current", help=options.LINE_HELP)
+    add("--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)")
+    about = "such as linux-64, or all; may be repeated (default: all; for a bundle, this machine)"
+    add("--platform", action="append", metavar="P", help=about)
+    about = "a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)"
+    add("-o", "--output", metavar="PATH", default="-", help=about)
     options.add_project(parser)
     options.add_sources(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import export, platforms
+    from jaxlock import export, platforms, selection
 
-    record = options.record(args)
+    record = selection.to_export(selection.open_project(args.project), args.line, args.target)
     chosen = args.platform or ([platforms.current()] if args.format == "bundle" else ["all"])
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
     if args.output == "-":
@@ -47,13 +37,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     path = Path(args.output).expanduser()
     export.export(args.format, record, path, options.sources(args), chosen)
-    report = {
-        "path": str(path.absolute()),
-        "format": args.format,
-        "line": record.line,
-        "target": record.target,
-        "platforms": chosen,
-        "record": record.digest,
-    }
+    report = {"path": str(path.absolute()), "format": args.format, **options.identify(record)}
+    report["platforms"] = chosen
     options.show(args, report, f"Wrote {path}: {record.title}, for {', '.join(chosen)}")
     return 0

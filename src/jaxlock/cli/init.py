@@ -2,17 +2,15 @@
 
 import argparse
 import dataclasses
-import datetime
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxlock.cli import options
-from jaxlock.cli.smoke import seconds
 
 if TYPE_CHECKING:
     from jaxlock.project.init import Outcome
-    from jaxlock.project.wanted import Wanted
+    from jaxlock.requirement import Requirement
 
 NAME = "init"
 
@@ -24,36 +22,25 @@ def minor_version(text: str) -> str:
 
 
 def day(text: str) -> str:
+    import datetime
+
     try:
         return datetime.date.fromisoformat(text).isoformat()
     except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected a date such as 2024-04-02, found {text!r}"
-        ) from None
+        message = f"expected a date such as 2024-04-02, found {text!r}"
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dir", nargs="?", default=".", metavar="DIR", help="default: this folder")
-    parser.add_argument("--check", metavar="COMMAND", help="try lines until this command passes")
-    parser.add_argument(
-        "--timeout", type=seconds, metavar="S", default=1800, help="for each check (default: 1800)"
-    )
-    parser.add_argument(
-        "-r",
-        dest="lists",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help="read the dependencies from this file, and not from those that are found",
-    )
-    parser.add_argument(
-        "--with", dest="extra", action="append", default=[], metavar="PACKAGE", help="one more"
-    )
-    parser.add_argument("--dry-run", action="store_true", help="report, and write nothing")
-    parser.add_argument(
-        "--no-deps", action="store_true", help="do not read the dependencies' source"
-    )
+    add = parser.add_argument
+    add("dir", nargs="?", default=".", metavar="DIR", help="default: this folder")
+    add("--check", metavar="COMMAND", help="try lines until this command passes")
+    options.add_timeout(parser, "for each check", 1800)
+    about = "read the dependencies from this file, and not from those that are found"
+    add("-r", dest="lists", action="append", default=[], type=Path, metavar="FILE", help=about)
+    add("--with", dest="extra", action="append", default=[], metavar="PACKAGE", help="one more")
+    add("--dry-run", action="store_true", help="report, and write nothing")
+    add("--no-deps", action="store_true", help="do not read the dependencies' source")
     chosen = parser.add_argument_group("overrides, which a later init keeps")
     chosen.add_argument("--line", metavar="L", help=options.LINE_HELP)
     chosen.add_argument("--target", metavar="T", help="lock only this one beside cpu")
@@ -63,37 +50,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from jaxlock._util.console import printable
     from jaxlock.catalog import Catalog
-    from jaxlock.diagnosis.finding import printable
     from jaxlock.errors import UsageError, redact
     from jaxlock.project import init
-    from jaxlock.project.settle import Choices
 
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
     line = args.line and Catalog().line(args.line)
-    choices = Choices(line, args.target, args.python_version, args.cutoff)
-    how = args.check, args.timeout, args.dry_run, args.no_deps
-    root = Path(args.dir).expanduser().absolute()
-    found = init.init(
-        root, init.Options(choices, args.lists, args.extra, *how), options.sources(args)
+    chosen = init.Options(
+        init.Choices(line, args.target, args.python_version, args.cutoff),
+        lists=args.lists,
+        extra=args.extra,
+        check=args.check,
+        timeout=args.timeout,
+        dry_run=args.dry_run,
+        no_deps=args.no_deps,
     )
-    text = "\n".join(redact(printable(line)) for line in _text(found, args))
-    options.show(args, _json(found), text)
-    return 0 if found.found else 1
+    outcome = init.init(Path(args.dir).expanduser().absolute(), chosen, options.sources(args))
+    text = "\n".join(redact(printable(row)) for row in _text(outcome, args))
+    options.show(args, _json(outcome), text)
+    return 0 if outcome.found else 1
 
 
-def _status(wanted: "Wanted") -> str:
-    return "left_out" if wanted.left_out else "changed" if wanted.note else "kept"
+def _status(each: "Requirement") -> str:
+    return "left_out" if each.left_out else "changed" if each.note else "kept"
 
 
 def _json(outcome: "Outcome") -> dict[str, object]:
     from jaxlock.errors import redact
 
-    found, (first, last) = outcome.settlement, outcome.fit.range()
-    versions = (
-        found.resolution.versions if found.resolution else found.base.on(found.platform).versions
-    )
+    draft, (first, last) = outcome.settlement, outcome.fit.range()
+    versions = draft.resolution.versions if draft.resolution else {}
     return {
         "line": outcome.fit.line if outcome.found else None,
         "jax": {"min": first, "max": last},
@@ -109,15 +97,15 @@ def _json(outcome: "Outcome") -> dict[str, object]:
                 "line": each.line,
                 "status": _status(each),
                 "requirement": None if each.left_out else redact(each.requirement),
-                "version": versions.get(each.name or "") if found.resolution else None,
+                "version": versions.get(each.package),
                 "note": redact(each.note) or None,
             }
-            for each in found.wanted
+            for each in draft.wanted
         ],
         "nearest": outcome.fit.line,
         "target": outcome.target,
-        "python": found.terms.python,
-        "cutoff": found.terms.cutoff,
+        "python": draft.terms.python,
+        "cutoff": draft.terms.cutoff,
         "notes": [redact(note) for note in outcome.notes],
         "tried": [{"line": line, "outcome": redact(what)} for line, what in outcome.tried],
         "written": outcome.written,
@@ -128,33 +116,31 @@ def _text(outcome: "Outcome", args: argparse.Namespace) -> list[str]:
     import shlex
 
     from jaxlock.catalog import environment_name
-    from jaxlock.diagnosis.ways import in_words
-    from jaxlock.project.tree import OURS
+    from jaxlock.diagnosis.advice import in_words
+    from jaxlock.project.store import FOLDER
 
-    found, line = outcome.settlement, outcome.fit.line
+    draft, line = outcome.settlement, outcome.fit.line
     if not outcome.found:
         lines = [f"No line fits, so nothing was written. The nearest is {line}:"]
         lines += (f"  {reason.message}" for reason in outcome.reasons)
         return [*lines, f"Take it with --line {line}, or let --check decide."]
     ends = outcome.fit.range()
-    lines = [f"Line {line}." + f" The code suits {in_words(ends)}." * any(ends)]
+    lines = [f"Line {line}. The code suits {in_words(ends)}." if any(ends) else f"Line {line}."]
     lines += (f"  {reason.message}" for reason in outcome.reasons)
-    changed: dict[str, list[Wanted]] = {}
-    for each in (each for each in found.wanted if each.note):
+    changed: dict[str, list[Requirement]] = {}
+    for each in (each for each in draft.wanted if each.note):
         changed.setdefault(f"{_status(each).replace('_', ' ')}: {each.note}", []).append(each)
-    kept = sum(not each.note for each in found.wanted)
-    lines.append(f"Requirements: {kept} of {len(found.wanted)} as written.")
+    kept = sum(not each.note for each in draft.wanted)
+    lines.append(f"Requirements: {kept} of {len(draft.wanted)} as written.")
     for note, alike in changed.items():
         where = ", ".join(dict.fromkeys(x.place if len(alike) == 1 else x.file for x in alike))
         lines += [f"  {', '.join(each.text for each in alike)} ({where})", f"    {note}"]
     lines += outcome.notes
     if args.dry_run:
         return [*lines, "Nothing was written."]
-    place, name = shlex.quote(str(Path(args.dir, OURS))), environment_name(outcome.target or "cpu")
+    place = shlex.quote(str(Path(args.dir, FOLDER)))
+    name = environment_name(outcome.target or "cpu")
     project = "" if args.dir == "." else f" --project {shlex.quote(args.dir)}"
-    return [
-        *lines,
-        f"Locked in {place}. Use either of:" if outcome.written else f"{place} is up to date:",
-        f"  jaxlock install env{project}",
-        f"  pixi run -m {place} -e {name} python ...",
-    ]
+    done = f"Locked in {place}. Use either of:" if outcome.written else f"{place} is up to date:"
+    ways = f"  jaxlock install env{project}", f"  pixi run -m {place} -e {name} python ..."
+    return [*lines, done, *ways]

@@ -4,95 +4,54 @@ import argparse
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from jaxlock._util.console import say
 from jaxlock.cli import options
-from jaxlock.console import say
 from jaxlock.errors import UsageError
-
-if TYPE_CHECKING:
-    from jaxlock.environment import Environment
-    from jaxlock.smoke.runner import Options
 
 NAME = "smoke"
 
 
-def whole(text: str) -> int:
-    if not text.isdecimal() or int(text) > 10**6:
-        raise argparse.ArgumentTypeError(f"expected a whole number, found {text!r}")
-    return int(text)
-
-
-def seconds(text: str) -> int:
-    if not whole(text):
-        raise argparse.ArgumentTypeError("expected 1 second or more")
-    return int(text)
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     options.add_python(parser)
-    parser.add_argument(
-        "--require-device", action="store_true", help="fail if the target's GPU or TPU is absent"
-    )
-    parser.add_argument(
-        "--isolate", action="store_true", help="run simulated devices with no network, or refuse"
-    )
-    parser.add_argument(
-        "--only", metavar="EXPR", help="run the tests that match, as pytest -k does"
-    )
-    parser.add_argument(
-        "--timeout", type=seconds, metavar="S", default=900, help="for each stage (default: 900)"
-    )
-    parser.add_argument("-v", "--verbose", action="store_true", help="show pytest's own output")
+    add("--require-device", action="store_true", help="fail if the target's GPU or TPU is absent")
+    add("--isolate", action="store_true", help="run simulated devices with no network, or refuse")
+    add("--only", metavar="EXPR", help="run the tests that match, as pytest -k does")
+    options.add_timeout(parser, "for each stage", 900)
+    add("-v", "--verbose", action="store_true", help="show pytest's own output")
     job = parser.add_argument_group("across nodes (default: the scheduler's variables)")
     job.add_argument("--distributed", action="store_true", help="run as one task of a job")
     job.add_argument("--coordinator", metavar="HOST[:PORT]", help="where rank 0 is")
-    job.add_argument("--tasks", type=whole, metavar="N")
-    job.add_argument("--rank", type=whole, metavar="R")
+    job.add_argument("--tasks", type=options.whole_number, metavar="N")
+    job.add_argument("--rank", type=options.whole_number, metavar="R")
     job.add_argument("--shared-dir", metavar="DIR", help="for the checkpoint (default: .)")
-    job.add_argument(
-        "--peer-timeout",
-        type=seconds,
-        metavar="S",
-        help="how long a task may be missing or silent (default: 120)",
-    )
+    about = "how long a task may be missing or silent (default: 120)"
+    job.add_argument("--peer-timeout", type=options.seconds, metavar="S", help=about)
     options.add_sources(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import environment
-    from jaxlock.catalog import Catalog
-    from jaxlock.smoke import runner
+    from jaxlock.smoke import prepare, runner
 
-    chosen = runner.Options(args.require_device, args.isolate, args.only, args.timeout)
     if args.distributed:
-        return _as_task(args, chosen)
+        return _as_task(args)
+    chosen = runner.Options(args.require_device, args.isolate, args.only, args.timeout)
     for name in ("coordinator", "tasks", "rank", "shared_dir", "peer_timeout"):
         if getattr(args, name) is not None:
             raise UsageError(f"--{name.replace('_', '-')} is for a job", "Add --distributed.")
-    env = environment.inspect(args.python)
-    if jax := env.importable().get("jax"):
-        chosen = dataclasses.replace(chosen, defects=Catalog().defects(jax.version, env.target()))
-    report = runner.run(env, _pytest(args, env), chosen)
+    report = prepare.run(environment.inspect(args.python), lambda: options.sources(args), chosen)
     if args.verbose:
         say(report.log)
     options.show(args, report.as_json(), report.summary())
     return 0 if report.ok else 1
 
 
-def _pytest(args: argparse.Namespace, env: "Environment") -> Path:
-    from jaxlock.catalog import Catalog
-    from jaxlock.install.origin import Origin
-    from jaxlock.smoke import pytest_set
-
-    if (own := env.prefix / pytest_set.IN_ENVIRONMENT).is_dir():
-        return own
-    return pytest_set.cached(Catalog().tool("pytest"), Origin(options.sources(args)))
-
-
-def _as_task(args: argparse.Namespace, chosen: "Options") -> int:
+def _as_task(args: argparse.Namespace) -> int:
     from jaxlock import environment
     from jaxlock.cluster import layout, task
+    from jaxlock.smoke import prepare, runner
 
     if args.isolate:
         raise UsageError("--isolate would cut the tasks off from each other", "Drop it.")
@@ -101,11 +60,11 @@ def _as_task(args: argparse.Namespace, chosen: "Options") -> int:
     mine = task.Task(
         place,
         env,
-        _pytest(args, env),
-        dataclasses.replace(chosen, cpu_devices=1),  # with more, the gloo of JAX 0.4 deadlocks
-        Path(args.shared_dir or ".").absolute(),
-        args.peer_timeout or 120,
-        args.verbose,
+        pytest=prepare.pytest_for(env, lambda: options.sources(args)),
+        options=runner.Options(args.require_device, only=args.only, timeout=args.timeout),
+        shared_dir=Path(args.shared_dir or ".").absolute(),
+        patience=args.peer_timeout or 120,
+        verbose=args.verbose,
     )
     with task.run(mine) as outcome:
         if place.rank == 0:

@@ -17,34 +17,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import environment, verify
-    from jaxlock.catalog import Catalog
-    from jaxlock.project.tree import OURS
+    from jaxlock import environment, selection, verify
 
     env = environment.inspect(args.python)
-    holder = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
-    if holder.name == OURS and not args.line:
-        from jaxlock.project import folder
-
-        name = env.prefix.name.replace("default", "cpu")
-        record = folder.read(holder).record(args.target or name)
-    else:
-        record = verify.find_record(env, Catalog(), args.line, args.target)
+    record = selection.to_verify(env, args.line, args.target)
     differences = verify.verify(env, record, check_files=args.files)
     lines = list(map(str, differences[:_MOST_SHOWN]))
     if len(differences) > _MOST_SHOWN:
         lines.append(f"and {len(differences) - _MOST_SHOWN} more; --json lists them all")
     if not differences:
-        lines.append(f"{env.prefix} is exactly {record.title}" + ", file by file" * args.files)
+        how = ", file by file" if args.files else ""
+        lines.append(f"{env.prefix} is exactly {record.title}{how}")
     else:
         lines.append(f"{env.prefix} differs from {record.title}. {verify.remedy(env)}")
-    report = {
-        "ok": not differences,
-        "prefix": str(env.prefix),
-        "line": record.line,
-        "target": record.target,
-        "record": record.digest,
-        "differences": list(map(dataclasses.asdict, differences)),
-    }
+    report = {"ok": not differences, "prefix": str(env.prefix), **options.identify(record)}
+    report["differences"] = list(map(dataclasses.asdict, differences))
     options.show(args, report, "\n".join(lines))
     return 1 if differences else 0

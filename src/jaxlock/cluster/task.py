@@ -16,13 +16,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import hardware, schema
+from jaxlock import hardware
+from jaxlock._util import schema
+from jaxlock._util.console import say
 from jaxlock.cluster import link, roster
 from jaxlock.cluster.layout import Layout
 from jaxlock.cluster.link import Inbox, Link, Message
 from jaxlock.cluster.outcome import Outcome, Problem
 from jaxlock.cluster.roster import Member
-from jaxlock.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.smoke import runner, stage
@@ -202,7 +203,8 @@ class _Session:
         task = self.task
         platform = runner.platform_for(task.env.target(), self.machine, task.options.require_device)
         # After one failure the tasks are out of step, so each stops at its first.
-        launch = runner.launch(task.env, task.pytest, task.options, platform, self.machine)
+        options = replace(task.options, cpu_devices=1)  # with more, the gloo of JAX 0.4 deadlocks
+        launch = runner.launch(task.env, task.pytest, options, platform, self.machine)
         launch = replace(
             launch,
             command=(*launch.command, "--exitfirst"),

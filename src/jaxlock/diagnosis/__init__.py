@@ -1,1 +1,1 @@
-"""Names version skew: `explain` in an error, `doctor` in an environment."""
+"""Names version skew: `explain` in an error, `doctor` in an environment. They share the rest."""

@@ -1,18 +1,18 @@
 """What `explain` and `doctor` report, in a form that is safe to paste in public."""
 
 import contextlib
-import getpass
 import os
 import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from jaxlock.console import coloured
+from jaxlock._util.console import coloured, printable
 from jaxlock.errors import redact
 
+__all__ = ["Finding"]
 Kind = Literal[
     "removed_api",
     "library_too_new",
@@ -29,10 +29,22 @@ Kind = Literal[
     "unknown",
 ]
 Severity = Literal["error", "warning"]
+Topic = Literal["line", "untested_release", "edit", "other"]
 
 DOCTOR = "jaxlock doctor"
 _HOMES = re.compile(r"(?i)(?:/home/|/Users/|\b[a-z]:[\\/]+Users[\\/]+)[^\\/\s]+")
 _SECRET = re.compile(r"(?i)\b(\w*(?:token|secret|password|api_?key)\w*\s*[=:]\s*)\S+")
+
+
+class Advice(str):
+    """A way out whose topic is known, so that a report can drop it whatever its wording."""
+
+    topic: Topic
+
+    def __new__(cls, text: str, topic: Topic = "other") -> "Advice":
+        advice = super().__new__(cls, text)
+        advice.topic = topic
+        return advice
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,17 @@ class Finding:
     """A command."""
     ways: tuple[str, ...] = ()
     """The other ways out."""
+    requirements: tuple[str, ...] = field(default=(), compare=False)
+    """What to install in order to repair it, where that is known."""
+    cause: str | None = field(default=None, compare=False)
+    """Shared by the findings that one fault gives, where they have no symbol and differ in text."""
+
+    def fixed_by(self, *requirements: str) -> "Finding":
+        """Return it with a fix that installs these requirements with pip."""
+        return replace(self, fix=install(requirements), requirements=requirements)
+
+    def ways_except(self, *topics: Topic) -> tuple[str, ...]:
+        return tuple(x for x in self.ways if not (isinstance(x, Advice) and x.topic in topics))
 
     def plain(self) -> dict[str, object]:
         return {
@@ -79,15 +102,17 @@ def report(findings: Iterable[Finding]) -> dict[str, object]:
     return {"findings": [finding.plain() for finding in findings]}
 
 
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
 def status(findings: Iterable[Finding]) -> int:
-    return int(any(finding.severity == "error" for finding in findings))
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text)
+    return int(has_error(findings))
 
 
 def _user() -> str | None:
+    import getpass
+
     with contextlib.suppress(OSError, KeyError, ImportError):
         return getpass.getuser()
     return None
@@ -99,7 +124,7 @@ def _home() -> str | None:
 
 
 def public(text: str) -> str:
-    """Without control characters, credentials, the home folder or the user's name in a path."""
+    """Return it less control characters, credentials, and the user's home and name."""
     text = _SECRET.sub(r"\1***", redact(printable(text)))
     if home := _home():
         text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text)
@@ -109,7 +134,7 @@ def public(text: str) -> str:
 
 
 def shell_path(path: str) -> str:
-    """A path that a shell expands to this one, and that does not show who the user is."""
+    """Return a path that a shell expands to this one, and that hides who the user is."""
     home, user = _home(), _user()
     if os.name == "nt":
         inside = home and path.startswith(home + os.sep)
@@ -123,18 +148,12 @@ def shell_path(path: str) -> str:
 
 
 def install(requirements: Sequence[str], installer: str = "pip install") -> str:
-    """Double quotes suit every shell, and are safe for what a requirement can hold."""
-    words = (
-        x if re.fullmatch(r"\w[\w.=-]*", x) else f'"{x}"' if _plain(x) else shlex.quote(x)
-        for x in requirements
-    )
-    return " ".join([installer, *words])
+    return " ".join([installer, *map(_quoted, requirements)])
 
 
-def _plain(requirement: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w.=<>,*+\[\]-]*", requirement))
-
-
-def short(text: str, most: int = 160) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 3] + "..."
+def _quoted(requirement: str) -> str:
+    """Quote it for a shell. Double quotes suit all shells, and are safe for a usual requirement."""
+    if re.fullmatch(r"\w[\w.=-]*", requirement):
+        return requirement
+    usual = re.fullmatch(r"\w[\w.=<>,*+\[\]-]*", requirement)
+    return f'"{requirement}"' if usual else shlex.quote(requirement)

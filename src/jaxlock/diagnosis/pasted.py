@@ -2,27 +2,21 @@
 
 import codecs
 import contextlib
+import itertools
+import json
 import os
 import re
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
 from jaxlock.errors import UsageError
 
 LIMIT = 128 * 10**6
-BLOCK = 1 << 18
+BLOCK = 2**18
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
-_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"%PDF", b"\x7fELF")
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 # The escape character is often lost or spelled out on the way to a bug report.
 _COLOUR = re.compile(
     r"\x1b\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
@@ -36,20 +30,29 @@ _PLAIN |= dict.fromkeys(("\u201c", "\u201d", "&quot;"), '"')
 
 
 def blocks(path: str | None, limit: int = LIMIT) -> Iterator[str]:
-    """Whole lines, in blocks of a bounded size. None and `-` are standard input."""
-    name = "standard input" if path in (None, "-") else path
+    """Yield whole lines, in blocks of a bounded size. None and `-` are standard input."""
+    name = path if path and path != "-" else "standard input"
     try:
-        with _opened(path, limit, str(name)) as file:
-            data = file.read(BLOCK)
-            decoder = codecs.getincrementaldecoder(_encoding(data, str(name)))("replace")
-            rest = iter(lambda: file.read(BLOCK), b"")
-            yield from lines(decoder.decode(each) for x in ([data], rest) for each in x)
+        with _opened(path, limit, name) as file:
+            start = file.read(BLOCK)
+            data = itertools.chain([start], iter(lambda: file.read(BLOCK), b""))
+            text = lines(codecs.iterdecode(data, json.detect_encoding(start), "replace"))
+            yield _unless_binary(next(text), name)
+            yield from text
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}", "Check the path.") from None
 
 
+def _unless_binary(block: str, name: str) -> str:
+    """Refuse an archive or a screenshot, which shows by its many control characters."""
+    if len(_CONTROL.findall(start := block[:8192])) > max(2, len(start) // 25):
+        tip = "Give the text itself: unpack an archive, and copy from a screen."
+        raise UsageError(f"{name} is not text", tip)
+    return block
+
+
 def lines(pieces: Iterable[str]) -> Iterator[str]:
-    """Joins pieces into blocks that end where a line does, and cleans them."""
+    """Join pieces into blocks that end where a line does, and clean them."""
     rest = ""
     for piece in pieces:
         rest += piece
@@ -71,7 +74,7 @@ def cleaned(text: str) -> str:
 
 
 def _unescaped(line: str) -> str:
-    """A traceback inside JSON, as in a notebook's file or a structured log."""
+    """Unescape a traceback inside JSON, as in a notebook's file or a structured log."""
     if not any(mark in line for mark in _ESCAPED):
         return line
     meanings = {"u001b": "\x1b", "n": "\n"}
@@ -97,30 +100,13 @@ def _opened(path: str | None, limit: int, name: str) -> Iterator[IO[bytes]]:
                 raise too_large
             yield file
             return
+        import tempfile  # which is slow to import
+
         # A pipe is set aside first, so that one too long is refused before any work is done.
         copy = stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK))
         while data := file.read(BLOCK):
-            if not copy.tell():
-                _encoding(data, name)
             copy.write(data)
             if copy.tell() > limit:
                 raise too_large
         copy.seek(0)
         yield copy
-
-
-def _encoding(start: bytes, name: str) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    start = start[:8192]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) * 0.4 and min(even, odd) < len(start) * 0.02:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    controls = len(start) - len(start.translate(None, _CONTROL))
-    if start.startswith(_ARCHIVES) or controls > max(2, len(start) // 25):
-        raise UsageError(
-            f"{name} is not text",
-            "Give the text itself: unpack an archive, and copy from a screen.",
-        )
-    return "utf-8"

@@ -1,7 +1,6 @@
 """The packages that `doctor` examines: those of an environment, or of a pasted list."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,27 +11,16 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from jaxlock import environment, platforms
+from jaxlock._util.versions import release_of
+from jaxlock.api import Release
 from jaxlock.environment import Distribution, Environment
 from jaxlock.errors import UsageError
-from jaxlock.formats import pixi_deferred
-from jaxlock.record import normalise, numbers
+from jaxlock.formats.package_list import NAME, json_as_pins, parse_row
+from jaxlock.libraries import NUMERICAL
+from jaxlock.record import normalise
 
-_NAME = r"[A-Za-z0-9][\w.-]{0,99}"
-_VERSION = r"v?(\d[\w.+!]{0,60})"
-_ROWS = [
-    re.compile(form)
-    for form in (
-        # pip freeze, conda's exports, and what uv prints
-        rf"(?:[-+] +)?(?:[\w./-]+::)?({_NAME})(?:\[[\w,-]*\])? *={{1,3}} *{_VERSION}(?:[=\s;\\]|$)",
-        # a wheel or a conda package, by its address
-        rf"(?:\S+ @ )?\S*/(\w+)-{_VERSION}-[^/\s]+\.whl",
-        rf"\S*/({_NAME})-{_VERSION}-[^-/\s]+\.(?:conda|tar\.bz2)",
-        rf"\S+ @ \S*{pixi_deferred.IN_URL}",
-        # pip list, conda list, and jax.print_environment_info()
-        rf"({_NAME}):?[\s|,;]+{_VERSION}(?:[\s|,;]|$)",
-    )
-]
-_UNVERSIONED = re.compile(rf"(?:-e .*#egg=({_NAME})|({_NAME})(?: @ | *[<>~!]=?|$))")
+__all__ = ["Stack", "of_environment", "of_list"]
+_UNVERSIONED = re.compile(rf"(?:-e .*#egg=({NAME})|({NAME})(?: @ | *[<>~!]=?|$))")
 _MOST_PACKAGES = 20_000
 
 
@@ -58,8 +46,13 @@ class Stack:
     def metadata(self) -> dict[str, str]:
         return {k: x.text("METADATA") or x.text("PKG-INFO") for k, x in self.distributions.items()}
 
+    def can_install_jaxlib(self, release: Release) -> bool:
+        """Whether that release's jaxlib has a wheel for this Python, or any if that is unknown."""
+        python = ".".join((self.python or "").split(".")[:2])
+        return python in release.wheel_pythons if python else bool(release.wheel_pythons)
+
     def demands(self, package: str, on: str = "", extra: str = "") -> dict[str, SpecifierSet]:
-        """What a package declares, of those whose names start with `on`."""
+        """Return what a package requires of those whose names start with `on`."""
         found: dict[str, SpecifierSet] = {}
         head = self.metadata.get(package, "").partition("\n\n")[0]
         for text in re.findall(rf"(?mi)^Requires-Dist: ({on.replace('-', '.')}.*)", head):
@@ -72,31 +65,24 @@ class Stack:
 
     @cached_property
     def _markers(self) -> dict[str, str]:
-        known = self.env and self.env.platform in platforms.SYSTEMS
-        return (
-            platforms.marker_values(self.env.platform, self.env.python_version)
-            if self.env and known
-            else {}
-        )
+        if not self.env or self.env.platform not in platforms.SYSTEMS:
+            return {}
+        return platforms.marker_values(self.env.platform, self.env.python_version)
 
 
 def allows(specifier: SpecifierSet | str, version: str) -> bool:
-    """A version that cannot be read gets the benefit of the doubt."""
+    """Whether a version's release meets a specifier. One that cannot be read is taken to."""
     try:
         return SpecifierSet(str(specifier)).contains(Version(version).base_version)
     except InvalidVersion:
         return True
 
 
-def release_of(version: str) -> tuple[int, ...]:
-    return numbers(re.split(r"[^\d.]", version)[0])
-
-
 def of_environment(env: Environment) -> Stack:
     found = env.importable()
     versions = {name: dist.version for name, dist in found.items()}
     # Some conda builds leave no metadata that pip would see.
-    for name in ("jax", "jaxlib", "numpy", "scipy"):
+    for name in ("jax", "jaxlib", *NUMERICAL):
         if name not in versions and (meta := environment.conda_packages(env.prefix).get(name)):
             versions[name] = str(meta.get("version"))
     conda = "jaxlib" in found and "conda" in found["jaxlib"].text("INSTALLER")
@@ -104,19 +90,17 @@ def of_environment(env: Environment) -> Stack:
 
 
 def of_list(blocks: Iterable[str]) -> Stack:
+    """Read what pip, uv or conda printed, given in pieces that end where lines do."""
     versions: dict[str, str] = {}
     unversioned, conda = set(), False
     for line in _rows(blocks):
         conda |= "conda-forge" in line or line.startswith("# packages in environment")
-        if found := next(filter(None, (form.match(line) for form in _ROWS)), None):
-            name, version = normalise(found[1]), found[2].rstrip(".")
-            if name in ("jax", "jaxlib") and release_of(versions.get(name, version)) != release_of(
-                version
-            ):
-                raise UsageError(
-                    f"the list has {name} twice, as {versions[name]} and as {version}",
-                    "Give the list of one environment.",
-                )
+        if row := parse_row(line):
+            name, version = normalise(row.name), row.version
+            differs = release_of(versions.get(name, version)) != release_of(version)
+            if name in ("jax", "jaxlib") and differs:
+                message = f"the list has {name} twice, as {versions[name]} and as {version}"
+                raise UsageError(message, "Give the list of one environment.")
             versions.setdefault(name, version)
         elif found := _UNVERSIONED.match(line):
             unversioned.add(normalise(found[1] or found[2]))
@@ -127,9 +111,7 @@ def of_list(blocks: Iterable[str]) -> Stack:
     if "jax" not in versions:
         raise UsageError("found no version of jax in the list", _TIP)
     python = versions.pop("python", None)
-    return Stack(
-        versions, python, unversioned=frozenset(unversioned - versions.keys()), conda=conda
-    )
+    return Stack(versions, python, unversioned=frozenset(unversioned - {*versions}), conda=conda)
 
 
 _TIP = "Give what `pip freeze`, `pip list` or `conda list` prints. For an error, use `explain`."
@@ -137,7 +119,5 @@ _TIP = "Give what `pip freeze`, `pip list` or `conda list` prints. For an error,
 
 def _rows(blocks: Iterable[str]) -> Iterator[str]:
     for block in blocks:
-        for entry in re.findall(r"\{[^{}]*\}", block):  # pip list --format=json, conda list --json
-            with contextlib.suppress(ValueError, KeyError, RecursionError):
-                yield "{name}=={version}".format_map(json.loads(entry))[:400]
+        yield from (pin[:400] for pin in json_as_pins(block))
         yield from (line[:400].strip(" \t>|`\"'") for line in block.splitlines())

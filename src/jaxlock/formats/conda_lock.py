@@ -1,5 +1,6 @@
 """conda-lock.yml, version 1. `conda-lock lock` cannot solve a current jaxlib, so we write it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -19,30 +20,15 @@ def public_path(package: Package) -> str:
     return f"/packages/{digest[:2]}/{digest[2:4]}/{digest[4:]}/{package.filename}"
 
 
-def without_hosts(record: Record) -> str:
-    """The committed form, with variables in place of the two hosts."""
-
-    def address(package: Package) -> str:
-        host = "CONDA_FORGE" if isinstance(package, CondaPackage) else "PYPI_FILES"
-        return "${" + host + "}" + public_path(package)
-
-    usage = f"env $(jaxlock hosts) {_INSTALL}"
-    # Listing both here makes conda-lock name a variable that is not set.
-    channel = {"url": "${CONDA_FORGE}", "used_env_vars": ["CONDA_FORGE", "PYPI_FILES"]}
-    return _dumps(record, address, channel, usage)
-
-
-def dumps(record: Record, address: Addresses, channel: str) -> str:
-    return _dumps(record, address, {"url": channel, "used_env_vars": []}, _INSTALL)
-
-
-def _dumps(record: Record, address: Addresses, channel: object, usage: str) -> str:
+def dumps(record: Record, address: Addresses, channel: str, variables: Sequence[str] = ()) -> str:
+    """`variables` are those that the addresses use. `jaxlock hosts` prints their values."""
+    usage = f"env $(jaxlock hosts) {_INSTALL}" if variables else _INSTALL
     digest = record.digest.removeprefix("sha256:")
     document = {
         "version": 1,
         "metadata": {
             "content_hash": dict.fromkeys(record.platforms, digest),
-            "channels": [channel],
+            "channels": [{"url": channel, "used_env_vars": list(variables)}],
             "platforms": list(record.platforms),
             "sources": ["record.json"],  # micromamba refuses an empty list
         },

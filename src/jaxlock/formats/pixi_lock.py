@@ -8,11 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 import yaml
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.errors import UsageError
-from jaxlock.formats import Addresses
+from jaxlock.formats import Addresses, filed_under
 from jaxlock.record import CondaPackage, Package, PlatformLock, Wheel, normalise
-from jaxlock.registry.index import filed_under
 
 
 @dataclass(frozen=True)

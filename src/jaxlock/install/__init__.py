@@ -9,14 +9,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from jaxlock import files, integrity, platforms, store
-from jaxlock.console import say
+from jaxlock import integrity, platforms
+from jaxlock._util import files, locks
+from jaxlock._util.cache import cache_dir
+from jaxlock._util.console import say
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
-from jaxlock.install import activation, bytecode, conda, folder, wheels
+from jaxlock.install import activation, bytecode, conda, folder, pytest_set, wheels
 from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock, Record
+from jaxlock.registry import store
 
+__all__ = ["Origin", "install"]
 # Between them, these have half of the conda packages' files.
 _NOT_NEEDED_TO_START = ("ncurses", "tk", "tzdata")
 
@@ -38,8 +42,7 @@ def install(prefix: Path, record: Record, origin: Origin, *, compiled: bool = Fa
         if compiled:
             bytecode.compile_all(prefix, folder.stdlib(prefix, lock))
         if origin.bundle:  # with no network later either, the smoke tests need it here
-            from jaxlock import bundle
-            from jaxlock.smoke import pytest_set
+            from jaxlock.registry import bundle
 
             pytest = Record.read(origin.bundle / bundle.PYTEST)
             pytest_set.unpack(pytest, origin, prefix / pytest_set.IN_ENVIRONMENT)
@@ -65,7 +68,7 @@ def _claimed(prefix: Path) -> Iterator[int]:
     """Hold the folder. A first install that fails leaves nothing in it."""
     created = not prefix.exists()
     try:
-        with files.locked(prefix / INSTALLING, str(prefix)) as claim:
+        with locks.file_lock(prefix / INSTALLING, str(prefix)) as claim:
             try:
                 yield claim
             except BaseException:
@@ -95,7 +98,7 @@ def _mend(job: wheels.Job, lock: PlatformLock, *, hashes: bool) -> list[str]:
     if still := _broken(job.prefix, lock, hashes):
         raise JaxlockError(
             f"still damaged after a reinstall: {', '.join(still)}",
-            f"Check the disk, delete {files.cache_dir()}, and run it again.",
+            f"Check the disk, delete {cache_dir()}, and run it again.",
         )
     return broken
 

@@ -4,7 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from jaxlock import files
+from jaxlock._util import files
 
 
 def write(prefix: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import struct
 from pathlib import Path
 
-from jaxlock import process
+from jaxlock._util import process
 from jaxlock.environment import python_in
 
 

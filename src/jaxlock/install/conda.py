@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlock import files, store
+from jaxlock._util import cache, files
 from jaxlock.errors import JaxlockError
 from jaxlock.install.origin import Origin
 from jaxlock.record import CondaPackage, name_in
+from jaxlock.registry import store
 from jaxlock.registry.sources import default_channel
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _cache() -> Path:
-    return files.cache_dir() / "conda"
+    return cache.cache_dir() / "conda"
 
 
 def gather(packages: Sequence[CondaPackage], origin: Origin) -> dict[CondaPackage, Path]:

@@ -5,7 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from jaxlock import files, platforms
+from jaxlock import platforms
+from jaxlock._util import files
 from jaxlock.environment import INSTALLING, RECORD_COPY
 from jaxlock.errors import UsageError
 from jaxlock.record import PlatformLock, Record

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import store
 from jaxlock.record import Package
+from jaxlock.registry import store
 from jaxlock.registry.sources import Sources
+
+__all__ = ["Origin"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Origin:
     def files(self, packages: Sequence[Package], label: str) -> list[Path]:
         """Local copies whose hashes have been checked."""
         if self.bundle:
-            from jaxlock import bundle
+            from jaxlock.registry import bundle
 
             return bundle.checked_files(self.bundle, packages)
         if not all(store.path(package).exists() for package in packages):

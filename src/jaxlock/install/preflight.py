@@ -4,12 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
-from jaxlock import files
-from jaxlock.console import size
+from jaxlock._util.cache import cache_dir
+from jaxlock._util.console import size
+from jaxlock._util.versions import release_of
 from jaxlock.errors import JaxlockError
 from jaxlock.hardware import Machine
 from jaxlock.install import wheels
-from jaxlock.record import Record, numbers
+from jaxlock.record import Record
 
 
 def require_system(record: Record, machine: Machine) -> None:
@@ -19,7 +20,7 @@ def require_system(record: Record, machine: Machine) -> None:
         if machine.platform.startswith("linux")
         else ("macOS", record.request.macos if machine.macos else None, machine.macos)
     )
-    if needed and (not found or numbers(found) < numbers(needed)):
+    if needed and (not found or release_of(found) < release_of(needed)):
         raise JaxlockError(
             f"{record.title} needs {name} {needed} or later; this machine has {found or 'none'}",
             "Use an older line, or run the container image under Apptainer or podman.",
@@ -31,7 +32,7 @@ def require_space(prefix: Path, record: Record, platform: str, installed_mb: int
     lock = record.on(platform)
     download = sum(package.size for package in lock.packages)
     whole = installed_mb * 10**6 if installed_mb else 3 * download
-    cache, target = _existing(files.cache_dir()), _existing(prefix)
+    cache, target = _existing(cache_dir()), _existing(prefix)
     cached = sum(wheel.size for wheel in lock.wheels if wheels.is_cached(wheel))
     needs = {cache: whole * (download - cached) // max(download, 1)}
     if cache.stat().st_dev != target.stat().st_dev:

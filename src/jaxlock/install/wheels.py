@@ -4,19 +4,21 @@ uv downloads from the first index itself, which is the quickest way. If that fai
 we look for each file in every source, download it with resumption, and hand uv the local copies.
 """
 
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import files, platforms, process, store, uv
-from jaxlock.console import Progress
+from jaxlock import platforms
+from jaxlock._util import cache, files, process
+from jaxlock._util.console import Progress
 from jaxlock.environment import distributions, python_in
 from jaxlock.errors import JaxlockError
 from jaxlock.install import folder
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record, Wheel, normalise
+from jaxlock.registry import store
+from jaxlock.resolve import messages, uv
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Job:
 
 
 def _stamp(wheel: Wheel) -> Path:
-    return files.cache_dir() / "uv" / "unpacked" / wheel.sha256[:32]
+    return cache.cache_dir() / "uv" / "unpacked" / wheel.sha256[:32]
 
 
 def unpacked_at(wheel: Wheel) -> float:
@@ -72,7 +74,7 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
         store.discard_damaged(wheels)
         raise JaxlockError(
             f"uv could not install the wheels:\n{finished.tail()}",
-            f"Check the free space of {job.prefix} and {files.cache_dir()}, then run it again.",
+            f"Check the free space of {job.prefix} and {cache.cache_dir()}, then run it again.",
         )
 
 
@@ -104,11 +106,11 @@ def _builds_in_place(job: Job, wheels: Sequence[Wheel], options: list[str]) -> b
 
 def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> process.Finished:
     sizes = {wheel.name: wheel.size for wheel in wheels}
-    with files.scratch() as scratch, Progress("wheels", sum(sizes.values())) as progress:
+    with cache.scratch_dir() as scratch, Progress("wheels", sum(sizes.values())) as progress:
 
         def on_line(line: str) -> None:
-            if done := re.match(r"\s*Downloaded (\S+)", line):
-                progress.advance(sizes.get(normalise(done.group(1)), 0), done.group(1))
+            if done := messages.downloaded(line):
+                progress.advance(sizes.get(normalise(done), 0), done)
 
         listing = scratch / "requirements.txt"
         listing.write_text(

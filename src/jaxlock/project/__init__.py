@@ -1,1 +1,1 @@
-"""A user's repository on a line: `jaxlock init` and `jaxlock add`."""
+"""Locks a user's repository on a line: read it, rank the lines, solve on one, store the lock."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from jaxlock import files
+from jaxlock._util import files
 from jaxlock.errors import UsageError
 
 

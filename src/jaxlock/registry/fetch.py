@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from jaxlock import store
-from jaxlock.console import Progress
+from jaxlock._util.console import Progress
 from jaxlock.errors import JaxlockError
 from jaxlock.record import CondaPackage, Package, Wheel
-from jaxlock.registry import index, refusal
+from jaxlock.registry import index, refusal, store
 from jaxlock.registry.http import WORKERS, Client, Forbidden, Missing, Unreachable
 from jaxlock.registry.sources import Sources
 

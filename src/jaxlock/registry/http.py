@@ -12,9 +12,10 @@ from urllib.request import url2pathname
 import requests
 import urllib3
 
-from jaxlock import files, store
+from jaxlock._util import files, locks
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Package
+from jaxlock.registry import store
 from jaxlock.registry.sources import Transport
 
 WORKERS = 8
@@ -113,7 +114,7 @@ class Client:
     ) -> None:
         """`path` appears only when whole and right. What has arrived waits in `path`.part."""
         part = path.with_name(path.name + ".part")
-        with files.locked(path.with_name(path.name + ".lock"), package.filename):
+        with locks.file_lock(path.with_name(path.name + ".lock"), package.filename):
             if path.exists():
                 return
             resumed = part.exists()

@@ -1,7 +1,6 @@
 """Reads a project's files from a simple index, or from a page or folder of links."""
 
 import json
-import re
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -20,12 +19,6 @@ class Link:
     """In ISO 8601, where the index gives it."""
     yanked: bool = False
     size: int | None = None
-
-
-def filed_under(address: str) -> str | None:
-    """The BLAKE2b hash in an address of the public index's layout."""
-    filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", address)
-    return "".join(filed.groups()) if filed else None
 
 
 def project_page(index: str, name: str) -> str:

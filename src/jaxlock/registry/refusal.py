@@ -5,18 +5,11 @@ missing login and a dead connection are not refusals.
 """
 
 import contextlib
-import re
 from collections.abc import Iterable, Iterator
 
 from jaxlock.registry import index
 from jaxlock.registry.http import Client, Forbidden, Unreachable
 from jaxlock.registry.sources import Sources
-
-_FORBIDDEN = re.compile(r"\b(403 Forbidden|451 Unavailable)")
-_NOT_LISTED = re.compile(r"([\w.-]+) was not found in the package registry")
-_NOT_SERVED = re.compile(r"([\w.+!-]+\.(?:whl|tar\.gz))\b")
-#: What formats/pixi_backend.py says of a deferred wheel.
-_NOT_FETCHED = re.compile(r"error: the index refuses (\S+\.whl)")
 
 
 class Refused(Unreachable):
@@ -51,22 +44,3 @@ def noticed(name: str, sources: Sources) -> Iterator[None]:
         yield
     except Forbidden:
         raise error([name], sources) from None
-
-
-def unwrapped(output: str) -> str:
-    """Return the output of uv or pixi as one line, without colours and the lines drawn beside it.
-
-    pixi also wraps at hyphens, in the middle of a name.
-    """
-    plain = re.sub(r"\x1b\[[\d;]*m", "", output)
-    return " ".join(re.sub(r"[^ -~]", " ", re.sub(r"(?<=\w-)\n\W*", "", plain)).split())
-
-
-def raise_if_reported(output: str, sources: Sources) -> None:
-    """Raise Refused if that is why this run of uv or pixi failed."""
-    text = unwrapped(output)
-    names = _NOT_FETCHED.findall(text)
-    if not names and _FORBIDDEN.search(text):
-        names = _NOT_LISTED.findall(text) or _NOT_SERVED.findall(text)[:1]
-    if names:
-        raise error(names, sources)

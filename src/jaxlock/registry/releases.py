@@ -15,9 +15,11 @@ from packaging.tags import Tag, compatible_tags, cpython_tags, mac_platforms
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from jaxlock import files, platforms
+from jaxlock import platforms
+from jaxlock._util import cache, files
 from jaxlock.errors import JaxlockError
-from jaxlock.record import Wheel, normalise, numbers
+from jaxlock.formats import filed_under
+from jaxlock.record import Record, Wheel, normalise, numbers
 from jaxlock.registry import index, refusal
 from jaxlock.registry.http import Client, Missing
 from jaxlock.registry.index import Link
@@ -34,6 +36,11 @@ class System:
     platform: str
     glibc: str | None = None
     macos: str | None = None
+
+    @staticmethod
+    def of(record: Record, platform: str, python: str) -> "System":
+        """Return the oldest system of this platform on which a record installs."""
+        return _shared_system(python, platform, record.request.glibc, record.request.macos)
 
     @functools.cached_property
     def preference(self) -> dict[Tag, int]:
@@ -65,6 +72,10 @@ class Release:
         days = [datetime.date.fromisoformat(x.uploaded[:10]) for x in self.links if x.uploaded]
         return min(days, default=datetime.date.today())
 
+    def is_within(self, cutoff: datetime.date | str | None) -> bool:
+        """Whether it came out by that day. No cutoff admits every release."""
+        return not cutoff or str(self.day) <= str(cutoff)
+
     @property
     def wheels(self) -> list[Link]:
         return [link for link in self.links if link.filename.endswith(".whl")]
@@ -74,7 +85,7 @@ class Release:
         return next((link for link in self.links if not link.filename.endswith(".whl")), None)
 
     def wheel(self, python: str, platform: str) -> Link | None:
-        return self.wheel_for(_any_floor(python, platform))
+        return self.wheel_for(_shared_system(python, platform))
 
     def wheel_for(self, system: System) -> Link | None:
         """The one that an installer takes: the best tag, and then the last build."""
@@ -87,7 +98,8 @@ class Release:
         return self.wheels[max(fitting)[2]] if fitting else None
 
 
-_any_floor = functools.cache(System)
+#: A System works out its table of wheel tags on first use, so equal ones are one object.
+_shared_system = functools.cache(System)
 
 
 def _client(sources: Sources) -> contextlib.closing[Client]:
@@ -116,12 +128,12 @@ def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
         )
     with _client(sources) as client, refusal.noticed(link.filename, sources):
         size = link.size or client.size(link.address)
-    return Wheel(name, version, link.filename, link.sha256, size, index.filed_under(link.address))
+    return Wheel(name, version, link.filename, link.sha256, size, filed_under(link.address))
 
 
 def metadata(wheel: Link, sources: Sources) -> Message:
     """From beside the wheel where the index serves it there, else from inside."""
-    kept = files.cache_dir() / "metadata" / f"{wheel.sha256 or wheel.filename}.txt"
+    kept = cache.cache_dir() / "metadata" / f"{wheel.sha256 or wheel.filename}.txt"
     if not kept.exists():
         with _client(sources) as client, refusal.noticed(wheel.filename, sources):
             try:

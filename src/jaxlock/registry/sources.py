@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from jaxlock import process
+from jaxlock._util import process
 from jaxlock.errors import JaxlockError, UsageError, lacking
 from jaxlock.registry import clients
+
+__all__ = ["Sources", "Transport", "configured", "public", "without_credentials"]
 
 _FIRST_CALL = threading.RLock()
 

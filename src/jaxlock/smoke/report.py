@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from jaxlock.console import coloured
+from jaxlock._util.console import coloured
 from jaxlock.evidence import Level
 
 Outcome = Literal["passed", "failed", "skipped", "defect"]
@@ -109,16 +109,10 @@ class Report:
         lines += (f"known defect of this line: {t}: {e}" for t, e in self.defects().items())
         lines += (f"skipped {len(tests)}: {why}" for why, tests in self.left_out().items())
         counts = ", ".join(f"{n} {outcome}" for outcome, n in self.as_json()["counts"].items())
-        return "\n".join(
-            [
-                *lines,
-                "",
-                "versions: " + ", ".join(f"{name} {v}" for name, v in self.versions.items()),
-                f"devices:  {self.devices}",
-                f"tests:    {counts}",
-                f"evidence: {coloured(self.level or 'none', self.ok)} ({self._meaning()})",
-            ]
-        )
+        lines += ("", "versions: " + ", ".join(f"{name} {v}" for name, v in self.versions.items()))
+        lines += (f"devices:  {self.devices}", f"tests:    {counts}")
+        lines.append(f"evidence: {coloured(self.level or 'none', self.ok)} ({self._meaning()})")
+        return "\n".join(lines)
 
     def _meaning(self) -> str:
         if not self.ok:
@@ -126,12 +120,9 @@ class Report:
         if not self.level:
             return "only part of the suite ran"
         if self.level == "ran":
-            return (
-                f"the suite passed on this machine's {'CPU' if self.target == 'cpu' else 'devices'}"
-            )
-        kind = "TPU" if self.target == "tpu" else "GPU"
+            hardware = "CPU" if self.target == "cpu" else "devices"
+            return f"the suite passed on this machine's {hardware}"
+        absent = f"no {'TPU' if self.target == 'tpu' else 'GPU'} here, so nothing ran on one"
         if self.level == "compiled":
-            return (
-                f"no {kind} here, so nothing ran on one; built for {', '.join(self.compiled_for)}"
-            )
-        return f"no {kind} here, so nothing ran on one; its libraries load"
+            return f"{absent}; built for {', '.join(self.compiled_for)}"
+        return f"{absent}; its libraries load"

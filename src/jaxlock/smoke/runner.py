@@ -1,24 +1,25 @@
 """Starts the suite's stages in an environment's own Python and collects their reports."""
 
-import functools
 import json
 import os
-import shutil
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import hardware, process
-from jaxlock.console import say
+from jaxlock import hardware
+from jaxlock._util.console import say
+from jaxlock._util.versions import release_of
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.record import numbers
+from jaxlock.isolation import without_network
+from jaxlock.libraries import LIBRARIES
 from jaxlock.smoke import stage, suite
 from jaxlock.smoke.report import Report, Result
 
-_SHOWN = ("jax", "jaxlib", "flax", "dm-haiku", "optax", "chex", "orbax-checkpoint", "numpy")
+__all__ = ["Options", "Report", "run"]
+_SHOWN = ("jax", "jaxlib", *(each.package for each in LIBRARIES if each.in_smoke_report))
 _SHOWN_IF_THERE = ("libtpu", "nvidia-cudnn-cu11", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
 # An old typing_extensions would stop pytest from starting. After that the set goes last, so the
 # environment's own packages are the ones under test.
@@ -54,29 +55,17 @@ def platform_for(target: str, machine: hardware.Machine, require_device: bool) -
     if target != "tpu" and (machine.gpus or machine.driver_error) and not hidden:
         return "gpu"
     if require_device:
-        why = (
-            "sysfs lists no TPU chip"
-            if target == "tpu"
-            else "CUDA_VISIBLE_DEVICES hides every GPU"
-            if machine.gpus
-            else "no NVIDIA driver reports a GPU"
-        )
+        why = "no NVIDIA driver reports a GPU"
+        if target == "tpu":
+            why = "sysfs lists no TPU chip"
+        elif machine.gpus:
+            why = "CUDA_VISIBLE_DEVICES hides every GPU"
         raise JaxlockError(
             f"--require-device: this {target} environment has no device to run on: {why}",
             "Run it on a node with the hardware (in a container, pass the devices in), "
             "or drop the flag to check what can be checked without it.",
         )
     return "cpu"
-
-
-@functools.cache
-def without_network() -> tuple[str, ...]:
-    """The command prefix that takes the network away, or nothing where that is not allowed."""
-    if unshare := shutil.which("unshare"):
-        for flags in ("-n", "-rn"):
-            if process.run([unshare, flags, "true"], check=False).status == 0:
-                return unshare, flags
-    return ()
 
 
 def launch(
@@ -115,13 +104,11 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     start = launch(env, pytest, options, platform, machine)
     # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
     # Old releases of JAX look for a TPU whatever they are told.
-    old = numbers(env.importable()["jax"].version) < (0, 4)
+    old = release_of(env.importable()["jax"].version) < release_of("0.4")
     if platform == "cpu" and (target == "tpu" or old or options.isolate):
         if options.isolate and not without_network():
-            raise JaxlockError(
-                "--isolate: cannot make a network namespace with `unshare -n`",
-                "Allow user namespaces, or run it as root.",
-            )
+            tip = "Allow user namespaces, or run it as root."
+            raise JaxlockError("--isolate: cannot make a network namespace with `unshare -n`", tip)
         start = replace(start, command=(*without_network(), *start.command))
 
     def run_stage(name: str) -> stage.Stage:
@@ -139,9 +126,8 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
         ran = list(pool.map(run_stage, (s for s in suite.STAGES if s != "compilers" or absent)))
     results = tuple(result for each in ran for result in each.results)
     if not results:
-        raise UsageError(
-            f"no test matches {options.only!r}", "Give --only a word of a test's name."
-        )
+        tip = "Give --only a word of a test's name."
+        raise UsageError(f"no test matches {options.only!r}", tip)
     return Report(
         target,
         env.platform,

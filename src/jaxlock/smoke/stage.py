@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import process
+from jaxlock._util import process
 from jaxlock.smoke import suite
 from jaxlock.smoke.report import Result
 

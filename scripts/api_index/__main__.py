@@ -1,0 +1,25 @@
+"""Add the releases that the API index lacks. Those that it has are not installed again."""
+
+import argparse
+import gc
+import sys
+
+from jaxlock.errors import handled
+from scripts import ROOT
+from scripts.api_index.build import OLDEST, update
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="pixi run index", description=__doc__)
+    parser.add_argument("package", nargs="?", choices=OLDEST, help="default: all")
+    parser.add_argument("versions", nargs="*", help="add only these, even if the index has them")
+    args = parser.parse_args()
+    gc.set_threshold(1_000_000)  # syntax trees and surveys are many small objects
+    for package in [args.package] if args.package else OLDEST:
+        added = update(ROOT / "measured" / "api", package, args.versions)
+        print(f"{package}: added {', '.join(added) or 'nothing'}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(handled(main))

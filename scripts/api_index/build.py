@@ -1,0 +1,76 @@
+"""Adds releases to an index. What it has of the others is kept as it is."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxlock._util import files
+from jaxlock._util.console import say
+from jaxlock.api import Index, Release, layout, release_sets
+from jaxlock.errors import UsageError
+from jaxlock.libraries import INDEXED, NUMERICAL
+from jaxlock.record import numbers
+from scripts.api_index import facts, releases, survey
+from scripts.api_index.releases import Published
+
+#: The oldest release of each index. NumPy and SciPy have only the first release of each series.
+OLDEST = {"jax": "0.1.1"} | {name: each.indexed_from or "0" for name, each in INDEXED.items()}
+
+
+def add(path: Path, new: Mapping[str, tuple[Release, Iterable[facts.Fact]]]) -> None:
+    """Write these releases into an index, in place of any that it has of the same version."""
+    old = Index(path) if path.exists() else None
+    known = {release.version: release for release in old.releases} if old else {}
+    every = known | {version: release for version, (release, _) in new.items()}
+    bits, last = {}, 0
+    for version in sorted(every, key=Version):
+        bits[version] = last = release_sets.following(last)
+    sections: dict[str, layout.Facts] = {}
+    moved: dict[int, int] = {}
+    for name in old.sections() if old else ():
+        for fact, mask in old.facts(name).items() if old else ():
+            if mask not in moved:
+                kept = (x.version for x in old.among(mask) if x.version not in new) if old else ()
+                moved[mask] = sum(bits[version] for version in kept)
+            if moved[mask]:
+                sections.setdefault(name, {})[fact] = moved[mask]
+    for version, (_, found) in new.items():
+        for name, fact in found:
+            section = sections.setdefault(name, {})
+            section[fact] = section.get(fact, 0) | bits[version]
+    files.write_text(path, layout.dumps([every[version] for version in bits], sections))
+
+
+def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts.Fact]] | None:
+    say(f"{package} {release.version}")
+    if package in INDEXED and package not in NUMERICAL:  # their source is read
+        folder = releases.source(release, INDEXED[package].module)
+        return facts.described(release, None, None), facts.of_source(folder)
+    found = survey.surveyed(package, release)
+    if package != "jax":
+        return (facts.described(release, found, None), facts.of_library(found)) if found else None
+    folder = releases.source(release)
+    return facts.described(release, found, folder), facts.of_jax(found, folder)
+
+
+def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str]:
+    """Returns the releases that were added. Naming some adds those alone, or adds them again."""
+    path, published = folder / f"{package}.txt", releases.published(package)
+    if unknown := sorted(set(versions) - published.keys()):
+        raise UsageError(f"{package} has no release {unknown[0]}", "Give a version such as 0.6.2.")
+    known = {release.version for release in Index(path).releases} if path.exists() else set()
+    wanted = list(versions) or [
+        version
+        for version in published
+        if version not in known
+        and Version(version) >= Version(OLDEST[package])
+        and (package not in NUMERICAL or numbers(version)[2:] == (0,))
+    ]
+    added: list[str] = []
+    for start in range(0, len(wanted), 20):  # a survey is large, and so is rewriting the file
+        examined = {v: _examined(package, published[v]) for v in wanted[start : start + 20]}
+        if batch := {version: found for version, found in examined.items() if found}:
+            add(path, batch)
+            added += batch
+    return added

@@ -1,0 +1,1 @@
+"""Tasks that measure jaxlock, and store a figure for docs/measurements.md."""

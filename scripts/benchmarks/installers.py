@@ -1,0 +1,180 @@
+"""Time five installers on the same CPU lock, cold and warm, and write the figures into the docs."""
+
+import argparse
+import contextlib
+import os
+import re
+import shutil
+import socket
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import environment, export, platforms, verify
+from jaxlock._util import files, process
+from jaxlock._util.cache import scratch_dir
+from jaxlock._util.console import say
+from jaxlock.catalog import Catalog
+from jaxlock.errors import JaxlockError, UsageError, handled
+from jaxlock.registry import sources
+from scripts import ROOT, derived_files
+from scripts.docs import figures
+from scripts.pipeline import toolbox
+from scripts.pipeline.repository import Repository
+
+Command = Sequence[str | Path]
+JAXLOCK = (sys.executable, "-m", "jaxlock")
+FIRST_STEP = """
+import flax.linen as nn, jax, optax
+model, x, adam = nn.Dense(4), jax.numpy.ones((8, 4)), optax.adam(0.1)
+params = model.init(jax.random.PRNGKey(0), x)
+gradients = jax.grad(lambda p: model.apply(p, x).sum())
+jax.block_until_ready(jax.jit(lambda p: adam.update(gradients(p), adam.init(p)))(params))
+"""
+
+
+@dataclass(frozen=True)
+class Installer:
+    name: str
+    prefix: Path
+    commands: Sequence[Command]
+
+
+def installers(work: Path) -> list[Installer]:
+    record, tools, env = Catalog().record("current", "cpu"), toolbox.programs(), work / "env"
+    for kind, name in (
+        ("pixi", "pixi"),
+        ("conda-lock", "conda-lock.yml"),
+        ("requirements", "r.txt"),
+    ):
+        export.export(kind, record, work / name, sources.public())
+    process.run([*JAXLOCK, "install", work / "python", "--target", "cpu", "--compile"])
+    python, uv = work / "python" / "bin" / "python", sources.uv_program()
+    pixi = os.environ.get("PIXI_EXE") or ROOT / "scripts" / "pixiw"
+    hashed: Command = ["install", "--require-hashes", "-r", work / "r.txt"]
+    conda_lock: Command = [tools / "conda-lock", "install", "--conda", tools / "micromamba"]
+    return [
+        Installer("jaxlock install", env, [[*JAXLOCK, "install", env, "--target", "cpu"]]),
+        Installer(
+            "pixi install --locked",
+            work / "pixi" / ".pixi" / "envs" / "default",
+            [[pixi, "install", "--locked", "--manifest-path", work / "pixi"]],
+        ),
+        Installer("conda-lock install", env, [[*conda_lock, "-p", env, work / "conda-lock.yml"]]),
+        Installer("pip", env, [[python, "-m", "venv", env], [env / "bin" / "pip", *hashed]]),
+        Installer("uv", env, [[uv, "venv", "-p", python, env], [uv, "pip", *hashed, "-p", env]]),
+    ]
+
+
+def variables(home: Path) -> dict[str, str]:
+    """Every cache is under `home`, and of this machine's settings only certificates and proxies."""
+    dropped = ("PIP_", "UV_", "PIXI_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "RATTLER_", "PYTHON")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped) or k == "PIP_CERT"}
+    own = {"HOME": home, "MAMBA_ROOT_PREFIX": home / "mamba", "PIP_CONFIG_FILE": os.devnull}
+    if cert := sources.public().for_conda.cert:
+        own["MAMBA_SSL_VERIFY"] = cert
+    return kept | {name: str(value) for name, value in own.items()} | {"UV_NO_CONFIG": "1"}
+
+
+def timed(commands: Sequence[Command], home: Path) -> float:
+    os.sync()  # or one installer would pay for the writes of the one before
+    started = time.perf_counter()
+    for command in commands:
+        process.run(command, env=variables(home), cwd=home)
+    return time.perf_counter() - started
+
+
+def sample(installer: Installer, home: Path) -> list[float]:
+    """Seconds: cold install, first step, warm install, first step."""
+    seconds = []
+    home.mkdir()
+    for warm in (False, True):
+        times = [timed(installer.commands, home)]
+        # One run of under a second is mostly noise.
+        while warm and sum(times) < 5:
+            shutil.rmtree(installer.prefix)
+            times.append(timed(installer.commands, home))
+        seconds.append(statistics.median(times))
+        seconds.append(timed([[environment.python_in(installer.prefix), "-c", FIRST_STEP]], home))
+        env = environment.inspect(installer.prefix)
+        if odd := verify.verify(env, Catalog().record("current", "cpu")):
+            raise JaxlockError(f"{installer.name} installed something else: {odd[0]}")
+        shutil.rmtree(installer.prefix)
+    shutil.rmtree(home)
+    say(f"{installer.name}: " + ", ".join(f"{each:.2f} s" for each in seconds))
+    return seconds
+
+
+def without_lookups(installer: Installer, work: Path) -> Installer:
+    """The same, with the registries' names in /etc/hosts. A resolver that drops a burst of lookups
+    costs 5 s, which says more about the network than about the installer."""
+    hosts = set(re.findall(r"https?://([^/:\s]+)", (work / "pixi" / "pixi.lock").read_text()))
+    rows = "".join(f"{socket.gethostbyname(host)} {host}\n" for host in sorted(hosts))
+    files.write_text(work / "hosts", Path("/etc/hosts").read_text() + "\n" + rows)
+    script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    wrapper: Command = ["unshare", "-rm", "sh", "-c", script, work / "hosts"]
+    commands = [[*wrapper, *command] for command in installer.commands]
+    return Installer(f"{installer.name}, no DNS", installer.prefix, commands)
+
+
+def _resident(pid: int) -> int:
+    """Bytes in memory for a process's descendants."""
+    total = 0
+    with contextlib.suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in listing.read_text().split():
+                pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
+                total += pages * os.sysconf("SC_PAGESIZE") + _resident(int(child))
+    return total
+
+
+def peak_memory(work: Path) -> float:
+    """Megabytes for a cold CUDA install, with its children, looked at every 20 ms."""
+    peak, over = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not over.wait(0.02):
+            peak = max(peak, _resident(os.getpid()))
+
+    threading.Thread(target=watch).start()
+    command = [*JAXLOCK, "install", str(work / "cuda"), "--target", "cuda"]
+    process.run(command, env=variables(work / "home"), abandon=over)
+    if not peak:
+        raise JaxlockError("this kernel does not list a process's children", "Use another machine.")
+    return peak / 1e6
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="pixi run benchmark", description=__doc__)
+    parser.add_argument("--repeats", type=int, choices=range(1, 21), default=5, metavar="N")
+    repeats = parser.parse_args().repeats
+    if platforms.current() != "linux-64":
+        raise UsageError("the other installers are locked for linux-64 only", "Run it there.")
+    with scratch_dir() as work:
+        every = installers(work)
+        every += [without_lookups(each, work) for each in every[:2]]
+        rounds = [[sample(each, work / "home") for each in every] for _ in range(repeats)]
+        memory = peak_memory(work)
+    samples = [list(zip(*own, strict=True)) for own in zip(*rounds, strict=True)]
+    command = f"pixi run benchmark --repeats {repeats}"
+
+    def cell(times: Sequence[float]) -> str:
+        return f"{statistics.median(times):.2f} ({min(times):.2f} to {max(times):.2f})"
+
+    head = ["Seconds: median (range)", "Cold install", "First step", "Warm install", "First step"]
+    rows = ([i.name, *map(cell, own)] for i, own in zip(every, samples, strict=True))
+    figures.store(ROOT, "speed", command, head, rows)
+
+    peak = [["A cold `jaxlock install --target cuda`", f"{memory:.0f} MB"]]
+    figures.store(ROOT, "install-memory", command, ["Command", "Peak memory"], peak)
+    derived_files.write(Repository(ROOT))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(handled(main))

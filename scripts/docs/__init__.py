@@ -1,0 +1,1 @@
+"""Renders the generated tables and the chart of the docs."""

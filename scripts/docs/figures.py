@@ -1,0 +1,88 @@
+"""Measured figures. The command that measures one stores it in docs/figures/, for the tables."""
+
+import datetime
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import hardware
+from jaxlock._util import files, sealed
+
+NAMES = (
+    "speed",
+    "install-memory",
+    "images",
+    "scan-speed",
+    "additions",
+    "diagnosis-cases",
+    "diagnosis-speed",
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    command: str
+    machine: str
+    date: str
+    head: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+    @property
+    def method(self) -> str:
+        return f"Measured by `{self.command}` on {self.date}, on {self.machine}."
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def _path(root: Path, name: str) -> Path:
+    return root / "docs" / "figures" / f"{name}.json"
+
+
+def store(
+    root: Path, name: str, command: str, head: Sequence[str], rows: Iterable[Sequence[str]]
+) -> None:
+    machine = f"{os.cpu_count()} cores ({hardware.processor()})"
+    today = datetime.date.today().isoformat()
+    figure = Figure(command, machine, today, tuple(head), tuple(map(tuple, rows)))
+    files.write_text(_path(root, name), sealed.dumps(figure))
+    print(rendered(root, name))
+
+
+def rows(root: Path, name: str) -> tuple[tuple[str, ...], ...]:
+    return sealed.read(Figure, _path(root, name)).rows if _path(root, name).exists() else ()
+
+
+def rendered(root: Path, name: str) -> str:
+    if not _path(root, name).exists():
+        return "Not measured.\n"
+    figure = sealed.read(Figure, _path(root, name))
+    return f"{table(figure.head, figure.rows)}\n{figure.method}\n"
+
+
+def additions_summary(root: Path) -> str:
+    """Return the README's sentence on `add` beside pip."""
+    tries = rows(root, "additions")
+    ours, pips = (sum(row[column].endswith(": works") for row in tries) for column in (2, 3))
+    lines = len({row[0] for row in tries})
+    return (
+        f"`jaxlock add` gave a working library in {ours} of {len(tries)} tries on {lines} lines, "
+        f"and pip in {pips}\n([method](docs/measurements.md#adding-a-library)).\n"
+    )
+
+
+def doctor_summary(root: Path) -> str:
+    """Return what `doctor` found on the lines, naming only those where it found something."""
+    figure = sealed.read(Figure, _path(root, "diagnosis-lines"))
+
+    def counted(column: int) -> str:
+        nonzero = (row for row in figure.rows if row[column] != "0")
+        return ", ".join(f"{row[column]} on {row[0]} {row[1]}" for row in nonzero) or "none"
+
+    return (
+        f"In {len(figure.rows)} environments, errors: {counted(2)}. Warnings: {counted(3)}.\n\n"
+        f"{figure.method}\n"
+    )

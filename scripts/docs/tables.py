@@ -1,0 +1,208 @@
+"""The tables of the README and the docs that are written from the records and the evidence."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from jaxlock._util.console import size
+from jaxlock.catalog import Catalog, environment_name
+from jaxlock.compatibility import Table
+from jaxlock.errors import UsageError
+from jaxlock.evidence import Proof, in_words, lacking_code
+from jaxlock.libraries import IN_LINES
+from scripts.colab.overlay import Overlay
+from scripts.colab.runtime import TARGETS
+from scripts.docs import compatibility_tables, figures
+from scripts.docs.figures import table
+from scripts.pipeline.envs import Defect, Envs
+from scripts.pipeline.refusals import Refusal
+
+_BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_DEVICE = re.compile(r"(?:Tesla|NVIDIA) [A-Z]+\d+(?:-\w+| \d+GB| HBM\w+)*")
+_GPUS = {"K80": 37, "P100": 60, "V100": 70, "T4": 75, "A100": 80, "L4": 89, "H100": 90, "B200": 100}
+
+
+def filled_pages(
+    root: Path,
+    catalog: Catalog,
+    envs: Envs,
+    colab: Mapping[str, Sequence[Overlay]],
+    measured: Sequence[Table],
+    *,
+    refused: Mapping[str, Mapping[str, Refusal]],
+) -> dict[str, str]:
+    """Each page that has generated blocks, with them filled in."""
+    # Not the present suite's digest, or an edit to the smoke tests would make the pages stale.
+    suite = catalog.evidence(catalog.lines()[0], "cpu").measured("linux-64").suite or ""
+    writers: dict[str, Callable[[], str]] = {
+        "overview": lambda: _overview(catalog, envs, suite) + _behind(refused),
+        "absent": lambda: _absent(envs),
+        "defects": lambda: _defects(envs),
+        "ranges": lambda: compatibility_tables.ranges(measured),
+        "range-totals": lambda: compatibility_tables.totals(measured),
+        "targets": lambda: _targets(catalog, suite),
+        "versions": lambda: _versions(catalog),
+        "holds": lambda: _holds(envs),
+        "colab": lambda: _colab(envs, colab, suite),
+        "additions-summary": lambda: figures.additions_summary(root),
+        "diagnosis-lines": lambda: figures.doctor_summary(root),
+        **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
+    }
+    pages = {}
+    for path in (root / "README.md", *sorted(root.glob("docs/*.md"))):
+
+        def fill(block: re.Match[str], page: str = path.name) -> str:
+            if block[2] not in writers:
+                raise UsageError(
+                    f"{page}: there is no table {block[2]!r}", f"Use {', '.join(writers)}."
+                )
+            return block[1] + writers[block[2]]() + block[3]
+
+        text, count = _BLOCK.subn(fill, path.read_text("utf-8"))
+        if count:
+            pages[path.relative_to(root).as_posix()] = text
+    return pages
+
+
+def _overview(catalog: Catalog, envs: Envs, suite: str) -> str:
+    rows = []
+    for line in catalog.lines():
+        record = catalog.record(line, "cpu")
+        levels = {
+            target: _levels(catalog.evidence(line, target).measured("linux-64"), suite)
+            for target in catalog.targets(line)
+        }
+        flax = record.first.versions.get("flax", "")
+        rows.append([line, record.request.python, flax, *(levels.get(t, "") for t in envs.targets)])
+    return table(
+        ["jax", "Python", "flax", *(f"`{environment_name(t)}`" for t in envs.targets)], rows
+    )
+
+
+def _levels(proof: Proof, suite: str) -> str:
+    return in_words(proof, suite).replace("*", "\\*")
+
+
+def _behind(refused: Mapping[str, Mapping[str, Refusal]]) -> str:
+    return "".join(
+        f"\n`{what}` of line {line} is missing, or keeps older versions than the rest of the line: "
+        f"the index refused {', '.join(refusal.names)}.\n"
+        for line, refusals in refused.items()
+        for what, refusal in refusals.items()
+    )
+
+
+def _absent(envs: Envs) -> str:
+    lines: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for name, line in envs.lines.items():
+        for each in line.absent:
+            where = lines.setdefault((each.target, each.reason), {})
+            where.setdefault(each.platform or "", []).append(name)
+    rows = []
+    for (target, reason), where in sorted(lines.items()):
+        for names in dict.fromkeys(map(tuple, where.values())):
+            on = ", ".join(
+                sorted(platform for platform in where if tuple(where[platform]) == names)
+            )
+            what = (
+                on if target == "cpu" else f"`{environment_name(target)}`" + f" on {on}" * bool(on)
+            )
+            rows.append([what, ", ".join(names), reason])
+    return table(["Missing", "Lines", "Why"], rows)
+
+
+def _defects(envs: Envs) -> str:
+    """Return one row for each defect, however many tests and chips show it."""
+    groups: dict[tuple[str, str], list[Defect]] = {}
+    for name, line in envs.lines.items():
+        for each in line.defects:
+            groups.setdefault((name, _DEVICE.sub("GPU", each.error)), []).append(each)
+    rows = []
+    for (name, error), defects in groups.items():
+        targets = dict.fromkeys(target for each in defects for target in each.targets or ["all"])
+        tests = dict.fromkeys(_code(each.check.partition("[")[0]) for each in defects)
+        rows.append([name, ", ".join(targets), ", ".join(tests), _code(error)])
+    return table(["Line", "Targets", "Tests", "Error"], rows) if rows else "No line has one.\n"
+
+
+def _code(text: str) -> str:
+    """Another program's words, as a cell that shows them as they are."""
+    return "`" + text.replace("`", "'").replace("|", "\\|") + "`"
+
+
+def _targets(catalog: Catalog, suite: str) -> str:
+    rows = []
+    for line in catalog.lines():
+        for target in catalog.targets(line):
+            record, evidence = catalog.record(line, target), catalog.evidence(line, target)
+            proof = evidence.measured("linux-64")
+            levels: dict[str, list[str]] = {}
+            for platform, each in evidence.platforms.items():
+                levels.setdefault(_levels(each, suite), []).append(platform)
+            rows.append(
+                [
+                    line,
+                    f"`{environment_name(target)}`",
+                    f"{record.driver}+" if record.driver else "",
+                    _chips(proof),
+                    size(proof.installed_mb * 10**6) if proof.installed_mb else "",
+                    "; ".join(f"**{level}** on {', '.join(on)}" for level, on in levels.items()),
+                ]
+            )
+    return table(["Line", "Target", "Driver", "Chips", "Installed", "Evidence"], rows)
+
+
+def _chips(proof: Proof) -> str:
+    if not proof.gpu_architectures:
+        return ", ".join(proof.compiled_for)
+    return ", ".join(name for name, arch in _GPUS.items() if not lacking_code(proof, arch))
+
+
+def _versions(catalog: Catalog) -> str:
+    rows = []
+    for line in catalog.lines():
+        record = catalog.record(line, "cpu")
+        versions = record.first.versions
+        request = record.request
+        facts = [
+            line,
+            request.python,
+            request.glibc or "",
+            request.macos or "",
+            request.cutoff or "",
+        ]
+        rows.append([*facts, *(versions.get(name, "") for name in IN_LINES)])
+    return table(["jax", "Python", "glibc", "macOS", "Cutoff", *IN_LINES], rows)
+
+
+def _holds(envs: Envs) -> str:
+    lines: dict[tuple[str, str, str], list[str]] = {}
+    for name, line in envs.lines.items():
+        for hold in line.holds:
+            cells = _code(hold.requirement), hold.reason, _code(hold.check.partition("::")[2])
+            lines.setdefault(cells, []).append(name)
+    rows = ([", ".join(names), *cells] for cells, names in lines.items())
+    return table(["Lines", "Hold", "Reason", "Check that fails without it"], rows)
+
+
+def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]], suite: str) -> str:
+    def link(line: str, overlay: Overlay) -> str:
+        level = _levels(overlay.replica, suite) if overlay.replica else "locked"
+        added = len(overlay.wheels) - len(overlay.replaces)
+        facts = f"changes {len(overlay.replaces)}, adds {added}; {level}"
+        return f"[{line}](../lockfiles/{line}/{overlay.path}) ({facts})"
+
+    rows = []
+    for name, runtime in sorted(envs.runtimes.items(), reverse=True):
+        for kind in TARGETS:
+            fits = [
+                (line, overlay)
+                for line, overlays in colab.items()
+                for overlay in overlays
+                if (overlay.runtime, overlay.kind) == (name, kind) and not overlay.conflict
+            ]
+            calm = [fit for fit in fits if not fit[1].restart]
+            cells = [link(*each[0]) if each else "none" for each in (fits, calm)]
+            rows.append([f"{name} (Python {runtime.python})", kind.upper(), *cells])
+    return table(["Runtime", "Hardware", "Newest line that fits", "Newest with no restart"], rows)

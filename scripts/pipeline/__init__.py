@@ -1,0 +1,1 @@
+"""What the tasks share to turn envs/ into proven locks."""

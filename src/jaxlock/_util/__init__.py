@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of JAX: files, locks, processes, progress and JSON."""

@@ -1,0 +1,73 @@
+"""Text for the terminal. Messages and progress go to standard error, and reports do not."""
+
+import io
+import os
+import sys
+import threading
+from typing import Any
+
+from jaxlock.errors import redact
+
+
+def say(message: str) -> None:
+    print(redact(message), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Return the text with a space for each control character."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def short(text: str, most: int = 160) -> str:
+    """Return the text as one line of at most this many characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def coloured(text: str, good: bool) -> str:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    return f"\033[{32 if good else 31}m{text}\033[0m"
+
+
+class Progress:
+    """Shows bytes done, from any thread: a bar on a terminal, and in a log a line for each tenth.
+
+    With no label it shows nothing.
+    """
+
+    def __init__(self, label: str | None, total: int) -> None:
+        self._label, self._total, self._lock = label, max(total, 1), threading.RLock()
+        self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._bar: Any = None
+
+    def advance(self, amount: int, item: str) -> None:
+        if not self._label:
+            return
+        with self._lock:
+            if self._bar is None:  # tqdm is slow to import, and a cached install never gets here
+                self._bar = self._new_bar()
+            self._bar.set_postfix_str(item, refresh=False)
+            if self._bar.update(min(amount, self._total - self._bar.n)) and not self._terminal:
+                say(str(self._bar))
+
+    def _new_bar(self) -> object:
+        from tqdm import tqdm
+
+        tqdm.set_lock(self._lock)  # its own is a semaphore, which `os._exit` would leak
+        if self._terminal:
+            return tqdm(desc=self._label, total=self._total, unit="B", unit_scale=True, leave=False)
+        row = f"  {self._label} {{percentage:3.0f}}%{{postfix}}"
+        total, unseen = self._total, io.StringIO()
+        return tqdm(total=total, file=unseen, bar_format=row, miniters=total / 10, mininterval=0)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,88 @@
+"""Reading, hashing and replacing files so that a kill never leaves half of one."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jaxlock.errors import UsageError
+
+
+def sha256(path: Path | str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """Return the text of UTF-8, UTF-16 or UTF-32, with or without a mark and any line ending."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decoded(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", "Check the path.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return parse_toml(read_text(path))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}", "Correct that line.") from None
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        line = f" at line {mark.line + 1}" if mark else ""
+        raise UsageError(f"{path} is not valid YAML{line}", "Correct the file.") from None
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A name beside `path`. The file or folder made there becomes `path` if nothing goes wrong."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    try:
+        yield draft
+        os.replace(draft, path)
+    finally:
+        remove(draft)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(text.encode())

@@ -1,0 +1,59 @@
+"""The JSON envelope of records and evidence: a format version, and a digest that shows edits."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jaxlock._util import files, schema
+from jaxlock.errors import UsageError
+
+T = TypeVar("T")
+
+FORMAT = 1
+_REGENERATE = "It is a generated file: restore it, or make it again."
+
+
+def _digest(body: dict[str, Any]) -> str:
+    canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def digest(document: object) -> str:
+    """Depends on the content alone, not on layout or line endings."""
+    return _digest(schema.plain(document))
+
+
+def dumps(document: object) -> str:
+    body = schema.plain(document)
+    return _layout({"format": FORMAT, "digest": _digest(body), **body}, "") + "\n"
+
+
+def _layout(value: Any, indent: str) -> str:
+    """Indented JSON in which each package is one line, so that a relock diffs by package."""
+    flat = json.dumps(value)
+    short = len(indent) + len(flat) <= 80
+    if short or not isinstance(value, dict | list) or "sha256" in value:
+        return flat
+    inner = indent + "  "
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _layout(x, inner) for x in value) + f"\n{indent}]"
+    rows = (f"{inner}{json.dumps(key)}: {_layout(x, inner)}" for key, x in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
+def read(kind: type[T], path: Path) -> T:
+    try:
+        body = json.loads(files.read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid JSON: {error}", _REGENERATE) from None
+    if not isinstance(body, dict) or type(body.get("format")) is not int:
+        raise UsageError(f"{path} was not written by jaxlock: it has no format number", _REGENERATE)
+    version, stated = body.pop("format"), body.pop("digest", None)
+    if version != FORMAT:
+        message = f"{path} has format {version!r}, and this jaxlock reads format {FORMAT}"
+        raise UsageError(message, "Upgrade jaxlock.")
+    document = schema.load(kind, body, path, _REGENERATE)
+    if stated != _digest(body):
+        raise UsageError(f"{path} was edited: its content does not match its digest", _REGENERATE)
+    return document

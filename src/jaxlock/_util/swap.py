@@ -1,0 +1,69 @@
+"""Replaces a folder of locks in one step, so that a kill leaves either the old one or the new."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from jaxlock._util import files
+
+#: What pixi leaves beside a manifest. It belongs to the user, and moves to the new folder.
+UNTRACKED = (".pixi", "pixi.lock")
+
+
+def _spare(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.swap")
+
+
+def _parked(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.old")
+
+
+def contents(folder: Path) -> dict[str, bytes]:
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in (*UNTRACKED, "__pycache__")]
+        for path in (Path(parent, name) for name in names if name not in (*UNTRACKED, ".DS_Store")):
+            found[path.relative_to(folder).as_posix()] = path.read_bytes()
+    return found
+
+
+def replace(folder: Path, texts: Mapping[str, str | bytes]) -> None:
+    recover(folder)
+    wanted = {name: x.encode() if isinstance(x, str) else x for name, x in texts.items()}
+    if contents(folder) == wanted:
+        return
+    spare = _spare(folder)
+    try:
+        for name, data in wanted.items():
+            (spare / name).parent.mkdir(parents=True, exist_ok=True)
+            (spare / name).write_bytes(data)
+        if not folder.exists():
+            spare.rename(folder)
+        elif not _exchange(spare, folder):
+            folder.rename(_parked(folder))
+            spare.rename(folder)
+    finally:
+        recover(folder)
+
+
+def recover(folder: Path) -> None:
+    """Finish or undo a replacement that was cut short."""
+    if _parked(folder).exists() and not folder.exists():
+        _parked(folder).rename(folder)
+    for leftover in (_spare(folder), _parked(folder)):
+        for name in UNTRACKED:
+            if (leftover / name).exists() and not (folder / name).exists():
+                (leftover / name).rename(folder / name)
+        files.remove(leftover)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """False where the system or the file system cannot swap two names at once."""
+    if sys.platform == "win32":
+        return False
+    libc, swap, here = ctypes.CDLL(None), 2, -100
+    if hasattr(libc, "renameat2"):
+        return bool(libc.renameat2(here, bytes(one), here, bytes(other), swap) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(one), bytes(other), swap) == 0

@@ -1,0 +1,16 @@
+"""Reads versions that may not follow PEP 440: a driver's, conda's, or one that a user pasted."""
+
+import re
+
+from packaging.version import Version
+
+
+def release_of(text: str) -> Version:
+    """Return the first release number in a text, or 0: 0.5.0 for 0.5.0rc1 or for >=0.5.0."""
+    number = re.search(r"\d+(\.\d+)*", text, re.ASCII)
+    return Version(number[0] if number else "0")
+
+
+def series_of(text: str) -> tuple[int, ...]:
+    """Return the major and minor number of that release."""
+    return release_of(text).release[:2]

@@ -1,0 +1,1 @@
+"""Judges a package's releases for one JAX, and finds the newest that works."""

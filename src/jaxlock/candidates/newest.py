@@ -1,0 +1,197 @@
+"""The newest release of a package that works beside given pins: by metadata, source and import."""
+
+import datetime
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxlock import trial
+from jaxlock._util import cache
+from jaxlock._util.console import printable, say, short
+from jaxlock.candidates.package_index import Candidate, PackageIndex
+from jaxlock.catalog import Catalog
+from jaxlock.environment import Environment, distributions
+from jaxlock.errors import JaxlockError
+from jaxlock.registry.refusal import Refused
+from jaxlock.registry.releases import Release, System
+from jaxlock.requirement import Requirement
+from jaxlock.resolve import uv
+from jaxlock.resolve.messages import Conflict
+from jaxlock.resolve.resolver import Resolver, pins
+
+_MOST_READ, _MOST_IMPORTED = 24, 8
+#: How far to look back for a release with no failing use, before taking one whose function has one.
+_CLEAN_WITHIN = 12
+
+
+@dataclass(frozen=True)
+class Found:
+    """The release that was chosen for a package. `add --json` prints these fields."""
+
+    name: str
+    version: str
+    new: dict[str, str]
+    """The packages that it brings, itself among them."""
+    from_source: tuple[str, ...] = ()
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """Why each newer release that the metadata allows was not taken."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Search:
+    env: Environment
+    system: System
+    pins: Mapping[str, str]
+    cutoff: datetime.date | None
+    packages: PackageIndex
+    beside: Path
+    """Holds the packages that were found so far, which later ones may import."""
+
+    def newest(self, requirement: Requirement) -> Found:
+        """Return the newest release that resolves and imports. Raises if there is none."""
+        name = requirement.package
+        if not (installable := self.packages.installable(requirement, self.system)):
+            problem = f"no release of {requirement.text} installs on Python {self.system.python}"
+            if not self.packages.all_releases(name):
+                problem = f"the index has no package {name}"
+            raise JaxlockError(problem, "Check its name and version.")
+        reasons: dict[str, str] = {}
+        failed: list[dict[str, str]] = []
+        for candidate in self._best_first(name, installable, reasons):
+            release, version = candidate.release, candidate.release.version
+            pinned = replace(requirement, specifier=f"=={version}")
+            for resolver in self._resolvers(name, release):
+                try:
+                    new, built = self._resolve(resolver, pinned)
+                except (Conflict, Refused) as conflict:
+                    reasons.setdefault(version, short(str(conflict), 200))
+                    continue
+                if new in failed:
+                    continue
+                if not (error := self._import_error(name, new)):
+                    newer = [r.version for r in installable[: installable.index(release)]]
+                    passed_over = {each: reasons[each] for each in newer if each in reasons}
+                    warnings = (f"{x}, which this JAX lacks." for x in candidate.failing[:3])
+                    return Found(name, version, new, built, passed_over, tuple(warnings))
+                say(f"  {name} {version} does not import: {error}")
+                reasons[version] = f"does not import: {error}"
+                failed.append(new)
+            if len(failed) >= _MOST_IMPORTED:
+                break
+        versions = (release.version for release in installable if release.version in reasons)
+        shown = [f"\n  {version} {reasons[version]}" for version in versions]
+        others = ", ".join(lines_for(requirement, self.packages, self.pins["jax"]))
+        problem = f"found no release of {requirement.text} that works with jax {self.pins['jax']}"
+        tip = f"one would work on line {others}" if others else "no other line suits it either"
+        raise JaxlockError(
+            f"{problem}, so nothing was changed:{''.join(shown[:3] + shown[3:][-2:])}",
+            f"By its metadata and source, {tip}.",
+        )
+
+    def _best_first(
+        self, name: str, ordered: list[Release], reasons: dict[str, str]
+    ) -> Iterator[Candidate]:
+        """Yield the newest first, except that one with a failing use waits for a clean one nearby.
+
+        What speaks against each release goes into `reasons`.
+        """
+        in_functions: list[Candidate] = []
+        on_import: list[Candidate] = []
+        read = 0
+        for candidate in self.packages.walk(
+            name, ordered, self.system, self.pins, most_read=_MOST_READ, always_read=False
+        ):
+            if candidate.obstacle:
+                reasons[candidate.release.version] = candidate.obstacle
+                continue
+            if candidate.failing:
+                first = candidate.failing[0]
+                use = f"{first.symbol} in {first.file}:{first.line}"
+                reasons[candidate.release.version] = f"has {use}, which this JAX lacks"
+                fatal = any(fault.at_import for fault in candidate.failing)
+                (on_import if fatal else in_functions).append(candidate)
+            else:
+                yield candidate
+            if (read := read + 1) >= _CLEAN_WITHIN:
+                yield from in_functions
+                in_functions = []
+        # The module of a use that would fail on import may be one that nothing imports.
+        yield from (*in_functions, *on_import)
+
+    def _resolvers(self, name: str, release: Release) -> Iterator[Resolver]:
+        """Yield a resolver with this JAX's cutoff, and then one with the release's own day."""
+        local = [package for package, version in self.pins.items() if "+" in version]
+        on_index = self.pins.get("jaxlib") in self.packages.all_releases("jaxlib")
+        jax = self.packages.all_releases("jax").get(self.pins["jax"])
+        from_source = ["jax"] if jax and not jax.wheels else []
+        if not release.wheel_for(self.system):
+            from_source.append(name)
+        for day in dict.fromkeys([self.cutoff, release.day]):
+            yield Resolver(
+                self.system,
+                self.packages.sources,
+                constraints=pins({n: v for n, v in self.pins.items() if n not in local}),
+                excluded=local if on_index else [*local, "jaxlib"],
+                from_source=from_source,
+                cutoff=day,
+                undated=[name, *self.pins],
+                interpreter=self.env.python,
+            )
+
+    def _resolve(
+        self, resolver: Resolver, requirement: Requirement
+    ) -> tuple[dict[str, str], tuple[str, ...]]:
+        """Return the versions that a requirement adds, and which of them must be built."""
+        while True:
+            try:
+                versions = resolver.resolve([requirement.requirement]).versions
+            except Conflict as conflict:
+                more = self.packages.needing_source(conflict, resolver.cutoff, resolver.from_source)
+                if not more:
+                    raise
+                resolver = replace(resolver, from_source=[*resolver.from_source, *more])
+            else:
+                new = {name: version for name, version in versions.items() if name not in self.pins}
+                return new, tuple(name for name in resolver.from_source if name in new)
+
+    def _import_error(self, name: str, new: Mapping[str, str]) -> str | None:
+        """Import it from a folder of its own, so that a failure leaves the environment alone."""
+        if not new:
+            return None
+        with cache.scratch_dir() as folder:
+            site = folder / "site"
+            finished = uv.install_into(site, pins(new), self.env.python, self.packages.sources)
+            if finished.status:
+                return short(printable(finished.tail(3)), 200)
+            path = [site, *sorted(self.beside.iterdir())]
+            if error := trial.import_error(self.env, _top_modules(site, name), path):
+                return short(printable(error), 200)
+            site.rename(self.beside / name)
+        return None
+
+
+def _top_modules(site: Path, name: str) -> list[str]:
+    """Return the module that is named after a package, or else its outermost ones."""
+    paths = [path for dist in distributions(site) if dist.name == name for path in dist.files()]
+    modules = (p for p in paths if re.fullmatch(r".*/__init__\.py|[^/]*\.py", p))
+    packages = [p.removesuffix("/__init__.py").removesuffix(".py") for p in modules]
+    names = [p.replace("/", ".") for p in packages if p.replace("/", "").isidentifier()]
+    names = [n for n in names if n.partition(".")[0] not in ("tests", "test", "docs", "examples")]
+    outermost = [n for n in names if n.count(".") == min(x.count(".") for x in names)]
+    return [n for n in outermost if n.lower() == name.replace("-", "_")] or outermost
+
+
+def lines_for(requirement: Requirement, packages: PackageIndex, here: str) -> list[str]:
+    """Return the other lines on which some release has no obstacle and no failing use."""
+
+    def suits(line: str) -> bool:
+        record = Catalog().record(line, "cpu")
+        platform, lock = next(iter(record.platforms.items()))
+        system, locked = System.of(record, platform, record.request.python), lock.python_packages
+        ordered = packages.installable(requirement, system)
+        walk = packages.walk(requirement.package, ordered, system, locked, most_read=_CLEAN_WITHIN)
+        return any(not (each.obstacle or each.failing) for each in walk)
+
+    return [line for line in Catalog().lines() if line != here and suits(line)]

@@ -1,0 +1,153 @@
+"""Which releases have a symbol, and the ways out for code that uses it where it is not."""
+
+import functools
+import re
+
+from packaging.version import Version
+
+from jaxlock import api
+from jaxlock._util.versions import series_of
+from jaxlock.api import Index, Release, Symbol, release_sets
+from jaxlock.catalog import Catalog
+from jaxlock.diagnosis.finding import Advice, Finding, Kind
+
+
+@functools.cache
+def lines() -> list[str]:
+    """Return the names of the lines, newest first."""
+    return Catalog().lines()
+
+
+def use_line(line: str | None) -> str | None:
+    """Return the command that installs a line."""
+    return line and f"jaxlock install jax-{line} --line {line}"
+
+
+def suits_python(index: Index, python: str) -> int:
+    """Return the releases that can run on this minor version of Python."""
+    minor = Version(python).minor
+
+    def suits(release: Release) -> bool:
+        existed = minor < 9 or release.date >= f"{2011 + minor}-07"  # 3.N came out late in 2011 + N
+        return existed and series_of(release.requires.get("python", "")) <= (3, minor)
+
+    return index.where(suits)
+
+
+def nearest_line(index: Index, releases: int, from_above: bool = True) -> str | None:
+    """Return the newest line among these releases or, if not `from_above`, the oldest."""
+    inside = [line for line in lines() if index.bit(line) & releases]
+    return inside[0 if from_above else -1] if inside else None
+
+
+def in_words(ends: tuple[str | None, str | None], name: str = "jax") -> str:
+    first, last = ends
+    if first and last:
+        return f"{name} {first}" if first == last else f"{name} {first} to {last}"
+    if first or last:
+        return f"{name} {first} and later" if first else f"{name} up to {last}"
+    return f"every {name} that was indexed"
+
+
+def releases_for(finding: Finding) -> int:
+    """Return the releases of JAX in a finding's range."""
+    index, (first, last) = api.load(), finding.jax
+    releases = index.up_to(last) if last else index.every
+    if oldest := index.bit(first or ""):
+        return release_sets.without(releases, release_sets.older_than(releases, oldest))
+    return releases
+
+
+def stretch_near(index: Index, symbol: Symbol, failing: int) -> int:
+    """Return the run of releases with a symbol that is nearest to a single one, else the newest."""
+    newest_first = index.stretches(symbol)[::-1]
+    if release_sets.is_single(failing):
+        return min(newest_first, key=lambda run: release_sets.distance(failing, run), default=0)
+    return next(iter(newest_first), 0)
+
+
+def skew(
+    symbol: Symbol,
+    failing: int,
+    package: str | None,
+    opening: str,
+    stretch: int = 0,
+    *,
+    verb: str = "has",
+    situation: str = "",
+) -> Finding:
+    """Return the finding for a use of a symbol that the user's JAX, one of `failing`, lacks.
+
+    `opening` says who did what, and `stretch` is the run of releases to recommend. `verb` says what
+    a line does with the symbol. `situation` replaces the sentence about the user's JAX.
+    """
+    index = api.load()
+    stretch = stretch or stretch_near(index, symbol, failing)
+    ends, newer = index.ends(stretch, symbol.lacks), release_sets.ends_later(failing, stretch)
+    kind: Kind = "library_too_new"
+    if newer:
+        kind = "changed_signature" if symbol.name.endswith(")") else "removed_api"
+    situation = situation or _situation(index, failing, stretch)
+    message = f"{opening}, which works in {in_words(ends)}. {situation}"
+    if others := [run for run in index.stretches(symbol) if run != stretch]:
+        message += f" It also works in {in_words(index.ends(others[-1], symbol.lacks))}."
+    line = nearest_line(index, stretch, newer)
+    ways = [Advice(f"Line {line} {verb} it." if line else f"No line {verb} it.", "line")]
+    if package and package not in ("jax", "jaxlib"):
+        ways.append(_other_release(index, symbol, failing, package, newer))
+    if newer and (edit := _edit(index, symbol, stretch)):
+        ways.append(Advice(edit, "edit"))
+    fix = use_line(line)
+    return Finding("error", kind, message, package, symbol.name, ends, line, fix, tuple(ways))
+
+
+def _situation(index: Index, failing: int, stretch: int) -> str:
+    if release_sets.is_single(failing):
+        return f"This is jax {index.among(failing)[0].version}."
+    if not release_sets.ends_later(failing, stretch):
+        return "This JAX is older."
+    if installable(index, release_sets.older_than(failing, stretch)):
+        return "This JAX is newer, or else older."
+    return "This JAX is newer."
+
+
+def installable(index: Index, releases: int) -> bool:
+    """Whether pip can still find a jaxlib for any of them."""
+    return any(each.wheel_pythons for each in index.among(releases))
+
+
+def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
+    """Return the replacement that JAX names, or else what the newest release has instead."""
+    if symbol.replacement:
+        since = index.span(index.name(symbol.replacement))[0]
+        recent = release_sets.newer_than(index.bit(since or ""), release_sets.oldest(stretch))
+        when = f" (from jax {since})" if recent else ""
+        return f"Edit the code: JAX names {symbol.replacement} as its replacement{when}."
+    if symbol.name.endswith(")") and symbol.parent:
+        now = next((each for each, where in symbol.parent.signatures if where & index.newest), None)
+        return f"Edit the call: it is now {symbol.parent.name}({now})." if now else None
+    last = symbol.name.rpartition(".")[2]
+    modules = (x for x in index.sections() if x.startswith(("jax.extend", "jax.example")))
+    for moved in (index.name(f"{module}.{last}") for module in modules):
+        if release_sets.without(moved.has, moved.warns) & index.newest:
+            return f"Edit the code: the newest JAX has {moved.name}."
+    return None
+
+
+def _other_release(index: Index, symbol: Symbol, failing: int, package: str, newer: bool) -> Advice:
+    """Return what the compatibility table shows of this library, on a line without the symbol."""
+    from jaxlock import compatibility
+
+    side = release_sets.newer_than if newer else release_sets.older_than
+    line = nearest_line(index, failing) if release_sets.is_single(failing) else None
+    line = line or nearest_line(index, side(symbol.lacks, symbol.has), from_above=not newer)
+    table = compatibility.read(line) if line else None
+    span = table.libraries.get(package) if table else None
+    # The smoke tests say nothing of a use that they do not reach.
+    word = r"\b" + re.split(r"\W+", symbol.name.rstrip("=()"))[-1] + r"\b"
+    if span and symbol.name and any(re.search(word, x.error) for x in span.failed.values()):
+        tested = f"{span.oldest} to {span.newest}" if span.oldest != span.newest else span.oldest
+        measured = f"on jax {line}, {tested} passed where others failed on this"
+        return Advice(f"Or change {package}: {measured}.")
+    direction = "a newer" if newer else "an older"
+    return Advice(f"Or look for {direction} release of {package}.", "untested_release")

@@ -1,0 +1,153 @@
+"""The CUDA plugin, cuDNN and libtpu against jaxlib, against torch, and against the machine."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from jaxlock import api
+from jaxlock._util.versions import release_of, series_of
+from jaxlock.api import Release
+from jaxlock.catalog import Catalog
+from jaxlock.diagnosis.finding import Finding, Kind, Severity
+from jaxlock.diagnosis.stack import Stack, allows
+from jaxlock.hardware import Machine
+
+# JAX supports a libtpu of up to a month before it. Older ones fail Pallas, or crash.
+_LIBTPU_DAYS = 31
+_APART = "Give torch an environment of its own, or install its CPU build."
+
+
+def problem(
+    severity: Severity, kind: Kind, package: str, message: str, *needs: str, way: str = ""
+) -> Finding:
+    """Return a finding with the requirements that repair it, and one other way out."""
+    return Finding(severity, kind, message, package, ways=(way,) if way else (), requirements=needs)
+
+
+def cuda_majors(stack: Stack) -> list[str]:
+    names = " ".join([*stack.plugins, stack.versions.get("jaxlib", "")])
+    return sorted(set(re.findall(r"cuda(1\d)", names)))
+
+
+def of_versions(stack: Stack) -> Iterator[Finding]:
+    yield from _plugins(stack)
+    for major in cuda_majors(stack):
+        yield from _nvidia_wheels(stack, major)
+    yield from _libtpu(stack)
+
+
+def _plugins(stack: Stack) -> Iterator[Finding]:
+    jaxlib = stack.versions.get("jaxlib", "")
+    families = sorted({name.rpartition("-")[0] for name in stack.plugins})
+    for family in families if jaxlib else ():
+        parts = [f"{family}-plugin", f"{family}-pjrt"]
+        known = {name: stack.versions[name] for name in parts if name in stack.versions}
+        wrong = [f"{k} is {v}" for k, v in known.items() if release_of(v) != release_of(jaxlib)]
+        # conda's jaxlib and a pasted list may each leave a part out.
+        if stack.env and not stack.conda:
+            wrong += (f"{name} is missing" for name in parts if name not in known)
+        if wrong:
+            message = f"{' and '.join(wrong)}, and jaxlib is {jaxlib}. They must be one version."
+            if "+cuda" in jaxlib:
+                message += " This jaxlib has CUDA built in: it also works with both uninstalled."
+            needs = (f"{name}=={jaxlib.partition('+')[0]}" for name in parts)
+            yield problem("error", "plugin_mismatch", "jaxlib", message, *needs)
+    if len(families) > 1:
+        message = f"Both {' and '.join(families)} are installed, and only one can start."
+        way = "Uninstall one's plugin and pjrt."
+        yield problem("warning", "plugin_mismatch", "jax", message, way=way)
+
+
+def nvidia_bounds(stack: Stack, major: str) -> dict[str, str]:
+    """Return what JAX needs of NVIDIA's wheels."""
+    plugin, cudnn = f"jax-cuda{major}-plugin", f"nvidia-cudnn-cu{major}"
+    release = api.load().release(stack.versions.get(plugin) or stack.versions.get("jaxlib", ""))
+    bounds = {cudnn: release.requires[cudnn]} if release and cudnn in release.requires else {}
+    for extra in ("with-cuda", "with_cuda"):
+        bounds |= {k: str(v) for k, v in stack.demands(plugin, "nvidia-", extra).items() if v}
+    # JAX opens the cuDNN of one major version by name, though early metadata has no upper bound.
+    if (floor := re.search(r">=(\d+)", bounds.get(cudnn, ""))) and "<" not in bounds[cudnn]:
+        bounds[cudnn] += f",<{int(floor[1]) + 1}"
+    return bounds
+
+
+def _nvidia_wheels(stack: Stack, major: str) -> Iterator[Finding]:
+    pins = stack.demands("torch", "nvidia-")
+    torch = f"torch {stack.versions['torch']}" if "torch" in stack.versions else ""
+    for name, bound in nvidia_bounds(stack, major).items():
+        version, pin = stack.versions.get(name), str(pins.get(name, ""))
+        clash = pin.startswith("==") and "*" not in pin and not allows(bound, pin[2:])
+        if version and not allows(bound, version):
+            message = f"JAX's CUDA build needs {name}{bound}, and this is {version}."
+            if pinned_by_torch := clash or (torch and not stack.env):
+                message += f" {torch} pins it" + (f" at {pin[2:]}." if pin else ", most likely.")
+            severity: Severity = "error" if "cudnn" in name else "warning"
+            way = _APART if pinned_by_torch else ""
+            yield problem(severity, "cuda_environment", "jaxlib", message, name + bound, way=way)
+        elif version and clash:
+            message = (
+                f"{torch} pins {name}{pin} and JAX needs {bound}. This is {version}, which "
+                "suits JAX and not torch, and whichever is installed next breaks the other."
+            )
+            yield problem("warning", "cuda_environment", "torch", message, way=_APART)
+    twins = sorted(name for name in stack.versions if re.fullmatch(r"nvidia-cudnn-cu\d+", name))
+    if len(twins) > 1:
+        message = f"{' and '.join(twins)} write the same files, so the last installed has won."
+        yield problem("warning", "cuda_environment", "jaxlib", message, way=_APART if torch else "")
+    if torch and stack.env and any(stack.env.site_packages.glob("torch/lib/libcudnn.so*")):
+        message = f"{torch} carries its own cuDNN. If torch is imported first, JAX gets that one."
+        yield problem("warning", "cuda_environment", "jax", message, way="Import jax first.")
+
+
+def _libtpu(stack: Stack) -> Iterator[Finding]:
+    release, version = api.load().release(stack.jax), stack.versions.get("libtpu")
+    bound = str(stack.demands("jax", "libtpu", "tpu").get("libtpu", ""))
+    bound = bound or (release.requires.get("libtpu", "") if release else "")
+    wanted = release_of(bound).release[:3]
+    if version and bound and release_of(version).release[:3] != wanted:
+        message = f"jax {stack.jax} was made for libtpu{bound}, and this is libtpu {version}."
+        foreign = series_of(version) != series_of(bound)
+        fails = foreign or (release and _days_behind(release, version) > _LIBTPU_DAYS)
+        series = "libtpu==" + ".".join(map(str, wanted)) + ".*"
+        yield problem("error" if fails else "warning", "tpu_environment", "jax", message, series)
+    if "tensorflow-tpu" in stack.versions:
+        message = (
+            "tensorflow-tpu brings its own libtpu in place of JAX's, and JAX then uses the CPU."
+        )
+        way = "Replace tensorflow-tpu with tensorflow-cpu, then install jax's tpu extra again."
+        yield problem("warning", "tpu_environment", "jax", message, way=way)
+
+
+def _days_behind(release: Release, libtpu: str) -> int:
+    """Return the days from the first JAX that asked for such a libtpu to this release."""
+    asking = (x for x in api.load().releases if "libtpu" in x.requires)
+    wanted = release_of(libtpu).release[:3]
+    first = next((x for x in asking if release_of(x.requires["libtpu"]).release >= wanted), release)
+    return (date.fromisoformat(release.date) - date.fromisoformat(first.date)).days
+
+
+def of_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
+    majors, release = cuda_majors(stack), api.load().release(stack.jax)
+
+    def extra(name: str) -> list[str]:
+        return [f"jax[{name}]=={stack.jax}"] if not release or name in release.extras else []
+
+    if machine.driver_error:
+        message = f"An NVIDIA driver is installed but does not answer: {machine.driver_error}."
+        yield problem("warning", "cuda_environment", "jax", message)
+    conda_cuda = stack.env and any(stack.env.prefix.glob("conda-meta/jaxlib-*-cuda*.json"))
+    if machine.gpus and not majors and not conda_cuda:
+        gpu = machine.gpus[0].name
+        message = f"This machine has a GPU ({gpu}), and this JAX is for the CPU only."
+        yield problem("warning", "cuda_environment", "jax", message, *extra("cuda12"))
+    if machine.tpus and not any(name.startswith("libtpu") for name in stack.versions):
+        message = f"This machine has a TPU ({machine.tpus[0]}), and this JAX has no libtpu."
+        yield problem("warning", "tpu_environment", "jax", message, *extra("tpu"))
+    catalog = Catalog()
+    for major in majors if machine.driver else ():
+        line = next((x for x in catalog.lines() if f"cuda{major}" in catalog.targets(x)), None)
+        oldest = line and catalog.record(line, f"cuda{major}").driver
+        if oldest and release_of(machine.driver or "") < release_of(oldest):
+            message = f"CUDA {major} needs driver {oldest} or later, and this is {machine.driver}."
+            way = "Upgrade the driver, or let `jaxlock install` choose a target that it runs."
+            yield problem("error", "cuda_environment", "jaxlib", message, way=way)

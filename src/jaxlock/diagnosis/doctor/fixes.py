@@ -1,0 +1,117 @@
+"""The smallest change that repairs a fault, as a command for the environment's own installer."""
+
+import re
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from jaxlock import api, compatibility
+from jaxlock.api import Release, release_sets
+from jaxlock.api.paths import is_unsupported
+from jaxlock.diagnosis import advice
+from jaxlock.diagnosis.doctor import versions
+from jaxlock.diagnosis.doctor.libraries import Library
+from jaxlock.diagnosis.finding import install, shell_path
+from jaxlock.diagnosis.stack import Stack, allows
+from jaxlock.record import name_in
+
+
+@dataclass(frozen=True)
+class Remedies:
+    stack: Stack
+    libraries: Sequence[Library]
+    here: int
+    """The installed release of JAX."""
+
+    @cached_property
+    def _faults(self) -> set[tuple[str, bool, str, int]]:
+        """Each library's uses that fail somewhere: whether on import, of what, and where."""
+        uses = ((library.name, use) for library in self.libraries for use in library.uses)
+        failing = (pair for pair in uses if pair[1].failing and not is_unsupported(pair[1].file))
+        return {(name, use.at_import, use.symbol.name, use.failing) for name, use in failing}
+
+    def best(self, among: int, broken: Collection[str | None] = ()) -> Release | None:
+        """Return the release that breaks least, then the nearest. `broken` ones must import."""
+        index = api.load()
+
+        def cost(release: Release) -> tuple[int, ...]:
+            bit = index.bit(release.version)
+            faults = [
+                at_import
+                for name, at_import, _, failing in self._faults
+                if failing & bit and (not failing & self.here or (at_import and name in broken))
+            ]
+            refusing = sum(not library.declared & bit for library in self.libraries)
+            return sum(faults), refusing, bool(faults), release_sets.distance(bit, self.here)
+
+        return min(index.among(among), key=cost, default=None)
+
+    def line(self, among: int, broken: Collection[str | None] = ()) -> str | None:
+        """Return the best line among these releases."""
+        best = self.best(among & api.load().where(lambda x: x.version in advice.lines()), broken)
+        return best.version if best else None
+
+    def move(self, among: int, broken: Collection[str | None] = ()) -> list[str]:
+        """Return the requirements that take JAX to the best installable one of these releases."""
+        index, stack = api.load(), self.stack
+        extras = {plugin.split("-")[1] for plugin in stack.plugins}
+        if "libtpu" in stack.versions:
+            extras.add("tpu")
+        offered = among & index.where(lambda x: not x.yanked and extras <= set(x.extras))
+        offered &= index.where(stack.can_install_jaxlib)
+        if not (release := self.best(offered, broken)):
+            return []
+        jaxlib = versions.jaxlib_for(release)
+        needs = [f"jax=={release.version}", *(f"{x}=={jaxlib}" for x in ("jaxlib", *stack.plugins))]
+        for name, bound in release.requires.items():
+            accelerator = name.startswith(("libtpu", "nvidia"))
+            if accelerator and name in stack.versions and not allows(bound, stack.versions[name]):
+                needs.append(name + bound)
+        return needs + versions.numerical_caps(stack, release.version, jaxlib)
+
+    def tested_release(self, package: str | None) -> list[str]:
+        """On a line's JAX, return the pin of the line's own release, which is a smaller change."""
+        table = compatibility.read(self.stack.jax) if self.stack.jax in advice.lines() else None
+        span = table and table.libraries.get(package or "")
+        differs = span and span.locked != self.stack.versions.get(package or "")
+        return [f"{package}=={span.locked}"] if span and differs else []
+
+    def command(self, needs: Iterable[str]) -> str | None:
+        wanted = list(dict.fromkeys(needs))
+        if not wanted:
+            return None
+        # An installer leaves alone what it is not asked for, even where that no longer fits.
+        named = {name_in(each) for each in wanted}
+        for name, version in filter(None, map(_highest_allowed, wanted[:])):
+            for other in self.stack.distributions.keys() - named - {"jax", "jaxlib"}:
+                if not allows(self.stack.demands(other, name).get(name, ""), version):
+                    wanted.append(other)
+                    named.add(other)
+        return install(wanted, self._installer(wanted))
+
+    def _installer(self, wanted: list[str]) -> str:
+        env = self.stack.env
+        if self.stack.conda and not any(re.search(r"\[|^(jax-|nvidia|libtpu)", x) for x in wanted):
+            where = f" -p {shell_path(str(env.prefix))}" if env else ""
+            return f"conda install -c conda-forge{where}"
+        if not env:
+            return "pip install"
+        default = Path(shutil.which("python") or "")
+        same = default.parent == env.python.parent and default.samefile(env.python)
+        python = "python" if same else shell_path(str(env.python))
+        jax = self.stack.distributions.get("jax")
+        made_by_uv = jax and "uv" in jax.text("INSTALLER") and shutil.which("uv")
+        if "pip" in self.stack.versions and not made_by_uv:
+            return f"{python} -m pip install"
+        return f"uv pip install --python {python}"
+
+
+def _highest_allowed(requirement: str) -> tuple[str, str] | None:
+    """Return the package, and the highest version that a pin or a cap lets in."""
+    if pinned := re.fullmatch(r"([\w-]+)==([\d.]+)", requirement):
+        return pinned[1], pinned[2]
+    if capped := re.fullmatch(r"([\w-]+)<((?:\d+\.)*)(\d+)", requirement):
+        return capped[1], f"{capped[2]}{max(int(capped[3]) - 1, 0)}.99"
+    return None

@@ -1,0 +1,73 @@
+"""Gives each of `doctor`'s findings its fix and its line. The errors share one command."""
+
+from dataclasses import dataclass, field, replace
+
+from jaxlock import api
+from jaxlock.diagnosis import advice
+from jaxlock.diagnosis.doctor.fixes import Remedies
+from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.record import name_in
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    """Errors first."""
+    unchecked: list[str] = field(default_factory=list)
+    fix: str | None = None
+    """One command for all the errors or, if there are none, for the first warning."""
+    line: str | None = None
+
+
+def assemble(findings: list[Finding], unchecked: list[str], remedies: Remedies) -> Report:
+    errors = [each for each in findings if each.severity == "error"]
+    shared, nearest = _for_all_errors(errors, remedies)
+    fixed = []
+    for finding in sorted(findings, key=lambda each: each.severity):
+        is_error, needs = finding.severity == "error", [*finding.requirements]
+        line, fix = finding.line or nearest, None if finding.fix == DOCTOR else finding.fix
+        if _moves_jax(finding):
+            suitable = advice.releases_for(finding)
+            line = remedies.line(suitable, [finding.package] if is_error else [])
+            needs, fix = shared if is_error else remedies.move(suitable), advice.use_line(line)
+            finding = replace(finding, ways=finding.ways_except("line", "untested_release"))
+        elif is_error:
+            if needs or _lacks_a_jaxlib(finding):
+                needs, fix = shared, None
+            fix = fix or advice.use_line(line)
+        fix = remedies.command(needs) or fix
+        fixed.append(replace(finding, fix=fix, line=line, requirements=(*needs,)))
+
+    new_environments = {advice.use_line(line) for line in advice.lines()}
+    commands = dict.fromkeys(each.fix for each in fixed if each.severity == "error")
+    in_place = [command for command in commands if command and command not in new_environments]
+    if fixed and not errors and nearest != remedies.stack.jax:
+        nearest = fixed[0].line or nearest
+    summary = " && ".join(in_place) or (fixed[0].fix if fixed else None)
+    return Report(fixed, unchecked, summary, nearest)
+
+
+def _for_all_errors(errors: list[Finding], remedies: Remedies) -> tuple[list[str], str | None]:
+    """Return the requirements that repair every error at once, and the nearest line that does."""
+    movers = [*filter(_moves_jax, errors)]
+    broken, suitable = sorted({each.package or "" for each in movers}), api.load().every
+    for finding in movers:
+        suitable &= advice.releases_for(finding)
+    needs = [need for each in errors for need in each.requirements]
+    swaps = [remedies.tested_release(package) for package in broken]
+    if movers and all(swaps):
+        needs += (need for swap in swaps for need in swap)
+    elif movers or any(map(_lacks_a_jaxlib, errors)):
+        moved = remedies.move(suitable, broken)
+        needs = moved and moved + [x for x in needs if name_in(x) not in map(name_in, moved)]
+    return needs, remedies.line(suitable, broken)
+
+
+def _moves_jax(finding: Finding) -> bool:
+    """Whether a library needs another JAX. For jax itself, a range is only another way out."""
+    return any(finding.jax) and finding.package not in ("jax", "jaxlib")
+
+
+def _lacks_a_jaxlib(finding: Finding) -> bool:
+    """Whether jax has the wrong jaxlib, and the right one cannot be installed."""
+    return finding.kind == "jax_jaxlib_mismatch" and not finding.requirements

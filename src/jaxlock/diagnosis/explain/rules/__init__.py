@@ -1,0 +1,1 @@
+"""The rules of `explain`, in a module for each kind of error."""

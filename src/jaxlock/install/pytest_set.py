@@ -1,0 +1,33 @@
+"""pytest is in no lock. One locked, pure-Python set serves every line from outside it."""
+
+import zipfile
+from pathlib import Path
+
+from jaxlock._util import cache, files, locks
+from jaxlock.install.origin import Origin
+from jaxlock.record import Record, Wheel
+
+#: Where an environment made from a bundle, and so an image, keeps its own copy.
+IN_ENVIRONMENT = Path("share", "jaxlock", "pytest")
+
+
+def wheels(record: Record) -> tuple[Wheel, ...]:
+    return record.first.wheels
+
+
+def cached(record: Record, origin: Origin) -> Path:
+    folder = cache.cache_dir() / "pytest" / record.digest.removeprefix("sha256:")[:16]
+    if not folder.is_dir():
+        with locks.file_lock(folder.with_suffix(".lock"), "the pytest cache"):
+            unpack(record, origin, folder)
+    return folder
+
+
+def unpack(record: Record, origin: Origin, folder: Path) -> None:
+    if folder.is_dir():
+        return
+    paths = origin.files(wheels(record), "pytest")
+    with files.staged(folder) as draft:
+        for path in paths:
+            with zipfile.ZipFile(path) as wheel:
+                wheel.extractall(draft)

@@ -1,0 +1,163 @@
+"""Tries one line for one repository: solve there, run the user's check, and smoke what moved."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from pathlib import Path
+
+from jaxlock import platforms, trial
+from jaxlock._util.console import say, short
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog, full_target
+from jaxlock.environment import Environment
+from jaxlock.project import check_failure
+from jaxlock.project.check_failure import Rejected
+from jaxlock.project.rank.fit import Fit
+from jaxlock.project.read.survey import Survey
+from jaxlock.project.solve import inputs, pythons, records, relaxation, urls
+from jaxlock.project.solve.draft import Draft, first_draft
+from jaxlock.project.store.state import Choices, Project
+from jaxlock.record import Record
+from jaxlock.resolve.messages import Conflict
+from jaxlock.smoke import prepare, runner
+
+
+@dataclass(frozen=True)
+class Options:
+    choices: Choices = field(default_factory=Choices)
+    lists: Sequence[Path] = ()
+    """The files of requirements to read, in place of those that are found."""
+    extra: Sequence[str] = ()
+    """More requirements, as --with gives them."""
+    check: str | None = None
+    timeout: float = 1800
+    dry_run: bool = False
+    no_deps: bool = False
+
+
+@dataclass
+class Attempts:
+    root: Path
+    survey: Survey
+    """Replaced by one with another requirement whenever the check turns out to need that."""
+    choices: Choices
+    index: PackageIndex
+    old: Project | None
+    options: Options
+    catalog: Catalog = field(default_factory=Catalog)
+    tried: list[tuple[str, str]] = field(default_factory=list)
+    """Each line with what became of it."""
+
+    def note(self, line: str, what: str) -> None:
+        self.tried.append((line, what))
+        say(f"Line {line}: {what}")
+
+    def draft(self, line: str, keep_failing_pins: bool = False, python: str | None = None) -> Draft:
+        base = self.catalog.record(line, "cpu")
+        requirements = self.survey.with_floors(base)
+        return first_draft(base, requirements, self.choices, keep_failing_pins, python)
+
+    def on(self, fit: Fit) -> Draft:
+        """Return a resolved draft that passes the check on this line, or raise Rejected.
+
+        The user's check outranks our smoke tests, so it first gets the pins that failed those.
+        """
+        has_failing_pins = self.draft(fit.line, True) != self.draft(fit.line)
+        keep_failing_pins = has_failing_pins and bool(self.options.check)
+        while True:
+            try:
+                return self._once(fit, keep_failing_pins)
+            except Rejected as rejected:
+                self.note(fit.line, str(rejected))
+                if rejected.missing_module and self._supply(rejected.missing_module):
+                    continue
+                if not keep_failing_pins:
+                    raise
+                keep_failing_pins = False
+
+    def _supply(self, module: str) -> bool:
+        """Require the package of a module that the check lacks. Returns whether one is known."""
+        survey, before = self.survey.supplying(module), self.survey.requirements
+        if survey is self.survey:
+            return False
+        new = next(x for x, old in zip_longest(survey.requirements, before) if x != old)
+        (pinned,), _ = urls.fetch_all([new], (), self.index.sources)
+        say(f"Adding {new.text}")
+        requirements = tuple(pinned if each is new else each for each in survey.requirements)
+        self.survey = replace(survey, requirements=requirements)
+        return True
+
+    def passes(self, record: Record, addresses: dict[str, str]) -> bool:
+        """Whether the check passes on a lock that exists already."""
+        with trial.installed(record, addresses, self.index.sources) as env:
+            try:
+                self._run_check(env, record.line)
+            except Rejected as rejected:
+                self.note(record.line, f"on the lock that is there, {rejected}")
+                return False
+        return True
+
+    def _solve_with_best_python(self, fit: Fit, keep_failing_pins: bool) -> Draft:
+        """Solve with the line's Python, unless another has wheels for more of the requirements."""
+        first = self.draft(fit.line, keep_failing_pins)
+        solved = [self._solve(fit, first)]
+        for python in pythons.alternatives(first.base, first.wanted, first.terms.python):
+            if self.choices.python or not solved[-1].lacks_wheels:
+                break
+            say(f"Some wheels are missing, so solving with Python {python}")
+            with contextlib.suppress(Conflict):
+                solved.append(self._solve(fit, self.draft(fit.line, keep_failing_pins, python)))
+        return min(solved, key=Draft.loss)
+
+    def _solve(self, fit: Fit, draft: Draft) -> Draft:
+        in_line = draft.base.on(draft.platform).versions
+        preferred = fit.judged | {n: v for n, v in self.survey.locked.items() if n not in in_line}
+        if self.old and self.old.state.terms.line == fit.line:
+            draft = replace(draft, terms=replace(draft.terms, undated=self.old.state.terms.undated))
+            preferred |= inputs.libraries(self.old.records["cpu"].platforms.get(draft.platform))
+        asked = self.choices.target or self.survey.target(self.catalog, fit.line)[0]
+        cuda = self.catalog.record(fit.line, asked) if asked and asked.startswith("cuda") else None
+        return relaxation.Solver(draft, self.index, self.choices, fit.later, preferred).run(cuda)
+
+    def _once(self, fit: Fit, keep_failing_pins: bool) -> Draft:
+        say(f"Solving on line {fit.line}")
+        try:
+            draft = self._solve_with_best_python(fit, keep_failing_pins)
+            assert draft.resolution
+            smoke = not self.options.dry_run and bool(draft.moved())
+            if draft.platform != platforms.current() or not (self.options.check or smoke):
+                untested = draft.with_remarks("The smoke tests were not run on that set.")
+                return untested if draft.moved() else draft
+            record = self._record_for_here(draft, draft.resolution.versions)
+        except Conflict as conflict:
+            raise Rejected(f"the requirements do not solve: {short(str(conflict), 400)}") from None
+        with trial.installed(record, draft.resolution.addresses, self.index.sources) as env:
+            self._run_check(env, fit.line)
+            return draft.with_remarks(*self._smoke(env)) if smoke else draft
+
+    def _record_for_here(self, draft: Draft, versions: dict[str, str]) -> Record:
+        target = full_target(self.choices.target or "cpu")
+        bases = [self.catalog.record(draft.base.line, t) for t in dict.fromkeys(["cpu", target])]
+        here = [replace(x, platforms={draft.platform: x.on(draft.platform)}) for x in bases]
+        made, notes = records.everywhere(draft.terms, here, versions, self.index, {})
+        if target not in made:
+            raise Conflict(" ".join(notes))
+        return made[target]
+
+    def _run_check(self, env: Environment, line: str) -> None:
+        if self.options.check:
+            say(f"Running the check on line {line}")
+            finished = trial.check(env, self.options.check, self.root, self.options.timeout)
+            if finished.status:
+                raise check_failure.of_check(finished, line)
+            self.note(line, "the check passes")
+
+    def _smoke(self, env: Environment) -> list[str]:
+        """Return notes on the smoke tests. A failure rejects the line only if there is no check."""
+        report = prepare.run(env, lambda: self.index.sources, runner.Options())
+        failed = [f"{result.test}: {result.error}" for result in report.with_outcome("failed")]
+        if failed and not self.options.check:
+            raise Rejected(f"the smoke tests fail: {failed[0]}")
+        passed = len(report.with_outcome("passed"))
+        return [f"Smoke tests on that set: {passed} passed, {len(failed)} failed.", *failed[:3]]

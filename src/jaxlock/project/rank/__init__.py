@@ -1,0 +1,1 @@
+"""Ranks the lines by how well a repository fits each."""

@@ -1,0 +1,87 @@
+"""Which of a project's dependencies use JAX, and how the release that a line would get fares."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxlock import api, compatibility, platforms
+from jaxlock.candidates.faults import Fault
+from jaxlock.candidates.package_index import Candidate, PackageIndex, obstacle_in
+from jaxlock.project.solve import pythons
+from jaxlock.project.solve.urls import Fetched
+from jaxlock.record import Record
+from jaxlock.registry.fetch import in_parallel
+from jaxlock.registry.releases import System
+from jaxlock.requirement import Requirement
+
+#: Of a dependency's releases, how many have their source read, and how many their metadata.
+_MOST_READ, _FURTHEST = 4, 16
+
+
+def using_jax(requirements: Sequence[Requirement], index: PackageIndex) -> list[Requirement]:
+    """Return the requirements that are built on JAX. Of two on a package, a versioned one wins."""
+    on_index = (each for each in requirements if not (each.address or each.is_lines_own))
+    required = (each for each in on_index if each.role == "required")
+    distinct = {each.name: each for each in sorted(required, key=lambda x: bool(x.specifier))}
+    distinct.pop("python", None)
+
+    def uses_jax(each: Requirement) -> bool:
+        return any(index.uses_jax(each.package, newest) for newest in index.matching(each)[:1])
+
+    every = [*distinct.values()]
+    return [*itertools.compress(every, in_parallel(uses_jax, every))]
+
+
+@dataclass(frozen=True)
+class Best:
+    faults: list[Fault]
+    version: str | None = None
+    is_later: bool = False
+    """Whether it is past the cutoff, although an earlier release exists."""
+
+
+def best_release(each: Requirement, line: Record, index: PackageIndex) -> Best:
+    """Return the newest release within the line's cutoff, or a later one that does better."""
+    name, every, cutoff = each.package, index.matching(each), line.request.cutoff
+    within = [release for release in every if release.is_within(cutoff)]
+    later = [release for release in every[::-1] if not release.is_within(cutoff)]
+    read: list[Candidate] = []
+    blocked: list[Candidate] = []
+    for ordered, most in ((within, 1), (later, _MOST_READ)):
+        # With no system, since the project's Python may be taken in place of the line's.
+        pins, left = {"jax": line.line}, most - len(read)
+        for candidate in index.walk(name, ordered[:_FURTHEST], None, pins, most_read=left):
+            (blocked if candidate.obstacle else read).append(candidate)
+            if not (candidate.obstacle or candidate.failing):
+                break
+        if read and not read[-1].failing:
+            break
+    if best := min(read, key=lambda candidate: len(candidate.failing), default=None):
+        return Best(best.faults, best.release.version, bool(within) and best.release in later)
+    refusals = (f"{name}, whose {x.release.version} {x.obstacle}" for x in blocked[:1])
+    jax = api.load().bit(line.line)
+    return Best([Fault(what, each.file, each.line, jax, package=name) for what in refusals])
+
+
+def faults_at_url(fetched: Fetched, line: str) -> list[Fault]:
+    """Return a fetched package's faults, with one more if its metadata refuses this JAX."""
+    each, obstacle = fetched.requirement, obstacle_in(fetched.metadata, None, {"jax": line})
+    if not obstacle:
+        return fetched.faults
+    # Projects store this text among their tolerated uses.
+    what, jax = f"{each.name}, whose address {obstacle}", api.load().bit(line)
+    return [*fetched.faults, Fault(what, each.file, each.line, jax, False, each.name)]
+
+
+def is_too_old(each: Requirement, line: Record, index: PackageIndex) -> bool:
+    """Whether a capped package has no wheel for the line's Pythons, or refuses all its NumPys."""
+    platform = platforms.current() if platforms.current() in line.platforms else "linux-64"
+    table = compatibility.read(line.line)
+    numpys = table.libraries["numpy"].installable if table else []
+    for python in pythons.possible(line):
+        system = System.of(line, platform, python)
+        for release in index.installable(each, system)[:1]:
+            sets = [{"numpy": version} for version in numpys] or [{}]
+            if not all(index.obstacle(release, system, pins) for pins in sets):
+                return False
+    return bool(index.matching(each))

@@ -1,0 +1,189 @@
+"""Ranks the lines for a repository, by its code, its pins and its dependencies."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from packaging.specifiers import Specifier, SpecifierSet
+from packaging.version import Version
+
+from jaxlock import api, compatibility
+from jaxlock._util.versions import release_of, series_of
+from jaxlock.api.paths import is_peripheral
+from jaxlock.candidates.faults import Fault
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog
+from jaxlock.libraries import NUMERICAL
+from jaxlock.project.rank import dependencies
+from jaxlock.project.rank.fit import SHOWN, Fit, Reason
+from jaxlock.project.solve.urls import Fetched
+from jaxlock.registry.fetch import in_parallel
+from jaxlock.requirement import Requirement
+
+
+class Ranking:
+    def __init__(
+        self,
+        catalog: Catalog,
+        uses: list[api.Use],
+        requirements: Sequence[Requirement],
+        index: PackageIndex | None,
+        fetched: Sequence[Fetched] = (),
+        floors: Sequence[Requirement] = (),
+    ) -> None:
+        """With no `index`, the dependencies' source is not read."""
+        self._catalog, self._index, self._own_faults = catalog, index, Fault.among(uses)
+        self._floors = [each for each in floors if each.name not in NUMERICAL]
+        self._has_core = any(not is_peripheral(use.file) for use in uses)
+        named = (each for each in (*requirements, *floors) if each.name and not each.left_out)
+        self._requirements = [each for each in named if each.role != "optional"]
+        self._lines, self._fetched = catalog.lines(), fetched
+        #: The pin or cap on JAX that says most, and the line that it points to.
+        self.pin, self.pinned_line = _pin_on_jax(requirements, self._lines)
+        self.fit = functools.cache(self._fit)
+
+    def candidates(self, lines: Sequence[str]) -> Iterator[Fit]:
+        """Yield the lines, best first. Dependencies are fetched only as far as the caller reads."""
+        position = self._lines.index
+
+        @functools.cache
+        def own_faults(line: str) -> tuple[int, ...]:
+            """Count them. Where every line has some, those in tests and examples weigh least."""
+            files = {x.symbol: x.file for x in self._own_faults if x.fails_on(line)}
+            files |= {x.text: x.file for x in self.hard_conflicts(line) if x in self._floors}
+            return bool(files), sum(not is_peripheral(file) for file in files.values()), len(files)
+
+        @functools.cache
+        def conflicts(line: str) -> tuple[int, ...]:
+            if self.pinned_line:
+                return ()
+            return len(self.hard_conflicts(line)), len(self.soft_conflicts(line))
+
+        centre = position(self.pinned_line or self._lines[0])
+        for _, group in itertools.groupby(sorted(lines, key=own_faults), own_faults):
+            alike = sorted(group, key=lambda x: (conflicts(x), abs(position(x) - centre)))
+            unfit: list[Fit] = []
+            for _, equals in itertools.groupby(alike, conflicts):
+                yield from self._by_dependencies(equals, unfit)
+            yield from sorted(unfit, key=lambda fit: len(fit.here))
+            # What the code suits best shows its age, so the other lines are tried outward from it.
+            centre = position(self.pinned_line or alike[0])
+
+    def _by_dependencies(self, lines: Iterable[str], unfit: list[Fit]) -> Iterator[Fit]:
+        """Yield clean lines first. Those on which a dependency fails to import go into `unfit`."""
+        flawed = []
+        for fit in map(self.fit, lines):
+            in_dependencies = [fault for fault in fit.here if fault.package]
+            if any(fault.at_import for fault in in_dependencies):
+                unfit.append(fit)
+            elif not in_dependencies or fit.line == self.pinned_line or not fit.fits:
+                yield fit
+            else:
+                flawed.append(fit)
+        yield from sorted(flawed, key=lambda fit: len(fit.here))
+
+    def hard_conflicts(self, line: str) -> list[Requirement]:
+        """Return the requirements on JAX and its libraries that no working release meets."""
+        return [each for each in self._unmet(line) if each.name not in NUMERICAL]
+
+    def soft_conflicts(self, line: str) -> list[Requirement]:
+        """Return such requirements on NumPy and SciPy, and the caps too old for the line."""
+        unmet = [each for each in self._unmet(line) if each.name in NUMERICAL]
+        if index := self._index:
+            record = self._catalog.record(line, "cpu")
+            capped = [x for x in self._others if _caps(x) and x.role == "required" and not x.marker]
+            too_old = in_parallel(lambda each: dependencies.is_too_old(each, record, index), capped)
+            unmet += itertools.compress(capped, too_old)
+        return unmet
+
+    def _unmet(self, line: str) -> Iterator[Requirement]:
+        table = compatibility.read(line)
+        for each in self._requirements:
+            span = table.libraries.get(each.package) if table and not each.address else None
+            working = span.installable if span else []
+            working = [line] if each.name in ("jax", "jaxlib") else working
+            if working and not any(map(each.allows, working)):
+                yield each
+
+    def is_ignorable(self, fit: Fit) -> bool:
+        """Whether all that fails is in tests and examples, or in code that never runs.
+
+        A function that fails on the project's exact pin too is one that its authors never call.
+        """
+        pin = self.pin if fit.line == self.pinned_line else None
+        exact = pin.specifier.removeprefix("==") if pin and pin.name == "jax" else ""
+        return all(
+            (fault.fails_on(exact) and not fault.at_import)
+            or (self._has_core and not fault.package and is_peripheral(fault.file))
+            for fault in fit.here
+            if fault.at_import or not fault.package
+        )
+
+    def reasons(self, fit: Fit) -> list[Reason]:
+        """Return why this line ranks where it does."""
+
+        def because(each: Requirement, verb: str, effect: str) -> Reason:
+            message = f"{each.place} {verb} {each.text}, which {effect}."
+            return Reason(message, each.file, each.line, package=each.name)
+
+        position, reasons = self._lines.index(fit.line), []
+        newer = self._lines[position - 1] if position else None
+        if self.pin:
+            reasons.append(because(self.pin, "asks for", f"points to line {self.pinned_line}"))
+        elif newer:
+            here = self.soft_conflicts(fit.line)
+            against = self.hard_conflicts(newer)
+            against += (each for each in self.soft_conflicts(newer) if each not in here)
+            reasons += (because(each, "asks for", f"fails on {newer}") for each in against[:SHOWN])
+        reasons += fit.reasons()
+        if not fit.fits and self._floors:  # what rules out the lines that JAX's names allow
+            clean = (line for line in self._lines if self.fit(line).fits)
+            unmet = {x: at for at in clean for x in self.hard_conflicts(at) if x in self._floors}
+            reasons += (because(each, "needs", f"fails on {line}") for each, line in unmet.items())
+        if not reasons and newer:
+            reasons += self.fit(newer).reasons()
+        return reasons or [Reason("Nothing in the repository rules out the newest line.")]
+
+    @functools.cached_property
+    def _others(self) -> list[Requirement]:
+        """The requirements on packages outside the lines, which no compatibility table covers."""
+        stack = self._catalog.record("current", "cpu").first.versions
+        return [x for x in self._requirements if x.name not in stack and not x.is_lines_own]
+
+    @functools.cached_property
+    def _using_jax(self) -> list[Requirement]:
+        return dependencies.using_jax(self._others, self._index) if self._index else []
+
+    def _fit(self, line: str) -> Fit:
+        faults, later, judged = [*self._own_faults], dict[str, str](), dict[str, str]()
+        for each in self._using_jax:
+            assert self._index
+            best = dependencies.best_release(each, self._catalog.record(line, "cpu"), self._index)
+            faults += best.faults
+            if best.version:
+                (later if best.is_later else judged)[each.package] = best.version
+        for fetched in self._fetched:
+            faults += dependencies.faults_at_url(fetched, line)
+        return Fit(line, tuple(faults), later, judged)
+
+
+def _caps(each: Requirement) -> list[Specifier]:
+    return [s for s in SpecifierSet(each.specifier) if s.operator in ("==", "~=", "<", "<=")]
+
+
+def _pin_on_jax(
+    requirements: Sequence[Requirement], lines: list[str]
+) -> tuple[Requirement | None, str | None]:
+    """Return the pin or cap on jax or jaxlib that says most, and the line of its time."""
+    pins = [x for x in requirements if x.name in ("jax", "jaxlib") and _caps(x) and not x.left_out]
+    if not pins:
+        return None, None
+    pin = min(pins, key=lambda x: (x.role == "optional", x.name, "==" not in x.specifier))
+    if inside := [line for line in lines if pin.allows(line)]:
+        return pin, inside[0]
+    known = [r.version for r in api.load().releases if pin.allows(r.version)]
+    asked = release_of(known[-1] if known and pin.name == "jax" else _caps(pin)[0].version)
+    # The first line of its series that is not older. jaxlib 0.1 went with jax 0.2.
+    series = [x for x in lines if series_of(x) == max(asked.release[:2], (0, 2))]
+    newer = [line for line in series or lines if Version(line) >= asked]
+    return pin, newer[-1] if newer else (series or lines)[0]

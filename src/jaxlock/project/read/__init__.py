@@ -1,0 +1,1 @@
+"""Reads a repository: its requirements, and what its code uses. It needs no network."""

@@ -1,0 +1,37 @@
+"""The packages behind well-known modules. No other name is guessed: it might be a stranger's."""
+
+from jaxlock.libraries import IN_LINES
+from jaxlock.record import name_in, normalise
+
+_SAME = """
+arviz augmax blackjax brax chex click cloudpickle clu craftax d4rl datasets diffrax dill distrax
+einops einshape equinox etils evosax fire flashbax flax folx gym gymnasium gymnax h5py imageio
+immutabledict jaxmarl jaxopt jaxtyping jinja2 jmp joblib jraph jumanji lineax matplotlib mctx
+mediapy msgpack mujoco natsort navix networkx numba numpyro omegaconf optax optimistix packaging
+pandas plotly psutil pydantic pytest regex requests rich rlax safetensors seaborn sentencepiece six
+sympy tabulate tensorboard tensorboardX tensorflow termcolor tiktoken tokenizers toolz torch
+torchaudio torchvision tqdm transformers tyro wandb xarray xminigrid
+dm_control dm_env dm_pix huggingface_hub jax_cfd jax_dataclasses jax_md kfac_jax ml_collections
+more_itertools neural_tangents tensorflow_datasets tensorflow_probability typing_extensions
+"""
+PACKAGES = {name: name.replace("_", "-") for name in _SAME.split()}
+PACKAGES |= {"absl": "absl-py", "attr": "attrs", "cv2": "opencv-python-headless"}
+PACKAGES |= {"dateutil": "python-dateutil", "gin": "gin-config", "hydra": "hydra-core"}
+PACKAGES |= {"IPython": "ipython", "PIL": "pillow", "pkg_resources": "setuptools<81"}
+PACKAGES |= {"skimage": "scikit-image", "sklearn": "scikit-learn", "tree": "dm-tree"}
+PACKAGES |= {"yaml": "pyyaml"}
+NAMES = {normalise(name_in(each)) for each in PACKAGES.values()}
+NAMES |= {each.package for each in IN_LINES.values() if not each.numerical}
+#: The modules that every line has, or that the tools which install the project bring.
+IN_A_LINE = {"jax", "jaxlib", "absl", "setuptools", "pip", *(x.module for x in IN_LINES.values())}
+
+
+def package_of(module: str) -> str:
+    """Return a module's well-known package, else its own name. Never install the latter."""
+    return normalise(name_in(PACKAGES.get(module, module)))
+
+
+def supplies(package: str, module: str) -> bool:
+    """Whether a package is likely to have this module, judged by the names alone."""
+    usual = package_of(module).removesuffix("-headless")
+    return package.startswith(usual) or f"-{normalise(module)}" in package

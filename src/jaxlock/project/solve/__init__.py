@@ -1,0 +1,1 @@
+"""Resolves a project's requirements on one line, down to exact files."""

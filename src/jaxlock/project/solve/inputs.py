@@ -1,0 +1,101 @@
+"""Combines a line and a project's terms into the resolver's inputs, and resolves them."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from jaxlock import compatibility
+from jaxlock.libraries import NUMERICAL
+from jaxlock.project.solve import conda
+from jaxlock.project.store.state import Terms
+from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, name_in, normalise
+from jaxlock.registry.releases import System
+from jaxlock.registry.sources import Sources
+from jaxlock.requirement import is_lines_own
+from jaxlock.resolve.resolver import Resolution, Resolver, pins
+
+
+def libraries(lock: PlatformLock | None) -> dict[str, str]:
+    """Return the versions of a lock's Python packages, apart from pip and the build tools."""
+    packages = lock.python_packages if lock else {}
+    return {name: version for name, version in packages.items() if name not in INSTALLERS}
+
+
+def resolve(
+    terms: Terms,
+    base: Record,
+    platform: str,
+    sources: Sources,
+    preferred: Mapping[str, str] | None = None,
+    *,
+    own_accelerator: bool = False,
+    known: Collection[Wheel] = (),
+) -> Resolution:
+    """Resolve the line's target with the project's requirements on top.
+
+    With `own_accelerator`, NVIDIA's wheels may move too, as torch demands. Where the line pins one
+    of the `known` wheels, the index is not asked about it.
+    """
+    lock, request = base.on(platform), base.request
+    wheels = {wheel.name: wheel.version for wheel in lock.wheels}
+    from_conda = {name: version for name, version in libraries(lock).items() if name not in wheels}
+
+    def stays(name: str) -> bool:
+        if name.startswith("nvidia"):
+            return not own_accelerator
+        return is_lines_own(name) or not terms.own_libraries
+
+    fixed = {name: version for name, version in wheels.items() if stays(name)}
+    fixed |= {n: v for n, v in from_conda.items() if n == "jaxlib" or not terms.own_conda}
+    stack = [r if stays(name_in(r)) else name_in(r) for r in request.pypi]
+    exact = (normalise(name_in(r)) for r in request.pypi if "==" in r)
+    at_urls = (r for r in (*terms.requirements, *terms.overrides) if "://" in r)
+    built = [*request.from_source, *terms.from_source]
+    built += (name_in(r) for r in at_urls if not re.search(r"\.whl\b", r))
+    system = System.of(base, platform, terms.python)
+    overridden = {normalise(name_in(r)) for r in terms.overrides}
+    resolver = Resolver(
+        system,
+        sources,
+        preferred={**wheels, **from_conda, **(preferred or {})},
+        constraints=[*pins(fixed), *_measured(terms), *_other_cudas(base), *terms.constraints],
+        overrides=terms.overrides,
+        excluded=["jaxlib"] if "jaxlib" in from_conda else [],
+        from_source=built,
+        cutoff=terms.cutoff_day,
+        undated={*fixed, *from_conda, *exact, *terms.undated, "pip"},
+        interpreter=conda.interpreter(base, system, sources) if built else None,
+        given=[w for w in known if fixed.get(w.name) == w.version and w.name not in overridden],
+    )
+    while True:
+        resolution = resolver.resolve([*stack, *terms.requirements])
+        versions = {n: v for n, v in resolution.versions.items() if from_conda.get(n) != v}
+        moved = {n: v for n, v in versions.items() if n in from_conda}
+        absent = [f"{n}!={v}" for n, v in moved.items() if not conda.has(n, v, system, sources)]
+        if not absent:
+            return replace(resolution, versions=versions, addresses=_as_written(resolution, terms))
+        resolver = replace(resolver, constraints=[*resolver.constraints, *absent])
+
+
+def _measured(terms: Terms) -> list[str]:
+    """Return constraints that keep each library the project does not bound to what works."""
+    table = compatibility.read(terms.line) if terms.own_libraries else None
+    bounded = {normalise(name_in(r)) for r in terms.requirements if set("<=>") & set(r)}
+    return [
+        f"{name}>={span.oldest},<={span.newest}" if span.after else f"{name}>={span.oldest}"
+        for name, span in (table.libraries.items() if table else ())
+        if name not in bounded or name in NUMERICAL
+    ]
+
+
+def _other_cudas(base: Record) -> list[str]:
+    """Return constraints against another CUDA's cuDNN and NCCL, which install the same files."""
+    majors = {"11", "12", "13"} - {base.target[4:]} if base.target.startswith("cuda") else ()
+    return [f"nvidia-{x}-cu{major}<0" for major in sorted(majors) for x in ("cudnn", "nccl")]
+
+
+def _as_written(resolution: Resolution, terms: Terms) -> dict[str, str]:
+    """Return the URLs as the project has them: uv expands a variable and drops a login."""
+    pinned = r"\S+ @ (git\+\S*@[0-9a-f]{40}\S*|http\S+)"
+    own = {name_in(r): x[1] for r in terms.requirements if (x := re.match(pinned, r))}
+    return {name: own.get(name, url) for name, url in resolution.addresses.items()}

@@ -1,0 +1,141 @@
+"""From a project's versions to its exact files, on each target and platform of its line."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.project.solve import conda, inputs
+from jaxlock.project.store.state import Terms
+from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, importable
+from jaxlock.registry import releases
+from jaxlock.registry.fetch import in_parallel
+from jaxlock.registry.refusal import Refused
+from jaxlock.registry.releases import System
+from jaxlock.resolve.messages import Conflict
+from jaxlock.resolve.resolver import Resolution, pins
+
+_OTHER_CUDA = "a dependency brings CUDA {}; --target may find one that does not"
+
+
+def on_platform(
+    terms: Terms,
+    base: Record,
+    platform: str,
+    resolution: Resolution,
+    index: PackageIndex,
+    known: Iterable[Wheel] = (),
+) -> PlatformLock:
+    """Return the files of a resolution. The index is asked only about those not known already."""
+    lock, system = base.on(platform), System.of(base, platform, terms.python)
+    lines_own = lock.wheels if terms.python == base.request.python else ()
+    own = {(wheel.name, wheel.version): wheel for wheel in (*known, *lines_own)}
+
+    def file(name: str) -> Wheel:
+        version = resolution.versions[name]
+        if (name, version) in own:
+            return own[name, version]
+        release = index.all_releases(name)[version]
+        if not (link := release.wheel_for(system) or release.source):
+            raise Conflict(f"{name} {version} has no wheel for {platform}")
+        wheel = releases.locked(name, version, link, index.sources)
+        return replace(wheel, requires=tuple(resolution.needs.get(name, ())))
+
+    packages = conda.packages(base, system, index.sources, resolution.versions)
+    supplied = {x for x in importable(packages) if x in INSTALLERS or base.request.from_conda}
+    names = sorted(resolution.versions.keys() - supplied)
+    return PlatformLock(packages, tuple(in_parallel(file, names)))
+
+
+def record(terms: Terms, base: Record, locks: Mapping[str, PlatformLock]) -> Record:
+    built = {wheel.name for lock in locks.values() for wheel in lock.wheels if wheel.is_source}
+    request = replace(
+        base.request,
+        python=terms.python,
+        pypi=(*base.request.pypi, *(r for r in terms.requirements if "://" not in r)),
+        cutoff=terms.cutoff,
+        from_source=tuple(sorted(built)),
+    )
+    return replace(base, request=request, platforms=dict(locks))
+
+
+def everywhere(
+    terms: Terms,
+    bases: Iterable[Record],
+    settled: Mapping[str, str],
+    index: PackageIndex,
+    previous: Mapping[str, Record],
+) -> tuple[dict[str, Record], list[str]]:
+    """Return the records that can have the settled versions, and a note on each that cannot."""
+    same = replace(terms, constraints=(*terms.constraints, *pins(_portable(settled))))
+    unlocked: dict[str, list[str]] = {}
+
+    def lock(job: tuple[Record, str]) -> PlatformLock | str:
+        base, platform = job
+        old = previous.get(base.target)
+        before = inputs.libraries(old.platforms.get(platform) if old else None)
+        known = _accelerator_wheels([base, old], platform, terms.python, settled)
+        preferred, sources = {**before, **settled}, index.sources
+        for own in (False, True) if base.target.startswith("cuda") else (False,):
+            try:
+                resolution = inputs.resolve(
+                    same, base, platform, sources, preferred, own_accelerator=own, known=known
+                )
+                return on_platform(terms, base, platform, resolution, index, known)
+            except Refused as refused:
+                if base.target == "cpu":
+                    raise
+                return str(refused)
+            except Conflict as conflict:
+                problem = conflict.cause
+                if cuda := conflict.other_cuda:
+                    problem = _OTHER_CUDA.format(cuda)
+        return problem
+
+    jobs = [(base, platform) for base in bases for platform in base.platforms]
+    locked: dict[str, dict[str, PlatformLock]] = {}
+    for (base, platform), outcome in zip(jobs, in_parallel(lock, jobs), strict=True):
+        if base.target != "cpu" and platform not in locked.get("cpu", {}):
+            continue
+        if isinstance(outcome, str):
+            unlocked.setdefault(outcome, []).append(f"{base.target} on {platform}")
+        else:
+            locked.setdefault(base.target, {})[platform] = outcome
+    notes = [f"No lock for {', '.join(where)}: {why}." for why, where in unlocked.items()]
+    by_target = {base.target: base for base, _ in jobs}
+    return {t: record(terms, by_target[t], locks) for t, locks in locked.items()}, notes
+
+
+def _accelerator_wheels(
+    records: Iterable[Record | None], platform: str, python: str, on_cpu: Collection[str]
+) -> list[Wheel]:
+    """Return what a target adds to the CPU's packages, from the first record for this Python.
+
+    Taking these from a record gives the same lock on an index that refuses them.
+    """
+    for record in filter(None, records):
+        suits = record.request.python == python and platform in record.platforms
+        if suits and record.target != "cpu":
+            return [wheel for wheel in record.on(platform).wheels if wheel.name not in on_cpu]
+    return []
+
+
+def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, list[str]]:
+    """Return, by target, the wheels that both have at different versions."""
+    by_target: dict[str, list[str]] = {}
+    for target in before.keys() & after.keys():
+        now = after[target].platforms
+        locks = ((lock, now.get(name, lock)) for name, lock in before[target].platforms.items())
+        changes = {
+            f"{wheel.name} {new.versions[wheel.name]}"
+            for old, new in locks
+            for wheel in old.wheels
+            if new.versions.get(wheel.name, wheel.version) != wheel.version
+        }
+        if changes:
+            by_target[target] = sorted(changes)
+    return dict(sorted(by_target.items()))
+
+
+def _portable(versions: Mapping[str, str]) -> dict[str, str]:
+    """Return the versions that every target must share. NVIDIA's wheels differ between them."""
+    return {name: version for name, version in versions.items() if not name.startswith("nvidia")}

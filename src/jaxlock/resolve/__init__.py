@@ -1,0 +1,1 @@
+"""Runs uv, and resolves requirements to versions with it."""

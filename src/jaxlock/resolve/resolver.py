@@ -1,0 +1,108 @@
+"""uv as a resolver of versions, on top of a line or an environment that exists already."""
+
+import datetime
+import re
+import sys
+import zipfile
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jaxlock import platforms
+from jaxlock._util import cache
+from jaxlock.record import Wheel, name_in
+from jaxlock.registry.releases import System
+from jaxlock.registry.sources import Sources
+from jaxlock.resolve import messages, uv
+
+_TRIPLES = {"osx-64": "x86_64-apple-darwin", "osx-arm64": "aarch64-apple-darwin"}
+_TRIPLES |= {"win-64": "x86_64-pc-windows-msvc"}
+
+
+@dataclass(frozen=True)
+class Resolution:
+    versions: dict[str, str]
+    addresses: dict[str, str]
+    """The packages that come from a URL, and not from the index."""
+    needs: dict[str, list[str]]
+    """The names of each package's direct dependencies."""
+
+
+def pins(versions: Mapping[str, str]) -> list[str]:
+    return [f"{name}=={version}" for name, version in versions.items()]
+
+
+@dataclass(frozen=True)
+class Resolver:
+    system: System
+    sources: Sources
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    constraints: Collection[str] = ()
+    overrides: Collection[str] = ()
+    excluded: Collection[str] = ()
+    """Taken as present, whatever is asked of them."""
+    from_source: Collection[str] = ()
+    """Every other package needs a wheel."""
+    cutoff: datetime.date | None = None
+    undated: Collection[str] = ()
+    """Exempt from the cutoff."""
+    interpreter: Path | None = None
+    """Builds the source releases. The default is the one that runs jaxlock."""
+    given: Collection[Wheel] = ()
+    """Taken as their record describes them, so that the index is not asked and cannot refuse."""
+
+    def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
+        """Raises Conflict if the requirements cannot all hold."""
+        asked = [*requirements]
+        with cache.scratch_dir() as folder:
+            local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
+            lists = {"constraints": [*self.constraints, *local], "overrides": self.overrides}
+            wanted, answer = folder / "requirements.in", folder / "requirements.txt"
+            wanted.write_text("\n".join(asked), "utf-8")
+            answer.write_text("\n".join(pins(self.preferred)), "utf-8")
+            command = ["-q", "pip", "compile", *self._options(), *options]
+            for name, rows in {**lists, "excludes": self.excluded}.items():
+                if rows:
+                    (folder / name).write_text("\n".join(rows), "utf-8")
+                    command.append(f"--{name}={(folder / name).as_uri()}")
+            listed = [*asked, *self.constraints, *self.overrides]
+            arguments = [*command, "-o", str(answer), str(wanted)]
+            finished = uv.run(arguments, self.sources, lasting=True, listed=listed)
+            if finished.status:
+                messages.raise_if_refused(finished.output, self.sources)
+                raise messages.resolution_error(finished.output)
+            found = _parsed(answer.read_text("utf-8"))
+        for wheel in self.given:
+            if found.addresses.pop(wheel.name, None):
+                found.versions[wheel.name] = wheel.version
+        return found
+
+    def _options(self) -> list[str]:
+        glibc = (self.system.glibc or "2.28").replace(".", "_")
+        linux = f"{platforms.SYSTEMS[self.system.platform][1]}-manylinux_{glibc}"
+        found = ["--no-header", "--annotation-style=line", "--only-binary=:all:"]
+        found += [f"--python={self.interpreter or sys.executable}"]
+        found += [f"--python-version={self.system.python}"]
+        found += [f"--python-platform={_TRIPLES.get(self.system.platform, linux)}"]
+        found += (f"--no-binary={name}" for name in self.from_source)
+        return found + uv.era_options(self.cutoff, self.undated)
+
+
+def _metadata_only(wheel: Wheel, folder: Path) -> Path:
+    """Write a wheel that has this one's name, version and requirements, and no code."""
+    stem = f"{wheel.name.replace('-', '_')}-{wheel.version}"
+    rows = ["Metadata-Version: 2.1", f"Name: {wheel.name}", f"Version: {wheel.version}"]
+    rows += (f"Requires-Dist: {requirement}" for requirement in wheel.requires)
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(rows) + "\n")
+    return path
+
+
+def _parsed(text: str) -> Resolution:
+    found = Resolution({}, {}, {})
+    for name, how, value, via in re.findall(r"(?m)^([\w.-]+)(==| @ )(\S+) *(?:# via (.*))?", text):
+        (found.versions if how == "==" else found.addresses)[name] = value
+        for user in (name_in(part) for part in via.split(",") if not part.strip().startswith("-")):
+            found.needs.setdefault(user, []).append(name)
+    return found

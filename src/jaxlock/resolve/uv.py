@@ -1,0 +1,86 @@
+"""Runs uv with the given sources, and with none of the machine's own settings."""
+
+import contextlib
+import datetime
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from jaxlock._util import process
+from jaxlock._util.cache import cache_dir, scratch_dir
+from jaxlock.credentials import has_query
+from jaxlock.registry import sources as registries
+
+_LASTING = """\
+[[index]]
+url = {}
+default = true
+cache-control.files = "max-age=365000000, immutable"
+"""
+
+
+def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
+    """Hides what came after a day, from the tools that build a source release too."""
+    if not cutoff:
+        return []
+    end = datetime.date.fromisoformat(str(cutoff)) + datetime.timedelta(days=1)
+    exempt = (f"--exclude-newer-package={name}=9000-01-01" for name in undated)
+    return [f"--exclude-newer={end}T00:00:00Z", *exempt]
+
+
+def run(
+    arguments: Sequence[str | Path],
+    sources: registries.Sources,
+    *,
+    check: bool = False,
+    on_line: process.OnLine | None = None,
+    keep_open: Sequence[int] = (),
+    lasting: bool = False,
+    listed: Iterable[str] = (),
+) -> process.Finished:
+    """Settings go through the environment: other users can read a command line.
+
+    `lasting` is for a call that may build. Where an index does not say that its files never
+    change, uv would build each source release again. `listed` has the requirements that uv reads
+    from a file.
+    """
+    first = next(iter(sources.index_addresses()), "") if lasting else ""
+    # uv's cache keeps a URL's query, which may be a token.
+    private = any(has_query(str(text)) for text in (*arguments, *listed))
+    with contextlib.ExitStack() as stack:
+        if first.startswith("http"):
+            config = stack.enter_context(scratch_dir()) / "uv.toml"
+            address = json.dumps(registries.without_credentials(first))
+            config.write_text(_LASTING.format(address), "utf-8")
+            arguments = [f"--config-file={config}", *arguments]
+        cache = stack.enter_context(scratch_dir()) if private else cache_dir()
+        command = [registries.uv_program(), "--no-config", "--color=never", *arguments]
+        env = _variables(sources, cache / "uv")
+        return process.run(command, env=env, check=check, on_line=on_line, keep_open=keep_open)
+
+
+def install_into(
+    folder: Path, requirements: Iterable[str], python: str | Path, sources: registries.Sources
+) -> process.Finished:
+    """Install these packages, and none of their dependencies, into a plain folder."""
+    command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
+    return run([*command, "--", *requirements], sources)
+
+
+def _variables(sources: registries.Sources, cache: Path) -> dict[str, str]:
+    transport = sources.for_wheels
+    settings = {
+        "UV_CACHE_DIR": str(cache),
+        # Each connection looks its host up, and at uv's own 50 a resolver may drop some for 5 s.
+        "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
+        "UV_PYTHON_DOWNLOADS": "never",  # they would come from a host that is not the user's
+        "UV_NO_GITHUB_FAST_PATH": "1",  # it would go around the mirror in git's own settings
+        "UV_DEFAULT_INDEX": next(iter(sources.indexes), None),
+        "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
+        "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,
+        "SSL_CLIENT_CERT": transport.client_cert,
+        "HTTP_PROXY": transport.proxy,
+        "HTTPS_PROXY": transport.proxy,
+    }
+    return registries.without_uv_settings() | {k: v for k, v in settings.items() if v}

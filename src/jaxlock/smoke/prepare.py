@@ -1,0 +1,27 @@
+"""What a smoke run needs besides an environment: pytest, and the tests that are known to fail."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from jaxlock.catalog import Catalog
+from jaxlock.environment import Environment
+from jaxlock.install import pytest_set
+from jaxlock.install.origin import Origin
+from jaxlock.registry.sources import Sources
+from jaxlock.smoke import runner
+from jaxlock.smoke.report import Report
+
+
+def pytest_for(env: Environment, sources: Callable[[], Sources]) -> Path:
+    """Return the environment's own copy of pytest, or the cache's. Only that reads `sources`."""
+    if (own := env.prefix / pytest_set.IN_ENVIRONMENT).is_dir():
+        return own
+    return pytest_set.cached(Catalog().tool("pytest"), Origin(sources()))
+
+
+def run(env: Environment, sources: Callable[[], Sources], options: runner.Options) -> Report:
+    """Run the suite, allowing for the known defects of the line that has this JAX."""
+    if jax := env.importable().get("jax"):
+        options = replace(options, defects=Catalog().defects(jax.version, env.target()))
+    return runner.run(env, pytest_for(env, sources), options)

@@ -1,0 +1,194 @@
+"""No password or token in a requirement or an index option reaches a file that jaxlock writes."""
+
+import io
+import zipfile
+from dataclasses import replace
+
+import pytest
+from support import packages
+from support.mirror import Mirror
+from support.tools import run
+
+from jaxlock import requirement
+from jaxlock._util import files, sealed, swap
+from jaxlock.cli.export import FORMATS
+from jaxlock.credentials import without_secrets
+from jaxlock.errors import redact
+from jaxlock.project.solve import urls
+from jaxlock.project.store import STATE, folder, logins, render
+
+PASSWORD, TOKEN = "hunter2", "tok3n0123456789abcdef"
+PRIVATE = packages.wheel("private", "1.0")
+SIGNED = packages.wheel("signed", "1.0")
+
+
+@pytest.mark.parametrize(
+    ("text", "stored"),
+    [
+        (f"x @ https://me:{PASSWORD}@h/x.whl", "x @ https://h/x.whl"),
+        (f"git+https://{TOKEN}@h/x.git@v1#egg=x", "git+https://h/x.git@v1#egg=x"),
+        (f"git+https://{TOKEN}:x-oauth-basic@h/x", "git+https://h/x"),
+        (f"-e git+https://oauth2:{TOKEN}@h:8443/x@main", "-e git+https://h:8443/x@main"),
+        (f"git+https://me@corp.com:a@#?{PASSWORD}@h/x", "git+https://h/x"),
+        (f"git+https://me:a/{PASSWORD}@h/x@main", "git+https://h/x@main"),
+        (f"git+https://${{USER}}:{PASSWORD}@h/x", "git+https://h/x"),
+        (f"git+ssh://git:{PASSWORD}@h/x", "git+ssh://git@h/x"),
+        (f"https://h/x.zip?sha=1&private_token={TOKEN}#egg=x", "https://h/x.zip?sha=1#egg=x"),
+        (f"https://h/x.whl?{TOKEN} ; os_name == 'nt'", "https://h/x.whl ; os_name == 'nt'"),
+        (f"--index-url=HTTPS://me:{PASSWORD}@h/simple", "--index-url=HTTPS://h/simple"),
+        (f"x -ihttps://h/{TOKEN}/simple/", "x -ihttps://h/***/simple/"),
+        (f"--proxy me:{PASSWORD}@h:3128", "--proxy h:3128"),
+        (f"https://h/t/{TOKEN}/main::x", "https://h/main::x"),
+        (f"x  # was https://me:{PASSWORD}@h/x", "x  # was https://h/x"),
+    ],
+)
+def test_secret_is_removed(text, stored):
+    assert without_secrets(text) == without_secrets(stored) == stored
+    assert PASSWORD not in redact(text)
+    assert TOKEN not in redact(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x @ git+https://${TOKEN}@h/x.git@main",
+        "git+https://me:${PASSWORD}@h/x",
+        "git+https://${TOKEN}:x-oauth-basic@h/x",
+        "https://h/x.whl?token=${TOKEN}&raw=true",
+        "git+ssh://git@h/x.git@v1",
+        "git+https://h:8443/x@v1",
+        "git+https://${HOST}:${PORT}/x@v1",
+        "git+file:///C:/code/x@v1",
+        "git+https://h/x@" + "0a" * 20,
+        "-f https://h/jax-releases/jax_cuda_releases.html",
+        "x>=1 ; python_version < '3.12'",
+    ],
+)
+def test_what_is_no_secret_stays(text):
+    assert without_secrets(text) == text
+
+
+def leaks(*folders):
+    """The files that hold a planted secret, also inside an archive."""
+
+    def holds(data):
+        parts = [data]
+        if zipfile.is_zipfile(io.BytesIO(data)):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            parts += map(archive.read, archive.namelist())
+        return any(secret.encode() in part for part in parts for secret in (PASSWORD, TOKEN))
+
+    paths = [path for each in folders for path in each.rglob("*") if path.is_file()]
+    assert paths
+    return [path for path in paths if holds(path.read_bytes())]
+
+
+@pytest.fixture
+def private(mirror):
+    """A host that wants the password. Both of its wheels are named by URL."""
+    host = Mirror()
+    host.login = f"me:{PASSWORD}"
+    host.add(PRIVATE)
+    mirror.add(SIGNED, packages.wheel("extra", "1.0"))
+    yield host
+    host.close()
+
+
+@pytest.fixture
+def repository(private, mirror, tmp_path):
+    rows = [
+        f"--extra-index-url http://me:{PASSWORD}@{mirror.host}/simple",
+        f"--find-links {mirror.address}/{TOKEN}/links",
+        f"private @ http://me:{PASSWORD}@{private.host}/files/{PRIVATE.package.filename}",
+        f"signed @ {mirror.address}/files/{SIGNED.package.filename}?token={TOKEN}",
+        f"git+http://{TOKEN}@{mirror.host}/absent.git",
+        f"jax @ http://me:{PASSWORD}@{private.host}/jax-1.2.3-py3-none-any.whl",
+        f"flax -i http://{TOKEN}@{mirror.host}/simple",
+    ]
+    files.write_text(tmp_path / "repository" / "requirements.txt", "\n".join(rows))
+    return tmp_path / "repository"
+
+
+def test_nothing_that_init_add_and_export_write_has_a_secret(jaxlock, repository, mirror, tmp_path):
+    out, inside = tmp_path / "exports", {"cwd": repository}
+    index = "--index-url", f"http://me:{PASSWORD}@{mirror.host}/pypi/simple"
+    first = jaxlock("init", "--check", "python -c 'import private, signed'", *index, **inside)
+    assert first.count("password or token") == 1
+    assert "requirements.txt:1, requirements.txt:2, requirements.txt:3" in first
+    assert ("${VARIABLE}" in first, ".netrc" in first) == (True, True)
+
+    again = jaxlock("init", "--check", "python -c 'import private'", **inside)
+    assert ("is up to date" in again, "password or token" in again) == (True, False)
+    added = jaxlock("add", f"extra --index-url http://me:{PASSWORD}@{mirror.host}", **inside)
+    assert added.count("password or token") == 1
+    printed = [first, again, added, jaxlock("init", "--json", "--line", "1.2.3", **inside)]
+    for kind in FORMATS:
+        printed.append(
+            jaxlock("export", "--format", kind, "--project", repository, "-o", out / kind, *index)
+        )
+    assert [text for text in printed if PASSWORD in text or TOKEN in text] == []
+    assert leaks(tmp_path) == [repository / "requirements.txt"]
+
+    jaxlock("install", tmp_path / "env", "--target", "cpu", **inside)
+    run(tmp_path / "env/bin/python", "-c", "import private, signed, extra")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", '[project]\ndependencies = ["private @ {}"]\n'),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nprivate = {{ url = "{}" }}\n'),
+        (
+            "pyproject.toml",
+            '[project]\ndependencies = ["private"]\n[tool.uv.sources.private]\nurl = "{}"\n',
+        ),
+        ("environment.yml", "dependencies:\n  - pip:\n    - {}\n"),
+        ("setup.py", "from setuptools import setup\nsetup(install_requires=['private @ {}'])\n"),
+    ],
+)
+def test_each_kind_of_file(jaxlock, private, tmp_path, name, text):
+    url = f"http://me:{PASSWORD}@{private.host}/files/{PRIVATE.package.filename}"
+    files.write_text(tmp_path / "repository" / name, text.format(url))
+    assert "is kept out of jaxlock.d" in jaxlock("init", tmp_path / "repository", "--line", "1.2.3")
+    assert leaks(tmp_path / "repository" / "jaxlock.d") == []
+    jaxlock("install", tmp_path / "env", "--target", "cpu", "--project", tmp_path / "repository")
+    run(tmp_path / "env/bin/python", "-c", "import private")
+
+
+def test_netrc_serves_a_lock_whose_requirements_are_not_there(jaxlock, repository, home, tmp_path):
+    jaxlock("init", repository)
+    (repository / "requirements.txt").unlink()
+    install = "install", tmp_path / "env", "--target", "cpu", "--project", repository
+    assert "~/.netrc" in jaxlock(*install, status=1)
+    files.write_text(home / ".netrc", f"machine 127.0.0.1 login me password {PASSWORD}\n")
+    jaxlock(*install)
+
+
+@pytest.mark.parametrize("command", [["init"], ["add", "extra"], ["add", "flax"]])
+def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
+    jaxlock("init", repository)
+    clean, ours = swap.contents(repository), repository / "jaxlock.d"
+    old = folder.with_secrets(folder.read(repository), repository)
+    texts = render.files(old) | {STATE: sealed.dumps(old.state)}
+    for name, text in (texts | {"pixi.lock": texts["requirements-unhashed.txt"]}).items():
+        files.write_text(ours / name, text)
+    assert len(leaks(ours)) == 4
+
+    assert logins.STILL_STORED in jaxlock("init", repository, "--dry-run")
+    assert logins.STILL_STORED in jaxlock("export", "--format", "pylock", "--project", repository)
+    assert len(leaks(ours)) == 4
+    assert "Change it, since git's history keeps it" in jaxlock(*command, cwd=repository)
+    assert leaks(ours) == []
+    assert swap.contents(repository) == clean or command == ["add", "extra"]
+
+
+def test_branch_keeps_its_commit_when_a_variable_replaces_the_token(monkeypatch):
+    commit = "0a" * 20
+    stored = replace(
+        requirement.parse("x @ git+https://h/x@main", "r"), address=f"git+https://h/x@{commit}"
+    )
+    monkeypatch.setattr(urls, "_fetch", lambda each, _: (each, None))
+    for login in (TOKEN, "${TOKEN}"):
+        now = requirement.parse(f"x @ git+https://{login}@h/x@main", "r")
+        ((found,), _) = urls.fetch_all([now], [stored], None)
+        assert found.address == f"git+https://{login}@h/x@{commit}"

@@ -1,0 +1,68 @@
+"""The weekly task on the small checkout, whose mirror gets new releases and loses old ones."""
+
+import datetime
+import os
+
+import pytest
+from support import packages
+
+from jaxlock._util import swap
+from jaxlock.errors import JaxlockError
+from scripts import check, prove, weekly
+from scripts.pipeline.repository import Repository
+
+pytestmark = pytest.mark.usefixtures("locked", "public_mirror")
+
+
+def release_jax(mirror, version):
+    for name, needs in (("jax", ["jaxlib"]), ("jaxlib", []), ("jax-cuda12-plugin", [])):
+        mirror.add(built := packages.wheel(name, version, needs))
+        mirror.days[built.package.filename] = datetime.date.today().isoformat()
+
+
+def test_quiet_week(locked, mirror):
+    release_jax(mirror, "2.0.0rc1")
+    before = swap.contents(locked)
+    assert weekly.weekly(locked) == (
+        "Nothing is new, and every locked file can be downloaded.\n",
+        True,
+    )
+    assert swap.contents(locked) == before
+
+
+def test_new_library_release(locked, mirror):
+    mirror.add(packages.wheel("flax", "1.1"))
+    assert weekly.weekly(locked) == ("## Line 1.2.3\n\n```\n~ flax 1.0 -> 1.1\n```\n", True)
+
+
+def test_new_jax_gets_a_line_and_ends_the_old_era(locked, mirror):
+    release_jax(mirror, "1.3.0")
+    report, passed = weekly.weekly(locked)
+    assert passed, report
+    assert "## New line 1.3.0, against 1.2.3\n\n```\n~ jax 1.2.3 -> 1.3.0" in report
+    lines = Repository(locked).envs.lines
+    yesterday = datetime.date.today() - datetime.timedelta(days=1)
+    assert {name: line.cutoff for name, line in lines.items()} == {
+        "1.3.0": None,
+        "1.2.3": yesterday,
+    }
+    assert check.problems(Repository(locked)) == []
+
+
+def test_new_jax_that_fails_changes_nothing(locked, mirror, monkeypatch):
+    def measure(*_):
+        raise JaxlockError("FAILED test_rnn ``` @everyone")
+
+    release_jax(mirror, "1.3.0")
+    monkeypatch.setattr(prove, "measure", measure)
+    report, passed = weekly.weekly(locked)
+    assert (passed, os.listdir(locked / "envs" / "lines")) == (False, ["1.2.3.toml"])
+    assert "````\nFAILED test_rnn ``` @everyone\n````" in report
+    assert check.problems(Repository(locked)) == []
+
+
+def test_lost_file_is_named(locked, mirror):
+    mirror.remove("pytest")
+    report, passed = weekly.weekly(locked)
+    assert not passed
+    assert "pytest-1.0-py3-none-any.whl" in report.partition("downloading every locked file")[2]
