@@ -38,12 +38,11 @@ class Catalog:
         target = full_target(target)
         if target not in self.targets(line):
             elsewhere = [other for other in self.lines() if target in self.targets(other)]
-            raise UsageError(
-                f"line {line} has no target {asked!r}; it has {', '.join(self.targets(line))}",
-                f"Add --line {elsewhere[0]}, the newest line with {target}."
-                if elsewhere
-                else "Choose one of those with --target.",
-            )
+            tip = "Choose one of those with --target."
+            if elsewhere:
+                tip = f"Add --line {elsewhere[0]}, the newest line with {target}."
+            has = ", ".join(self.targets(line))
+            raise UsageError(f"line {line} has no target {asked!r}; it has {has}", tip)
         return Record.read(self.folder / line / target / "record.json")
 
     def evidence(self, line: str, target: str) -> Evidence:
@@ -80,6 +79,5 @@ def pick_line(name: str, newest_first: list[str]) -> str:
     for line in newest_first:
         if name in ("current", line) or ("." in name and line.startswith(name + ".")):
             return line
-    raise UsageError(
-        f"there is no line {name!r}", f"Choose `current` or one of {', '.join(newest_first)}."
-    )
+    tip = f"Choose `current` or one of {', '.join(newest_first)}."
+    raise UsageError(f"there is no line {name!r}", tip)

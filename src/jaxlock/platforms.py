@@ -1,6 +1,5 @@
 """The platforms that we lock for, by their conda names."""
 
-import platform
 import sys
 from collections.abc import Iterable
 from typing import Literal
@@ -25,6 +24,8 @@ def named(system: str, machine: str) -> str:
 
 
 def current() -> str:
+    import platform  # which is slow to import, and `explain` does not need
+
     return named(sys.platform, platform.machine())
 
 

@@ -72,8 +72,7 @@ def of_project(
     line, asked = project.state.terms.line, project.state.target or ""
     wants_gpu = machine.gpus and asked.startswith("cuda")
     if wants_gpu and not choose.obstacle(machine, line, asked, Catalog()):
-        reason = "the project's lock, with the target that it asks for"
-        return project.record(asked), reason
+        return project.record(asked), "the project's lock, with the target that it asks for"
     choice = choose.choose(machine, line, Catalog())
     return project.record(choice.target), f"the project's lock; {choice.reason}"
 

@@ -28,11 +28,8 @@ class Difference:
     file: str | None = None
 
     def __str__(self) -> str:
-        detail = {
-            "added": self.found,
-            "removed": self.expected,
-            "damaged": f"({self.found})",
-        }.get(self.kind, f"{self.expected} -> {self.found}")
+        details = {"added": self.found, "removed": self.expected, "damaged": f"({self.found})"}
+        detail = details.get(self.kind, f"{self.expected} -> {self.found}")
         return f"{self.kind:8} {self.package} {detail}" + (f": {self.file}" if self.file else "")
 
 

@@ -33,6 +33,21 @@ def test_encodings(tmp_path, encoding):
     ]
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"\0\0\0" + TEXT.encode(),
+        b"\xfd\xfe\xff\n" + TEXT.encode(),
+        TEXT.replace("'", "\u2019").encode("utf-16"),
+    ],
+    ids=["NULs from a truncated log", "bad bytes", "curly quotes from PowerShell"],
+)
+def test_odd_bytes(tmp_path, data):
+    (tmp_path / "log").write_bytes(data)
+    findings = explain_blocks(pasted.blocks(str(tmp_path / "log")))
+    assert answer(findings) == [("gymnax", "jax.tree_map")]
+
+
 def test_a_traceback_inside_json():
     assert answer(explain(json.dumps({"message": TEXT}))) == [("gymnax", "jax.tree_map")]
 

@@ -2,9 +2,11 @@
 
 import io
 import sys
+import threading
 
 import platformdirs.macos
 import pytest
+from tqdm import TMonitor
 
 from jaxlock._util import cache, files
 from jaxlock._util.console import Progress
@@ -70,3 +72,9 @@ def test_terminal_gets_one_bar_that_is_cleared(monkeypatch):
     assert terminal.getvalue().startswith("\rwheels:")
     assert "\n" not in terminal.getvalue()
     assert not terminal.getvalue().split("\r")[-2].strip()
+
+
+def test_no_monitor_can_make_a_slow_download_flood_the_log(capsys):
+    with Progress("wheels", 1000) as progress:
+        progress.advance(1, "jaxlib.whl")
+        assert not [each for each in threading.enumerate() if isinstance(each, TMonitor)]

@@ -1,9 +1,9 @@
 """Text for the terminal. Messages and progress go to standard error, and reports do not."""
 
-import io
 import os
 import sys
 import threading
+from io import StringIO
 from typing import Any
 
 from jaxlock.errors import redact
@@ -35,10 +35,7 @@ def coloured(text: str, good: bool) -> str:
 
 
 class Progress:
-    """Shows bytes done, from any thread: a bar on a terminal, and in a log a line for each tenth.
-
-    With no label it shows nothing.
-    """
+    """Shows bytes done, from any thread: a bar on a terminal, or a line for each tenth in a log."""
 
     def __init__(self, label: str | None, total: int) -> None:
         self._label, self._total, self._lock = label, max(total, 1), threading.RLock()
@@ -46,7 +43,7 @@ class Progress:
         self._bar: Any = None
 
     def advance(self, amount: int, item: str) -> None:
-        if not self._label:
+        if not self._label:  # the caller wants nothing shown
             return
         with self._lock:
             if self._bar is None:  # tqdm is slow to import, and a cached install never gets here
@@ -58,12 +55,14 @@ class Progress:
     def _new_bar(self) -> object:
         from tqdm import tqdm
 
-        tqdm.set_lock(self._lock)  # its own is a semaphore, which `os._exit` would leak
+        # The monitor would make a slow download log every block, and `os._exit` would leak the
+        # semaphore that tqdm locks with.
+        bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        bar.set_lock(self._lock)
         if self._terminal:
-            return tqdm(desc=self._label, total=self._total, unit="B", unit_scale=True, leave=False)
-        row = f"  {self._label} {{percentage:3.0f}}%{{postfix}}"
-        total, unseen = self._total, io.StringIO()
-        return tqdm(total=total, file=unseen, bar_format=row, miniters=total / 10, mininterval=0)
+            return bar(desc=self._label, total=self._total, unit="B", unit_scale=True, leave=False)
+        row, total = f"  {self._label} {{percentage:3.0f}}%{{postfix}}", self._total
+        return bar(total=total, file=StringIO(), bar_format=row, miniters=total / 10, mininterval=0)
 
     def __enter__(self) -> "Progress":
         return self

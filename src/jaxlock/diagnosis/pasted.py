@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 import itertools
 import json
 import os
@@ -36,7 +37,8 @@ def blocks(path: str | None, limit: int = LIMIT) -> Iterator[str]:
         with _opened(path, limit, name) as file:
             start = file.read(BLOCK)
             data = itertools.chain([start], iter(lambda: file.read(BLOCK), b""))
-            text = lines(codecs.iterdecode(data, json.detect_encoding(start), "replace"))
+            # Three bytes show only a byte order mark. NULs prove nothing in a log, and are dropped.
+            text = lines(codecs.iterdecode(data, json.detect_encoding(start[:3]), "replace"))
             yield _unless_binary(next(text), name)
             yield from text
     except OSError as error:
@@ -83,10 +85,8 @@ def _unescaped(line: str) -> str:
 
 @contextlib.contextmanager
 def _opened(path: str | None, limit: int, name: str) -> Iterator[IO[bytes]]:
-    too_large = UsageError(
-        f"{name} is larger than {limit // 10**6} MB",
-        "Give the part that matters, such as `tail -n 2000` of it.",
-    )
+    tip = "Give the part that matters, such as `tail -n 2000` of it."
+    too_large = UsageError(f"{name} is larger than {limit // 10**6} MB", tip)
     with contextlib.ExitStack() as stack:
         if path and path != "-":
             file: IO[bytes] = stack.enter_context(open(path, "rb"))
@@ -100,13 +100,16 @@ def _opened(path: str | None, limit: int, name: str) -> Iterator[IO[bytes]]:
                 raise too_large
             yield file
             return
-        import tempfile  # which is slow to import
-
         # A pipe is set aside first, so that one too long is refused before any work is done.
-        copy = stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK))
-        while data := file.read(BLOCK):
+        copy: IO[bytes] = io.BytesIO()
+        if len(data := file.read(BLOCK)) == BLOCK:
+            import tempfile  # which is slow to import
+
+            copy = stack.enter_context(tempfile.TemporaryFile())
+        while data:
             copy.write(data)
             if copy.tell() > limit:
                 raise too_large
+            data = file.read(BLOCK)
         copy.seek(0)
         yield copy

@@ -66,8 +66,8 @@ class Resolver:
                     (folder / name).write_text("\n".join(rows), "utf-8")
                     command.append(f"--{name}={(folder / name).as_uri()}")
             listed = [*asked, *self.constraints, *self.overrides]
-            arguments = [*command, "-o", str(answer), str(wanted)]
-            finished = uv.run(arguments, self.sources, lasting=True, listed=listed)
+            command += ("-o", str(answer), str(wanted))
+            finished = uv.run(command, self.sources, lasting=True, listed=listed)
             if finished.status:
                 messages.raise_if_refused(finished.output, self.sources)
                 raise messages.resolution_error(finished.output)

@@ -60,9 +60,8 @@ def run(name: str, launch: Launch, abandon: threading.Event | None = None) -> St
     if not explained and (not orderly or last in unfinished):
         message = _ending(finished, launch.timeout)
         message += f"\n{len(unfinished)} tests did not finish" if unfinished else ""
-        results[last] = replace(
-            results.get(last, Result(last, "failed")), outcome="failed", message=message
-        )
+        result = results.get(last, Result(last, "failed"))
+        results[last] = replace(result, outcome="failed", message=message)
     facts = {event["name"]: event["value"] for event in of("fact")}
     return Stage(list(results.values()), facts, finished.output)
 

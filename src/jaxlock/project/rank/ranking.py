@@ -112,12 +112,9 @@ class Ranking:
         """
         pin = self.pin if fit.line == self.pinned_line else None
         exact = pin.specifier.removeprefix("==") if pin and pin.name == "jax" else ""
-        return all(
-            (fault.fails_on(exact) and not fault.at_import)
-            or (self._has_core and not fault.package and is_peripheral(fault.file))
-            for fault in fit.here
-            if fault.at_import or not fault.package
-        )
+        ruling_out = (fault for fault in fit.here if fault.at_import or not fault.package)
+        running = (fault for fault in ruling_out if fault.at_import or not fault.fails_on(exact))
+        return all(self._has_core and not x.package and is_peripheral(x.file) for x in running)
 
     def reasons(self, fit: Fit) -> list[Reason]:
         """Return why this line ranks where it does."""

@@ -53,7 +53,5 @@ def line_of(text: str, *clues: str) -> int | None:
 
 
 def unreadable(path: Path, root: Path, why: object) -> UsageError:
-    return UsageError(
-        f"cannot read the dependencies in {shown(path, root)}: {why}",
-        "Correct the file, or name the files to read with -r.",
-    )
+    tip = "Correct the file, or name the files to read with -r."
+    return UsageError(f"cannot read the dependencies in {shown(path, root)}: {why}", tip)

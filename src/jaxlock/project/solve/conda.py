@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from jaxlock import platforms, record
 from jaxlock._util import cache
@@ -97,20 +98,10 @@ def _solved(specs: tuple[str, ...], system: System, channel: str) -> tuple[Conda
         raise Conflict(message, packages=[*map(name_in, specs)]) from None
     except rattler.exceptions.GatewayError as error:
         raise JaxlockError(f"cannot read the channel: {error}", "Check --channel.") from None
-    return tuple(
-        CondaPackage(
-            p.name.normalized,
-            str(p.version),
-            str(p.build),
-            p.build_number,
-            p.subdir,
-            p.file_name,
-            (p.sha256 or b"").hex(),
-            (p.md5 or b"").hex(),
-            p.size or 0,
-            tuple(p.depends),
-            p.python_site_packages_path,
-            p.license,
-        )
-        for p in sorted(found, key=lambda p: p.name.normalized)
-    )
+    return tuple(sorted(map(_as_locked, found), key=lambda package: package.name))
+
+
+def _as_locked(p: Any) -> CondaPackage:
+    identity = p.name.normalized, str(p.version), str(p.build), p.build_number, p.subdir
+    file = p.file_name, (p.sha256 or b"").hex(), (p.md5 or b"").hex(), p.size or 0
+    return CondaPackage(*identity, *file, tuple(p.depends), p.python_site_packages_path, p.license)

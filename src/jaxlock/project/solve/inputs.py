@@ -81,11 +81,9 @@ def _measured(terms: Terms) -> list[str]:
     """Return constraints that keep each library the project does not bound to what works."""
     table = compatibility.read(terms.line) if terms.own_libraries else None
     bounded = {normalise(name_in(r)) for r in terms.requirements if set("<=>") & set(r)}
-    return [
-        f"{name}>={span.oldest},<={span.newest}" if span.after else f"{name}>={span.oldest}"
-        for name, span in (table.libraries.items() if table else ())
-        if name not in bounded or name in NUMERICAL
-    ]
+    spans = table.libraries.items() if table else ()
+    free = ((name, span) for name, span in spans if name not in bounded or name in NUMERICAL)
+    return [f"{n}>={x.oldest},<={x.newest}" if x.after else f"{n}>={x.oldest}" for n, x in free]
 
 
 def _other_cudas(base: Record) -> list[str]:

@@ -125,12 +125,8 @@ def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str
     for target in before.keys() & after.keys():
         now = after[target].platforms
         locks = ((lock, now.get(name, lock)) for name, lock in before[target].platforms.items())
-        changes = {
-            f"{wheel.name} {new.versions[wheel.name]}"
-            for old, new in locks
-            for wheel in old.wheels
-            if new.versions.get(wheel.name, wheel.version) != wheel.version
-        }
+        pairs = ((x, new.versions.get(x.name)) for old, new in locks for x in old.wheels)
+        changes = {f"{wheel.name} {v}" for wheel, v in pairs if v not in (None, wheel.version)}
         if changes:
             by_target[target] = sorted(changes)
     return dict(sorted(by_target.items()))

@@ -57,17 +57,13 @@ def _level(root: Path, candidates: list[tuple[Path, str, Reader]]) -> list[Requi
 
     # Of several lists, such as one for each accelerator, the plainest is the project's own.
     lists = [x for x in candidates if x[2] in (listing.read, conda.read) and not aside(x[0])]
-    plainest = {
-        reader: min((x for x in lists if x[2] is reader), key=_plainness)[0]
-        for _, _, reader in lists
-    }
+    plainest = {x[2]: x[0] for x in sorted(lists, key=_plainness)[::-1]}
     found: list[Requirement] = []
     for path, _, reader in candidates:
         optional = aside(path) or plainest.get(reader, path) != path
-        found += (
-            replace(each, role="optional") if optional and each.role == "required" else each
-            for each in reader(path, root)
-        )
+        for each in reader(path, root):
+            demoted = optional and each.role == "required"
+            found.append(replace(each, role="optional") if demoted else each)
     return _distinct(found)
 
 
