@@ -11,4 +11,5 @@ _moved.install("""
 scripts        scripts.pipeline   edges=edge_search envs repository toolbox workbench
 scripts        scripts            index=api_index
 scripts.index  scripts.api_index  build facts probe
+scripts.colab  ~.colab            overlay runtime solve
 """)

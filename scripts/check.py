@@ -8,13 +8,13 @@ from pathlib import Path
 
 from jaxlock import compatibility
 from jaxlock._util import sealed, swap
+from jaxlock.colab.overlay import path_of
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.formats import pixi_deferred
 from jaxlock.record import Record
 from scripts import ROOT, derived_files
 from scripts.colab import lock as colab
-from scripts.colab.overlay import path_of
 from scripts.lock import answers, odd_versions
 from scripts.pipeline import manifest
 from scripts.pipeline.repository import LockedLine, Repository

@@ -14,6 +14,8 @@ from jaxlock import environment, hardware, integrity, platforms, verify
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, Catalog, full_target, pick_line
+from jaxlock.colab import runtime
+from jaxlock.colab.overlay import Overlay
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.install import install
@@ -22,8 +24,7 @@ from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
 from scripts import ROOT, derived_files
-from scripts.colab import replica, runtime
-from scripts.colab.overlay import Overlay
+from scripts.colab import replica
 from scripts.pipeline import uv
 from scripts.pipeline.proofs import SmokeFailed, proof_of, remembered, smoke
 from scripts.pipeline.refusals import Tally

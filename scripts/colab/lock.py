@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from jaxlock import platforms
 from jaxlock._util.console import say
+from jaxlock.colab import solve
+from jaxlock.colab.overlay import Overlay, path_of
+from jaxlock.colab.runtime import PLATFORM, TARGETS, Kind
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
-from scripts.colab import replica, solve
-from scripts.colab.overlay import Overlay, path_of
-from scripts.colab.runtime import PLATFORM, TARGETS, Kind
+from scripts.colab import replica
 from scripts.pipeline import proofs
 from scripts.pipeline.refusals import Refusal
 from scripts.pipeline.repository import Repository

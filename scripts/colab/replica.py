@@ -10,6 +10,8 @@ from jaxlock import environment
 from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
+from jaxlock.colab.overlay import Overlay, requirements
+from jaxlock.colab.runtime import PLATFORM, Kind, Runtime, matching
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
@@ -21,8 +23,6 @@ from jaxlock.record import PlatformLock
 from jaxlock.registry import fetch, sources
 from jaxlock.resolve.resolver import pins
 from jaxlock.smoke import runner
-from scripts.colab.overlay import Overlay, requirements
-from scripts.colab.runtime import PLATFORM, Kind, Runtime, matching
 from scripts.pipeline import proofs, uv
 from scripts.pipeline.repository import Repository
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jaxlock._util.console import size
 from jaxlock.catalog import Catalog, environment_name
+from jaxlock.colab.overlay import Overlay
+from jaxlock.colab.runtime import TARGETS
 from jaxlock.compatibility import Table
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, in_words, lacking_code
 from jaxlock.libraries import IN_LINES
-from scripts.colab.overlay import Overlay
-from scripts.colab.runtime import TARGETS
 from scripts.docs import compatibility_tables, figures
 from scripts.docs.figures import table
 from scripts.pipeline.envs import Defect, Envs

@@ -74,15 +74,17 @@ def _parse() -> argparse.Namespace:
         metavar="=OPTION",
         help="passed to the engine's build, as in --build-option=--network=host",
     )
-    options.add_project(parser)
+    options.add_project(parser, "none")
+    options.add_sets(parser, "also install the project's")
     options.add_sources(parser)
     return parser.parse_args()
 
 
 def main() -> int:
     args = _parse()
-    project = selection.open_project(args.project)
-    record, sources = selection.to_export(project, args.line, args.target), options.sources(args)
+    root = selection.project_root(args.project, or_here=False)
+    record = selection.to_export(root, args.line, args.target, options.sets(args))
+    sources = options.sources(args, root)
     record.on(args.platform)
     oldest = Catalog().tool("image").request.python
     if Version(record.request.python) < Version(oldest):

@@ -11,10 +11,10 @@ import rattler.exceptions
 from packaging.requirements import InvalidRequirement, Requirement
 
 from jaxlock._util import files, schema
+from jaxlock.colab.runtime import Rules, Runtime
 from jaxlock.errors import UsageError
 from jaxlock.platforms import Platform
 from jaxlock.record import Dotted, Request, beside_pip, name_in, numbers
-from scripts.colab.runtime import Rules, Runtime
 from scripts.pipeline.pixi_solver import Job
 
 T = TypeVar("T")

@@ -9,11 +9,11 @@ from pathlib import Path
 from jaxlock._util import sealed, swap
 from jaxlock._util.locks import file_lock
 from jaxlock.catalog import Catalog
+from jaxlock.colab import overlay
 from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import CondaPackage, Package, Record
 from jaxlock.smoke import suite
-from scripts.colab import overlay
 from scripts.pipeline import envs as intent
 from scripts.pipeline import manifest, refusals
 

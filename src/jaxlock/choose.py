@@ -1,9 +1,10 @@
 """The target `auto`: which of a line's targets suits a machine, and why."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from jaxlock._util.versions import release_of
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import TARGETS, Catalog
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import lacking_code
 from jaxlock.hardware import Machine
@@ -19,8 +20,13 @@ class Choice:
     reason: str
 
 
-def choose(machine: Machine, line: str, catalog: Catalog) -> Choice:
-    """Never falls back to the CPU when there is an accelerator: that takes `--target cpu`."""
+def choose(
+    machine: Machine, line: str, catalog: Catalog, among: Collection[str] = TARGETS
+) -> Choice:
+    """Never falls back to the CPU when there is an accelerator: that takes `--target cpu`.
+
+    Of the targets that fit, it prefers one that is `among` these, such as those a project has.
+    """
     if machine.driver_error:
         raise JaxlockError(
             f"an NVIDIA driver is installed but does not answer: {machine.driver_error}",
@@ -36,7 +42,9 @@ def choose(machine: Machine, line: str, catalog: Catalog) -> Choice:
     else:
         return Choice("cpu", f"JAX's CUDA and TPU builds are for Linux, not {machine.platform}")
 
-    target, obstacles = _best(machine, line, catalog)
+    target, obstacles = _best(machine, line, catalog, among)
+    if not target:
+        target, obstacles = _best(machine, line, catalog)
     if target:
         return Choice(target, "; ".join([f"found {found}", *obstacles]))
     options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
@@ -45,9 +53,12 @@ def choose(machine: Machine, line: str, catalog: Catalog) -> Choice:
     raise JaxlockError(f"no target of line {line} runs on {found}: " + "; ".join(obstacles), tip)
 
 
-def _best(machine: Machine, line: str, catalog: Catalog) -> tuple[str | None, list[str]]:
+def _best(
+    machine: Machine, line: str, catalog: Catalog, among: Collection[str] = TARGETS
+) -> tuple[str | None, list[str]]:
     """The first target that fits, and what was wrong with each one before it."""
-    wanted = [t for t in (["tpu"] if machine.tpus else _CUDA) if t in catalog.targets(line)]
+    kinds = ["tpu"] if machine.tpus else _CUDA
+    wanted = [t for t in kinds if t in catalog.targets(line) and t in among]
     obstacles = [] if wanted else ["it has no target for this kind of accelerator"]
     for target in wanted:
         problem = obstacle(machine, line, target, catalog)

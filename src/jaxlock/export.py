@@ -1,12 +1,12 @@
 """Writes a record in another tool's format, with the addresses of the user's own registries."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import formats
-from jaxlock._util import files
+from jaxlock._util import cache, files
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.formats import conda_lock, cyclonedx, pixi_lock, pixi_manifest, pylock, requirements
@@ -45,12 +45,16 @@ def export(
         _bundle(record, _packages(part), path, sources)
     elif kind == "pixi":
         _pixi(part, path, sources)
-    elif path.is_dir():
-        raise UsageError(f"{path} is a folder", f"The format {kind} is one file: give its name.")
-    elif path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not a plain file", "Use `-o -` for standard output.")
     else:
-        files.write_text(path.resolve(), render(kind, part, sources))
+        write_file(kind, path, lambda: render(kind, part, sources))
+
+
+def write_file(kind: str, path: Path, text: Callable[[], str]) -> None:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder", f"The format {kind} is one file: give its name.")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a plain file", "Use `-o -` for standard output.")
+    files.write_text(path.resolve(), text())
 
 
 def hosts(record: Record, sources: Sources) -> dict[str, str]:
@@ -114,6 +118,7 @@ def _bundle(record: Record, packages: list[Package], path: Path, sources: Source
         raise UsageError(f"{path} already exists", "Delete it, or choose another path.")
     pytest = Catalog().tool("pytest")
     packages = [*packages, *pytest_set.wheels(pytest)]
-    store.discard_damaged(packages)
-    fetch(packages, sources)
-    bundle.write(path.absolute(), record, pytest, packages)
+    with cache.in_use():
+        store.discard_damaged(packages)
+        fetch(packages, sources)
+        bundle.write(path.absolute(), record, pytest, packages)

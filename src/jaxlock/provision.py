@@ -1,16 +1,16 @@
 """All of `jaxlock install`: select a lock, check the machine and the folder, and install."""
 
-import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlock import hardware, selection
+from jaxlock import hardware, platforms, selection
 from jaxlock._util.console import say, size
 from jaxlock.catalog import Catalog
 from jaxlock.environment import RECORD_COPY
 from jaxlock.install import folder, install, preflight
 from jaxlock.install.origin import Origin
-from jaxlock.install.urls import install_urls
+from jaxlock.install.urls import install_urls, uninstall_urls
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 
@@ -18,40 +18,82 @@ if TYPE_CHECKING:
     from jaxlock.project.store.state import Project
 
 
-def provision(
-    prefix: Path,
-    sources: Sources,
-    *,
-    line: str | None = None,
-    target: str | None = None,
-    project: "Project | None" = None,
-    bundle_path: Path | None = None,
-    compiled: bool = False,
+def of_line(
+    prefix: Path, sources: Sources, line: str | None, target: str | None, compiled: bool = False
 ) -> tuple[selection.Selection, list[str]]:
     """Install or repair an environment. Returns its lock, and the packages that were installed."""
-    machine, origin = hardware.detect(), Origin(sources)
-    with contextlib.ExitStack() as stack:
-        if project:
-            selected = selection.of_project(project, target, prefix, machine)
-        elif bundle_path:
-            from jaxlock.registry import bundle
+    selected = selection.of_line(line, target, prefix, hardware.detect())
+    return selected, put(prefix, selected, Origin(sources), compiled=compiled)
 
-            unpacked = stack.enter_context(bundle.opened(bundle_path))
-            origin = Origin(sources, unpacked)
-            selected = selection.of_bundle(Record.read(unpacked / bundle.RECORD), line, target)
-        else:
-            selected = selection.of_line(line, target, prefix, machine)
-        record, reason = selected
-        say(f"Line {record.line}, target {record.target}: {reason}")
-        preflight.require_system(record, machine)
-        folder.require_usable(prefix, record)
-        if not (prefix / RECORD_COPY).exists():
-            packages = record.on(machine.platform).packages
-            installed_mb = Catalog().installed_mb(record)
-            preflight.require_space(prefix, record, machine.platform, installed_mb)
-            download = size(sum(package.size for package in packages))
-            say(f"Installing {len(packages)} packages ({download} packed) into {prefix}")
-        installed = install(prefix, record, origin, compiled=compiled)
-    if project:
-        install_urls(prefix, project.state.addresses, sources, record.request.cutoff)
+
+def of_bundle(
+    prefix: Path, path: Path, line: str | None, target: str | None, compiled: bool = False
+) -> tuple[selection.Selection, list[str]]:
+    from jaxlock.registry import bundle
+
+    with bundle.opened(path) as unpacked:
+        selected = selection.of_bundle(Record.read(unpacked / bundle.RECORD), line, target)
+        origin = Origin(Sources(indexes=()), unpacked)
+        return selected, put(prefix, selected, origin, compiled=compiled)
+
+
+def of_project(
+    prefix: Path,
+    sources: Sources,
+    root: Path,
+    project: "Project",
+    choice: tuple[str, str],
+    sets: Sequence[str] = (),
+    *,
+    compiled: bool = False,
+    quick: bool = False,
+) -> tuple[selection.Selection, list[str]]:
+    """Install a target, given with its reason. An environment of the project is updated.
+
+    With no `sets`, it keeps those that it has.
+    """
+    from jaxlock.project.store import owner
+
+    ours = owner.is_projects(prefix, root, project.record("cpu"))
+    before = owner.of(prefix) if ours else None
+    sets = sets or [name for name in (before.sets if before else ()) if name in project.state.sets]
+    target, reason = choice
+    record, addresses = project.record(target, sets), project.state.urls(sets)
+    selected = record, reason
+    installed = put(prefix, selected, Origin(sources), compiled=compiled, update=ours, quick=quick)
+    locked = record.on(platforms.current()).versions
+    gone = [n for n in (before.at_urls if before else ()) if n not in addresses and n not in locked]
+    uninstall_urls(prefix, gone, sources)
+    owner.Owner(str(root.resolve()), str(prefix.resolve()), (*sets,), (*addresses,)).write()
+    install_urls(prefix, addresses, sources, record.request.cutoff)
     return selected, installed
+
+
+def put(
+    prefix: Path,
+    selected: selection.Selection,
+    origin: Origin,
+    *,
+    compiled: bool = False,
+    update: bool = False,
+    quick: bool = False,
+) -> list[str]:
+    """Check the machine and the folder, and install. The flags are those of `install`."""
+    (record, reason), machine = selected, hardware.detect()
+    is_new = not (prefix / RECORD_COPY).exists()
+    if is_new or not quick:
+        say(f"Line {record.line}, target {record.target}: {reason}")
+    preflight.require_system(record, machine)
+    folder.require_usable(prefix, record, update)
+    lock, old = record.on(machine.platform), folder.lock_in(prefix)
+    if is_new:
+        preflight.require_space(prefix, record, machine.platform, Catalog().installed_mb(record))
+        download = size(sum(package.size for package in lock.packages))
+        say(f"Installing {len(lock.packages)} packages ({download} packed) into {prefix}")
+    elif old and old != lock:
+        from jaxlock.project import changes
+
+        say(f"Bringing {prefix} to the lock")
+        for change in changes.between(old.python_packages, lock.python_packages):
+            say(f"  {change}")
+    return install(prefix, record, origin, compiled=compiled, update=update, quick=quick)

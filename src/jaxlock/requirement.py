@@ -2,13 +2,16 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import unquote
 
 from packaging import requirements
+from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
+from jaxlock import platforms
 from jaxlock.errors import UsageError
 from jaxlock.formats import pixi_deferred
 from jaxlock.libraries import IN_LINES
@@ -18,6 +21,9 @@ Role = Literal["required", "optional", "constraint", "override"]
 #: Stands in place of a file's name. Projects store it.
 COMMAND_LINE = "the command line"
 INDEX_IGNORED = "The index that it names is ignored: your own index settings apply."
+UNREADABLE = "It cannot be read as a requirement."
+#: The most characters in a requirement, not counting its comment and options.
+_LONGEST = 4000
 
 #: The line supplies these, whatever a project says.
 _LINES_OWN = re.compile(
@@ -58,6 +64,8 @@ class Requirement:
     left_out: bool = False
     unreachable: bool = False
     """Whether its URL could not be fetched, so that a later `init` should try again."""
+    sets: tuple[str, ...] = ()
+    """The optional sets that it belongs to, as `extra:NAME` or `group:NAME`."""
 
     @property
     def package(self) -> str:
@@ -73,6 +81,11 @@ class Requirement:
         return is_lines_own(self.package)
 
     @property
+    def goes_to_resolver(self) -> bool:
+        supplied = self.is_lines_own or self.name == "python"
+        return not (self.left_out or supplied or self.role == "optional")
+
+    @property
     def requirement(self) -> str:
         """As a resolver is given it."""
         named = f"{self.package}[{','.join(self.extras)}]" if self.extras else self.package
@@ -84,6 +97,14 @@ class Requirement:
     def allows(self, version: str) -> bool:
         return SpecifierSet(self.specifier).contains(version, prereleases=True)
 
+    def applies(self, platform: str, python: str) -> bool:
+        """Whether its marker holds on this platform, with a late release of this minor version."""
+        values = platforms.marker_values(platform, f"{python}.99") | {"extra": ""}
+        try:
+            return not self.marker or Marker(self.marker).evaluate(values)
+        except (ValueError, KeyError):  # such as `os_name ~= "x"`, which the resolver will report
+            return True
+
     def changed(self, note: str, specifier: str | None = None) -> "Requirement":
         """Return it with one more note and, if that is given, another specifier."""
         now = self.specifier if specifier is None else specifier
@@ -92,6 +113,27 @@ class Requirement:
     def without(self, why: str) -> "Requirement":
         """Return it as left out of the lock."""
         return replace(self.changed(why), left_out=True)
+
+
+def optional_sets(extras: Iterable[str] = (), groups: Iterable[str] = ()) -> tuple[str, ...]:
+    """Return the names by which projects store these extras and dependency groups."""
+    named = [*(("extra", x) for x in extras), *(("group", x) for x in groups)]
+    return tuple(sorted({f"{kind}:{normalise(name)}" for kind, name in named}))
+
+
+def as_flags(sets: Iterable[str]) -> str:
+    """Return the flags that choose these optional sets: `--group dev` for `group:dev`."""
+    return " ".join("--" + each.replace(":", " ", 1) for each in sets)
+
+
+def tidied(text: str) -> str:
+    """Return the text with a single space for each very long run, on which patterns are slow."""
+    return re.sub(r"[^\S\n]{100,}", " ", text)
+
+
+def has_huge_number(version: str) -> bool:
+    """Whether a number in it is longer than any real one. Python refuses to convert some."""
+    return bool(re.search(r"\d{40}", version))
 
 
 def is_lines_own(name: str) -> bool:
@@ -115,9 +157,12 @@ def named_by(address: str) -> str:
 
 def parse(text: str, file: str, line: int | None = None, role: Role = "required") -> Requirement:
     """Read one requirement. What cannot be read comes back left out, with the reason."""
-    written = Requirement(text.strip(), file, line, role)
-    body = re.sub(r"(^|\s)#.*", "", text).strip()
+    written = Requirement(tidied(text).strip(), file, line, role)
+    body = re.sub(r"(^|\s)#.*", "", written.text).strip()
     body, *options = re.split(r"\s+(?=-[a-z]\s|-f\S|--[a-z])", body, maxsplit=1)
+    if len(body) > _LONGEST:
+        shortened = replace(written, text=f"{body[:40]}...")
+        return shortened.without(f"It is longer than {_LONGEST} characters.")
     if options and re.search(r"(^|\s)(-[fi]|--(find-links|(extra-)?index-url))", options[0]):
         written = written.changed(INDEX_IGNORED)
     if found := _URL.fullmatch(body):
@@ -149,10 +194,12 @@ def from_command_line(text: str) -> Requirement:
 
 def _from_index(written: Requirement, body: str) -> Requirement:
     local = re.search(r"(?<=\d)\+([\w.]+)", body)
+    if has_huge_number(body):
+        return written.without(UNREADABLE)
     try:
         found = requirements.Requirement(body.replace(local[0], "") if local else body)
-    except requirements.InvalidRequirement:
-        return written.without("It cannot be read as a requirement.")
+    except (requirements.InvalidRequirement, RecursionError):
+        return written.without(UNREADABLE)
     if found.url:
         return written.without("Its address is not one that an installer can use.")
     if local:
@@ -179,7 +226,10 @@ def _at_url(written: Requirement, found: re.Match[str]) -> Requirement:
         return _from_index(written, f"{deferred[1]}=={deferred[2]}{marker}")
     guess = normalise(name) or named_by(address)
     if is_lines_own(guess):
-        return _from_index(written, guess + extras + (f"=={built[2]}" if built else "") + marker)
+        tag = re.search(r"[@/](?:jax(?:lib)?-)?v?(\d+\.\d+\.\d+)(\.zip|\.tar\.gz)?$", address)
+        version = built[2] if built else tag and tag[1]
+        named = _from_index(written, guess + extras + (f"=={version}" if version else "") + marker)
+        return named.changed(f"The line supplies {guess}, so its URL is not used.")
     if not re.match(r"git\+|https?://", address, re.IGNORECASE):
         if name and re.search(r"/work(/|$)|conda", address):
             named = _from_index(written, name + marker)

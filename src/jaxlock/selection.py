@@ -1,14 +1,14 @@
 """Decides which lock a command means: a project's, a bundle's, a folder's own or a line's."""
 
-import os
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.environment import RECORD_COPY, Environment
 from jaxlock.errors import UsageError
-from jaxlock.project.store import FOLDER
+from jaxlock.project.store import FOLDER, find_root
 from jaxlock.record import Record
 
 # These are slow to import, and `verify` and most installs need neither.
@@ -20,37 +20,81 @@ Selection = tuple[Record, str]
 """A lock, and the reason to show for it."""
 
 
-def open_project(named: str | None, *, or_here: bool = False) -> "Project | None":
-    """Return the named project or, with `or_here`, the current folder's if it has one."""
-    if not named and not (or_here and os.path.isdir(FOLDER)):
-        return None
+def project_root(named: str | None, *, or_here: bool) -> Path | None:
+    """Return the folder of the named project or, with `or_here`, of the one that we are in."""
+    found = named or (find_root() if or_here else None)
+    root = Path(found).expanduser().absolute() if found else None
+    return root.parent if root and root.name == FOLDER else root
+
+
+def open_project(root: Path) -> "Project":
     from jaxlock.project.store import folder, logins
 
-    root = Path(named or ".").expanduser()
     stored = folder.read(root)
     if logins.held_by(stored.state):
         say(f"warning: {logins.STILL_STORED}")
     return folder.with_secrets(stored, root)
 
 
-def to_export(project: "Project | None", line: str, target: str) -> Record:
-    if not project:
-        return Catalog().record(line, target)
-    if project.state.addresses:
-        say(f"warning: {', '.join(project.state.addresses)} have no hash, and are not included")
-    return project.record(target)
+def require_project_for(sets: Collection[str], root: Path | None) -> None:
+    if sets and not root:
+        tip = "Use them in a folder where `jaxlock init` has run, and without --line."
+        raise UsageError("--extra and --group are for a project", tip)
 
 
-def to_verify(env: Environment, line: str | None, target: str | None) -> Record:
-    """Return the project's record for an environment that pixi made in one, else the nearest."""
+def to_export(root: Path | None, line: str | None, target: str, sets: Collection[str]) -> Record:
+    require_project_for(sets, root)
+    if not root:
+        return Catalog().record(line or "current", target)
+    from jaxlock.project import changes
+
+    project = open_project(root)
+    if at_urls := ", ".join(project.state.urls(sets)):
+        say(f"warning: {at_urls} have no hash, and are not included")
+    for note in changes.since_the_lock(root, project.state).notes:
+        say(f"warning: {note}")
+    return project.record(target, sets)
+
+
+class Expected(NamedTuple):
+    """What an environment should be."""
+
+    record: Record
+    root: Path | None = None
+    """The folder of its project."""
+    at_urls: Collection[str] = ()
+    stale: bool = False
+    """Whether it was installed from an earlier lock of the project."""
+
+
+def to_verify(env: Environment, line: str | None, target: str | None) -> Expected:
+    """Return the present lock of the environment's project, or else the nearest that we have."""
     from jaxlock.verify import find_record
 
-    workspace = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
-    if workspace.name != FOLDER or line:
-        return find_record(env, Catalog(), line, target)
-    from jaxlock.project.store import folder
+    own = None if line else _of_its_project(env, target)
+    return own or Expected(find_record(env, Catalog(), line, target))
 
-    return folder.read(workspace).record(target or env.prefix.name.replace("default", "cpu"))
+
+def _of_its_project(env: Environment, target: str | None) -> Expected | None:
+    workspace = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
+    if workspace.name != FOLDER and (target or not (env.prefix / RECORD_COPY).is_file()):
+        return None
+    from jaxlock.project.store import folder, owner
+
+    if workspace.name == FOLDER:
+        project = folder.read(workspace)
+        record = project.record(target or env.prefix.name.replace("default", "cpu"))
+        return Expected(record, workspace.parent, project.state.addresses)
+    noted, copy = owner.of(env.prefix), Record.read(env.prefix / RECORD_COPY)
+    near = noted and noted.root_from(env.prefix), find_root(str(env.prefix)), find_root()
+    for root in (Path(each) for each in near if each and folder.exists(Path(each))):
+        project = folder.read(root)
+        if owner.is_projects(env.prefix, root, project.record("cpu")):
+            sets = [name for name in (noted.sets if noted else ()) if name in project.state.sets]
+            record = project.record(copy.target if copy.target in project.records else "cpu", sets)
+            stale = record.platforms.get(env.platform) != copy.platforms.get(env.platform)
+            return Expected(record, root, project.state.urls(sets), stale)
+    return Expected(copy, Path(noted.root), noted.at_urls) if noted else None
 
 
 def of_bundle(record: Record, line: str | None, target: str | None) -> Selection:
@@ -59,29 +103,32 @@ def of_bundle(record: Record, line: str | None, target: str | None) -> Selection
     return record, "the bundle's"
 
 
-def of_project(
-    project: "Project", target: str | None, prefix: Path, machine: "Machine"
-) -> Selection:
-    """Take the named target, the one that is installed, the project's own, or the machine's."""
+def target_of_project(
+    project: "Project", target: str | None, prefix: Path | None, machine: "Machine"
+) -> tuple[str, str]:
+    """Return the named target, the installed one, the project's own or the machine's, and why."""
     from jaxlock import choose
 
     if target is not None and target != "auto":
-        return project.record(target), "the project's lock, as asked"
-    if (copy := prefix / RECORD_COPY).exists():
-        return project.record(Record.read(copy).target), "the project's lock"
+        return full_target(target), "the project's lock, as asked"
+    if prefix and (copy := prefix / RECORD_COPY).exists():
+        return Record.read(copy).target, "the project's lock"
     line, asked = project.state.terms.line, project.state.target or ""
     wants_gpu = machine.gpus and asked.startswith("cuda")
     if wants_gpu and not choose.obstacle(machine, line, asked, Catalog()):
-        return project.record(asked), "the project's lock, with the target that it asks for"
-    choice = choose.choose(machine, line, Catalog())
-    return project.record(choice.target), f"the project's lock; {choice.reason}"
+        return asked, "the project's lock, with the target that it asks for"
+    choice = choose.choose(machine, line, Catalog(), among=project.records)
+    return choice.target, f"the project's lock; {choice.reason}"
 
 
-def of_line(line: str | None, target: str | None, prefix: Path, machine: "Machine") -> Selection:
+def of_line(
+    line: str | None, target: str | None, prefix: Path | None, machine: "Machine"
+) -> Selection:
     """Take the lock that is installed if it is the one asked for, and else one that we ship."""
     from jaxlock import choose
 
-    if (copy := prefix / RECORD_COPY).exists() and _matches(own := Record.read(copy), line, target):
+    copy = prefix / RECORD_COPY if prefix else None
+    if copy and copy.exists() and _matches(own := Record.read(copy), line, target):
         return own, "the folder's own lock"
     catalog = Catalog()
     line = catalog.line(line or "current")

@@ -39,14 +39,13 @@ def activated_variables(env: Environment, python_path: Sequence[Path]) -> dict[s
 
 def check(env: Environment, command: str, root: Path, timeout: float) -> process.Finished:
     """Run the user's command through their shell, with the repository's packages importable."""
-    with cache.scratch_dir() as bytecode:
-        variables = activated_variables(env, [*filter(Path.is_dir, (root, root / "src"))])
-        variables["PYTHONPYCACHEPREFIX"] = str(bytecode)  # so that none lands in the repository
-        if env.target() == "cpu":
-            variables |= isolation.NO_HARDWARE
-        shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
-        line = [*shell, command]
-        return process.run(line, env=variables, cwd=root, check=False, timeout=timeout, group=True)
+    variables = activated_variables(env, [*filter(Path.is_dir, (root, root / "src"))])
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"  # so that none lands in the repository
+    if env.target() == "cpu":
+        variables |= isolation.NO_HARDWARE
+    shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
+    line = [*shell, command]
+    return process.run(line, env=variables, cwd=root, check=False, timeout=timeout, group=True)
 
 
 def import_error(env: Environment, modules: Sequence[str], beside: Sequence[Path]) -> str | None:

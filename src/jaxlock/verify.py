@@ -3,10 +3,11 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from jaxlock import environment, integrity
 from jaxlock.catalog import Catalog, full_target
@@ -86,10 +87,30 @@ def verify(env: Environment, record: Record, *, check_files: bool = False) -> li
     return found
 
 
-def remedy(env: Environment) -> str:
+def in_project(
+    differences: list[Difference], env: Environment, root: Path, at_urls: Collection[str]
+) -> list[Difference]:
+    """Allow for what no record has: the project's own packages, and those that come from URLs."""
+    installed = {dist.name: dist for dist in environment.distributions(env.site_packages)}
+    own = {name for name, dist in installed.items() if _came_from(dist, root)}
+    kept = (x for x in differences if x.kind != "added" or x.package not in {*own, *at_urls})
+    return [
+        *kept,
+        *(Difference("removed", n, "from its URL") for n in at_urls if n not in installed),
+    ]
+
+
+def _came_from(dist: Distribution, root: Path) -> bool:
+    noted = re.search(r'"url":\s*"(file:[^"]*)"', origin := dist.text("direct_url.json"))
+    places = {unquote(each.as_uri()) + "/" for each in (root.absolute(), root.resolve())}
+    return bool(noted and "dir_info" in origin and f"{unquote(noted[1])}/".startswith((*places,)))
+
+
+def remedy(env: Environment, root: Path | None = None) -> str:
     """How to get the locked packages back, by the way that the environment was made."""
     if (env.prefix / RECORD_COPY).is_file():
         again = f"jaxlock install {shlex.quote(str(env.prefix))}"
+        again += f" --project {shlex.quote(str(root))}" if root else ""
         return f"`{again}` puts the locked packages back, and keeps added ones."
     if (env.prefix / "conda-meta" / "pixi").is_file():
         return "To start again, delete pixi.lock and run `pixi clean` and `pixi install`."

@@ -4,9 +4,10 @@ import pytest
 from packaging.requirements import Requirement
 from support import product
 
+from jaxlock.colab import overlay
+from jaxlock.colab.runtime import Runtime
 from jaxlock.errors import UsageError
-from scripts.colab import lists, overlay
-from scripts.colab.runtime import Runtime
+from scripts.colab import lists
 
 FREEZE = """\
 # A comment==1

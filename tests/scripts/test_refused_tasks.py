@@ -8,6 +8,8 @@ from support import packages, product, tools
 from support.checkout import CUDNN, LIBTPU
 
 from jaxlock._util import files, swap
+from jaxlock.colab import solve as colab_solve
+from jaxlock.colab.overlay import Overlay
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.registry import fetch, sources
@@ -15,8 +17,6 @@ from jaxlock.registry.refusal import Refused
 from jaxlock.smoke.report import Report, Result
 from scripts import check, lock, prove, release, revalidate, weekly
 from scripts.colab import replica
-from scripts.colab import solve as colab_solve
-from scripts.colab.overlay import Overlay
 from scripts.pipeline import proofs
 from scripts.pipeline.repository import Repository
 from scripts.prove import measure as really_prove

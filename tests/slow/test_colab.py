@@ -7,8 +7,9 @@ import pytest
 from support import product
 
 from jaxlock._util import process
+from jaxlock.colab import solve
 from jaxlock.errors import JaxlockError
-from scripts.colab import replica, solve
+from scripts.colab import replica
 from scripts.pipeline.repository import Repository
 
 # Colab has imported NumPy before the first cell.

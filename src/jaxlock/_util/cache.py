@@ -2,12 +2,15 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlock._util.locks import file_lock, lock_descriptor
+from jaxlock._util.console import say
+from jaxlock._util.locks import file_lock, is_held, lock_descriptor
 
 
 def cache_dir() -> Path:
@@ -23,10 +26,12 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("jaxlock", appauthor=False, opinion=False)
 
 
-def folder_lock(folder: Path) -> contextlib.AbstractContextManager[int]:
+@contextlib.contextmanager
+def folder_lock(folder: Path) -> Iterator[int]:
     """Let one command at a time change a user's folder, without writing a lock file into it."""
     name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-    return file_lock(cache_dir() / "projects" / f"{name}.lock", str(folder))
+    with file_lock(cache_dir() / "projects" / f"{name}.lock", str(folder)) as held, in_use():
+        yield held
 
 
 @contextlib.contextmanager
@@ -40,12 +45,46 @@ def scratch_dir() -> Iterator[Path]:
         with contextlib.suppress(OSError), other.open("r+b") as file:
             lock_descriptor(file.fileno(), wait=False)
             _discard(other.with_suffix(""))
-    with file_lock(folder.with_suffix(".lock"), "a temporary folder"):
-        try:
-            folder.mkdir()
-            yield folder
-        finally:
-            _discard(folder)
+    with contextlib.ExitStack() as stack:
+        with _gate():
+            stack.enter_context(file_lock(folder.with_suffix(".lock"), None))
+        stack.callback(_discard, folder)
+        folder.mkdir()
+        yield folder
+
+
+@contextlib.contextmanager
+def in_use() -> Iterator[None]:
+    """Keep `jaxlock cache` from deleting anything. Holding a temporary folder does that."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # we may only read this cache, or never need it
+            stack.enter_context(scratch_dir())
+        yield
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[Path]:
+    """Wait until no other run uses the cache, and keep new ones waiting.
+
+    Yields a folder for what is to be deleted, which happens after the others may go on.
+    """
+    trash = cache_dir() / "tmp" / os.urandom(6).hex()
+    with contextlib.ExitStack() as stack:
+        for attempt in itertools.count():
+            with _gate():
+                if not any(map(is_held, trash.parent.glob("*.lock"))):
+                    stack.enter_context(file_lock(trash.with_suffix(".lock"), None))
+                    stack.callback(_discard, trash)
+                    trash.mkdir()
+                    yield trash
+                    return
+            if not attempt:
+                say("Waiting for another run that is using the cache")
+            time.sleep(0.2)
+
+
+def _gate() -> contextlib.AbstractContextManager[int]:
+    return file_lock(cache_dir() / "gate.lock", None)
 
 
 def _discard(folder: Path) -> None:

@@ -86,3 +86,13 @@ def staged(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged(path) as draft:
         draft.write_bytes(text.encode())
+
+
+@contextlib.contextmanager
+def replacing(path: Path, content: bytes) -> Iterator[None]:
+    """Give a user's file this content if the block succeeds. Its mode, and a link to it, stay."""
+    with staged(path := path.resolve()) as draft:
+        draft.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield

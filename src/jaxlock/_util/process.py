@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlock._util import signals
 from jaxlock.errors import JaxlockError, UsageError
 
 OnLine = Callable[[str], None]
@@ -41,7 +42,7 @@ def run(
     """Run a program to its end. With `check`, a failure is an error that shows its output.
 
     Setting `abandon` from another thread kills the program. It is always set on return.
-    With `group`, what the program started is killed with it.
+    With `group`, what the program started is killed with it, even if this process is killed.
     """
     try:
         child = subprocess.Popen(
@@ -71,9 +72,10 @@ def run(
         child.kill()
 
     lines, watcher = [], threading.Thread(target=watch, daemon=True)
-    with child:
+    with child, _killed_with_us(child.pid) if group else contextlib.nullcontext():
         try:
             watcher.start()
+            signals.on_stop.add(over.set)
             for line in child.stdout or ():
                 lines.append(line)
                 if on_line:
@@ -81,9 +83,30 @@ def run(
             child.wait()
         finally:
             over.set()
+            signals.on_stop.discard(over.set)
             watcher.join()
     finished = Finished(child.returncode, "".join(lines), expired.is_set())
     if check and finished.status:
         how = f"did not finish in {timeout} s" if finished.timed_out else "failed"
         raise JaxlockError(f"{Path(command[0]).name} {how}:\n{finished.tail()}")
     return finished
+
+
+@contextlib.contextmanager
+def _killed_with_us(group: int) -> Iterator[None]:
+    """Start a shell that kills a process group when its input closes, as it does when we die."""
+    if sys.platform == "win32":
+        yield
+        return
+    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()

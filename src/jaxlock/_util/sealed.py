@@ -14,6 +14,10 @@ FORMAT = 1
 _REGENERATE = "It is a generated file: restore it, or make it again."
 
 
+class NewerFormat(UsageError):
+    """A file that is not damaged, and so must not be repaired."""
+
+
 def _digest(body: dict[str, Any]) -> str:
     canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
@@ -52,7 +56,7 @@ def read(kind: type[T], path: Path) -> T:
     version, stated = body.pop("format"), body.pop("digest", None)
     if version != FORMAT:
         message = f"{path} has format {version!r}, and this jaxlock reads format {FORMAT}"
-        raise UsageError(message, "Upgrade jaxlock.")
+        raise NewerFormat(message, "Upgrade jaxlock.")
     document = schema.load(kind, body, path, _REGENERATE)
     if stated != _digest(body):
         raise UsageError(f"{path} was edited: its content does not match its digest", _REGENERATE)

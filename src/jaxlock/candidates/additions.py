@@ -3,6 +3,7 @@
 import datetime
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -29,6 +30,8 @@ class Added:
     jax: str
     found: list[Found]
     notes: list[str] = field(default_factory=list)
+    saved: list[str] = field(default_factory=list)
+    """The files of the repository that were edited."""
 
     @property
     def new(self) -> dict[str, str]:
@@ -40,7 +43,8 @@ def choose_releases(requirements: Sequence[Requirement], search: Search) -> Adde
     chosen = []
     for each in requirements:
         if (pinned := search.pins.get(each.package)) and not each.allows(pinned):
-            tip = f"`jaxlock init --with '{each.requirement}'` solves a project again."
+            asked = shlex.quote(each.requirement)
+            tip = f"In a project, `jaxlock upgrade` does, as does `jaxlock init --with {asked}`."
             raise JaxlockError(f"{each.name} is pinned at {pinned}, and `add` moves no pin", tip)
         if each.is_lines_own and (each.extras or not pinned):
             raise UsageError(f"{each.text} is part of a target", "Choose one with --target.")
@@ -67,6 +71,7 @@ def to_environment(
         files.write_text(env.prefix / _ADDING, "\n".join(added.new))
         try:
             command = ["pip", "install", "--no-deps", "--reinstall", f"--python={env.python}"]
+            command += uv.build_options(sources)
             # uv inherits the lock, so the next run waits for a uv that outlives this one.
             inherited = [] if os.name == "nt" else [descriptor]
             uv.run([*command, *pins(added.new)], sources, check=True, keep_open=inherited)

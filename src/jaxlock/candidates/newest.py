@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -48,17 +48,38 @@ class Search:
     packages: PackageIndex
     beside: Path
     """Holds the packages that were found so far, which later ones may import."""
+    unpinned: Mapping[str, str] = field(default_factory=dict)
+    """The versions of packages that may move, within the `bounds`, if a release needs that."""
+    bounds: Sequence[str] = ()
 
     def newest(self, requirement: Requirement) -> Found:
         """Return the newest release that resolves and imports. Raises if there is none."""
         name = requirement.package
         if not (installable := self.packages.installable(requirement, self.system)):
             problem = f"no release of {requirement.text} installs on Python {self.system.python}"
+            if not self.packages.sources.may_build(name):
+                problem += " without being built, which is turned off"
             if not self.packages.all_releases(name):
                 problem = f"the index has no package {name}"
             raise JaxlockError(problem, "Check its name and version.")
         reasons: dict[str, str] = {}
-        failed: list[dict[str, str]] = []
+        if found := self.first_that_works(requirement, installable, reasons):
+            return found
+        versions = (release.version for release in installable if release.version in reasons)
+        shown = [f"\n  {version} {reasons[version]}" for version in versions]
+        others = ", ".join(lines_for(requirement, self.packages, self.pins["jax"]))
+        problem = f"found no release of {requirement.text} that works with jax {self.pins['jax']}"
+        tip = f"one would work on line {others}" if others else "no other line suits it either"
+        raise JaxlockError(
+            f"{problem}, so nothing was changed:{''.join(shown[:3] + shown[3:][-2:])}",
+            f"By its metadata and source, {tip}.",
+        )
+
+    def first_that_works(
+        self, requirement: Requirement, installable: list[Release], reasons: dict[str, str]
+    ) -> Found | None:
+        """Try these releases, which are newest first. Why each fails goes into `reasons`."""
+        name, failed = requirement.package, list[dict[str, str]]()
         for candidate in self._best_first(name, installable, reasons):
             release, version = candidate.release, candidate.release.version
             pinned = replace(requirement, specifier=f"=={version}")
@@ -80,15 +101,11 @@ class Search:
                 failed.append(new)
             if len(failed) >= _MOST_IMPORTED:
                 break
-        versions = (release.version for release in installable if release.version in reasons)
-        shown = [f"\n  {version} {reasons[version]}" for version in versions]
-        others = ", ".join(lines_for(requirement, self.packages, self.pins["jax"]))
-        problem = f"found no release of {requirement.text} that works with jax {self.pins['jax']}"
-        tip = f"one would work on line {others}" if others else "no other line suits it either"
-        raise JaxlockError(
-            f"{problem}, so nothing was changed:{''.join(shown[:3] + shown[3:][-2:])}",
-            f"By its metadata and source, {tip}.",
-        )
+        return None
+
+    def found_so_far(self) -> list[Path]:
+        """Return the folders of the packages that were found, the latest first."""
+        return sorted(self.beside.iterdir(), reverse=True)
 
     def _best_first(
         self, name: str, ordered: list[Release], reasons: dict[str, str]
@@ -132,11 +149,15 @@ class Search:
             yield Resolver(
                 self.system,
                 self.packages.sources,
-                constraints=pins({n: v for n, v in self.pins.items() if n not in local}),
+                preferred=self.unpinned,
+                constraints=[
+                    *pins({n: v for n, v in self.pins.items() if n not in local}),
+                    *self.bounds,
+                ],
                 excluded=local if on_index else [*local, "jaxlib"],
                 from_source=from_source,
                 cutoff=day,
-                undated=[name, *self.pins],
+                undated=[name, *self.pins, *self.unpinned],
                 interpreter=self.env.python,
             )
 
@@ -153,7 +174,8 @@ class Search:
                     raise
                 resolver = replace(resolver, from_source=[*resolver.from_source, *more])
             else:
-                new = {name: version for name, version in versions.items() if name not in self.pins}
+                others = ((name, v) for name, v in versions.items() if name not in self.pins)
+                new = {name: v for name, v in others if self.unpinned.get(name) != v}
                 return new, tuple(name for name in resolver.from_source if name in new)
 
     def _import_error(self, name: str, new: Mapping[str, str]) -> str | None:
@@ -165,10 +187,10 @@ class Search:
             finished = uv.install_into(site, pins(new), self.env.python, self.packages.sources)
             if finished.status:
                 return short(printable(finished.tail(3)), 200)
-            path = [site, *sorted(self.beside.iterdir())]
+            path = [site, *self.found_so_far()]
             if error := trial.import_error(self.env, _top_modules(site, name), path):
                 return short(printable(error), 200)
-            site.rename(self.beside / name)
+            site.rename(self.beside / f"{len(path):04}")
         return None
 
 

@@ -57,14 +57,15 @@ class PackageIndex:
         return ([r for r in allowed if not all(link.yanked for link in r.links)] or allowed)[::-1]
 
     def is_pure(self, name: str) -> bool:
-        """Whether no release has a compiled wheel, so that its source needs no compiler."""
+        """Whether it may be built, and no release has a compiled wheel, so it needs no compiler."""
         wheels = (link for release in self.all_releases(name).values() for link in release.wheels)
-        return all(link.filename.endswith("-any.whl") for link in wheels)
+        return self.sources.may_build(name) and all(x.filename.endswith("-any.whl") for x in wheels)
 
     def may_build(self, name: str, release: Release) -> bool:
         """Whether its source needs no compiler, or else everybody on Python 3 had to build it."""
         compiled = any(re.search(r"-(cp3|py3)", link.filename) for link in release.wheels)
-        return bool(release.source) and (not compiled or self.is_pure(name))
+        allowed = bool(release.source) and self.sources.may_build(name)
+        return allowed and (not compiled or self.is_pure(name))
 
     def installable(self, requirement: Requirement, system: System) -> list[Release]:
         """Return the matching releases that install. One that may need a compiler comes last."""
@@ -83,7 +84,7 @@ class PackageIndex:
             newest = next((release for release in allowed if release.is_within(cutoff)), None)
             if allowed and (self.is_pure(name) or (newest and self.may_build(name, newest))):
                 names.add(name)
-        return sorted(names - {*known})
+        return sorted(filter(self.sources.may_build, names - {*known}))
 
     def obstacle(
         self, release: Release, system: System | None, pins: Mapping[str, str]

@@ -6,16 +6,27 @@ They import the rest of the package only when they run, so that each pays for wh
 import argparse
 import contextlib
 import gc
+import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
-from jaxlock.cli import add, doctor, explain, export, hosts, init, install, listing, smoke, verify
+from jaxlock._util import signals
 from jaxlock.errors import handled
 
 __all__ = ["main", "program"]
+
+#: The commands, as `--help` groups them.
+_GROUPS = {
+    "environments": ("list", "install", "smoke", "verify", "export"),
+    "your own project": ("init", "add", "remove", "upgrade", "run"),
+    "when something fails": ("explain", "doctor"),
+    "this machine": ("cache", "hosts"),
+}
+_COMMANDS = [name for names in _GROUPS.values() for name in names]
 
 
 class _Version(argparse.Action):
@@ -26,25 +37,42 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{'listing' if command == 'list' else command}")
+
+
+def _overview() -> str:
+    rows = []
+    for title, names in _GROUPS.items():
+        rows += [f"{title}:", *(f"  {name:8} {_module(name).__doc__}" for name in names), ""]
+    rows.append("Exit status: 0 fine, 1 a problem found, 2 wrong use or unreadable input.")
+    return "\n".join(rows)
+
+
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """Return the parser of every command or, which is quicker, of only one."""
     parser = argparse.ArgumentParser(
         prog="jaxlock",
         description="Locked, smoke-tested CPU, CUDA and TPU environments for JAX.",
-        epilog="Exit status: 0 fine, 1 a problem found, 2 wrong use or unreadable input.",
+        epilog=None if only else _overview(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, install, smoke, verify, export, doctor, explain, init, add, hosts):
-        name, about = module.NAME, module.__doc__
-        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+    about = "one of those below; each has --help"
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", help=about)
+    for name in [only] if only else _COMMANDS:
+        module = _module(name)
+        command = commands.add_parser(name, description=module.__doc__, allow_abbrev=False)
         module.configure(command)
-        command.add_argument("--json", action="store_true", help="print the report as JSON")
+        if name != "run":  # its output is that of the user's command
+            command.add_argument("--json", action="store_true", help="print the report as JSON")
         command.set_defaults(run=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else [*argv]
+    args = build_parser(words[0] if words and words[0] in _COMMANDS else None).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return handled(lambda: args.run(args))
@@ -53,7 +81,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> NoReturn:
     """`main` as a whole process."""
     gc.set_threshold(100_000)  # lists of files are many small objects, and hold no cycles
-    status = main()
+    with signals.cleaning_up():
+        status = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(status)  # tearing the interpreter down is slow, and rattler's threads can crash it

@@ -2,20 +2,18 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 
 from jaxlock.cli import options
-
-NAME = "add"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("packages", nargs="+", metavar="PACKAGE", help="as in equinox, or 'rlax<0.2'")
     add_place = parser.add_mutually_exclusive_group().add_argument
-    add_place("--project", metavar="DIR", default=".", help="default: this folder")
+    add_place("--project", metavar="DIR", help="default: the one you are in")
     add_place("--python", metavar="P", help="an environment or its python, to install into")
-    add("--dry-run", action="store_true", help="report, and change nothing")
+    options.add_sets(parser, "add it to")
+    options.add_editing(parser)
     options.add_sources(parser)
 
 
@@ -23,17 +21,23 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock import environment
     from jaxlock.errors import UsageError
     from jaxlock.project import add
-    from jaxlock.project.store import folder
 
-    sources, root = options.sources(args), Path(args.project).expanduser().absolute()
+    if args.python and (args.save or args.extras or args.groups):
+        raise UsageError("--save, --extra and --group are for a project", "Drop them, or --python.")
     if args.python:
         env = environment.inspect(args.python)
-        added = add.to_environment(env, args.packages, sources, args.dry_run)
-    elif folder.exists(root):
-        added = add.to_project(root, args.packages, sources, args.dry_run)
+        added = add.to_environment(env, args.packages, options.sources(args), args.dry_run)
     else:
-        tip = "Run `jaxlock init` there, or name an environment with --python."
-        raise UsageError(f"{root} is not a project: it has no jaxlock.d", tip)
+        root = options.project_to_edit(args, ", or name an environment with --python")
+        added = add.to_project(
+            root,
+            args.packages,
+            options.sources(args, root),
+            args.dry_run,
+            extras=args.extras,
+            groups=args.groups,
+            save=args.save,
+        )
     lines = []
     for each in added.found:
         brought = ", ".join(f"{n} {version}" for n, version in each.new.items() if n != each.name)
@@ -46,9 +50,11 @@ def run(args: argparse.Namespace) -> int:
         lines += passed
         lines += (f"  warning: {warning}" for warning in each.warnings)
     lines += added.notes
+    if added.saved:
+        lines.append(f"Edited {', '.join(added.saved)}.")
     if added.new and not (args.python or args.dry_run):
-        lines.append("The same `jaxlock install` or `pixi install` brings it in.")
+        lines.append(options.APPLY_HINT)
     packages = [dataclasses.asdict(each) for each in added.found]
-    report = {"jax": added.jax, "packages": packages, "notes": added.notes}
+    report = {"jax": added.jax, "packages": packages, "notes": added.notes, "saved": added.saved}
     options.show(args, report, "\n".join(lines))
     return 0

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from jaxlock.diagnosis.doctor.report import Report
     from jaxlock.diagnosis.stack import Stack
 
-NAME = "doctor"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     about = "what pip freeze, pip list or conda list printed; - is standard input"

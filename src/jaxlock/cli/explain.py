@@ -6,8 +6,6 @@ import sys
 from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
-NAME = "explain"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     about = "a traceback or log (default: standard input)"

@@ -1,4 +1,4 @@
-"""Write a lock for another tool, a mirror or an offline cluster."""
+"""Write a lock for another tool, Colab or an offline cluster."""
 
 import argparse
 from pathlib import Path
@@ -6,38 +6,62 @@ from pathlib import Path
 from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
-NAME = "export"
+#: Those that hold a lock as it is. A file for Colab is solved anew.
 FORMATS = ("requirements", "constraints", "conda-lock", "pylock", "pixi", "cyclonedx", "bundle")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--format", required=True, choices=FORMATS)
-    add("--line", metavar="L", default="current", help=options.LINE_HELP)
+    add("--format", required=True, choices=(*FORMATS, "colab"))
+    add("--line", metavar="L", help=f"{options.LINE_HELP} (default: the project's, or current)")
     add("--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)")
     about = "such as linux-64, or all; may be repeated (default: all; for a bundle, this machine)"
     add("--platform", action="append", metavar="P", help=about)
+    add(
+        "--runtime",
+        metavar="R",
+        help="for colab: latest or an older one (default: the newest that fits)",
+    )
     about = "a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)"
     add("-o", "--output", metavar="PATH", default="-", help=about)
     options.add_project(parser)
+    options.add_sets(parser, "also export the project's")
     options.add_sources(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import export, platforms, selection
 
-    record = selection.to_export(selection.open_project(args.project), args.line, args.target)
-    chosen = args.platform or ([platforms.current()] if args.format == "bundle" else ["all"])
+    if args.output == "-" and args.json:
+        raise UsageError("--json and the export both want standard output", "Add -o PATH.")
+    if args.runtime and args.format != "colab":
+        raise UsageError("--runtime is for Colab", "Drop it, or use --format colab.")
+    root = selection.project_root(args.project, or_here=not args.line)
+    record = selection.to_export(root, args.line, args.target, options.sets(args))
+    sources, path = options.sources(args, root), Path(args.output).expanduser()
+    usual = {"bundle": platforms.current(), "colab": "linux-64"}.get(args.format, "all")
+    chosen = args.platform or [usual]
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
-    if args.output == "-":
-        if args.json:
-            raise UsageError("--json and the export both want standard output", "Add -o PATH.")
-        part = export.on_platforms(record, chosen)
-        print(export.render(args.format, part, options.sources(args)), end="")
-        return 0
-    path = Path(args.output).expanduser()
-    export.export(args.format, record, path, options.sources(args), chosen)
     report = {"path": str(path.absolute()), "format": args.format, **options.identify(record)}
-    report["platforms"] = chosen
-    options.show(args, report, f"Wrote {path}: {record.title}, for {', '.join(chosen)}")
+    if args.format == "colab":
+        from jaxlock._util.console import say
+        from jaxlock.colab import export as colab
+
+        if chosen != [usual]:
+            raise UsageError(f"Colab runs on {usual}", "Drop --platform.")
+        file = colab.render(record, sources, args.runtime)
+        for note in file.notes:
+            say(note)
+        report |= {"runtime": file.runtime, "restart": file.restart, "notes": file.notes}
+        if args.output == "-":
+            print(file.text, end="")
+        else:
+            export.write_file(args.format, path, lambda: file.text)
+    elif args.output == "-":
+        print(export.render(args.format, export.on_platforms(record, chosen), sources), end="")
+    else:
+        export.export(args.format, record, path, sources, chosen)
+    if args.output != "-":
+        done = f"Wrote {path}: {record.title}, for {', '.join(chosen)}"
+        options.show(args, report | {"platforms": chosen}, done)
     return 0

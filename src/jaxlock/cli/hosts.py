@@ -5,8 +5,6 @@ from urllib.parse import quote
 
 from jaxlock.cli import options
 
-NAME = "hosts"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)

@@ -5,7 +5,6 @@ from typing import Any
 
 from jaxlock.cli import options
 
-NAME = "list"
 _LEGEND = """
 ran       the smoke tests passed on the target's own hardware
 compiled  loaded, and the real compiler built the tests' programs for chips that were not there

@@ -1,15 +1,20 @@
 """Arguments and output that several commands share."""
 
 import json
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from jaxlock.project.edit import Edited
     from jaxlock.record import Record
     from jaxlock.registry.sources import Sources
 
 LINE_HELP = "a JAX release such as 0.4.25, a series such as 0.4, or current"
 TARGET_HELP = "cpu, cuda (the same as cuda12), cuda11, cuda12, cuda13 or tpu"
+APPLY_HINT = "The next `jaxlock run`, `jaxlock install` or `pixi install` applies it."
 
 
 def whole_number(text: str) -> int:
@@ -40,17 +45,83 @@ def add_sources(parser: ArgumentParser) -> None:
     group.add_argument("--channel", metavar="URL", help="a mirror of the conda-forge channel")
     group.add_argument("--proxy", metavar="URL")
     group.add_argument("--cert", metavar="FILE", help="the certificate authorities to trust")
+    group.add_argument("--no-build", action="store_true", help="build no package from source")
 
 
-def add_project(parser: ArgumentParser, default: str = "") -> None:
-    about = f"take the lock that `jaxlock init` made there{default}"
+def set_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,98}[A-Za-z0-9])?", text, re.ASCII):
+        raise ArgumentTypeError(f"expected one name such as dev, found {text!r:.60}")
+    return text
+
+
+def add_sets(parser: ArgumentParser, what: str) -> None:
+    for flag, kind in (("extra", "extra"), ("group", "dependency group")):
+        parser.add_argument(
+            f"--{flag}",
+            dest=f"{flag}s",
+            action="append",
+            default=[],
+            type=set_name,
+            metavar="NAME",
+            help=f"{what} this {kind}; may be repeated",
+        )
+
+
+def sets(args: Namespace) -> tuple[str, ...]:
+    if not (args.extras or args.groups):
+        return ()
+    from jaxlock.requirement import optional_sets
+
+    return optional_sets(args.extras, args.groups)
+
+
+def add_editing(parser: ArgumentParser) -> None:
+    about = "edit your pyproject.toml or requirements file too"
+    parser.add_argument("--save", action="store_true", help=about)
+    parser.add_argument("--dry-run", action="store_true", help="report, and change nothing")
+
+
+def project_to_edit(args: Namespace, other_way: str = "") -> "Path":
+    """Return the folder of the project that --project names, or else of the one we are in."""
+    from pathlib import Path
+
+    from jaxlock.errors import UsageError
+    from jaxlock.project.store import FOLDER, find_root, folder
+
+    root = Path(args.project or find_root() or ".").expanduser().absolute()
+    root = root.parent if root.name == FOLDER else root
+    if not folder.is_ours(root):
+        tip = f"Run `jaxlock init` there{other_way}."
+        raise UsageError(f"{root} is not a project: it has no {FOLDER}", tip)
+    return root
+
+
+def show_edit(args: Namespace, edited: "Edited") -> None:
+    from dataclasses import asdict
+
+    from jaxlock._util.console import printable
+    from jaxlock.errors import redact
+
+    notes = [redact(printable(note)) for note in edited.notes]
+    rows = [*map(str, edited.changes), *notes]
+    if edited.saved:
+        rows.append(f"{'Would edit' if args.dry_run else 'Edited'} {', '.join(edited.saved)}.")
+    if args.dry_run:
+        rows.append("Nothing was written.")
+    else:
+        rows.append(APPLY_HINT if edited.changes else "No locked version has changed.")
+    show(args, asdict(edited) | {"notes": notes}, "\n".join(rows))
+
+
+def add_project(parser: ArgumentParser, default: str = "the one you are in, if any") -> None:
+    about = f"the project that `jaxlock init` locked there (default: {default})"
     parser.add_argument("--project", metavar="DIR", help=about)
 
 
-def sources(args: Namespace) -> "Sources":
+def sources(args: Namespace, project: "Path | None" = None) -> "Sources":
     from jaxlock.registry.sources import configured
 
-    return configured(args.index_url, args.channel, args.proxy, args.cert)
+    return configured(args.index_url, args.channel, args.proxy, args.cert, project, args.no_build)
 
 
 def identify(record: "Record") -> dict[str, object]:

@@ -9,8 +9,6 @@ from jaxlock._util.console import say
 from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
-NAME = "smoke"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument

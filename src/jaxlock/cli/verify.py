@@ -5,7 +5,6 @@ import dataclasses
 
 from jaxlock.cli import options
 
-NAME = "verify"
 _MOST_SHOWN = 200
 
 
@@ -20,17 +19,25 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock import environment, selection, verify
 
     env = environment.inspect(args.python)
-    record = selection.to_verify(env, args.line, args.target)
+    record, root, at_urls, stale = selection.to_verify(env, args.line, args.target)
     differences = verify.verify(env, record, check_files=args.files)
+    if root:
+        differences = verify.in_project(differences, env, root, at_urls)
+    stale = stale and bool(differences)
     lines = list(map(str, differences[:_MOST_SHOWN]))
     if len(differences) > _MOST_SHOWN:
         lines.append(f"and {len(differences) - _MOST_SHOWN} more; --json lists them all")
     if not differences:
         how = ", file by file" if args.files else ""
         lines.append(f"{env.prefix} is exactly {record.title}{how}")
+    elif stale:
+        lines.append(
+            f"{env.prefix} is out of date: the lock has changed. {verify.remedy(env, root)}"
+        )
     else:
-        lines.append(f"{env.prefix} differs from {record.title}. {verify.remedy(env)}")
+        lines.append(f"{env.prefix} differs from {record.title}. {verify.remedy(env, root)}")
     report = {"ok": not differences, "prefix": str(env.prefix), **options.identify(record)}
+    report["out_of_date"] = stale
     report["differences"] = list(map(dataclasses.asdict, differences))
     options.show(args, report, "\n".join(lines))
     return 1 if differences else 0

@@ -7,15 +7,24 @@ work is under way, and the record's copy, written last, says that it is whole.
 import contextlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import integrity, platforms
-from jaxlock._util import files, locks
-from jaxlock._util.cache import cache_dir
+from jaxlock._util import cache, files, locks
 from jaxlock._util.console import say
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
-from jaxlock.install import activation, bytecode, conda, folder, pytest_set, wheels
+from jaxlock.install import (
+    activation,
+    bytecode,
+    bytecode_cache,
+    conda,
+    folder,
+    preflight,
+    pytest_set,
+    wheels,
+)
 from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock, Record
 from jaxlock.registry import store
@@ -25,30 +34,74 @@ __all__ = ["Origin", "install"]
 _NOT_NEEDED_TO_START = ("ncurses", "tk", "tzdata")
 
 
-def install(prefix: Path, record: Record, origin: Origin, *, compiled: bool = False) -> list[str]:
-    """Make the environment, or mend one of the same record. Returns the packages it put in."""
+def install(
+    prefix: Path,
+    record: Record,
+    origin: Origin,
+    *,
+    compiled: bool = False,
+    update: bool = False,
+    quick: bool = False,
+) -> list[str]:
+    """Make the environment, or mend one of the same record. Returns the packages it put in.
+
+    With `update`, an environment of another record is brought to this one. With `quick`, the files
+    of one that exists are checked by size and time, and not by hash.
+    """
     lock = record.on(platforms.current())
-    folder.require_usable(prefix, record)
-    with _claimed(prefix) as claim:
-        folder.require_usable(prefix, record)  # another run may have finished while we waited
+    folder.require_usable(prefix, record, update)
+    with cache.in_use(), _claimed(prefix) as claim:
+        folder.require_usable(prefix, record, update)  # another run may have finished meanwhile
         job = wheels.Job(prefix, record, origin, claim)
-        if (prefix / RECORD_COPY).exists():
-            changed = _mend(job, lock, hashes=True)
+        old = folder.lock_in(prefix)
+        preflight.require_leave_to_build(_to_build(lock, old), origin.sources, record.title)
+        reused = [wheel for wheel in lock.wheels if wheels.is_cached(wheel)]
+        if old and old.conda == lock.conda:
+            changed = _update(job, old, lock)
+            changed = sorted({*changed, *_mend(job, lock, hashes=not quick)})
         else:
-            folder.clear(prefix)
+            _empty(job)
             _fill(job, lock)
             _mend(job, lock, hashes=False)
             changed = [package.name for package in lock.packages]
         if compiled:
             bytecode.compile_all(prefix, folder.stdlib(prefix, lock))
+        else:
+            bytecode_cache.supply(prefix, lock, changed, reused)
         if origin.bundle:  # with no network later either, the smoke tests need it here
             from jaxlock.registry import bundle
 
             pytest = Record.read(origin.bundle / bundle.PYTEST)
             pytest_set.unpack(pytest, origin, prefix / pytest_set.IN_ENVIRONMENT)
         activation.write(prefix)
+        folder.hide_from_git(prefix)
         files.write_text(prefix / RECORD_COPY, record.dumps())
     return changed
+
+
+def _to_build(lock: PlatformLock, old: PlatformLock | None) -> list[str]:
+    there = old.wheels if old and old.conda == lock.conda else ()
+    return [wheel.name for wheel in lock.wheels if wheel.is_source and wheel not in there]
+
+
+def _empty(job: wheels.Job) -> None:
+    """Clear the folder. An environment in it stays until the new one is known to install."""
+    if (job.prefix / RECORD_COPY).exists():
+        say("Its Python or another conda package differs, so the environment is made anew")
+        with cache.scratch_dir() as trial:
+            install(trial / "env", job.record, job.origin)
+        (job.prefix / RECORD_COPY).unlink()
+    folder.clear(job.prefix)
+    folder.hide_from_git(job.prefix)
+
+
+def _update(job: wheels.Job, old: PlatformLock, lock: PlatformLock) -> list[str]:
+    """Go from one lock's wheels to another's. Until the new ones are here, nothing is removed."""
+    before = {wheel.name: wheel.sha256 for wheel in old.wheels}
+    new = [wheel for wheel in lock.wheels if before.get(wheel.name) != wheel.sha256]
+    wheels.link(replace(job, replacing=True), new)
+    wheels.uninstall(job, sorted(before.keys() - {wheel.name for wheel in lock.wheels}))
+    return [wheel.name for wheel in new]
 
 
 def _fill(job: wheels.Job, lock: PlatformLock) -> None:
@@ -98,7 +151,7 @@ def _mend(job: wheels.Job, lock: PlatformLock, *, hashes: bool) -> list[str]:
     if still := _broken(job.prefix, lock, hashes):
         raise JaxlockError(
             f"still damaged after a reinstall: {', '.join(still)}",
-            f"Check the disk, delete {cache_dir()}, and run it again.",
+            "Check the disk, run `jaxlock cache clean`, and try again.",
         )
     return broken
 

@@ -14,12 +14,13 @@ from jaxlock.record import PlatformLock, Record
 # What conda packages and wheels put at the top of a prefix. Clearing an unfinished install removes
 # only these, so files that the user has put there since then survive.
 _OURS = "bin sbin lib lib64 libexec include share etc ssl man conda-meta compiler_compat "
-_OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock"
+_OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock .gitignore"
 if sys.platform == "win32":
     _OURS += " Library Scripts DLLs libs Tools *.dll python*.exe *.pdb LICENSE_PYTHON.txt"
 
 
-def require_usable(prefix: Path, record: Record) -> None:
+def require_usable(prefix: Path, record: Record, update: bool = False) -> None:
+    """Raise unless the folder is empty or has this record. With `update`, any record will do."""
     tip = "Choose a new or empty folder."
     if not os.path.lexists(prefix):
         return
@@ -29,7 +30,7 @@ def require_usable(prefix: Path, record: Record) -> None:
     names = sorted(set(os.listdir(prefix)) - {"lost+found", ".DS_Store"})
     if (prefix / RECORD_COPY).exists():
         there = Record.read(prefix / RECORD_COPY)
-        if there.digest != record.digest and not _grew(there, record):
+        if not (update or there.digest == record.digest or _grew(there, record)):
             which = "another lock of " if there.title == record.title else ""
             raise UsageError(f"{prefix} holds {which}{there.title}", "Delete it first. Or: " + tip)
     elif names and INSTALLING not in names:
@@ -42,6 +43,18 @@ def _grew(old: Record, new: Record) -> bool:
     if not before or not after or (old.title, before.conda) != (new.title, after.conda):
         return False
     return {w.sha256 for w in before.wheels} < {w.sha256 for w in after.wheels}
+
+
+def lock_in(prefix: Path) -> PlatformLock | None:
+    """Return what a whole environment was installed from."""
+    if not (prefix / RECORD_COPY).exists():
+        return None
+    return Record.read(prefix / RECORD_COPY).platforms.get(platforms.current())
+
+
+def hide_from_git(prefix: Path) -> None:
+    if not (prefix / ".gitignore").exists():
+        (prefix / ".gitignore").write_text("*\n")
 
 
 def clear(prefix: Path) -> None:

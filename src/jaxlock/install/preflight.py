@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from jaxlock._util.cache import cache_dir
@@ -11,6 +12,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.hardware import Machine
 from jaxlock.install import wheels
 from jaxlock.record import Record
+from jaxlock.registry.sources import Sources
 
 
 def require_system(record: Record, machine: Machine) -> None:
@@ -24,6 +26,14 @@ def require_system(record: Record, machine: Machine) -> None:
         raise JaxlockError(
             f"{record.title} needs {name} {needed} or later; this machine has {found or 'none'}",
             "Use an older line, or run the container image under Apptainer or podman.",
+        )
+
+
+def require_leave_to_build(names: Iterable[str], sources: Sources, what: str) -> None:
+    if forbidden := ", ".join(name for name in names if not sources.may_build(name)):
+        raise JaxlockError(
+            f"{what} has to build {forbidden} from source, and building is turned off",
+            "Drop --no-build, UV_NO_BUILD or pip's only-binary, or take a lock of wheels alone.",
         )
 
 

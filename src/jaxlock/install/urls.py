@@ -1,12 +1,18 @@
 """Installs the packages that a project takes from git or another URL, and so have no hash."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from jaxlock.environment import python_in
 from jaxlock.errors import JaxlockError
+from jaxlock.install import preflight
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import uv
+
+
+def uninstall_urls(prefix: Path, names: Collection[str], sources: Sources) -> None:
+    if names:
+        uv.run(["pip", "uninstall", "--python", python_in(prefix), *names], sources, check=True)
 
 
 def install_urls(
@@ -15,6 +21,8 @@ def install_urls(
     """Their dependencies are in the record. If a build fails, it gets the tools of the cutoff."""
     if not addresses:
         return
+    built = (name for name, url in addresses.items() if ".whl" not in url)
+    preflight.require_leave_to_build(built, sources, "the project")
     command = ["pip", "install", "--no-deps", "--python", str(python_in(prefix))]
     command += (f"{name} @ {url}" for name, url in addresses.items())
     finished = uv.run(command, sources)

@@ -28,6 +28,8 @@ class Job:
     origin: Origin
     claim: int
     """The lock on the folder. uv inherits it, so a rerun waits for a uv that outlived us."""
+    replacing: bool = False
+    """Whether another file of the same version may be installed already."""
 
 
 def _stamp(wheel: Wheel) -> Path:
@@ -52,6 +54,10 @@ def link(job: Job, wheels: Sequence[Wheel]) -> None:
 
 def _link(job: Job, wheels: Sequence[Wheel]) -> None:
     into = ["--python", str(python_in(job.prefix))]
+    if job.replacing:
+        site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+        there = {(dist.name, dist.version) for dist in distributions(site)}
+        into += (f"--reinstall-package={x.name}" for x in wheels if (x.name, x.version) in there)
     if not job.origin.bundle and job.origin.sources.indexes:
         # The stamps can outlive what they stand for, as when the index has changed since.
         if (
@@ -83,15 +89,20 @@ def relink(job: Job, wheels: Sequence[Wheel]) -> None:
     store.discard_damaged(wheels)
     job.origin.files(wheels, "wheels")
     names = [wheel.name for wheel in wheels]
-    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-    _uv(job, ["pip", "uninstall", "--python", str(python_in(job.prefix)), *names])
-    for dist in distributions(site):
-        if dist.name in names:  # uv leaves a package whose list of files is lost
-            files.remove(dist.info)
+    uninstall(job, names)
     _uv(job, ["cache", "clean", *names])
     for wheel in wheels:
         _stamp(wheel).unlink(missing_ok=True)
     link(job, wheels)
+
+
+def uninstall(job: Job, names: Sequence[str]) -> None:
+    if names:
+        _uv(job, ["pip", "uninstall", "--python", str(python_in(job.prefix)), *names])
+        site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+        for dist in distributions(site):
+            if dist.name in names:  # uv leaves a package whose list of files is lost
+                files.remove(dist.info)
 
 
 def _builds_in_place(job: Job, wheels: Sequence[Wheel], options: list[str]) -> bool:
@@ -124,7 +135,7 @@ def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> proces
         _stamp(wheels[0]).parent.mkdir(exist_ok=True)
         for wheel in wheels:
             if not is_cached(wheel):
-                _stamp(wheel).touch()
+                _stamp(wheel).write_text(f"{wheel.name} {wheel.version}")
     return finished
 
 
@@ -135,4 +146,12 @@ def _uv(
 ) -> process.Finished:
     claim = () if sys.platform == "win32" else (job.claim,)
     building = "--no-index" not in arguments and any(x.startswith("--no-binary") for x in arguments)
-    return uv.run(arguments, job.origin.sources, on_line=on_line, keep_open=claim, lasting=building)
+    # The other places matter to a build's tools. Locked files in them are found by their hashes.
+    return uv.run(
+        arguments,
+        job.origin.sources,
+        on_line=on_line,
+        keep_open=claim,
+        lasting=building,
+        main_index_only=not building,
+    )

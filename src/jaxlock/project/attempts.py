@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 
+from packaging.version import Version
+
 from jaxlock import platforms, trial
 from jaxlock._util.console import say, short
 from jaxlock.candidates.package_index import PackageIndex
@@ -15,12 +17,12 @@ from jaxlock.project import check_failure
 from jaxlock.project.check_failure import Rejected
 from jaxlock.project.rank.fit import Fit
 from jaxlock.project.read.survey import Survey
-from jaxlock.project.solve import inputs, pythons, records, relaxation, urls
+from jaxlock.project.solve import kept_versions, pythons, records, relaxation, urls
 from jaxlock.project.solve.draft import Draft, first_draft
 from jaxlock.project.store.state import Choices, Project
 from jaxlock.record import Record
+from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
-from jaxlock.smoke import prepare, runner
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Options:
     timeout: float = 1800
     dry_run: bool = False
     no_deps: bool = False
+    extras: Sequence[str] = ()
+    """The project's extras to lock beside its own requirements, as --extra names them."""
+    groups: Sequence[str] = ()
 
 
 @dataclass
@@ -48,15 +53,37 @@ class Attempts:
     catalog: Catalog = field(default_factory=Catalog)
     tried: list[tuple[str, str]] = field(default_factory=list)
     """Each line with what became of it."""
+    newest_python: str | None = None
+    """Set when the check has failed for a reason that every later Python shares."""
 
     def note(self, line: str, what: str) -> None:
         self.tried.append((line, what))
         say(f"Line {line}: {what}")
 
+    def possible_pythons(self, line: str) -> list[str]:
+        base = self.catalog.record(line, "cpu")
+        allowed = pythons.allowed(base, [*self.survey.requirements, *self.survey.floors()])
+        return [x for x in allowed if Version(x) <= Version(self.newest_python or x)]
+
+    def locked_on(self, line: str) -> Project | None:
+        return self.old if self.old and self.old.state.terms.line == line else None
+
     def draft(self, line: str, keep_failing_pins: bool = False, python: str | None = None) -> Draft:
         base = self.catalog.record(line, "cpu")
+        other = (python, "for its wheels") if python else self._other_python(line)
         requirements = self.survey.with_floors(base)
-        return first_draft(base, requirements, self.choices, keep_failing_pins, python)
+        return first_draft(base, requirements, self.choices, keep_failing_pins, other)
+
+    def _other_python(self, line: str) -> tuple[str, str] | None:
+        old, possible = (
+            self.locked_on(line),
+            [] if self.choices.python else self.possible_pythons(line),
+        )
+        if old and old.state.terms.python in possible:
+            return old.state.terms.python, "as it was locked"
+        if self.newest_python and possible:
+            return max(possible, key=Version), "since the check fails on later ones"
+        return None
 
     def on(self, fit: Fit) -> Draft:
         """Return a resolved draft that passes the check on this line, or raise Rejected.
@@ -70,11 +97,23 @@ class Attempts:
                 return self._once(fit, keep_failing_pins)
             except Rejected as rejected:
                 self.note(fit.line, str(rejected))
+                if self._lower_python(rejected, fit.line):
+                    continue
                 if rejected.missing_module and self._supply(rejected.missing_module):
                     continue
                 if not keep_failing_pins:
                     raise
                 keep_failing_pins = False
+
+    def _lower_python(self, rejected: Rejected, line: str) -> bool:
+        """Note an error that Python's version causes. Returns whether the line has an older one."""
+        newest = rejected.newest_python
+        if not newest or self.choices.python or newest == self.newest_python:
+            return False
+        if self.newest_python and Version(newest) > Version(self.newest_python):
+            return False
+        self.newest_python = newest
+        return bool(self.possible_pythons(line))
 
     def _supply(self, module: str) -> bool:
         """Require the package of a module that the check lacks. Returns whether one is known."""
@@ -105,20 +144,21 @@ class Attempts:
         for python in pythons.alternatives(first.base, first.wanted, first.terms.python):
             if self.choices.python or not solved[-1].lacks_wheels:
                 break
+            if python not in self.possible_pythons(fit.line):
+                continue
             say(f"Some wheels are missing, so solving with Python {python}")
             with contextlib.suppress(Conflict):
                 solved.append(self._solve(fit, self.draft(fit.line, keep_failing_pins, python)))
         return min(solved, key=Draft.loss)
 
     def _solve(self, fit: Fit, draft: Draft) -> Draft:
-        in_line = draft.base.on(draft.platform).versions
-        preferred = fit.judged | {n: v for n, v in self.survey.locked.items() if n not in in_line}
-        if self.old and self.old.state.terms.line == fit.line:
-            draft = replace(draft, terms=replace(draft.terms, undated=self.old.state.terms.undated))
-            preferred |= inputs.libraries(self.old.records["cpu"].platforms.get(draft.platform))
+        old = self.locked_on(fit.line)
+        draft, kept, trusted = kept_versions.apply(draft, self.survey.locked, old, self.choices)
+        later = {name: version for name, version in fit.later.items() if name not in trusted}
+        preferred = fit.judged | kept
         asked = self.choices.target or self.survey.target(self.catalog, fit.line)[0]
         cuda = self.catalog.record(fit.line, asked) if asked and asked.startswith("cuda") else None
-        return relaxation.Solver(draft, self.index, self.choices, fit.later, preferred).run(cuda)
+        return relaxation.Solver(draft, self.index, self.choices, later, preferred).run(cuda)
 
     def _once(self, fit: Fit, keep_failing_pins: bool) -> Draft:
         say(f"Solving on line {fit.line}")
@@ -155,9 +195,17 @@ class Attempts:
 
     def _smoke(self, env: Environment) -> list[str]:
         """Return notes on the smoke tests. A failure rejects the line only if there is no check."""
-        report = prepare.run(env, lambda: self.index.sources, runner.Options())
-        failed = [f"{result.test}: {result.error}" for result in report.with_outcome("failed")]
+        summary, failed = smoke_test(env, self.index.sources)
         if failed and not self.options.check:
             raise Rejected(f"the smoke tests fail: {failed[0]}")
-        passed = len(report.with_outcome("passed"))
-        return [f"Smoke tests on that set: {passed} passed, {len(failed)} failed.", *failed[:3]]
+        return [summary, *failed[:3]]
+
+
+def smoke_test(env: Environment, sources: Sources) -> tuple[str, list[str]]:
+    """Return a sentence on the smoke tests in an environment, and each failure."""
+    from jaxlock.smoke import prepare, runner
+
+    report = prepare.run(env, lambda: sources, runner.Options())
+    failed = [f"{result.test}: {result.error}" for result in report.with_outcome("failed")]
+    passed = len(report.with_outcome("passed"))
+    return f"Smoke tests on that set: {passed} passed, {len(failed)} failed.", failed

@@ -1,31 +1,145 @@
-"""Solves a locked project again after a change to its requirements, and compares the result."""
+"""What `add`, `remove` and `upgrade` share: open a project, solve it again, compare, and write."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from jaxlock import platforms
+from jaxlock import platforms, trial
+from jaxlock._util import cache, schema
+from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.project import changes
+from jaxlock.project.changes import Change
+from jaxlock.project.read import survey
+from jaxlock.project.read.survey import Survey
+from jaxlock.project.save import Saver
 from jaxlock.project.solve import inputs, records
-from jaxlock.project.store.state import Project, State
+from jaxlock.project.store import STATE, folder, logins
+from jaxlock.project.store.state import Choices, Project, State
+from jaxlock.record import Record, name_in
+from jaxlock.registry.releases import System
+from jaxlock.registry.sources import Sources
 
 
 @dataclass(frozen=True)
-class Relock:
-    project: Project
-    moved: dict[str, list[str]]
-    """By target, the packages that were locked before and now have another version."""
+class Edited:
+    """What `remove` or `upgrade` did. `--json` prints these fields."""
+
+    jax: str
+    changes: list[Change]
     notes: list[str]
-    """On the targets and platforms that got no lock."""
+    saved: list[str] = field(default_factory=list)
+    """The files of the repository that were edited."""
 
 
-def relock(old: Project, state: State, versions: Mapping[str, str], index: PackageIndex) -> Relock:
-    """Solve every target for a new state, with these versions beside the locked ones."""
-    # The project's own records are the base: a later jaxlock may have relocked its line.
-    bases = []
-    for record in old.records.values():
-        stack = tuple(r for r in record.request.pypi if r not in old.state.terms.requirements)
-        bases.append(replace(record, request=replace(record.request, pypi=stack)))
-    settled = {**inputs.libraries(old.record("cpu").on(platforms.current())), **versions}
-    made, notes = records.everywhere(state.terms, bases, settled, index, old.records)
-    state = replace(state, targets=(*made,), target=state.target if state.target in made else None)
-    return Relock(Project(state, made), records.moved(old.records, made), notes)
+@contextlib.contextmanager
+def opened(root: Path, sources: Sources) -> Iterator["Edit"]:
+    with folder.claimed(root):
+        yield Edit(root, sources)
+
+
+class Edit:
+    def __init__(self, root: Path, sources: Sources) -> None:
+        self.root, self.index, self.platform = root, PackageIndex(sources), platforms.current()
+        stored = folder.read(root)
+        self.had_secret = logins.held_by(stored.state)
+        self.project = folder.with_secrets(stored, root)
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        """The repository as it is now, before any set is chosen or any package removed."""
+        state = self.project.state
+        return survey.survey(
+            self.root, [self.root / x for x in state.lists], state.added, state.added_to
+        )
+
+    def saver(self) -> Saver:
+        return Saver(self.root, self.survey.written, self.project.state.lists)
+
+    @functools.cached_property
+    def line(self) -> Record | None:
+        """The line's own record for the CPU, if this jaxlock ships it."""
+        name, catalog = self.project.state.terms.line, Catalog()
+        return catalog.record(name, "cpu") if name in catalog.lines() else None
+
+    @contextlib.contextmanager
+    def searching(self) -> Iterator[Search]:
+        """Yield a search beside the project's pins, in a temporary environment of all its sets."""
+        state = self.project.state
+        record = self.project.record("cpu", state.sets)
+        pins = record.on(self.platform).python_packages
+        system = System.of(record, self.platform, state.terms.python)
+        with (
+            trial.installed(record, state.urls(state.sets), self.index.sources) as env,
+            cache.scratch_dir() as beside,
+        ):
+            yield Search(env, system, pins, state.terms.cutoff_day, self.index, beside)
+
+    def relock(self, state: State, new: Mapping[str, str]) -> tuple[Project, list[str]]:
+        """Solve every target for a state, with the `new` versions. Raises if another would move."""
+        old, settled = self.project, inputs.libraries(self.project.whole()["cpu"].on(self.platform))
+        bases = [self._as_base(record, new) for record in old.records.values()]
+        pinned = replace(state.terms, undated=(*state.terms.undated, *settled))
+        project, notes = records.of_project(
+            replace(state, terms=pinned), bases, {**settled, **new}, self.index, old
+        )
+        project = replace(project, state=replace(project.state, terms=state.terms))
+        problems = [
+            f"{target} would need {', '.join(others)}."
+            for target, moved in records.moved(old.whole(), project.whole()).items()
+            if (others := [each for each in moved if each.split()[0] not in new])
+        ]
+        on_cpu = [project.records, *([project.optional] if any(state.sets.values()) else [])]
+        if problems or not all("cpu" in x and self.platform in x["cpu"].platforms for x in on_cpu):
+            raise JaxlockError(
+                f"that would move a pin, so nothing was changed: {' '.join(problems or notes)}",
+                "`jaxlock init --with PACKAGE` solves the project again, and may move them.",
+            )
+        return project, notes
+
+    def _as_base(self, record: Record, new: Mapping[str, str]) -> Record:
+        """The project's own records are the base: a later jaxlock may have relocked its line."""
+        own, stack = self.project.state.terms.requirements, list(record.request.pypi)
+        for each in own:
+            if each in stack:  # the last copy, since the line may ask for the same
+                del stack[len(stack) - 1 - stack[::-1].index(each)]
+        lines = self.line.request.pypi if self.line else ()
+        stack += (each for each in lines if each in own and each not in stack)
+        locks = {
+            platform: replace(lock, wheels=tuple(x for x in lock.wheels if x.name not in new))
+            for platform, lock in record.platforms.items()
+        }
+        built = tuple(
+            x for x in record.request.from_source if x not in new or x in map(name_in, stack)
+        )
+        request = replace(record.request, pypi=tuple(stack), from_source=built)
+        return replace(record, request=request, platforms=locks)
+
+    def finish(
+        self, project: Project, notes: list[str], saver: Saver | None, dry_run: bool
+    ) -> Edited:
+        """Write the project and the user's files, and return what changed."""
+        before, after = (each.versions(self.platform) for each in (self.project, project))
+        if not dry_run:
+            state = replace(project.state, inputs=self._digest(project.state, saver))
+            folder.write(self.root, replace(project, state=state), saver.files() if saver else {})
+            notes = [*notes, *logins.notes((), was_stored=self.had_secret)]
+        saved = saver.names() if saver else []
+        return Edited(project.state.terms.line, changes.between(before, after), notes, saved)
+
+    def _digest(self, state: State, saver: Saver | None) -> str:
+        """Return the digest of the new inputs, unless the lock was behind its files already."""
+        old = self.project.state
+        choices = schema.load(Choices, old.choices, STATE)
+        try:
+            read = self.survey
+        except UsageError:
+            return old.inputs
+        if read.choosing(old.sets, old.removed).digest(choices) != old.inputs:
+            return old.inputs
+        edited = replace(read, requirements=saver.applied(read.requirements)) if saver else read
+        return edited.choosing(state.sets, state.removed).digest(choices)

@@ -2,34 +2,31 @@
 
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import api, platforms
-from jaxlock._util import schema
 from jaxlock._util.console import say
 from jaxlock.api import release_sets
-from jaxlock.candidates.faults import Fault
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog, full_target
-from jaxlock.credentials import without_logins, without_secrets
-from jaxlock.diagnosis.advice import releases_for
-from jaxlock.diagnosis.explain import explain
-from jaxlock.errors import UsageError
-from jaxlock.project import check_failure
+from jaxlock.credentials import without_logins
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
+from jaxlock.project.changes import Change
 from jaxlock.project.check_failure import Rejected
+from jaxlock.project.rank import gaps
 from jaxlock.project.rank.fit import Fit, Reason
 from jaxlock.project.rank.ranking import Ranking
-from jaxlock.project.read import tree
-from jaxlock.project.read.survey import Survey, survey
-from jaxlock.project.solve import pythons, records, urls
+from jaxlock.project.read.survey import Survey
+from jaxlock.project.solve import kept_versions, pythons, records, urls
 from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store import STATE, folder, logins
-from jaxlock.project.store.state import Choices, Project, State, inputs_digest
+from jaxlock.project.store import folder, logins, repair
+from jaxlock.project.store.state import Choices, Project, State
 from jaxlock.registry.sources import Sources
-from jaxlock.requirement import COMMAND_LINE
+from jaxlock.requirement import as_flags
 
 __all__ = ["Choices", "Options", "Outcome", "init"]
 
@@ -47,6 +44,11 @@ class Outcome:
     found: bool = True
     """Whether a line fits. If none does, `fit` is only the nearest."""
     written: bool = False
+    lacks: list[gaps.Gap] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    """From the lock that was there."""
+    sets: tuple[str, ...] = ()
+    """The extras and groups that are locked too."""
 
 
 def init(root: Path, options: Options, sources: Sources) -> Outcome:
@@ -54,32 +56,63 @@ def init(root: Path, options: Options, sources: Sources) -> Outcome:
     if options.dry_run or not root.is_dir():
         return _Init(root, options, sources).run()
     with folder.claimed(root):
-        return _Init(root, options, sources).run()
+        outcome = (work := _Init(root, options, sources)).run()
+        if work.project:
+            folder.write(root, work.project)
+        return outcome
+
+
+def with_sets(root: Path, old: Project, sets: Collection[str], sources: Sources) -> Project:
+    """Return the project with these extras and groups locked too. It writes and moves nothing."""
+    kinds = [name.split(":", 1) for name in sets]
+    extras, groups = ([name for own, name in kinds if own == kind] for kind in ("extra", "group"))
+    work, tip = (
+        _Init(root, Options(extras=extras, groups=groups), sources),
+        f"Run `jaxlock init {as_flags(sets)}`.",
+    )
+    locked_part = asked.read(root, Options(), old.state).survey
+    if changed := changes.in_requirements(locked_part, old.state):
+        raise JaxlockError(f"{as_flags(sets)} is not locked yet. {changed}", tip)
+    say(f"Locking {as_flags(sets).replace('--', '')}")
+    work.only_line = old.state.terms.line
+    outcome = work.run()
+    if moved := [str(each)[2:] for each in outcome.changes if each.before]:
+        raise JaxlockError(f"{as_flags(sets)} would move {', '.join(moved)}", tip)
+    for each in outcome.settlement.wanted:
+        if each.note and each.role == "required" and {*each.sets} & {*sets}:
+            say(f"warning: {each.text} ({each.place}): {each.note}")
+    assert work.project
+    return work.project
+
+
+def solve_only(root: Path, options: Options, sources: Sources, line: str | None) -> Outcome:
+    """Choose a line and solve every extra and group there. It stays on `line` if it can."""
+    work = _Init(root, options, sources, for_another_tool=True)
+    if line in work.catalog.lines() and not options.choices.line:
+        assert line
+        suits = work.ranking.fit(line).fits and not work.ranking.hard_conflicts(line)
+        work.only_line = line if suits else None
+    return work.run()
 
 
 class _Init:
-    def __init__(self, root: Path, options: Options, sources: Sources) -> None:
+    def __init__(
+        self, root: Path, options: Options, sources: Sources, for_another_tool: bool = False
+    ) -> None:
         self.root, self.options, self.catalog = root, options, Catalog()
-        self.index = PackageIndex(sources)
+        self.index, self.locks = PackageIndex(sources), not (options.dry_run or for_another_tool)
         self.offline = options.dry_run and options.no_deps
-        self.old = old = folder.read(root) if folder.exists(root) else None
-        self.stored_secret = bool(old and logins.held_by(old.state))
-        chosen = (old.state.choices if old else {}) | schema.plain(options.choices)
-        self.choices = schema.load(Choices, chosen, STATE)
-        added = [*(old.state.added if old else ()), *options.extra]
-        self.added = tuple(dict.fromkeys(map(without_secrets, added)))
-        lists = options.lists or [root / name for name in (old.state.lists if old else ())]
-        self.lists = tuple(tree.shown(path, root) for path in lists)
-        read = survey(root, lists, [*dict.fromkeys(added)])
-        # Not the places, so that moving code about is no change.
-        asked = {(x.text, x.role) for x in read.requirements if x.file != COMMAND_LINE}
-        uses = {fault.symbol for fault in Fault.among(read.code.uses)}
-        # A weak password could be guessed from a digest of it. A project that still holds one
-        # has such a digest, and is otherwise unchanged if that matches.
-        self.inputs = inputs_digest({(without_secrets(x), y) for x, y in asked}, uses, self.choices)
-        self.inputs_with_secrets = inputs_digest(asked, uses, self.choices)
-        self.ranking = Ranking(self.catalog, read.code.uses, read.requirements, None)
-        self.attempts = Attempts(root, read, self.choices, self.index, old, options)
+        self.old, self.damage = (None, []) if for_another_tool else repair.read(root)
+        self.asked = asked.read(
+            root, options, self.old.state if self.old else None, for_another_tool
+        )
+        self.choices, self.only_line = self.asked.choices, self.asked.choices.line
+        self.ranking = Ranking(self.catalog, self.asked.survey, python=self.choices.python)
+        self.attempts = Attempts(
+            root, self.asked.survey, self.choices, self.index, self.old, options
+        )
+        self.project: Project | None = None
+        """What to write, once it has run."""
 
     @property
     def survey(self) -> Survey:
@@ -92,7 +125,7 @@ class _Init:
         self.attempts.survey, self.ranking = self.completed(offline)
         candidates = self.candidates()
         best = next(candidates)
-        decided = self.choices.line or self.options.check or self.stays(best.line)
+        decided = self.only_line or self.options.check or self.stays(best.line)
         line_fits = bool(best.fits or self.ranking.is_ignorable(best) or decided)
         if offline or not line_fits:
             return replace(self.outcome(best, self.attempts.draft(best.line)), found=line_fits)
@@ -112,8 +145,7 @@ class _Init:
             pinned, fetched = urls.fetch_all(read.requirements, before, self.index.sources)
             read = replace(read, requirements=(*pinned,))
         index, fetched = (None, []) if self.options.no_deps else (self.index, fetched)
-        uses, floors = read.code.uses, read.floors()
-        return read, Ranking(self.catalog, uses, read.requirements, index, fetched, floors)
+        return read, Ranking(self.catalog, read, index, fetched, self.choices.python)
 
     def search(self, candidates: Iterator[Fit]) -> Outcome:
         """Try the lines in turn, skipping those that an earlier failure rules out."""
@@ -122,15 +154,15 @@ class _Init:
         for fit in candidates:
             if release_sets.without(jax.bit(fit.line), allowed):
                 continue
+            if self.attempts.newest_python and not self.attempts.possible_pythons(fit.line):
+                continue
             try:
                 return self.finish(fit, self.attempts.on(fit))
             except Rejected as rejected:
                 failures.append(rejected)
-            output = failures[-1].output
-            for each in explain(output, fit.line) if output else ():
-                lasting = self.same_on_every_line(each.package)
-                if lasting and each.severity == "error" and any(each.jax):
-                    allowed &= releases_for(each)
+            for package, releases in failures[-1].releases_that_work(fit.line):
+                if self.same_on_every_line(package):
+                    allowed &= releases
             unjudged = not self.options.check and len(failures) >= check_failure.PATIENCE
             if unjudged or check_failure.hopeless(failures):
                 break
@@ -143,16 +175,16 @@ class _Init:
 
     def candidates(self) -> Iterator[Fit]:
         target, python = full_target(self.choices.target or "cpu"), self.choices.python
-        if self.choices.line:
-            yield self.ranking.fit(self.catalog.record(self.choices.line, target).line)
+        if self.only_line:
+            yield self.ranking.fit(self.catalog.record(self.only_line, target).line)
             return
+        here = platforms.current()
         possible = [
             line
             for line in self.catalog.lines()
-            for base in [self.catalog.record(line, "cpu")]
             if target in self.catalog.targets(line)
-            and (not python or python in pythons.possible(base))
-            and (not self.options.check or platforms.current() in base.platforms)
+            and (not python or python in pythons.possible(self.catalog.record(line, "cpu")))
+            and (not self.options.check or here in self.catalog.record(line, "cpu").platforms)
         ]
         if not possible:
             asked = f"{target} with Python {python}" if python else target
@@ -166,6 +198,8 @@ class _Init:
         """Whether it is locked on this line already, and nothing new speaks against that."""
         if not self.old or (state := self.old.state).terms.line != line:
             return False
+        if not state.targets:  # it was repaired from a record, which does not say why it is there
+            return True
         known = {without_logins(each.text) for each in state.wanted}
         against = [*self.ranking.hard_conflicts(line), *filter(None, [self.ranking.pin])]
         failing = {fault.symbol for fault in self.ranking.fit(line).here}
@@ -174,76 +208,96 @@ class _Init:
     def unchanged(self) -> Outcome | None:
         """Return the outcome for a project whose lock can stay as it is, if this is one."""
         old, sources = self.old, self.index.sources
-        if not old or old.state.inputs not in (self.inputs, self.inputs_with_secrets):
-            return None
-        if logins.removed(old.state).added != self.added:
+        if not old or not self.asked.is_met_by(old.state) or self.building_differs(old):
             return None
         if not self.offline and urls.any_recovered(self.survey.requirements, old.state, sources):
             return None
-        record = old.record(self.choices.target or "cpu")
-        fetchable = folder.with_secrets(old, self.root).state.addresses
+        record = old.record(self.choices.target or "cpu", old.state.sets)
+        fetchable = folder.with_secrets(old, self.root).state.urls(old.state.sets)
         if self.options.check and not self.attempts.passes(record, fetchable):
             return None
-        if not self.options.dry_run:
-            # This repairs a generated file that was edited or lost, and takes out a stored secret.
-            folder.write(self.root, replace(old, state=replace(old.state, inputs=self.inputs)))
+        # Writing it repairs a generated file that was edited or lost, and takes out any secret.
+        self.project = replace(old, state=replace(old.state, inputs=self.asked.state.inputs))
         fit = self.ranking.fit(record.line)
-        reasons = [Reason("It is locked there, and nothing has changed."), *fit.reasons()]
+        reasons = [Reason("It is locked there, and nothing has changed."), *self.ranking.uses(fit)]
         kept = Draft(old.records["cpu"], old.state.wanted, old.state.terms)
         return self.outcome(fit, kept, reasons)
+
+    def building_differs(self, old: Project) -> bool:
+        """Whether the lock builds what it now must not, or went without what it now may build."""
+        sources = self.index.sources
+        built = [*old.whole()["cpu"].request.from_source, *old.state.urls(old.state.sets)]
+        now_allowed = old.state.no_build and any(each.note for each in old.state.wanted)
+        differs = old.state.no_build != sources.no_build
+        return differs and bool(now_allowed or not all(map(sources.may_build, built)))
 
     def outcome(self, fit: Fit, draft: Draft, reasons: list[Reason] | None = None) -> Outcome:
         target, note = self.survey.target(self.catalog, fit.line)
         if self.choices.target:
             target, note = full_target(self.choices.target), None
-        notes = [*self.survey.code.unread, *filter(None, [note]), *draft.notes]
-        writing = bool(reasons or draft.resolution) and not self.options.dry_run
-        if self.stored_secret and not writing:
+        notes = [*self.damage, *self.survey.notes, *filter(None, [note]), *draft.notes]
+        notes += kept_versions.departures(draft, self.survey.locked)
+        stored_secret = bool(self.old and logins.held_by(self.old.state))
+        if stored_secret and not (self.locks and (reasons or draft.resolution)):
             notes.append(logins.STILL_STORED)
         else:
-            notes += logins.notes(draft.wanted, was_stored=self.stored_secret)
+            notes += logins.notes(draft.wanted, was_stored=stored_secret)
         if not fit.fits and self.ranking.is_ignorable(fit):
             notes.append("No line suits all of the code. What fails here seems not to be needed.")
-        solved = draft.resolution.versions if draft.resolution else ()
-        if modules := self.survey.undeclared([*solved, *draft.base.first.versions]):
+        solved = draft.resolution.versions if draft.resolution else {}
+        versions = draft.base.first.versions | solved
+        if modules := self.survey.undeclared(versions):
             listed = ", ".join(modules[:20])
             notes.append(f"Imported, and not declared: {listed}. `jaxlock add` adds a package.")
         if not reasons and self.stays(fit.line):
             reasons = [Reason("It is locked there, and nothing new rules that out.")]
-            reasons += fit.reasons()
-        reasons = reasons or self.ranking.reasons(fit)
-        return Outcome(fit, reasons, draft, target, notes, self.attempts.tried)
+            reasons += self.ranking.uses(fit)
+        reasons = [
+            *(reasons or self.ranking.reasons(fit)),
+            *self.ranking.warnings(fit.line, versions),
+        ]
+        lacks = [*gaps.of_line(self.catalog, fit.line, self.ranking)]
+        tried, sets = self.attempts.tried, tuple(self.asked.state.sets)
+        return Outcome(fit, reasons, draft, target, notes, tried, lacks=lacks, sets=sets)
 
     def finish(self, fit: Fit, draft: Draft) -> Outcome:
-        """Lock every target with the draft's versions, and write the project."""
+        """Lock every target with the draft's versions."""
         outcome = self.outcome(fit, draft)
-        if self.options.dry_run or not draft.resolution:
+        if not self.locks or not draft.resolution:
             return outcome
         only = self.choices.target and ("cpu", outcome.target)
         targets = [t for t in self.catalog.targets(fit.line) if not only or t in only]
         bases = {target: self.catalog.record(fit.line, target) for target in targets}
-        before = self.old.records if self.old and self.old.state.terms.line == fit.line else {}
         say(f"Locking {', '.join(targets)}")
+        state, old = self.state(fit, draft, outcome.target), self.attempts.locked_on(fit.line)
         versions = draft.resolution.versions
-        made, notes = records.everywhere(draft.terms, bases.values(), versions, self.index, before)
-        if "cpu" not in made or (only and outcome.target not in made):
+        project, notes = records.of_project(state, bases.values(), versions, self.index, old)
+        made = project.records
+        sets_fail = any(state.sets.values()) and "cpu" not in project.optional
+        if "cpu" not in made or sets_fail or (only and outcome.target not in made):
             self.attempts.note(fit.line, " ".join(notes))
             raise Rejected(" ".join(notes))
-        for target, changes in records.moved(bases, made).items():
-            if nvidia := ", ".join(change for change in changes if change.startswith("nvidia")):
+        lacks = [*gaps.of_lock(bases, made, notes), *outcome.lacks]
+        for target, moved in records.moved(bases, made).items():
+            if nvidia := ", ".join(each for each in moved if each.startswith("nvidia")):
                 notes.append(f"To suit the project, {target} has {nvidia}. {_SMOKE_IT}")
-        state = State(
+        self.project, after = project, project.versions(draft.platform)
+        changed = changes.between(self.old.versions(draft.platform), after) if self.old else []
+        notes = [*outcome.notes, *notes]
+        return replace(outcome, notes=notes, written=True, lacks=lacks, changes=changed)
+
+    def state(self, fit: Fit, draft: Draft, target: str | None) -> State:
+        assert draft.resolution
+        active = [each for _, each in draft.active()]
+        optional = {x.name for x in active if x.sets} - {x.name for x in active if not x.sets}
+        at_urls = draft.resolution.addresses.items()
+        return replace(
+            self.asked.state,
             terms=draft.terms,
-            targets=tuple(made),
-            inputs=self.inputs,
-            target=outcome.target if outcome.target in made else None,
-            choices=schema.plain(self.choices),
-            lists=self.lists,
-            added=self.added,
-            addresses=draft.resolution.addresses,
-            wanted=draft.wanted,
+            target=target,
+            addresses={name: url for name, url in at_urls if name not in optional},
+            optional_addresses={name: url for name, url in at_urls if name in optional},
             supplied=self.survey.supplied,
             tolerated=tuple(sorted({fault.symbol for fault in fit.here})),
-        )
-        folder.write(self.root, Project(state, made))
-        return replace(outcome, notes=[*outcome.notes, *notes], written=True)
+            no_build=self.index.sources.no_build,
+        ).asking_for(draft.wanted)

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from jaxlock._util import files
 from jaxlock.errors import UsageError
+from jaxlock.record import normalise
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Settings:
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
+    flat: tuple[str, ...] = ()
+    """Those of the preferred indexes that are a page or folder of links."""
+    best_match: bool = False
+    no_build: tuple[str, ...] = ()
+    """The packages that must have a wheel, or `:all:`."""
+    may_build: tuple[str, ...] = ()
+    """The exceptions to `:all:`."""
     channel: str | None = None
     proxy: str | None = None
     cert: str | None = None
@@ -37,6 +45,13 @@ def _true(value: object) -> bool:
 
 def _words(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value)) if isinstance(value, list) else tuple(str(value or "").split())
+
+
+def _names(*values: Any) -> tuple[str, ...]:
+    """Return the packages in lists such as pip's only-binary, where `:none:` empties the list."""
+    names = [x for value in values for word in _words(value) for x in word.split(",") if x]
+    start = max((i + 1 for i, name in enumerate(names) if name == ":none:"), default=0)
+    return tuple(map(normalise, names[start:]))
 
 
 def _path(value: str | None) -> str | None:
@@ -95,6 +110,8 @@ def pip() -> Settings:
         extra_indexes=_words(values.get("extra-index-url")),
         find_links=_words(values.get("find-links")),
         no_index=_true(values.get("no-index")),
+        no_build=_names(values.get("only-binary")),
+        may_build=_names(values.get("no-binary")),
         proxy=values.get("proxy"),
         cert=_path(values.get("cert")),
         client_cert=_path(values.get("client-cert")),
@@ -102,24 +119,28 @@ def pip() -> Settings:
     )
 
 
-def _uv_tables() -> Iterator[dict[str, Any]]:
-    """From the least to the most binding."""
+def _uv_tables(project: Path) -> Iterator[tuple[dict[str, Any], Path]]:
+    """From the least to the most binding, each with the folder that its paths start from."""
     if named := os.environ.get("UV_CONFIG_FILE"):
-        yield files.read_toml(Path(named))
+        yield files.read_toml(Path(named)), Path(named).parent
         return
     if _true(os.environ.get("UV_NO_CONFIG")):
         return
     for folder in (Path("/etc"), *_config_folders()):
         if os.path.isfile(folder / "uv" / "uv.toml"):
-            yield files.read_toml(folder / "uv" / "uv.toml")
-    for folder in (Path.cwd(), *Path.cwd().parents):
+            yield files.read_toml(folder / "uv" / "uv.toml"), folder / "uv"
+    for folder in (project, *project.parents):
         if os.path.isfile(folder / "uv.toml"):
-            yield files.read_toml(folder / "uv.toml")
+            yield files.read_toml(folder / "uv.toml"), folder
             return
-        project = folder / "pyproject.toml"
-        if os.path.isfile(project) and b"tool.uv" in project.read_bytes().replace(b"\0", b""):
-            yield files.read_toml(project).get("tool", {}).get("uv", {})
+        path = folder / "pyproject.toml"
+        if os.path.isfile(path) and b"tool.uv" in path.read_bytes().replace(b"\0", b""):
+            yield files.read_toml(path).get("tool", {}).get("uv", {}), folder
             return
+
+
+def _located(place: str, folder: Path) -> str:
+    return place if "://" in place else str(folder / os.path.expanduser(place))
 
 
 def _uv_index(address: str, name: str | None = None) -> str:
@@ -133,15 +154,20 @@ def _uv_index(address: str, name: str | None = None) -> str:
     return address.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
 
 
-def uv() -> Settings:
+def uv(project: Path | None = None) -> Settings:
+    """Its settings for a command in the project's folder, by default the current one."""
     values: dict[str, Any] = {}
-    preferred: list[str] = []
-    for table in _uv_tables():
+    preferred, flat = list[str](), []
+    for table, folder in _uv_tables((project or Path()).absolute()):
         try:
-            values |= table | table.get("pip", {})
+            own = table | table.get("pip", {})
+            values |= own
+            if "find-links" in own:
+                values["find-links"] = [_located(x, folder) for x in _words(own["find-links"])]
             values["index-url"] = values.get("index-url", "").strip()
             for entry in reversed(table.get("index", [])):
-                address = _uv_index(entry["url"], entry.get("name"))
+                address = _uv_index(_located(entry["url"], folder), entry.get("name"))
+                flat += [address] if entry.get("format") == "flat" else []
                 if entry.get("default"):
                     values["index-url"] = address
                 elif not entry.get("explicit"):
@@ -153,7 +179,15 @@ def uv() -> Settings:
             ) from None
     env = os.environ.get
     from_environment = env("UV_DEFAULT_INDEX") or env("UV_INDEX_URL")
+    nothing_built = _true(env("UV_NO_BUILD") or values.get("no-build"))
+    unbuilt = env("UV_NO_BUILD_PACKAGE"), values.get("no-build-package"), values.get("only-binary")
+    built = env("UV_NO_BINARY_PACKAGE"), values.get("no-binary-package"), values.get("no-binary")
     return Settings(
+        flat=tuple(flat),
+        best_match=(env("UV_INDEX_STRATEGY") or values.get("index-strategy"))
+        == "unsafe-best-match",
+        no_build=(":all:",) if nothing_built else _names(*unbuilt),
+        may_build=_names(*built),
         index=_uv_index(from_environment) if from_environment else values.get("index-url") or None,
         index_from_environment=bool(from_environment),
         preferred_indexes=(*map(_uv_index, _words(env("UV_INDEX"))), *preferred),

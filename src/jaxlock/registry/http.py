@@ -1,6 +1,7 @@
 """HTTP and file addresses behind one client, and downloads that resume and check their hash."""
 
 import contextlib
+import hashlib
 import os
 import time
 import warnings
@@ -108,6 +109,12 @@ class Client:
         with self.request("GET", address, **plain) as response:
             length = response.headers.get("Content-Length")
             return int(length) if length else sum(map(len, response.iter_content(_BLOCK)))
+
+    def sha256(self, address: str) -> str:
+        digest = hashlib.sha256()
+        for _, block in self._blocks(address, 0):
+            digest.update(block)
+        return digest.hexdigest()
 
     def download(
         self, address: str, package: Package, path: Path, advance: Callable[[int, str], None]

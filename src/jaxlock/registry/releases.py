@@ -1,27 +1,28 @@
-"""A project's releases on the first index: their days, their files and what they require."""
+"""A project's releases on the user's indexes: their days, their files and what they require."""
 
 import contextlib
 import datetime
 import functools
+import hashlib
 import io
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import HeaderParser
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag, compatible_tags, cpython_tags, mac_platforms
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from jaxlock import platforms
 from jaxlock._util import cache, files
-from jaxlock.errors import JaxlockError
 from jaxlock.formats import filed_under
 from jaxlock.record import Record, Wheel, normalise, numbers
-from jaxlock.registry import index, refusal
-from jaxlock.registry.http import Client, Missing
+from jaxlock.registry import places, refusal
+from jaxlock.registry.http import Client, Missing, local_path
 from jaxlock.registry.index import Link
 from jaxlock.registry.sources import Sources
 
@@ -92,60 +93,81 @@ class Release:
         fitting = [
             (-system.preference[tag], build, number)
             for number, link in enumerate(self.wheels)
-            for _, _, build, tags in [parse_wheel_filename(link.filename)]
+            for build, tags in [_build_and_tags(link.filename.split("-", 2)[2])]
             for tag in tags & system.preference.keys()
         ]
         return self.wheels[max(fitting)[2]] if fitting else None
+
+
+@functools.cache
+def _build_and_tags(ending: str) -> tuple[BuildTag, frozenset[Tag]]:
+    """Read what follows the version in a wheel's name. Few of these differ between releases."""
+    try:
+        return parse_wheel_filename(f"x-0-{ending}")[2:]
+    except ValueError:
+        return (), frozenset()
 
 
 #: A System works out its table of wheel tags on first use, so equal ones are one object.
 _shared_system = functools.cache(System)
 
 
-def _client(sources: Sources) -> contextlib.closing[Client]:
-    return contextlib.closing(Client(sources.for_wheels, sources.index_addresses()))
-
-
 def of(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
     """By version, oldest first. Only `every` includes pre-releases and yanked files."""
-    page = index.project_page(sources.index_addresses()[0], normalise(name))
     found: dict[Version, list[Link]] = defaultdict(list)
-    with _client(sources) as client, refusal.noticed(name, sources):
-        for link in index.links(client, page):
-            parse = parse_wheel_filename if link.filename.endswith(".whl") else parse_sdist_filename
-            with contextlib.suppress(ValueError):  # eggs and installers
-                version = parse(link.filename)[1]
-                if every or not (link.yanked or version.is_prerelease):
-                    found[version].append(link)
+    for link in places.links(normalise(name), sources):
+        with contextlib.suppress(ValueError):  # eggs and installers
+            version = _version_in(link.filename)
+            if every or not (link.yanked or version.is_prerelease):
+                found[version].append(link)
     return {str(v): Release(str(v), tuple(found[v])) for v in sorted(found)}
 
 
+def _version_in(filename: str) -> Version:
+    if filename.endswith(".whl") and filename.count("-") in (4, 5):
+        return _version(filename.split("-")[1])  # a package may have thousands, so tags can wait
+    return parse_sdist_filename(filename)[1]
+
+
+_version = functools.cache(Version)
+
+
 def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
-    """A file as a record names it."""
-    if not link.sha256:
-        raise JaxlockError(
-            f"the index gives no SHA-256 for {link.filename}", "Give another with --index-url."
-        )
-    with _client(sources) as client, refusal.noticed(link.filename, sources):
-        size = link.size or client.size(link.address)
-    return Wheel(name, version, link.filename, link.sha256, size, filed_under(link.address))
+    """A file as a record names it. If its index gives no hash, the file is read for one."""
+    sha256, size = link.sha256, link.size
+    if not (sha256 and size):
+        with places.client(sources) as client, refusal.noticed(link.filename, sources):
+            size = size or client.size(link.address)
+            sha256 = sha256 or client.sha256(link.address)
+    return Wheel(name, version, link.filename, sha256, size, filed_under(link.address))
 
 
 def metadata(wheel: Link, sources: Sources) -> Message:
     """From beside the wheel where the index serves it there, else from inside."""
-    kept = cache.cache_dir() / "metadata" / f"{wheel.sha256 or wheel.filename}.txt"
-    if not kept.exists():
-        with _client(sources) as client, refusal.noticed(wheel.filename, sources):
-            try:
-                with client.request("GET", wheel.address + ".metadata") as response:
-                    text = response.content
-            except Missing:
-                with client.request("GET", wheel.address) as response:
-                    archive = zipfile.ZipFile(io.BytesIO(response.content))
-                names = (n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
-                text = archive.read(min(names, key=len))
-        files.write_text(kept, text.decode(errors="replace"))
+    if path := local_path(wheel.address):
+        return HeaderParser().parsestr(_inside(path).decode(errors="replace"))
+    key = wheel.sha256 or hashlib.sha256(wheel.address.encode()).hexdigest()
+    if not (kept := cache.cache_dir() / "metadata" / f"{key}.txt").exists():
+        with places.client(sources) as client, refusal.noticed(wheel.filename, sources):
+            files.write_text(kept, _download_metadata(client, wheel).decode(errors="replace"))
     return HeaderParser().parsestr(files.read_text(kept))
+
+
+def _download_metadata(client: Client, wheel: Link) -> bytes:
+    try:
+        with client.request("GET", wheel.address + ".metadata") as response:
+            return response.content
+    except Missing:
+        with client.request("GET", wheel.address) as response:
+            return _inside(io.BytesIO(response.content))
+
+
+def _inside(wheel: Path | io.BytesIO) -> bytes:
+    """Return a wheel's METADATA, or nothing if it is damaged, which the resolver will report."""
+    with contextlib.suppress(zipfile.BadZipFile, ValueError), zipfile.ZipFile(wheel) as archive:
+        names = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+        return archive.read(min(names, key=len))
+    return b""
 
 
 def requirements(found: Message) -> list[Requirement]:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -27,6 +27,17 @@ class Transport:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Somewhere to look for releases."""
+
+    address: str | None
+    flat: bool = False
+    """Whether it is one page or folder of links, and not a simple index."""
+    optional: bool = False
+    """Whether to go on without it when it does not answer, as pip does."""
+
+
+@dataclass(frozen=True)
 class Sources:
     """None stands for the client's default, which is looked up only when it is needed."""
 
@@ -35,6 +46,26 @@ class Sources:
     channel: str | None = None
     for_wheels: Transport = field(default_factory=Transport)
     for_conda: Transport = field(default_factory=Transport)
+    order: tuple[Place, ...] = ()
+    """Where a resolver looks, in the client's own order. With none, it has the first index."""
+    best_match: bool = False
+    """Whether the releases of all places count, as in pip, or only the first's that has any."""
+    no_build: tuple[str, ...] = ()
+    """The packages that must not be built from source, or `:all:`."""
+    build_anyway: tuple[str, ...] = ()
+
+    def may_build(self, name: str) -> bool:
+        forbidden = name in self.no_build or ":all:" in self.no_build
+        return not forbidden or name in self.build_anyway
+
+    def places(self) -> list[Place]:
+        order = self.order or tuple(map(Place, self.indexes[:1]))
+        with _FIRST_CALL:
+            return [replace(each, address=each.address or default_index()) for each in order]
+
+    def main_place(self) -> Place | None:
+        """Return the public index, or the mirror that stands for it."""
+        return next((place for place in self.places()[::-1] if not place.optional), None)
 
     def index_addresses(self) -> list[str]:
         with _FIRST_CALL:  # or each thread would start uv to ask
@@ -49,20 +80,19 @@ def configured(
     channel: str | None = None,
     proxy: str | None = None,
     cert: str | None = None,
+    project: Path | None = None,
+    no_build: bool = False,
 ) -> Sources:
-    """The user's sources. Every file is checked by hash, so their order affects only speed."""
-    pip, uv, conda = clients.pip(), clients.uv(), clients.conda()
-    indexes: list[str | None]
-    if index_url:
-        indexes, links = [_address(index_url)], []
-    else:
-        first, second = (
-            (pip, uv) if pip.index_from_environment > uv.index_from_environment else (uv, pip)
-        )
-        named = [*uv.preferred_indexes, first.index or second.index]
-        named += filter(None, [second.index, *uv.extra_indexes, *pip.extra_indexes])
-        indexes = [] if pip.no_index or uv.no_index else [i and _address(i) for i in named]
-        links = [_address(link) for link in (*uv.find_links, *pip.find_links)]
+    """The user's sources, with uv's settings for the `project` folder or else the current one."""
+    pip, uv, conda = clients.pip(), clients.uv(project), clients.conda()
+    order = [Place(_address(index_url))] if index_url else _search_order(pip, uv)
+    # A locked file is checked by hash, so an install may look anywhere, and the extra ones last.
+    extra = [_address(each) for each in uv.extra_indexes if each not in uv.preferred_indexes]
+    indexes = [x.address for x in sorted(order, key=lambda x: x.address in extra) if not x.flat]
+    links = [each.address for each in order if each.flat and each.address]
+    if indexes and not index_url:
+        indexes += map(_address, filter(None, (uv.index, pip.index)))
+    uv_has_several = bool(uv.preferred_indexes or uv.extra_indexes)
     env = os.environ.get
     bundle = env("SSL_CERT_FILE") or env("REQUESTS_CA_BUNDLE") or env("CURL_CA_BUNDLE")
 
@@ -88,7 +118,25 @@ def configured(
         channel and _address(channel),
         transport(uv, pip),
         transport(conda),
+        order=tuple(order) if len(order) > 1 or links else (),
+        best_match=uv.best_match or not uv_has_several,
+        no_build=(":all:",) if no_build else (*uv.no_build, *pip.no_build),
+        build_anyway=() if no_build else (*uv.may_build, *pip.may_build),
     )
+
+
+def _search_order(pip: clients.Settings, uv: clients.Settings) -> list[Place]:
+    """uv puts its other indexes before the main one, and pip puts its own after."""
+    first, second = (
+        (pip, uv) if pip.index_from_environment > uv.index_from_environment else (uv, pip)
+    )
+    named = [*uv.preferred_indexes, *uv.extra_indexes, first.index or second.index]
+    order = [Place(each and _address(each), flat=each in uv.flat) for each in named]
+    order += (Place(_address(each), optional=True) for each in pip.extra_indexes)
+    order = [] if pip.no_index or uv.no_index else order
+    order += (Place(_address(each), True, True) for each in (*uv.find_links, *pip.find_links))
+    firsts = {each.address: each for each in order[::-1]}
+    return [each for each in order if firsts[each.address] is each]
 
 
 def public() -> Sources:

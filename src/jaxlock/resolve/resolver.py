@@ -84,7 +84,9 @@ class Resolver:
         found += [f"--python={self.interpreter or sys.executable}"]
         found += [f"--python-version={self.system.python}"]
         found += [f"--python-platform={_TRIPLES.get(self.system.platform, linux)}"]
-        found += (f"--no-binary={name}" for name in self.from_source)
+        found += (
+            f"--no-binary={name}" for name in self.from_source if self.sources.may_build(name)
+        )
         return found + uv.era_options(self.cutoff, self.undated)
 
 

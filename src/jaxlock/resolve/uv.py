@@ -2,22 +2,18 @@
 
 import contextlib
 import datetime
-import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from jaxlock._util import process
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock.credentials import has_query
 from jaxlock.registry import sources as registries
 
-_LASTING = """\
-[[index]]
-url = {}
-default = true
-cache-control.files = "max-age=365000000, immutable"
-"""
+_LASTING = {"cache-control": {"files": "max-age=365000000, immutable"}}
 
 
 def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
@@ -38,6 +34,7 @@ def run(
     keep_open: Sequence[int] = (),
     lasting: bool = False,
     listed: Iterable[str] = (),
+    main_index_only: bool = False,
 ) -> process.Finished:
     """Settings go through the environment: other users can read a command line.
 
@@ -45,19 +42,55 @@ def run(
     change, uv would build each source release again. `listed` has the requirements that uv reads
     from a file.
     """
-    first = next(iter(sources.index_addresses()), "") if lasting else ""
+    several = bool(sources.order) and not main_index_only
+    settings, logins = _all_indexes(sources) if several else (_main_index(sources, lasting), {})
     # uv's cache keeps a URL's query, which may be a token.
     private = any(has_query(str(text)) for text in (*arguments, *listed))
     with contextlib.ExitStack() as stack:
-        if first.startswith("http"):
+        if settings:
+            import tomli_w
+
             config = stack.enter_context(scratch_dir()) / "uv.toml"
-            address = json.dumps(registries.without_credentials(first))
-            config.write_text(_LASTING.format(address), "utf-8")
+            config.touch(0o600)
+            config.write_text(tomli_w.dumps(settings), "utf-8")
             arguments = [f"--config-file={config}", *arguments]
         cache = stack.enter_context(scratch_dir()) if private else cache_dir()
         command = [registries.uv_program(), "--no-config", "--color=never", *arguments]
-        env = _variables(sources, cache / "uv")
+        env = _variables(sources, cache / "uv") | logins
+        if several:
+            env.pop("UV_DEFAULT_INDEX", None)
         return process.run(command, env=env, check=check, on_line=on_line, keep_open=keep_open)
+
+
+def _main_index(sources: registries.Sources, lasting: bool) -> dict[str, Any]:
+    first = next(iter(sources.index_addresses()), "") if lasting else ""
+    entry = {"url": registries.without_credentials(first), "default": True, **_LASTING}
+    return {"index": [entry]} if first.startswith("http") else {}
+
+
+def _all_indexes(sources: registries.Sources) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return uv's settings for every place in order, and the variables that hold their logins."""
+    from jaxlock.registry.places import answering
+
+    entries, links, logins = list[dict[str, Any]](), [], dict[str, str]()
+    for number, place in enumerate(answering(sources)):
+        parts = urlsplit(place.address or "")
+        if place.flat and place.optional:
+            links.append(parts.geturl())
+            continue
+        address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        entries.append({"name": f"place{number}", "url": address, **_LASTING})
+        if place.flat:
+            entries[-1]["format"] = "flat"
+        elif place != sources.main_place():  # some answer so for every package that they lack
+            entries[-1]["ignore-error-codes"] = [403]
+        for key, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
+            logins |= {f"UV_INDEX_PLACE{number}_{key}": unquote(value)} if value else {}
+    if entries:
+        entries[-1]["default"] = True  # which uv tries last
+    strategy = "unsafe-best-match" if sources.best_match else "first-index"
+    settings = {"index": entries, "find-links": links, "index-strategy": strategy}
+    return settings | ({} if entries else {"no-index": True}), logins
 
 
 def install_into(
@@ -65,7 +98,14 @@ def install_into(
 ) -> process.Finished:
     """Install these packages, and none of their dependencies, into a plain folder."""
     command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
-    return run([*command, "--", *requirements], sources)
+    return run([*command, *build_options(sources), "--", *requirements], sources)
+
+
+def build_options(sources: registries.Sources) -> list[str]:
+    """Return the options that keep uv from building what the user has forbidden."""
+    exceptions = sources.build_anyway if sources.no_build else ()
+    forbidden = (f"--only-binary={name}" for name in sources.no_build)
+    return [*forbidden, *(f"--no-binary={name}" for name in exceptions if name != ":all:")]
 
 
 def _variables(sources: registries.Sources, cache: Path) -> dict[str, str]:

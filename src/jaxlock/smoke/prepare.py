@@ -1,9 +1,11 @@
 """What a smoke run needs besides an environment: pytest, and the tests that are known to fail."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from jaxlock._util import cache
 from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
 from jaxlock.install import pytest_set
@@ -24,4 +26,6 @@ def run(env: Environment, sources: Callable[[], Sources], options: runner.Option
     """Run the suite, allowing for the known defects of the line that has this JAX."""
     if jax := env.importable().get("jax"):
         options = replace(options, defects=Catalog().defects(jax.version, env.target()))
-    return runner.run(env, pytest_for(env, sources), options)
+    has_own = (env.prefix / pytest_set.IN_ENVIRONMENT).is_dir()
+    with contextlib.nullcontext() if has_own else cache.in_use():
+        return runner.run(env, pytest_for(env, sources), options)

@@ -1,15 +1,19 @@
 """How a repository fits one line, and which uses set the bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from jaxlock import api
 from jaxlock.api import release_sets
 from jaxlock.candidates.faults import Fault
 from jaxlock.diagnosis.advice import in_words
 
-#: How many reasons of one kind a report gives.
+#: How many of the reasons that rule out other lines a report gives, on each side.
 SHOWN = 3
+#: `fails`: on this line. `warning`: it fails too, in code that the project can do without.
+#: `blocks_newer` and `blocks_older`: it works on this line, and not on those. `note`: the rest.
+Effect = Literal["fails", "warning", "blocks_newer", "blocks_older", "note"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,12 @@ class Reason:
     """The line number."""
     symbol: str | None = None
     package: str | None = None
+    effect: Effect = "note"
+
+
+def reason_for(fault: Fault, line: str, effect: Effect) -> Reason:
+    works = f", which works in {_working(fault, line)}" if fault.lacking else ""
+    return Reason(f"{fault}{works}.", fault.file, fault.line, fault.symbol, fault.package, effect)
 
 
 @dataclass(frozen=True)
@@ -59,18 +69,23 @@ class Fit:
         return _ends(run) if self.fits and run else (None, None)
 
     def reasons(self) -> Iterator[Reason]:
-        """Yield what fails on the line, and then what fails just outside its run of releases."""
+        """Yield all that fails on the line, and then what fails just outside its releases."""
         run, here = self.releases(), self.here
-        edges = api.load().bit(self.line), release_sets.previous(run), release_sets.following(run)
-        said: set[Fault] = set()
-        for edge in edges:
-            at_edge = {fault.symbol: fault for fault in self.faults[::-1] if fault.failing & edge}
-            shown = [x for x in reversed(at_edge.values()) if edge & run or x not in here]
-            for fault in (fault for fault in shown[:SHOWN] if fault not in said):
-                said.add(fault)
-                works = f", which works in {_working(fault, self.line)}" if fault.lacking else ""
-                message = f"{fault}{works}."
-                yield Reason(message, fault.file, fault.line, fault.symbol, fault.package)
+        for fault in _first_of_each(here):
+            needed = fault.at_import or not fault.package
+            yield reason_for(fault, self.line, "fails" if needed else "warning")
+        edges: dict[Effect, int] = {"blocks_older": release_sets.previous(run)}
+        edges["blocks_newer"] = release_sets.following(run)
+        for effect, edge in edges.items():
+            beyond = (x for x in self.faults if x.failing & edge and x not in here)
+            yield from (reason_for(x, self.line, effect) for x in _first_of_each(beyond)[:SHOWN])
+
+
+def _first_of_each(faults: Iterable[Fault]) -> list[Fault]:
+    by_symbol: dict[str, Fault] = {}
+    for fault in faults:
+        by_symbol.setdefault(fault.symbol, fault)
+    return [*by_symbol.values()]
 
 
 def _ends(run: int) -> tuple[str | None, str | None]:

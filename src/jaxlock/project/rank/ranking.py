@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
@@ -15,7 +16,10 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
 from jaxlock.libraries import NUMERICAL
 from jaxlock.project.rank import dependencies
-from jaxlock.project.rank.fit import SHOWN, Fit, Reason
+from jaxlock.project.rank.fit import SHOWN, Effect, Fit, Reason, reason_for
+from jaxlock.project.read.survey import Survey
+from jaxlock.project.solve import pythons
+from jaxlock.project.solve.draft import platform_for
 from jaxlock.project.solve.urls import Fetched
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.requirement import Requirement
@@ -25,22 +29,46 @@ class Ranking:
     def __init__(
         self,
         catalog: Catalog,
-        uses: list[api.Use],
-        requirements: Sequence[Requirement],
-        index: PackageIndex | None,
+        survey: Survey,
+        index: PackageIndex | None = None,
         fetched: Sequence[Fetched] = (),
-        floors: Sequence[Requirement] = (),
+        python: str | None = None,
     ) -> None:
-        """With no `index`, the dependencies' source is not read."""
-        self._catalog, self._index, self._own_faults = catalog, index, Fault.among(uses)
+        """With no `index`, the dependencies' source is not read. `python` is the user's choice."""
+        self._catalog, self._index, self._code, self._python = catalog, index, survey.code, python
+        uses, floors = survey.code.main.uses, survey.floors()
+        self._own_faults = Fault.among(uses)
         self._floors = [each for each in floors if each.name not in NUMERICAL]
         self._has_core = any(not is_peripheral(use.file) for use in uses)
-        named = (each for each in (*requirements, *floors) if each.name and not each.left_out)
+        named = (
+            each for each in (*survey.requirements, *floors) if each.name and not each.left_out
+        )
         self._requirements = [each for each in named if each.role != "optional"]
         self._lines, self._fetched = catalog.lines(), fetched
         #: The pin or cap on JAX that says most, and the line that it points to.
-        self.pin, self.pinned_line = _pin_on_jax(requirements, self._lines)
+        self.pin, self.pinned_line = self._pin_on_jax(survey.requirements)
         self.fit = functools.cache(self._fit)
+
+    def _pin_on_jax(
+        self, requirements: Sequence[Requirement]
+    ) -> tuple[Requirement | None, str | None]:
+        on_jax = (x for x in requirements if x.name in ("jax", "jaxlib") and not x.left_out)
+        pins = [(each, _line_of(each, self._lines)) for each in on_jax if _caps(each)]
+
+        def rank(pair: tuple[Requirement, str]) -> tuple[object, ...]:
+            # Where markers give each Python its own pin, the newest is the one that is kept up.
+            pin, age = pair[0], self._lines.index(pair[1]) if pair[0].marker else -1
+            return pin.role == "optional", pin.name, "==" not in pin.specifier, age
+
+        return min((pair for pair in pins if self._applies(*pair)), key=rank, default=(None, None))
+
+    def _applies(self, each: Requirement, line: str) -> bool:
+        """Whether its marker holds here, with the Python that the project would get on a line."""
+        if not each.marker:
+            return True
+        base = self._catalog.record(line, "cpu")
+        python = self._python or pythons.choose(base, self._requirements, None)[0]
+        return each.applies(platform_for(base), python)
 
     def candidates(self, lines: Sequence[str]) -> Iterator[Fit]:
         """Yield the lines, best first. Dependencies are fetched only as far as the caller reads."""
@@ -51,7 +79,8 @@ class Ranking:
             """Count them. Where every line has some, those in tests and examples weigh least."""
             files = {x.symbol: x.file for x in self._own_faults if x.fails_on(line)}
             files |= {x.text: x.file for x in self.hard_conflicts(line) if x in self._floors}
-            return bool(files), sum(not is_peripheral(file) for file in files.values()), len(files)
+            in_core = sum(not is_peripheral(file) for file in files.values())
+            return self._is_below_the_floor(line), bool(files), in_core, len(files)
 
         @functools.cache
         def conflicts(line: str) -> tuple[int, ...]:
@@ -68,6 +97,11 @@ class Ranking:
             yield from sorted(unfit, key=lambda fit: len(fit.here))
             # What the code suits best shows its age, so the other lines are tried outward from it.
             centre = position(self.pinned_line or alike[0])
+
+    def _is_below_the_floor(self, line: str) -> bool:
+        """Whether only examples and notebooks would take the project below the JAX it asks for."""
+        on_jax = (x for x in self._unmet(line) if x.name == "jax" and not _caps(x))
+        return self._code.only_side and any(on_jax)
 
     def _by_dependencies(self, lines: Iterable[str], unfit: list[Fit]) -> Iterator[Fit]:
         """Yield clean lines first. Those on which a dependency fails to import go into `unfit`."""
@@ -102,7 +136,7 @@ class Ranking:
             span = table.libraries.get(each.package) if table and not each.address else None
             working = span.installable if span else []
             working = [line] if each.name in ("jax", "jaxlib") else working
-            if working and not any(map(each.allows, working)):
+            if working and not any(map(each.allows, working)) and self._applies(each, line):
                 yield each
 
     def is_ignorable(self, fit: Fit) -> bool:
@@ -114,32 +148,70 @@ class Ranking:
         exact = pin.specifier.removeprefix("==") if pin and pin.name == "jax" else ""
         ruling_out = (fault for fault in fit.here if fault.at_import or not fault.package)
         running = (fault for fault in ruling_out if fault.at_import or not fault.fails_on(exact))
-        return all(self._has_core and not x.package and is_peripheral(x.file) for x in running)
+        return all(not fault.package and self._can_do_without(fault.file) for fault in running)
+
+    def _can_do_without(self, file: str) -> bool:
+        return self._code.only_side or (self._has_core and is_peripheral(file))
 
     def reasons(self, fit: Fit) -> list[Reason]:
         """Return why this line ranks where it does."""
-
-        def because(each: Requirement, verb: str, effect: str) -> Reason:
-            message = f"{each.place} {verb} {each.text}, which {effect}."
-            return Reason(message, each.file, each.line, package=each.name)
-
         position, reasons = self._lines.index(fit.line), []
         newer = self._lines[position - 1] if position else None
         if self.pin:
-            reasons.append(because(self.pin, "asks for", f"points to line {self.pinned_line}"))
+            reasons.append(self._pins_reason("note"))
         elif newer:
-            here = self.soft_conflicts(fit.line)
-            against = self.hard_conflicts(newer)
-            against += (each for each in self.soft_conflicts(newer) if each not in here)
-            reasons += (because(each, "asks for", f"fails on {newer}") for each in against[:SHOWN])
-        reasons += fit.reasons()
+            reasons += self._requirements_against(newer, fit.line)[:SHOWN]
+        reasons += self.uses(fit)
         if not fit.fits and self._floors:  # what rules out the lines that JAX's names allow
             clean = (line for line in self._lines if self.fit(line).fits)
             unmet = {x: at for at in clean for x in self.hard_conflicts(at) if x in self._floors}
-            reasons += (because(each, "needs", f"fails on {line}") for each, line in unmet.items())
+            reasons += (
+                _because(x, "needs", f"fails on {at}", "blocks_older") for x, at in unmet.items()
+            )
         if not reasons and newer:
-            reasons += self.fit(newer).reasons()
-        return reasons or [Reason("Nothing in the repository rules out the newest line.")]
+            reasons += self.against(newer, fit.line)[:SHOWN]
+        elif not reasons:
+            reasons.append(Reason("Nothing in the repository rules out the newest line."))
+        return reasons
+
+    def uses(self, fit: Fit) -> list[Reason]:
+        """Return the fit's own reasons, with what fails as a warning if it seems not to matter."""
+        harmless = not fit.fits and self.is_ignorable(fit)
+        return [
+            replace(x, effect="warning") if harmless and x.effect == "fails" else x
+            for x in fit.reasons()
+        ]
+
+    def warnings(self, line: str, versions: Mapping[str, str]) -> Iterator[Reason]:
+        """Yield what fails on a line in examples and other code that the rest does not import."""
+        side = self._code.side
+        failing = (fault for fault in Fault.among(side.uses) if fault.fails_on(line))
+        yield from (reason_for(fault, line, "warning") for fault in failing)
+        for what, use in side.hints.missing(versions):
+            message = f"{use.file}:{use.line} uses {what}."
+            yield Reason(message, use.file, use.line, use.symbol.name, effect="warning")
+
+    def against(self, other: str, line: str) -> list[Reason]:
+        """Return what keeps the project from moving from its line to another."""
+        effect: Effect = "blocks_newer" if Version(other) > Version(line) else "blocks_older"
+        faults = (fault for fault in self.fit(other).here if not fault.fails_on(line))
+        uses = [reason_for(fault, line, effect) for fault in faults]
+        pins = [self._pins_reason(effect)] if self.pin and self.pinned_line != other else []
+        asked = self._requirements_against(other, line)
+        return [*uses, *pins, *(x for x in asked if not pins or x.package not in ("jax", "jaxlib"))]
+
+    def _pins_reason(self, effect: Effect) -> Reason:
+        assert self.pin
+        return _because(self.pin, "asks for", f"points to line {self.pinned_line}", effect)
+
+    def _requirements_against(self, other: str, line: str) -> list[Reason]:
+        effect: Effect = "blocks_newer" if Version(other) > Version(line) else "blocks_older"
+        here = self.soft_conflicts(line)
+        unmet = [
+            *self.hard_conflicts(other),
+            *(x for x in self.soft_conflicts(other) if x not in here),
+        ]
+        return [_because(each, "asks for", f"fails on {other}", effect) for each in unmet]
 
     @functools.cached_property
     def _others(self) -> list[Requirement]:
@@ -168,19 +240,18 @@ def _caps(each: Requirement) -> list[Specifier]:
     return [s for s in SpecifierSet(each.specifier) if s.operator in ("==", "~=", "<", "<=")]
 
 
-def _pin_on_jax(
-    requirements: Sequence[Requirement], lines: list[str]
-) -> tuple[Requirement | None, str | None]:
-    """Return the pin or cap on jax or jaxlib that says most, and the line of its time."""
-    pins = [x for x in requirements if x.name in ("jax", "jaxlib") and _caps(x) and not x.left_out]
-    if not pins:
-        return None, None
-    pin = min(pins, key=lambda x: (x.role == "optional", x.name, "==" not in x.specifier))
+def _because(each: Requirement, verb: str, result: str, effect: Effect) -> Reason:
+    message = f"{each.place} {verb} {each.text}, which {result}."
+    return Reason(message, each.file, each.line, package=each.name, effect=effect)
+
+
+def _line_of(pin: Requirement, lines: list[str]) -> str:
+    """Return the newest line that a pin or cap allows, or else the line of its time."""
     if inside := [line for line in lines if pin.allows(line)]:
-        return pin, inside[0]
+        return inside[0]
     known = [r.version for r in api.load().releases if pin.allows(r.version)]
     asked = release_of(known[-1] if known and pin.name == "jax" else _caps(pin)[0].version)
     # The first line of its series that is not older. jaxlib 0.1 went with jax 0.2.
     series = [x for x in lines if series_of(x) == max(asked.release[:2], (0, 2))]
     newer = [line for line in series or lines if Version(line) >= asked]
-    return pin, newer[-1] if newer else (series or lines)[0]
+    return newer[-1] if newer else (series or lines)[0]

@@ -1,111 +1,120 @@
 """What a repository's Python files and notebooks use of JAX, and what else they import."""
 
-import ast
-import json
 import re
 import sys
-import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import api
+from jaxlock.api.paths import is_peripheral
 from jaxlock.errors import UsageError
-from jaxlock.project.read import tree, well_known
+from jaxlock.libraries import LIBRARIES
+from jaxlock.project.read import notebook, python_floor, side_code, tree, well_known
+from jaxlock.project.read.declared import script, shell
 from jaxlock.project.read.version_hints import VersionHints
+from jaxlock.requirement import Requirement
 
 _IMPORT = re.compile(r"\n[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+)(?=[\n#;]|$))")
-_PIP = re.compile(r"\s*[!%]\s*(?:python3? -m |uv )?pip3? +(?:-q +)?install +(.*)")
-_MAGIC = re.compile(r"(\s*)(?:[\w, ]+= *)?[!%]")
-_PYTHON_CELLS = re.compile(r"%%(time|timeit|capture|prun|writefile .*\.py)\b")
+_OF_JAX = {"jax", *(each.module for each in LIBRARIES if not each.numerical)}
+
+
+@dataclass
+class Part:
+    """What some of a repository's files need."""
+
+    uses: list[api.Use] = field(default_factory=list)
+    hints: VersionHints = field(default_factory=VersionHints)
+    imports: dict[str, str] = field(default_factory=dict)
+    """The modules that are not the repository's or Python's, each with a file that imports it."""
+    inline: list[Requirement] = field(default_factory=list)
+    """What its notebooks install, and what its scripts' headers declare."""
+    pythons: dict[int, Requirement] = field(default_factory=dict)
+    """By minor version, a place that needs at least that Python."""
 
 
 @dataclass
 class Code:
-    uses: list[api.Use] = field(default_factory=list)
-    imports: dict[str, str] = field(default_factory=dict)
-    """The modules that are not the repository's or Python's, each with a file that imports it."""
-    installs: list[tuple[str, str]] = field(default_factory=list)
-    """The arguments of each `pip install` in a notebook, with its place."""
+    main: Part = field(default_factory=Part)
+    side: Part = field(default_factory=Part)
+    """Examples, demos, notebooks and experimental folders. They warn, and do not choose a line."""
     unread: list[str] = field(default_factory=list)
-    hints: VersionHints = field(default_factory=VersionHints)
+    only_side: bool = False
+    """Whether nothing else uses JAX, so that those are in `main` after all."""
+
+    @property
+    def uses(self) -> list[api.Use]:
+        return [*self.main.uses, *self.side.uses]
+
+    @property
+    def imports(self) -> dict[str, str]:
+        return dict(sorted((self.side.imports | self.main.imports).items()))
+
+
+@dataclass
+class _File:
+    source: str
+    imports: list[str]
+    cells: notebook.Notebook | None = None
 
 
 def read(root: Path, paths: list[Path]) -> Code:
-    code, index, own = Code(), api.load(), {root.name} - well_known.PACKAGES.keys()
-    for path in paths:
-        kind = path.suffix.lower()
-        if kind not in (".py", ".ipynb"):
-            continue
-        file = path.relative_to(root).as_posix()
-        own.update(file.removesuffix(path.suffix).split("/"))
+    code, files, own = Code(), dict[str, _File](), {root.name} - well_known.PACKAGES.keys()
+    for path in (path for path in paths if path.suffix.lower() in (".py", ".ipynb")):
+        name = path.relative_to(root).as_posix()
+        own.update(name.removesuffix(path.suffix).split("/"))
         try:
-            source = tree.source(path)
-            if kind == ".py":
-                code.uses += api.scan(source, index, file)
-                code.hints.read(source, file)
-            else:
-                source = _notebook(source, file, code)
-        except SyntaxError as error:
-            code.unread.append(f"{file}:{error.lineno or 1} was not read: {error.msg}")
-            continue
+            files[name] = _load(path, name)
         except UsageError as error:
-            code.unread.append(f"{file} was not read: {error}")
-            continue
-        for single, several in _IMPORT.findall("\n" + source):
-            for module in [single] if single else re.findall(r"(?:^|,) *(\w+)", several):
-                code.imports.setdefault(module, file)
-    foreign = code.imports.keys() - own - sys.stdlib_module_names
-    code.imports = {module: code.imports[module] for module in sorted(foreign)}
+            code.unread.append(f"{name} was not read: {error}")
+    side = side_code.find({name: file.source for name, file in files.items()})
+    core = (file for name, file in files.items() if name not in side and not is_peripheral(name))
+    code.only_side = bool(side) and not any(_OF_JAX.intersection(file.imports) for file in core)
+    ignored = own | sys.stdlib_module_names
+    for name, file in files.items():
+        part = code.side if name in side and not code.only_side else code.main
+        try:
+            code.unread += file.cells.unread if file.cells else ()
+            _scan(name, file, part, root, ignored)
+        except SyntaxError as error:
+            code.unread.append(f"{name}:{error.lineno or 1} was not read: {error.msg}")
     return code
 
 
-def _notebook(text: str, file: str, code: Code) -> str:
-    """Scan the cells as one program, since they share their names, and return that program."""
-    try:
-        document = json.loads(text)
-        in_sheets = (cell for sheet in document.get("worksheets", ()) for cell in sheet["cells"])
-        cells = document.get("cells") or [*in_sheets]
-        numbered = (pair for pair in enumerate(cells, 1) if pair[1]["cell_type"] == "code")
-        sources = [(n, "".join(x.get("source", x.get("input", "")))) for n, x in numbered]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise UsageError("it is not a notebook's JSON") from None
-    program: list[str] = []
-    places: list[tuple[str, int]] = []
-    for number, source in sources:
-        place, lines = f"{file}, cell {number}", source.replace("\r\n", "\n").split("\n")
-        code.installs += ((place, found[1]) for found in map(_PIP.match, lines) if found)
-        if source.lstrip().startswith("%%") and not _PYTHON_CELLS.match(source.lstrip()):
-            continue
-        if not _parses(lines) and not _parses(lines := _without_magics(lines)):
-            code.unread.append(f"{place} was not read: it is not Python")
-            continue
-        program += lines
-        places += ((place, line) for line in range(1, len(lines) + 1))
+def _load(path: Path, name: str) -> _File:
+    source, cells = tree.source(path), None
+    if path.suffix.lower() == ".ipynb":
+        cells = notebook.read(source, name)
+        source = "\n".join(cells.program)
+    imports = []
+    for single, several in _IMPORT.findall("\n" + source):
+        imports += [single] if single else re.findall(r"(?:^|,) *(\w+)", several)
+    return _File(source, imports, cells)
+
+
+def _scan(name: str, file: _File, part: Part, root: Path, ignored: Collection[str]) -> None:
+    def place(line: int) -> tuple[str, int]:
+        return file.cells.places[line - 1] if file.cells else (name, line)
 
     def placed(use: api.Use) -> api.Use:
-        place, lineno = places[use.line - 1]
-        return replace(use, file=place, line=lineno)
+        cell, line = place(use.line)
+        return replace(use, file=cell, line=line) if file.cells else use
 
-    whole = "\n".join(program)
-    code.uses += map(placed, api.scan(whole, api.load(), file))
-    code.hints.read(whole, file, placed)
-    return whole
-
-
-def _without_magics(lines: list[str]) -> list[str]:
-    found, continued = [], False
-    for line in lines:
-        magic = _MAGIC.match(line) or re.match(r"(\s*)(?:\?.*|[\w.]+\?+\s*)$", line)
-        found.append("" if continued else f"{magic[1]}pass" if magic else line)
-        continued = bool(magic or continued) and line.endswith("\\")
-    return found
-
-
-def _parses(lines: list[str]) -> bool:
+    for cell, commands in file.cells.scripts if file.cells else ():
+        part.inline += shell.installs(commands, cell, (root / name).parent, root)
+    header = None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse("\n".join(lines))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
+        header = script.read(file.source, name)
+        part.inline += header or ()
+    except UsageError as error:
+        part.inline.append(Requirement("# /// script", name).without(f"jaxlock {error}."))
+    part.uses += map(placed, api.scan(file.source, api.load(), name))
+    part.hints.read(file.source, name, placed)
+    for minor, floor in python_floor.floors(file.source, name):
+        cell, line = place(floor.line or 1)
+        part.pythons.setdefault(minor, replace(floor, file=cell, line=line))
+    # A header says all that its script needs.
+    for module in (x for x in file.imports if header is None or x == "pkg_resources"):
+        # setup.py is never run, and its tools are the builder's to supply.
+        if module not in ignored and (module, name) != ("pkg_resources", "setup.py"):
+            part.imports.setdefault(module, name)

@@ -1,15 +1,26 @@
 """Everything that `init` reads of a repository."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from jaxlock.candidates.faults import Fault
 from jaxlock.catalog import Catalog
+from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.libraries import IN_LINES
 from jaxlock.project.read import code, declared, tree, well_known
 from jaxlock.project.read.declared import locks
+from jaxlock.project.store.state import Choices, State, inputs_digest
 from jaxlock.record import Record
-from jaxlock.requirement import Requirement, from_command_line, parse
+from jaxlock.requirement import COMMAND_LINE, Requirement, as_flags, from_command_line, parse
+
+_INSTRUCTIONS = re.compile(
+    r"(?i)(docker|container)file.*|.*\.(dockerfile|def|sh)|(readme|install)\.\w+"
+)
+_PIN = re.compile(r"\bjax(lib)?(\[[\w, -]{0,50}\])?[\"']?==?\d+\.\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -20,9 +31,61 @@ class Survey:
     """The versions in the project's own uv.lock or the like."""
     supplied: tuple[str, ...] = ()
     """The modules for which a check needed another package."""
+    written: tuple[Requirement, ...] = ()
+    """The requirements in the repository's files, and not those that its code implies."""
+    files: tuple[Path, ...] = ()
+    """The files that they came from, and the others that might have had some."""
+    notes: tuple[str, ...] = ()
 
     def floors(self) -> list[Requirement]:
-        return [*self.code.hints.floors(self.requirements)]
+        pythons = self.code.main.pythons
+        newest = [pythons[max(pythons)]] if pythons else []
+        return [*self.code.main.hints.floors(self.requirements), *newest]
+
+    def digest(self, choices: Choices, with_secrets: bool = False) -> str:
+        """Return `State.inputs`. It has no places, so moving code about is no change.
+
+        A weak password could be guessed from a digest of it, but old projects have such digests.
+        """
+        asked = {
+            (
+                each.text if with_secrets else without_secrets(each.text),
+                " ".join([each.role, *each.sets]) if each.role == "required" else each.role,
+            )
+            for each in self.requirements
+            if each.file != COMMAND_LINE
+        }
+        return inputs_digest(asked, {x.symbol for x in Fault.among(self.code.uses)}, choices)
+
+    @property
+    def optional_sets(self) -> list[str]:
+        return sorted({name for each in self.requirements for name in each.sets})
+
+    def choosing(self, sets: Collection[str], removed: Collection[str] = ()) -> "Survey":
+        """Return it with these optional sets required, and with the `removed` left out.
+
+        Each of those is a name, or else a set and a name, as in `group:dev pytest`.
+        """
+
+        def chosen(each: Requirement) -> Requirement:
+            own = [x for x in each.sets if x in sets and not each.left_out]
+            kept = tuple(x for x in own if f"{x} {each.name}" not in removed)
+            is_base = each.role == "required" and not each.sets
+            if (own and not kept) or (is_base and each.name in removed):
+                return each.without(
+                    "`jaxlock remove` took it out, and `jaxlock add` brings it back."
+                )
+            return replace(each, role="required", sets=kept) if kept else each
+
+        requirements, written = (tuple(map(chosen, x)) for x in (self.requirements, self.written))
+        return replace(self, requirements=requirements, written=written)
+
+    def require_sets(self, sets: Iterable[str]) -> None:
+        if unknown := [name for name in sets if name not in self.optional_sets]:
+            has = ", ".join(as_flags([name]) for name in self.optional_sets) or "none"
+            flags = as_flags(unknown[:1])
+            message = f"the project has no {flags.removeprefix('--')}; it has {has}"
+            raise UsageError(message, f"`jaxlock add {flags} PACKAGE` makes it.")
 
     def with_floors(self, base: Record) -> list[Requirement]:
         """Return the requirements, and the floors that the line's own releases do not meet."""
@@ -53,7 +116,7 @@ class Survey:
         ]
         if optional and (module not in well_known.PACKAGES or "optional" in roles):
             _, position = min(optional)
-            taken = replace(requirements[position], role="required")
+            taken = replace(requirements[position], role="required", sets=())
             requirements[position] = taken.changed("It is optional, and the check needs it.")
         elif module in well_known.PACKAGES:
             requirements.append(_for_import(module, self.code))
@@ -78,21 +141,34 @@ def _vagueness(each: Requirement) -> tuple[bool, ...]:
     return each.role == "optional", each.accelerator == "cuda", not each.is_lines_own
 
 
-def survey(root: Path, lists: Sequence[Path], extra: Sequence[str]) -> Survey:
+def of_project(root: Path, state: State) -> Survey:
+    """Read the repository of a locked project, as `init` would with no flag."""
+    read = survey(root, [root / name for name in state.lists], state.added, state.added_to)
+    return read.choosing(state.sets, state.removed)
+
+
+def survey(
+    root: Path,
+    lists: Sequence[Path],
+    extra: Sequence[str],
+    extra_in_sets: Mapping[str, Sequence[str]] = {},
+) -> Survey:
     """Read a repository. `lists` replace its own files of requirements, and `extra` adds some."""
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder", "Give the folder of a repository.")
-    paths = [*tree.walk(root)]
+    notes: list[str] = []
+    paths = [*tree.walk(root, notes)]
     scanned, asked = code.read(root, paths), declared.read(root, paths, lists)
     if not asked and not any(path.suffix.lower() in (".py", ".ipynb") for path in paths):
         tip = "Give the folder of a repository."
         raise UsageError(f"{root} has no Python file, notebook or list of dependencies", tip)
-    if not asked:  # a notebook installs only what Colab lacks, so its imports count too
-        asked = declared.from_notebooks(scanned.installs)
-        known = (module for module in scanned.imports if module in well_known.PACKAGES)
-        rest = [x for x in known if not any(well_known.supplies(y.package, x) for y in asked)]
-        asked += (_for_import(module, scanned) for module in rest)
-    asked += map(from_command_line, extra)
+    declares = declared.names_a_package(asked) or bool(lists and asked)
+    inline, passed_over = _inline(scanned, declares)
+    asked = declared.distinct([*asked, *([] if lists else inline)])
+    written = tuple(asked)
+    asked += [*_implied(scanned, asked, declares), *map(from_command_line, extra)]
+    for name, texts in extra_in_sets.items():
+        asked += (replace(from_command_line(text), role="optional", sets=(name,)) for text in texts)
     locked = [] if lists else locks.read(root, paths)
     # The lock's jax points to a line as a pin does, unless the requirements have moved on since.
     for each in (each for each in locked if each.name in ("jax", None)):
@@ -101,8 +177,60 @@ def survey(root: Path, lists: Sequence[Path], extra: Sequence[str]) -> Survey:
         else:
             asked.append(each.without("The requirements have moved on since that lock."))
             locked = []
-    versions = {each.name: each.specifier[2:] for each in locked if each.name}
-    return Survey(scanned, (*asked, *scanned.hints.caps(asked)), versions)
+    if not any(_is_pin_on_jax(each) for each in asked):
+        pins = [(each.place, each.text) for each in passed_over if _is_pin_on_jax(each)]
+        pins += _pins_in_instructions(root, paths)
+        notes += (
+            f"{place} has {pin}, which did not count. --line takes it." for place, pin in pins[:3]
+        )
+    sources = {root / each.file.partition(", cell ")[0] for each in written}
+    return Survey(
+        scanned,
+        (*asked, *scanned.main.hints.caps(asked)),
+        locked={each.name: each.specifier[2:] for each in locked if each.name},
+        written=written,
+        files=tuple(sorted({*sources, *(x.path for x in declared.candidates(root, paths))})),
+        notes=(*scanned.unread, *notes),
+    )
+
+
+def _is_pin_on_jax(each: Requirement) -> bool:
+    return each.name in ("jax", "jaxlib") and bool(re.search("==|~=|<", each.specifier))
+
+
+def _inline(scanned: code.Code, declares: bool) -> tuple[list[Requirement], list[Requirement]]:
+    """Return the requirements of notebooks and script headers that count, and the others."""
+    main, side = scanned.main.inline, scanned.side.inline
+    if declares:
+        return [replace(each, role="optional") for each in main if _is_pin_on_jax(each)], side
+    of_jax = [each for each in side if each.is_lines_own or each.name in IN_LINES]
+    bounds = [each for each in of_jax if re.search("==|~=|<", each.specifier)] if main else []
+    return [*main, *(each for each in side if each not in bounds)], bounds
+
+
+def _implied(scanned: code.Code, asked: list[Requirement], declares: bool) -> Iterator[Requirement]:
+    """Yield the well-known packages that the code imports, where its files cannot be relied on.
+
+    A notebook installs only what Colab lacks, and setuptools was once part of every environment.
+    """
+    for module in (module for module in scanned.imports if module in well_known.PACKAGES):
+        supplying = [each for each in asked if well_known.supplies(each.package, module)]
+        if module == "pkg_resources":
+            used = module in scanned.main.imports or not declares
+            own = (x for x in supplying if x.name == "setuptools" and x.role == "required")
+            if used and all(each.allows("80.9.0") and each.allows("999") for each in own):
+                yield _for_import(module, scanned)
+        elif not declares and not supplying:
+            yield _for_import(module, scanned)
+
+
+def _pins_in_instructions(root: Path, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
+    """Yield the place and text of a pin on JAX in each Dockerfile, shell script and README."""
+    for path in paths:
+        if _INSTRUCTIONS.fullmatch(path.name) and len(path.parts) <= len(root.parts) + 2:
+            with contextlib.suppress(UsageError):
+                if pin := _PIN.search(text := tree.text(path)):
+                    yield f"{tree.shown(path, root)}:{tree.line_of(text, pin[0])}", pin[0]
 
 
 def _for_import(module: str, scanned: code.Code) -> Requirement:

@@ -4,10 +4,11 @@ import contextlib
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from jaxlock import api
+from jaxlock._util.versions import release_of
 from jaxlock.api import release_sets
 from jaxlock.libraries import INDEXED
 from jaxlock.requirement import Requirement, parse
@@ -66,6 +67,13 @@ class VersionHints:
                 version, gone = _version(package, removed), use.missing(removed) or use.symbol
                 cap = parse(f"{package}<{version}", use.file, use.line)
                 yield cap.changed(f"The code uses {gone.name}, which {package} {version} removed.")
+
+    def missing(self, versions: Mapping[str, str]) -> Iterator[tuple[str, api.Use]]:
+        """Yield the uses of names that these versions have lost, each with a sentence's end."""
+        for package, (removed, use) in sorted(self.first_removed.items()):
+            version, gone = _version(package, removed), use.missing(removed) or use.symbol
+            if release_of(versions.get(package, "0")) >= release_of(version):
+                yield f"{gone.name}, which {package} {version} removed", use
 
     def floors(self, declared: Collection[Requirement]) -> Iterator[Requirement]:
         """Yield a lower bound for each package, unless a declared cap is below it."""

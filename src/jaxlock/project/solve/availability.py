@@ -4,10 +4,8 @@ import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from packaging.markers import Marker
 from packaging.version import Version
 
-from jaxlock import platforms
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.solve.draft import Draft
 from jaxlock.project.store.state import Choices
@@ -26,14 +24,13 @@ def look_up(
     A floor is a requirement's oldest recent release. A resolver would otherwise go back by years.
     """
     system, floors, preferred = draft.system, dict[str, str](), dict(preferred)
-    values = platforms.marker_values(draft.platform, f"{system.python}.0") | {"extra": ""}
     locked = draft.base.on(draft.platform).python_packages
     unmet = [
         (position, each)
         for position, each in draft.active()
         if each.role == "required"
         and not each.address
-        and (not each.marker or Marker(each.marker).evaluate(values))
+        and each.applies(draft.platform, system.python)
         and not (each.name in locked and each.allows(locked[each.name]))
     ]
     in_parallel(index.all_releases, [*{each.name for _, each in unmet}])
@@ -48,14 +45,15 @@ def look_up(
                 preferred.setdefault(name, nearest.version)
         if not usable:
             continue
-        draft = _admitting(draft, each, usable[-1], choices)
+        if name not in draft.terms.undated:
+            draft = _admitting(draft, each, usable[-1], choices)
         newest = next((r for r in usable if r.is_within(draft.base.request.cutoff)), usable[-1])
+        newest = next((r for r in usable if r.version == preferred.get(name)), newest)
         if not newest.wheel_for(system):
             terms = replace(draft.terms, from_source=(*draft.terms.from_source, name))
             draft = replace(draft, terms=terms)
         if name not in locked and not choices.cutoff:
-            day = next((r for r in usable if r.version == preferred.get(name)), newest).day
-            floors[name] = [r for r in usable if r.day >= day - _RECENT][-1].version
+            floors[name] = [r for r in usable if r.day >= newest.day - _RECENT][-1].version
     return draft, floors, preferred
 
 
@@ -68,7 +66,8 @@ def _relaxed(
     if others:
         return each.changed("The index has no such release.", "")
     if index.all_releases(each.package):
-        return each.without(f"It has no wheel for Python {python}.")
+        unbuilt = "" if index.sources.may_build(each.package) else ", and building is turned off"
+        return each.without(f"It has no wheel for Python {python}{unbuilt}.")
     return each.without("The index does not have it.")
 
 

@@ -10,7 +10,7 @@ from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import Choices, Terms
 from jaxlock.record import INSTALLERS, Record, importable
 from jaxlock.registry.releases import System
-from jaxlock.requirement import Requirement
+from jaxlock.requirement import Requirement, as_flags
 from jaxlock.resolve.resolver import Resolution
 
 
@@ -45,8 +45,7 @@ class Draft:
 
     @property
     def platform(self) -> str:
-        here = platforms.current()
-        return here if here in self.base.platforms else next(iter(self.base.platforms))
+        return platform_for(self.base)
 
     @property
     def system(self) -> System:
@@ -58,10 +57,7 @@ class Draft:
 
     def active(self) -> Iterator[tuple[int, Requirement]]:
         """Yield the requirements that go to the resolver, with their positions."""
-        for position, each in enumerate(self.wanted):
-            supplied = each.is_lines_own or each.name == "python"
-            if not (each.left_out or supplied or each.role == "optional"):
-                yield position, each
+        return (pair for pair in enumerate(self.wanted) if pair[1].goes_to_resolver)
 
     def from_conda(self) -> dict[str, str]:
         """Return the versions of the libraries that an old line has from conda-forge."""
@@ -92,17 +88,24 @@ class Draft:
         return replace(draft, terms=replace(self.terms, cutoff=cutoff), cutoff_reason=why)
 
 
+def platform_for(record: Record) -> str:
+    """Return the platform on which a project is solved first: this one, if the line has it."""
+    here = platforms.current()
+    return here if here in record.platforms else next(iter(record.platforms))
+
+
 def first_draft(
     base: Record,
     requirements: Sequence[Requirement],
     choices: Choices,
     keep_failing_pins: bool,
-    other_python: str | None = None,
+    other_python: tuple[str, str] | None = None,
 ) -> Draft:
-    """Return what can be decided with no index. Pins that failed the smoke tests are relaxed."""
-    python, why = pythons.choose(base, requirements, choices.python)
-    if other_python:
-        python, why = other_python, "for its wheels"
+    """Return what can be decided with no index. Pins that failed the smoke tests are relaxed.
+
+    `other_python` is a version to take, with the reason.
+    """
+    python, why = other_python or pythons.choose(base, requirements, choices.python)
     changed = python != base.request.python
     terms = Terms(base.line, python, choices.cutoff or base.request.cutoff, own_libraries=changed)
     draft = Draft(base, (), terms, python_reason=why if changed else "")
@@ -116,13 +119,18 @@ def first_draft(
         if name == "python" and not pythons.suits(each, python):
             return each.changed(f"The lock has Python {python}.", "")
         if each.is_lines_own:
+            if not any(each.applies(platform, python) for platform in base.platforms):
+                return each.without(
+                    f"Its marker does not hold for this lock, with Python {python}."
+                )
             if name not in versions:
                 return each.changed("The line's targets supply what JAX needs of it.", "")
             if not each.allows(versions[name]):
                 return each.changed(f"The line has {name} {versions[name]}.", "")
             return each
         if each.role == "optional":
-            what = "Another requirement names it" if name in required else "--with NAME takes it"
+            what = f"{as_flags(each.sets[:1]) or '--with NAME'} takes it"
+            what = "Another requirement names it" if name in required else what
             return replace(each, note="").without(f"It is optional. {what}.")
         span = table.libraries.get(name) if table else None
         if span and _fails(each, span) and (name in NUMERICAL or not keep_failing_pins):

@@ -37,19 +37,22 @@ def choose(
         raise UsageError(f"line {base.line} cannot have Python {chosen}", tip)
     if chosen:
         return chosen, "as asked"
-    allowed = (each for each in options if all(suits(bound, each) for bound in bounds))
-    nearest = min(
-        allowed, key=lambda each: abs(Version(each).minor - Version(own).minor), default=own
-    )
-    return nearest, f"for {bounds[0].place}" if bounds else ""
+    suitable = allowed(base, requirements)
+    nearest = min(suitable, key=lambda x: abs(Version(x).minor - Version(own).minor), default=own)
+    unmet = [bound for bound in bounds if not suits(bound, own)]
+    return nearest, f"for {unmet[0].place}" if unmet else ""
+
+
+def allowed(base: Record, requirements: Sequence[Requirement]) -> list[str]:
+    """Return the versions that both the line and the project can have."""
+    return [x for x in possible(base) if all(suits(bound, x) for bound in _bounds(requirements))]
 
 
 def alternatives(base: Record, requirements: Sequence[Requirement], python: str) -> list[str]:
     """Return the others that the project allows, older ones first: wheels lag behind Python."""
-    others = (each for each in possible(base) if each != python)
-    allowed = (each for each in others if all(suits(x, each) for x in _bounds(requirements)))
+    others = (each for each in allowed(base, requirements) if each != python)
     minor = Version(python).minor
-    return sorted(allowed, key=lambda x: (Version(x).minor > minor, abs(Version(x).minor - minor)))
+    return sorted(others, key=lambda x: (Version(x).minor > minor, abs(Version(x).minor - minor)))
 
 
 def _bounds(requirements: Sequence[Requirement]) -> list[Requirement]:

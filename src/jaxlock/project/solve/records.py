@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.solve import conda, inputs
-from jaxlock.project.store.state import Terms
+from jaxlock.project.store import optional
+from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, importable
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel
@@ -35,7 +36,8 @@ def on_platform(
         if (name, version) in own:
             return own[name, version]
         release = index.all_releases(name)[version]
-        if not (link := release.wheel_for(system) or release.source):
+        source = release.source if index.sources.may_build(name) else None
+        if not (link := release.wheel_for(system) or source):
             raise Conflict(f"{name} {version} has no wheel for {platform}")
         wheel = releases.locked(name, version, link, index.sources)
         return replace(wheel, requires=tuple(resolution.needs.get(name, ())))
@@ -103,6 +105,38 @@ def everywhere(
     notes = [f"No lock for {', '.join(where)}: {why}." for why, where in unlocked.items()]
     by_target = {base.target: base for base, _ in jobs}
     return {t: record(terms, by_target[t], locks) for t, locks in locked.items()}, notes
+
+
+def of_project(
+    state: State,
+    bases: Collection[Record],
+    settled: Mapping[str, str],
+    index: PackageIndex,
+    old: Project | None,
+) -> tuple[Project, list[str]]:
+    """Return the project with its records and its optional sets', and notes on what has none."""
+    made, notes = everywhere(state.terms, bases, settled, index, old.records if old else {})
+    state = replace(state, targets=(*made,), target=state.target if state.target in made else None)
+    if not (more := [each for listed in state.sets.values() for each in listed]):
+        return Project(state, made), notes
+    terms = replace(state.terms, requirements=(*dict.fromkeys([*state.terms.requirements, *more]),))
+    possible = [
+        replace(base, platforms={name: base.on(name) for name in made[base.target].platforms})
+        for base in bases
+        if base.target in made
+    ]
+    # What only some platforms have is not settled. It stays as the base or the old lock has it.
+    before = (
+        Project(old.state, made, old.optional).whole() if old and _same_reach(old, made) else made
+    )
+    whole, lacking = everywhere(terms, possible, settled, index, before)
+    notes += (f"For the extras and groups: {note}" for note in lacking)
+    return Project(state, made, {t: optional.beyond(whole[t], made[t]) for t in whole}), notes
+
+
+def _same_reach(old: Project, made: Mapping[str, Record]) -> bool:
+    pairs = ((record, made.get(target)) for target, record in old.optional.items())
+    return all(new and record.platforms.keys() <= new.platforms.keys() for record, new in pairs)
 
 
 def _accelerator_wheels(

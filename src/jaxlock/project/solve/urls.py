@@ -68,7 +68,10 @@ def without_url(each: Requirement, why: str) -> Requirement:
 
 def _fetch(each: Requirement, sources: Sources) -> tuple[Requirement, Fetched | None]:
     assert each.address
-    say(f"Fetching {each.name or named_by(each.address)} from its URL")
+    name = each.name or named_by(each.address)
+    if not sources.may_build(name) and not re.search(r"\.whl\b", each.address):
+        return without_url(each, "Its URL has to be built, and building is turned off."), None
+    say(f"Fetching {name} from its URL")
     with cache.scratch_dir() as folder:
         bare = replace(each, marker="", extras=())
         finished = uv.install_into(folder, [bare.requirement], sys.executable, sources)
@@ -77,7 +80,7 @@ def _fetch(each: Requirement, sources: Sources) -> tuple[Requirement, Fetched | 
             return without_url(unreachable, f"Its URL cannot be fetched: {cause}."), None
         if finished.status or not (dist := next(distributions(folder), None)):
             # It may yet build with the line's Python.
-            return replace(each, name=each.name or named_by(each.address)), None
+            return replace(each, name=name), None
         origin = json.loads(dist.text("direct_url.json") or "{}")
         commit = origin.get("vcs_info", {}).get("commit_id")
         each = replace(each, name=dist.name, address=_at_commit(each.address, commit))

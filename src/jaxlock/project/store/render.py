@@ -6,7 +6,7 @@ from typing import Any
 
 from jaxlock.catalog import environment_name
 from jaxlock.formats import pixi_deferred, pixi_manifest, requirements
-from jaxlock.project.store import FOLDER, STATE
+from jaxlock.project.store import FOLDER, STATE, optional
 from jaxlock.project.store.state import Project
 from jaxlock.record import importable, name_in, normalise
 
@@ -20,7 +20,8 @@ _HEADER = """\
 
 
 def is_generated(name: str) -> bool:
-    generated = r"pixi\.toml|conda-pypi\.json|\.gitignore|record-\w+\.json|requirements-\w+\.txt"
+    generated = r"pixi\.toml|conda-pypi\.json|\.gitignore|requirements-\w+\.txt"
+    generated += rf"|(record|{optional.PREFIX})-\w+\.json"
     return name == STATE or pixi_deferred.is_generated(name) or bool(re.fullmatch(generated, name))
 
 
@@ -38,6 +39,8 @@ def files(project: Project) -> dict[str, str]:
         if not record.request.from_conda:
             name = f"requirements-{environment_name(target)}.txt"
             texts[name] = requirements.requirements(record)
+    for target, record in project.optional.items():
+        texts[f"{optional.PREFIX}-{target}.json"] = record.dumps()
     if addressed := [f"{name} @ {where}\n" for name, where in project.state.addresses.items()]:
         usage = "# These have no hash. Install them last: pip install --no-deps -r THIS_FILE\n"
         texts["requirements-unhashed.txt"] = usage + "".join(addressed)

@@ -2,13 +2,14 @@
 
 import datetime
 import hashlib
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Set
+from dataclasses import dataclass, field, replace
 
 from jaxlock.catalog import full_target
 from jaxlock.errors import UsageError
-from jaxlock.record import Dotted, Record, Word
-from jaxlock.requirement import Requirement
+from jaxlock.project.store import optional
+from jaxlock.record import Dotted, Record, Word, name_in
+from jaxlock.requirement import Requirement, as_flags
 
 #: Projects from before the field `unreachable` have only this in the requirement's note.
 _STORED_AS_UNREACHABLE = "Its address cannot be fetched"
@@ -68,6 +69,29 @@ class State:
     """The modules for which a check needed another package. A later `init` keeps them."""
     tolerated: tuple[str, ...] = ()
     """The uses that fail on the line, and did not keep it from being taken."""
+    sets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The requirements of each extra and group that is locked. `terms` has only the others."""
+    added_to: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What `jaxlock add` put into each of those."""
+    optional_addresses: dict[Word, str] = field(default_factory=dict)
+    removed: tuple[str, ...] = ()
+    """What `jaxlock remove` took out and a file still declares: a name, or a set and a name."""
+    no_build: tuple[str, ...] = ()
+    """What was not allowed to be built when it was locked."""
+
+    def asking_for(self, wanted: Iterable[Requirement]) -> "State":
+        """Return it with these requirements, each in its terms or in its optional sets."""
+        wanted = tuple(wanted)
+        active = [each for each in wanted if each.role == "required" and each.goes_to_resolver]
+        base = (each.requirement for each in active if not each.sets)
+        sets = {name: (*(x.requirement for x in active if name in x.sets),) for name in self.sets}
+        terms = replace(self.terms, requirements=tuple(dict.fromkeys(base)))
+        return replace(self, wanted=wanted, terms=terms, sets=sets)
+
+    def urls(self, sets: Collection[str] = ()) -> dict[str, str]:
+        """Return the URL of each package that the project has with these optional sets."""
+        names = {name_in(each) for name in sets for each in self.sets.get(name, ())}
+        return self.addresses | {n: url for n, url in self.optional_addresses.items() if n in names}
 
     @property
     def unreachable(self) -> list[Requirement]:
@@ -79,12 +103,35 @@ class State:
 class Project:
     state: State
     records: dict[str, Record]
+    optional: dict[str, Record] = field(default_factory=dict)
+    """By target, what all the locked extras and groups add to its record."""
+    recovered: dict[str, str] = field(default_factory=dict)
+    """The versions that could still be read in a damaged project."""
 
-    def record(self, target: str) -> Record:
+    def record(self, target: str, sets: Collection[str] = ()) -> Record:
         if (target := full_target(target)) not in self.records:
             message = f"the project has no target {target!r}; it has {', '.join(self.records)}"
             raise UsageError(message, "Choose one of those with --target.")
-        return self.records[target]
+        if flags := as_flags(name for name in sets if name not in self.state.sets):
+            raise UsageError(f"{flags} is not locked", f"Run `jaxlock init {flags}`.")
+        if not any(self.state.sets[name] for name in sets):
+            return self.records[target]
+        if target not in self.optional:
+            message = f"the project's extras and groups have no lock for {target}"
+            raise UsageError(message, "Choose another with --target.")
+        return optional.joined(self.records[target], self.optional[target], self.state.sets, sets)
+
+    def whole(self) -> dict[str, Record]:
+        """Return the records with every extra and group that they have a lock for."""
+        return {
+            t: self.record(t, self.state.sets if t in self.optional else ()) for t in self.records
+        }
+
+    def versions(self, platform: str) -> dict[str, str]:
+        """Return the versions of the Python packages on the CPU, in every extra and group too."""
+        locks = (records.get("cpu") for records in (self.records, self.optional))
+        here = (record.platforms.get(platform) for record in locks if record)
+        return self.recovered | {n: v for x in here if x for n, v in x.python_packages.items()}
 
 
 def inputs_digest(requirements: Set[tuple[str, str]], uses: set[str], choices: Choices) -> str:

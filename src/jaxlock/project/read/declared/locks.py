@@ -1,6 +1,7 @@
-"""The locks of uv, Poetry and PDM: the versions with which the project last ran."""
+"""The locks of uv, Poetry, PDM and Pipenv: the versions with which the project last ran."""
 
 import contextlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,25 +14,34 @@ from jaxlock.project.read import tree
 from jaxlock.record import normalise
 from jaxlock.requirement import Requirement
 
-_NAMES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+NAMES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "pipfile.lock")
 
 
 def read(root: Path, paths: Sequence[Path]) -> list[Requirement]:
     """Read the first lock at the top. Of a package's several versions, the newest counts."""
     top = {path.name.lower(): path for path in paths if path.parent == root}
-    if not (path := next((top[name] for name in _NAMES if name in top), None)):
+    if not (path := next((top[name] for name in NAMES if name in top), None)):
         return []
     try:
         text = tree.text(path)
-        document = files.parse_toml(text)
-    except (ValueError, UsageError, RecursionError) as error:
+        rows = _rows(text, path.name)
+    except (ValueError, UsageError, RecursionError, AttributeError) as error:
         return [Requirement(path.name, path.name).without(f"It cannot be read: {error}.")]
     versions: dict[str, Version] = {}
-    rows = document.get("package") or document.get("packages")
     for row in rows if isinstance(rows, list) else ():
         with contextlib.suppress(KeyError, TypeError, ValueError):
             name, version = normalise(row["name"]), Version(row["version"])
             versions[name] = max(version, versions.get(name, version))
-    line = tree.line_of(text, 'name = "jax"')
+    line = tree.line_of(text, 'name = "jax"', '"jax": {')
     pins = {f"{name}=={v}": line if name == "jax" else None for name, v in versions.items()}
     return [requirement.parse(pin, path.name, at, "optional") for pin, at in pins.items()]
+
+
+def _rows(text: str, name: str) -> object:
+    if name.lower() == "pipfile.lock":
+        locked = json.loads(text).get("default", {}).items()
+        return [{"name": n, "version": x.get("version", "").lstrip("=")} for n, x in locked]
+    document = files.parse_toml(text)
+    if str(document.get("created-by")).startswith("jaxlock"):
+        return []  # an export of this project is no word of the user's
+    return document.get("package") or document.get("packages")

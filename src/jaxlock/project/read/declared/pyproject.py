@@ -1,124 +1,127 @@
-"""pyproject.toml: PEP 621, dependency groups, Poetry's tables and uv's."""
+"""pyproject.toml: PEP 621, dependency groups, and the tables of uv, flit, Poetry and pixi."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from jaxlock import requirement
-from jaxlock._util import files
-from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
-from jaxlock.project.read.declared import listing
+from jaxlock.project.read.declared import listing, pixi, poetry
+from jaxlock.project.read.declared.document import Document, reader, url_of
 from jaxlock.record import normalise
-from jaxlock.requirement import Requirement, Role
+from jaxlock.requirement import Requirement, Role, optional_sets
+
+#: The comment on each line that `jaxlock init --uv` writes.
+OURS = "jaxlock"
+_EXTRAS = (("project", "optional-dependencies"), ("tool", "flit", "metadata", "requires-extra"))
+_GROUPS = (("dependency-groups",), ("tool", "pdm", "dev-dependencies"))
 
 
-def read(path: Path, root: Path) -> list[Requirement]:
-    try:
-        text = tree.text(path)
-        return [*_Reader(text, path, root).everything()]
-    except (ValueError, UsageError, RecursionError) as error:
-        raise tree.unreadable(path, root, error) from None
+@reader
+def read(document: Document) -> Iterator[Requirement]:
+    members = [*_workspace_members(document)]
+    for each in (document, *members):
+        yield from _Project(each, [document, *members]).everything()
 
 
-class _Reader:
-    def __init__(self, text: str, path: Path, root: Path) -> None:
-        self.text, self.path, self.root, self.file = text, path, root, tree.shown(path, root)
-        self.document = files.parse_toml(text)
+def _workspace_members(document: Document) -> Iterator[Document]:
+    def folders(key: str) -> set[Any]:
+        listed = map(str, document.at("tool", "uv", "workspace", key, kind=list))
+        patterns = (x for x in listed if x.strip("./") and not x.startswith("/"))
+        return {path for pattern in patterns for path in document.path.parent.glob(pattern)}
 
-    def at(self, dotted: str, kind: type) -> Any:
-        found: Any = self.document
-        for key in dotted.split("."):
-            found = found.get(key) if isinstance(found, dict) else None
-        if found is not None and not isinstance(found, kind):
-            raise UsageError(f"{dotted} is not a {'table' if kind is dict else kind.__name__}")
-        return found or kind()
+    for folder in sorted(folders("members") - folders("exclude")):
+        if (folder / "pyproject.toml").is_file():
+            try:
+                yield Document(folder / "pyproject.toml", document.root)
+            except ValueError as error:
+                raise ValueError(f"in its member {folder.name}: {error}") from None
+
+
+class _Project:
+    def __init__(self, document: Document, workspace: list[Document]) -> None:
+        self.document, self.at = document, document.at
+        self.name = normalise(self.at("project", "name", kind=str))
+        self.members = {normalise(each.at("project", "name", kind=str)) for each in workspace}
+        sources = (each.at("tool", "uv", "sources", kind=dict) for each in (workspace[0], document))
+        self.sources = {normalise(name): x for table in sources for name, x in table.items()}
 
     def everything(self) -> Iterator[Requirement]:
-        if python := self.at("project.requires-python", str):
-            line = tree.line_of(self.text, "requires-py")
-            yield requirement.parse(f"python{python}", self.file, line)
-        yield from self.listed(self.at("project.dependencies", list), "required")
-        yield from self.listed(self.at("tool.uv.override-dependencies", list), "override")
-        yield from self.listed(self.at("tool.uv.constraint-dependencies", list), "constraint")
-        yield from self.listed(self.at("tool.uv.dev-dependencies", list), "optional")
-        for table in ("project.optional-dependencies", "dependency-groups"):
-            for group in self.at(table, dict).values():
-                yield from self.listed(group if isinstance(group, list) else [group], "optional")
-        lists = self.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
-        for name in lists if isinstance(lists, list) else [lists]:
-            yield from listing.lines(f"-r {name}", self.path, self.root, None)
-        yield from self.poetry(self.at("tool.poetry.dependencies", dict), "required")
-        yield from self.poetry(self.at("tool.poetry.dev-dependencies", dict), "optional")
-        for name in self.at("tool.poetry.group", dict):
-            group = self.at(f"tool.poetry.group.{name}.dependencies", dict)
-            yield from self.poetry(group, "optional")
+        document, at = self.document, self.at
+        for table in (("project",), ("tool", "flit", "metadata")):
+            if python := at(*table, "requires-python", kind=str):
+                line = tree.line_of(document.text, "requires-py")
+                yield requirement.parse(f"python{python}", document.file, line)
+        yield from self.listed(at("project", "dependencies", kind=list), "required")
+        yield from self.listed(at("tool", "flit", "metadata", "requires", kind=list), "required")
+        yield from self.uv_settings()
+        yield from self.optional()
+        dynamic = at("tool", "setuptools", "dynamic", kind=dict)
+        yield from self.in_files(dynamic.get("dependencies"), "required")
+        for name, table in at(
+            "tool", "setuptools", "dynamic", "optional-dependencies", kind=dict
+        ).items():
+            sets = optional_sets(extras=[name])
+            yield from (replace(each, sets=sets) for each in self.in_files(table, "optional"))
+        yield from poetry.read(document)
+        yield from pixi.tables(document, "tool", "pixi")
+
+    def uv_settings(self) -> Iterator[Requirement]:
+        """Yield the user's overrides and constraints. Those of `init --uv` are its result."""
+        ours = re.findall(rf'(?m)^[ \t]*"(.*)",? +# {OURS}$', self.document.text)
+        roles: tuple[Role, ...] = ("override", "constraint")
+        for role in roles:
+            entries = self.at("tool", "uv", f"{role}-dependencies", kind=list)
+            yield from self.listed([entry for entry in entries if entry not in ours], role)
+
+    def optional(self) -> Iterator[Requirement]:
+        tables = [("extra", self.at(*keys, kind=dict)) for keys in _EXTRAS]
+        tables.append(("group", {"dev": self.at("tool", "uv", "dev-dependencies", kind=list)}))
+        tables += (("group", self.at(*keys, kind=dict)) for keys in _GROUPS)
+        found: list[tuple[str, Requirement]] = []
+        includers: dict[str, set[str]] = {}
+        for kind, table in tables:
+            for name, value in table.items():
+                own, entries = (
+                    f"{kind}:{normalise(name)}",
+                    value if type(value) is list else [value],
+                )
+                included = [x["include-group"] for x in entries if _is_include(x)]
+                listed = [*self.listed([x for x in entries if not _is_include(x)], "optional")]
+                extras = (extra for x in listed if x.name == self.name for extra in x.extras)
+                for other in optional_sets(extras, map(str, included)):
+                    includers.setdefault(other, set()).add(own)
+                found += ((own, each) for each in listed)
+        for own, each in found:
+            sets = [own]
+            for name in sets:
+                sets += includers.get(name, set()).difference(sets)
+            yield replace(each, sets=tuple(sorted(sets)))
+
+    def in_files(self, table: object, role: Role) -> Iterator[Requirement]:
+        names = table.get("file", []) if isinstance(table, dict) else []
+        for name in names if isinstance(names, list) else [names]:
+            yield from listing.lines(
+                f"-r {name}", self.document.path, self.document.root, None, role
+            )
 
     def listed(self, entries: list[Any], role: Role) -> Iterator[Requirement]:
-        sources = {normalise(k): v for k, v in self.at("tool.uv.sources", dict).items()}
-        own = normalise(self.at("project.name", str))
-        for entry in (e for e in entries if not (isinstance(e, dict) and "include-group" in e)):
-            line = tree.line_of(self.text, f'"{entry}"', f"'{entry}'")
-            found = requirement.parse(str(entry), self.file, line, role)
-            source = sources.get(found.name or "")
+        file = self.document.file
+        for entry in entries:
+            line = tree.line_of(self.document.text, f'"{entry}"', f"'{entry}'")
+            found = requirement.parse(str(entry), file, line, role)
+            source = self.sources.get(found.package)
             source = source[0] if isinstance(source, list) and source else source
-            if found.name == own:
+            if found.name in self.members:
                 found = found.without("It is the project itself.")
-            elif isinstance(source, dict) and (address := _address(source)):
+            elif isinstance(source, dict) and (address := url_of(source)):
                 elsewhere = replace(found, address=address).requirement
-                parsed = requirement.parse(elsewhere, self.file, line, role)
-                found = replace(parsed, text=found.text)
+                found = replace(requirement.parse(elsewhere, file, line, role), text=found.text)
             elif source:
                 found = found.changed(requirement.INDEX_IGNORED)
             yield found
 
-    def poetry(self, table: dict[str, Any], role: Role) -> Iterator[Requirement]:
-        for name, value in table.items():
-            line = tree.line_of(self.text, f"\n{name} =", f"\n{name}=", f'\n"{name}"')
-            for each in value if isinstance(value, list) else [value]:
-                spec = each if isinstance(each, dict) else {"version": each}
-                listed = spec.get("extras")
-                extras = f"[{','.join(map(str, listed))}]" if isinstance(listed, list) else ""
-                address, version = _address(spec), str(spec.get("version", "*"))
-                text = name + extras + (f" @ {address}" if address else _specifier(version))
-                text += _marker(spec)
-                kind: Role = "optional" if spec.get("optional") else role
-                found = requirement.parse(text, self.file, line and line + 1, kind)
-                if "|" in version:
-                    found = found.changed("Its alternatives are read as the last of them.")
-                yield replace(found, text=f"{name} = {address or version}")
 
-
-def _address(source: dict[str, Any]) -> str | None:
-    if git := source.get("git"):
-        revision = source.get("rev") or source.get("tag") or source.get("branch")
-        inside = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
-        git = re.sub(r"^(git@[^:/]+):", r"ssh://\1/", str(git).removeprefix("git+"))
-        return f"git+{git}@{revision}{inside}" if revision else f"git+{git}{inside}"
-    if "path" in source or source.get("workspace"):
-        return f"./{source.get('path', '')}"
-    return str(source["url"]) if "url" in source else None
-
-
-def _specifier(version: str) -> str:
-    """Translate a constraint of Poetry's into PEP 440."""
-    parts = []
-    for operator, number in re.findall(r"([\^~<>=!]*)\s*([\w.*+!]+)", version.rpartition("|")[2]):
-        digits = [int(part) for part in re.findall(r"(?:^|\.)(\d+)", number.partition("+")[0])]
-        if operator in ("^", "~") and digits:
-            first = next((i for i, digit in enumerate(digits) if digit), len(digits) - 1)
-            kept = first if operator == "^" else min(1, len(digits) - 1)
-            parts.append(f">={number},<{'.'.join(map(str, [*digits[:kept], digits[kept] + 1]))}")
-        elif number != "*":
-            parts.append(("==" if operator in ("", "=") else operator) + number)
-    return ",".join(parts)
-
-
-def _marker(spec: dict[str, Any]) -> str:
-    pythons = re.findall(r"([<>=!~]+)([^,]+)", _specifier(str(spec.get("python", "*"))))
-    parts = [f"python_version {operator} '{number}'" for operator, number in pythons]
-    parts += [f"sys_platform == '{spec['platform']}'"] if "platform" in spec else []
-    parts += [f"({spec['markers']})"] if "markers" in spec else []
-    return " ; " + " and ".join(parts) if parts else ""
+def _is_include(entry: object) -> bool:
+    return isinstance(entry, dict) and "include-group" in entry

@@ -4,103 +4,174 @@ import ast
 import configparser
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxlock import requirement
+from jaxlock.api import syntax
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
-from jaxlock.project.read.declared import listing
-from jaxlock.requirement import Requirement, Role
+from jaxlock.project.read.declared import conditions, listing
+from jaxlock.project.read.declared.conditions import Condition
+from jaxlock.requirement import Requirement, Role, optional_sets
 
 _UNKNOWN = "\N{HORIZONTAL ELLIPSIS}"
 _DEEPEST = 12
+_MOST_STEPS = 100_000
 
 
 def read_cfg(path: Path, root: Path) -> Iterator[Requirement]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text := tree.text(path), path.name)
+        tree.require_no_conflict(text := tree.text(path), path.name)
+        parser.read_string(text, path.name)
     except (configparser.Error, UsageError) as error:
         raise tree.unreadable(path, root, str(error).partition("\n")[0]) from None
     sections = {name.lower(): parser[name] for name in parser.sections()}
     options = {key.replace("-", "_"): v for key, v in dict(sections.get("options", {})).items()}
-    values: list[tuple[str, Role]] = [(options.get("install_requires", ""), "required")]
-    values += ((v, "optional") for v in dict(sections.get("options.extras_require", {})).values())
+    values = [(options.get("install_requires", ""), "")]
+    values += ((v, extra) for extra, v in dict(sections.get("options.extras_require", {})).items())
     if python := options.get("python_requires"):
-        values.append((f"python{python}", "required"))
-    for value, role in values:
+        values.append((f"python{python}", ""))
+    for value, extra in values:
         if value.startswith("file:"):
             value = "\n".join(f"-r {name.strip()}" for name in value[5:].split(","))
         for entry in filter(None, value.split("\n")):
             line = tree.line_of(text, entry, "python_requires")
-            yield from listing.lines(entry, path, root, line, role)
+            found = listing.lines(entry, path, root, line, "optional" if extra else "required")
+            yield from (
+                replace(x, sets=optional_sets(extras=[extra] if extra else [])) for x in found
+            )
 
 
 def read_py(path: Path, root: Path) -> list[Requirement]:
     file = tree.shown(path, root)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(tree.source(path))
-    except (SyntaxError, ValueError, RecursionError, MemoryError, UsageError) as error:
+        source = tree.source(path)
+    except UsageError as error:
+        return [Requirement(path.name, file).without(f"It cannot be read: {error}.")]
+    tree.require_no_conflict(source, file)
+    try:
+        return [*_Script(syntax.parse(source), path, root).everything()]
+    except (RecursionError, MemoryError):
+        return [Requirement(path.name, file).without("It is nested too deeply to be read.")]
+    except (SyntaxError, ValueError) as error:
         why = f"It is not Python that can be read: {getattr(error, 'msg', error)}."
         return [Requirement(path.name, file, getattr(error, "lineno", None)).without(why)]
-    return [*_Script(module, path, root).everything()]
+
+
+class _Value(NamedTuple):
+    """A value that a variable was given, or had added to it, and when that happens."""
+
+    node: ast.expr
+    when: tuple[Condition, ...]
+    variables: "dict[str, list[_Value]]"
+    """As they were before, so that `x = x + [...]` means the earlier x."""
 
 
 class _Script:
     def __init__(self, module: ast.Module, path: Path, root: Path) -> None:
-        self.module, self.path, self.root, self.file = module, path, root, tree.shown(path, root)
-        self.assigned: dict[str, ast.expr] = {}
-        self.added: dict[str, list[ast.expr]] = {}
-        for node in ast.walk(module):
-            match node:
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                    if value:
-                        self.assigned.setdefault(name, value)
-                case ast.AugAssign(ast.Name(name), ast.Add(), value):
-                    self.added.setdefault(name, []).append(value)
-                case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), [value]):
-                    self.added.setdefault(name, []).append(value)
+        self.path, self.root, self.file = path, root, tree.shown(path, root)
+        self.variables: dict[str, list[_Value]] = {}
+        self.arguments: list[tuple[str | None, ast.expr, tuple[Condition, ...]]] = []
+        self.steps = 0
+        self.follow(module, ())
+
+    def follow(self, top: ast.AST, when: tuple[Condition, ...]) -> None:
+        """Note the assignments in the order in which they run, and the arguments of setup()."""
+        stack = [top]
+        while stack:
+            node = stack.pop()
+            if isinstance(node, ast.If) and "__name__" not in ast.unparse(node.test):
+                test = conditions.read(node.test)
+                for body, own in ((node.body, test), (node.orelse, test.opposite)):
+                    self.follow(ast.Module(body, []), (*when, own))
+                continue
+            self.note(node, when)
+            stack += reversed([*ast.iter_child_nodes(node)])
+
+    def note(self, node: ast.AST, when: tuple[Condition, ...]) -> None:
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                if value:
+                    self.assign(name, value, when, replaces=True)
+            case (
+                ast.AugAssign(ast.Name(name), ast.Add(), value)
+                | ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "update"), [value])
+                | ast.Call(ast.Attribute(ast.Name(name), "insert"), [_, value])
+            ):
+                self.assign(name, value, when, replaces=False)
+            case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
+                self.assign(name, ast.copy_location(ast.Dict([key], [value]), value), when, False)
+                self.arguments.append((self.string(key), value, when))
+            case ast.keyword(name, value):
+                self.arguments.append((name, value, when))
+            case ast.Dict(keys, values):
+                named = zip(keys, values, strict=True)
+                self.arguments += ((self.string(key), value, when) for key, value in named if key)
+
+    def assign(
+        self, name: str, value: ast.expr, when: tuple[Condition, ...], replaces: bool
+    ) -> None:
+        kept = self.variables.get(name, [])
+        if replaces:
+            otherwise = conditions.all_of([*when]).opposite
+            earlier = (x for x in kept if x.when[: len(when)] != when or not all(map(any, when)))
+            kept = [x._replace(when=(*x.when, otherwise)) for x in earlier] if when else []
+        before = {name: self.variables.get(name, [])}
+        self.variables[name] = [*kept, _Value(value, when, before)]
 
     def everything(self) -> Iterator[Requirement]:
-        for node in ast.walk(self.module):
-            pairs = [(node.arg, node.value)] if isinstance(node, ast.keyword) else []
-            if isinstance(node, ast.Dict):
-                keys = (self.string(key) if key else None for key in node.keys)
-                pairs = [*zip(keys, node.values, strict=True)]
-            for key, value in pairs:
-                if key == "python_requires":
-                    yield requirement.parse("python" + self.string(value), self.file, value.lineno)
-                elif key == "install_requires":
-                    yield from self.entries(value, "required")
-                elif key in ("extras_require", "tests_require"):
-                    yield from self.entries(value, "optional")
+        for key, node, when in self.arguments:
+            if key == "python_requires":
+                yield requirement.parse("python" + self.string(node), self.file, node.lineno)
+            elif key == "install_requires":
+                yield from self.entries(_Value(node, when, {}), "required", ())
+            elif key in ("extras_require", "tests_require"):
+                sets = optional_sets(groups=["test"] if key == "tests_require" else [])
+                yield from self.entries(_Value(node, when, {}), "optional", sets)
 
-    def entries(
-        self, node: ast.expr, role: Role, open_names: tuple[str, ...] = ()
-    ) -> Iterator[Requirement]:
-        parts: list[ast.expr] | None = None
-        match node:
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(_, items):
-                parts = items
-            case ast.Starred(value) | ast.Call(ast.Name("list" | "sorted" | "tuple"), [value]):
-                parts = [value]
+    def entries(self, top: _Value, role: Role, sets: tuple[str, ...]) -> Iterator[Requirement]:
+        stack = [(top, sets, 0)]
+        while stack:
+            value, sets, depth = stack.pop()
+            self.steps += 1
+            within = depth < _DEEPEST and self.steps < _MOST_STEPS
+            if (parts := self.parts(value) if within else None) is None:
+                found = self.entry(value.node, role)
+                yield from (_conditional(replace(x, sets=sets), value.when) for x in found)
+                continue
+            for extra, part in reversed(parts):
+                own = optional_sets(extras=[extra]) if extra and role == "optional" else ()
+                stack.append((part, sets or own, depth + isinstance(value.node, ast.Name)))
+
+    def parts(self, value: _Value) -> list[tuple[str | None, _Value]] | None:
+        """Return what a collection is made of, with each part's key. None for anything else."""
+
+        def inside(*nodes: ast.expr) -> list[tuple[str | None, _Value]]:
+            return [(None, value._replace(node=node)) for node in nodes]
+
+        match value.node:
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                return inside(*items)
+            case ast.Starred(inner) | ast.Call(ast.Name("list" | "sorted" | "tuple"), [inner]):
+                return inside(inner)
+            case ast.Dict(keys, items):
+                named = zip(keys, items, strict=True)
+                return [(self.string(k) if k else None, value._replace(node=x)) for k, x in named]
             case ast.Call(ast.Name("dict"), [], keywords):
-                parts = [each.value for each in keywords]
-            case ast.Name(name) if name in self.assigned and name not in open_names:
-                parts = [self.assigned[name], *self.added.get(name, [])]
-                open_names = (*open_names, name)
+                return [(each.arg, value._replace(node=each.value)) for each in keywords]
+            case ast.Name(name) if given := value.variables.get(name, self.variables.get(name)):
+                return [(None, x._replace(when=(*value.when, *x.when))) for x in given]
+            case ast.IfExp(test, body, orelse):
+                holds = conditions.read(test)
+                branches = ((body, holds), (orelse, holds.opposite))
+                return [(None, _Value(x, (*value.when, c), value.variables)) for x, c in branches]
             case ast.BinOp(left, ast.Add(), right) if self.string(left).startswith(_UNKNOWN):
-                parts = [left, right]
-        if parts is not None and len(open_names) < _DEEPEST:
-            for part in parts:
-                yield from self.entries(part, role, open_names)
-        else:
-            yield from self.entry(node, role)
+                return inside(left, right)
+        return None
 
     def entry(self, node: ast.expr, role: Role) -> Iterator[Requirement]:
         text, written = self.string(node), ast.unparse(node)[:120]
@@ -131,8 +202,8 @@ class _Script:
         match node:
             case ast.Constant(str() | int() | float() as value):
                 return str(value)
-            case ast.Name(name) if name in self.assigned:
-                return inner(self.assigned[name])
+            case ast.Name(name) if len(self.variables.get(name, ())) == 1:
+                return inner(self.variables[name][0].node)
             case ast.FormattedValue(part):
                 return inner(part)
             case ast.JoinedStr(parts):
@@ -145,3 +216,13 @@ class _Script:
                 filling = inner(arguments[0]) if len(arguments) == 1 else _UNKNOWN
                 return re.sub(r"\{\w*\}", lambda _: filling, inner(template))
         return _UNKNOWN
+
+
+def _conditional(each: Requirement, when: tuple[Condition, ...]) -> Requirement:
+    markers = [*filter(None, [each.marker, *(condition.holds for condition in when)])]
+    if any(condition.holds for condition in when):
+        marker = " and ".join(f"({x})" for x in dict.fromkeys(markers))
+        each = replace(each, marker=requirement.parse(f"x ; {marker}", each.file).marker)
+    if not all(condition.holds for condition in when):
+        return each.changed("setup.py has it under a condition that only a run would decide.")
+    return each

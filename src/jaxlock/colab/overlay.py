@@ -1,12 +1,13 @@
 """An overlay: the wheels that put one line on one Colab runtime, and their requirements file."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jaxlock._util import sealed
+from jaxlock.colab.runtime import LATEST, Kind, Runtime
 from jaxlock.evidence import Proof
 from jaxlock.record import Wheel
-from scripts.colab.runtime import LATEST, Kind, Runtime
 
 EVIDENCE = "colab/evidence.json"
 
@@ -44,7 +45,14 @@ class Overlays:
         return sealed.dumps(self)
 
 
-def requirements(line: str, overlay: Overlay, runtime: Runtime, *, behind: bool = False) -> str:
+def requirements(
+    line: str,
+    overlay: Overlay,
+    runtime: Runtime,
+    *,
+    behind: bool = False,
+    remarks: Iterable[str] = (),
+) -> str:
     changes = [
         f"{w.name} {overlay.replaces[w.name]} -> {w.version}"
         for w in overlay.wheels
@@ -64,6 +72,7 @@ def requirements(line: str, overlay: Overlay, runtime: Runtime, *, behind: bool 
         notes.append("Colab's torch-xla uses libtpu too, and was not tested with this one.")
     if behind:
         notes.append("It was made for an earlier lock or list: the index refused a package since.")
+    notes += remarks
     header = [
         f"# {row}" for note in notes for row in textwrap.wrap(note, 98, break_on_hyphens=False)
     ]
@@ -75,4 +84,5 @@ def requirements(line: str, overlay: Overlay, runtime: Runtime, *, behind: bool 
     # No release has this version, so on another Python pip stops, with the reason in its error.
     guard = f"jaxlib==0+this.file.needs.python.{runtime.python}"
     guard += f" ; python_version != '{runtime.python}' \\\n    --hash=sha256:{'0' * 64}"
-    return "\n".join([*header, "--only-binary :all:", *rows, guard]) + "\n"
+    built = (f"--no-binary {w.name}" for w in overlay.wheels if w.is_source)
+    return "\n".join([*header, "--only-binary :all:", *built, *rows, guard]) + "\n"

@@ -3,7 +3,7 @@
 import datetime
 import fnmatch
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from jaxlock.record import Dotted, Word
@@ -13,6 +13,8 @@ TARGETS: dict[Kind, Literal["cpu", "cuda12", "tpu"]] = {"cpu": "cpu", "gpu": "cu
 #: The runtime that a new notebook gets. The others are named as Colab's menu names them.
 LATEST = "latest"
 PLATFORM = "linux-64"
+#: In envs/colab/, the folder with each runtime's versions of all its packages.
+ALL = "all"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Runtime:
     loaded: tuple[str, ...]
     """What the kernel may have imported before the first cell. Changing one needs a restart."""
     packages: dict[Kind, dict[Word, Word]]
+    """What a replica has: all that Colab shares with the lines, and all that must keep working."""
+    others: dict[Kind, dict[Word, Word]] = field(default_factory=dict)
+    """From envs/colab/all/. They matter only to a project, whose requirements may be anything."""
+
+    def everything(self, kind: Kind) -> dict[str, str]:
+        return self.others.get(kind, {}) | self.packages[kind]
 
     def real(self, kind: Kind, rules: Rules) -> dict[str, str]:
         """The versions that a replica installs."""

@@ -1,0 +1,33 @@
+"""Show what the cache holds, or free its space."""
+
+import argparse
+import dataclasses
+
+from jaxlock.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    about = "prune deletes what no environment uses, and clean deletes everything"
+    parser.add_argument("action", nargs="?", choices=("prune", "clean"), help=about)
+
+
+def run(args: argparse.Namespace) -> int:
+    from jaxlock import cleaning
+    from jaxlock._util.cache import cache_dir
+    from jaxlock._util.console import size
+
+    rows, report = list[str](), dict[str, object](path=str(cache_dir()))
+    if args.action:
+        action = cleaning.prune if args.action == "prune" else cleaning.clean
+        cleaned = action() if cache_dir().is_dir() else cleaning.Cleaned(0, [])
+        rows.append(f"Freed {size(cleaned.freed)}.")
+        rows += (f"Kept the environment {name}: a command runs in it." for name in cleaned.in_use)
+        report |= dataclasses.asdict(cleaned)
+    parts, environments = cleaning.parts(), cleaning.environments()
+    total = sum(part.bytes for part in parts)
+    rows.append(f"{cache_dir()} holds {size(total)}{':' if total else '.'}")
+    rows += (f"  {size(x.bytes):>8}  {x.name:9} {x.holds}" for x in parts if x.bytes)
+    rows += (f"{'':22}{name}" for name in environments)
+    report |= {"bytes": total, "parts": [*map(dataclasses.asdict, parts)]}
+    options.show(args, report | {"environments": environments}, "\n".join(rows))
+    return 0

@@ -1,0 +1,129 @@
+"""What `init` prints, as text and as JSON."""
+
+import dataclasses
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxlock.catalog import environment_name
+from jaxlock.diagnosis.advice import in_words
+from jaxlock.errors import redact
+from jaxlock.project.init import Outcome
+from jaxlock.project.rank.fit import Effect, Reason
+from jaxlock.project.store import FOLDER
+from jaxlock.requirement import Requirement, as_flags
+
+_LABELS: dict[Effect, str] = {
+    "fails": "fails on this line: ",
+    "warning": "warning, does not block: ",
+    "blocks_newer": "blocks newer lines: ",
+    "blocks_older": "blocks older lines: ",
+    "note": "",
+}
+
+
+def _reason_fields(reason: Reason) -> dict[str, object]:
+    return dataclasses.asdict(reason) | {"message": redact(reason.message)}
+
+
+def _status(each: Requirement) -> str:
+    return "left_out" if each.left_out else "changed" if each.note else "kept"
+
+
+def fields(outcome: Outcome) -> dict[str, object]:
+    draft, (first, last) = outcome.settlement, outcome.fit.range()
+    versions = draft.resolution.versions if draft.resolution else {}
+    return {
+        "line": outcome.fit.line if outcome.found else None,
+        "jax": {"min": first, "max": last},
+        "reasons": [*map(_reason_fields, outcome.reasons)],
+        "requirements": [
+            {
+                "name": each.name,
+                "text": redact(each.text),
+                "file": each.file,
+                "line": each.line,
+                "status": _status(each),
+                "requirement": None if each.left_out else redact(each.requirement),
+                "version": versions.get(each.package),
+                "note": redact(each.note) or None,
+            }
+            for each in draft.wanted
+        ],
+        "nearest": outcome.fit.line,
+        "target": outcome.target,
+        "python": draft.terms.python,
+        "cutoff": draft.terms.cutoff,
+        "notes": [redact(note) for note in outcome.notes],
+        "tried": [{"line": line, "outcome": redact(what)} for line, what in outcome.tried],
+        "written": outcome.written,
+        "lacks": [
+            {"missing": x.missing, "line": x.line, "reasons": [*map(_reason_fields, x.reasons)]}
+            for x in outcome.lacks
+        ],
+        "changes": [*map(dataclasses.asdict, outcome.changes)],
+        "sets": outcome.sets,
+    }
+
+
+def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
+    line, ends = outcome.fit.line, outcome.fit.range()
+    reasons = [f"  {_LABELS[reason.effect]}{reason.message}" for reason in outcome.reasons]
+    if not outcome.found:
+        yield from (f"No line fits, so nothing was written. The nearest is {line}:", *reasons)
+        yield from _gaps(outcome)
+        yield f"Take it with --line {line}, or let --check decide."
+        return
+    yield from _gaps(outcome)
+    yield f"Line {line}. The code suits {in_words(ends)}." if any(ends) else f"Line {line}."
+    yield from reasons
+    yield from _requirements(outcome.settlement.wanted)
+    yield from (note for note in outcome.notes if not _is_in_a_gap(note, outcome))
+    if outcome.settlement.cutoff_reason and not args.uv:
+        yield "`jaxlock upgrade PACKAGE` takes its newest release that works, past the cutoff too."
+    if outcome.changes:
+        yield from ("Changes to the lock:", *(f"  {change}" for change in outcome.changes))
+    yield from _next_steps(outcome, args)
+
+
+def _gaps(outcome: Outcome) -> Iterator[str]:
+    for gap in outcome.lacks:
+        if gap.line:
+            lacking = f"Line {outcome.fit.line} has no lock for {gap.in_words}."
+            way = "These stand in the way of" if gap.reasons else "The code also suits"
+            yield f"{lacking} {way} line {gap.line}, which has one{':' if gap.reasons else '.'}"
+        else:
+            yield f"This project has no lock for {gap.in_words}:"
+        yield from (f"  {reason.message}" for reason in gap.reasons)
+
+
+def _is_in_a_gap(note: str, outcome: Outcome) -> bool:
+    return any(Reason(note) in gap.reasons for gap in outcome.lacks)
+
+
+def _requirements(wanted: tuple[Requirement, ...]) -> Iterator[str]:
+    changed: dict[str, list[Requirement]] = {}
+    for each in (each for each in wanted if each.note):
+        changed.setdefault(f"{_status(each).replace('_', ' ')}: {each.note}", []).append(each)
+    yield f"Requirements: {sum(not each.note for each in wanted)} of {len(wanted)} as written."
+    for note, alike in changed.items():
+        where = ", ".join(dict.fromkeys(x.place if len(alike) == 1 else x.file for x in alike))
+        yield from (f"  {', '.join(each.text for each in alike)} ({where})", f"    {note}")
+
+
+def _next_steps(outcome: Outcome, args: Namespace) -> Iterator[str]:
+    if args.dry_run:
+        yield "Nothing was written."
+    elif args.uv:
+        state = "now holds" if outcome.written else "already holds"
+        yield f"[tool.uv] in {Path(args.dir, 'pyproject.toml')} {state} the line. Run `uv sync`."
+    else:
+        place = shlex.quote(str(Path(args.dir, FOLDER)))
+        project = "" if args.dir == "." else f" --project {shlex.quote(args.dir)}"
+        yield f"Locked in {place}. Use one of:" if outcome.written else f"{place} is up to date:"
+        yield f"  jaxlock run{project} python ..."
+        if outcome.sets:
+            yield f"  jaxlock run{project} {as_flags(outcome.sets)} python ..."
+        yield f"  jaxlock install env{project}"
+        yield f"  pixi run -m {place} -e {environment_name(outcome.target or 'cpu')} python ..."

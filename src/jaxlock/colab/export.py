@@ -1,0 +1,122 @@
+"""`export --format colab`: the file for the newest runtime that a lock fits, or why none does."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from jaxlock import compatibility, requirement
+from jaxlock._util import files, schema, sealed
+from jaxlock._util.console import say, short
+from jaxlock.catalog import DATA, Catalog
+from jaxlock.colab import overlay, solve
+from jaxlock.colab.overlay import Overlay, Overlays
+from jaxlock.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Rules, Runtime
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.libraries import NUMERICAL
+from jaxlock.record import Record, name_in, normalise
+from jaxlock.registry.sources import Sources
+
+_UNTESTED = "It was solved here, and has not been tested in a replica of Colab."
+
+
+class File(NamedTuple):
+    text: str
+    runtime: str
+    restart: tuple[str, ...]
+    notes: list[str]
+
+
+def runtimes() -> list[str]:
+    """Return their names, the newest first."""
+    return sorted((path.stem for path in DATA.glob("envs/colab/*.toml")), reverse=True)
+
+
+def render(record: Record, sources: Sources, only: str | None = None) -> File:
+    """A line's file is the proven one where we ship that, and any other is solved."""
+    if only and only not in runtimes():
+        raise UsageError(f"there is no runtime {only!r}", f"Choose {' or '.join(runtimes())}.")
+    kind = next((kind for kind, target in TARGETS.items() if target == record.target), None)
+    if not kind:
+        tip = "Use --target cuda12, on a line that has it."
+        raise JaxlockError(f"Colab has CUDA 12, which does not mix with {record.target}", tip)
+    rules = schema.load(Rules, files.read_toml(DATA / "envs/colab.toml"), "colab.toml")
+    reasons = []
+    for name in [only] if only else runtimes():
+        runtime = _runtime(name, kind)
+        made = _shipped(record, name, kind) or _solved(record, rules, name, runtime, kind, sources)
+        if made.conflict:
+            reasons.append(f"{name} (Python {runtime.python}): {short(made.conflict, 600)}")
+            continue
+        remarks = [] if made.replica else [_UNTESTED]
+        if name != LATEST:
+            remarks.append(f"In Colab, choose runtime version {name} under Change runtime type.")
+        # Without them, a line's file is the very one that the repository has.
+        in_header = [] if made.replica else remarks
+        text = overlay.requirements(record.line, made, runtime, remarks=in_header)
+        notes = [*(f"It does not fit the runtime {reason}" for reason in reasons), *remarks]
+        if made.restart:
+            notes.append(f"Restart after the install, for {' and '.join(made.restart)}.")
+        return File(text, name, made.restart, notes)
+    rows = "".join(f"\n  {reason}" for reason in reasons)
+    tip = "Loosen that requirement, or take a newer line. docs/colab.md lists the lines that fit."
+    raise JaxlockError(f"{record.title} fits no Colab runtime:{rows}", tip)
+
+
+def _runtime(name: str, kind: Kind) -> Runtime:
+    folder = DATA / "envs" / "colab"
+    listed = files.read_toml(folder / ALL / f"{name}.toml")
+    others = {n: version for n, version in (listed["cpu"] | listed[kind]).items() if version}
+    runtime = schema.load(Runtime, files.read_toml(folder / f"{name}.toml"), name)
+    return replace(runtime, others={kind: others})
+
+
+def _shipped(record: Record, name: str, kind: Kind) -> Overlay | None:
+    catalog = Catalog()
+    path = catalog.folder / record.line / overlay.EVIDENCE
+    if not path.exists() or record.target not in catalog.targets(record.line):
+        return None
+    if catalog.record(record.line, record.target).digest != record.digest:
+        return None
+    every = sealed.read(Overlays, path).overlays
+    return next((each for each in every if (each.runtime, each.kind) == (name, kind)), None)
+
+
+def _solved(
+    record: Record, rules: Rules, name: str, runtime: Runtime, kind: Kind, sources: Sources
+) -> Overlay:
+    if record.request.from_conda:
+        return Overlay(name, kind, "", conflict="pip cannot install its jaxlib, from conda-forge")
+    frozen = solve.frozen_in(runtime, kind, rules)
+    for each in (requirement.parse(text, "") for text in record.request.pypi):
+        version = frozen.get(each.package, "") if each.applies(PLATFORM, runtime.python) else ""
+        if version and not each.is_lines_own and not each.allows(version.partition("+")[0]):
+            why = f"it needs {each.text}, and Colab's {each.name} {version} must not move"
+            return Overlay(name, kind, "", conflict=why)
+    say(f"Solving on top of Colab's {name} runtime")
+    more = [*_for_this_jax(record, runtime.everything(kind)), *_unrequested(record)]
+    return solve.solve(record, rules, name, runtime, kind, sources, more)
+
+
+def _for_this_jax(record: Record, colabs: dict[str, str]) -> Iterator[str]:
+    """Yield bounds that keep the packages around JAX at releases which are known to work with it.
+
+    Colab's own release stays if the compatibility table covers it. Otherwise the lock's is taken.
+    """
+    table, wheels = compatibility.read(record.line), record.on(PLATFORM).wheels
+    spans = table.libraries if table else {}
+    for wheel in wheels:
+        if span := spans.get(wheel.name):
+            ends = [f">={span.oldest}", *([f"<={span.newest}"] if span.after else [])]
+            measured = wheel.name + ",".join([*ends, *(f"!={failed}" for failed in span.failed)])
+            suits = requirement.parse(measured, "").allows(colabs.get(wheel.name, "0"))
+            yield measured if suits or wheel.name in NUMERICAL else f"{wheel.name}=={wheel.version}"
+        elif {"jax", "jaxlib", *spans.keys() - NUMERICAL.keys()} & {*map(name_in, wheel.requires)}:
+            yield f"{wheel.name}=={wheel.version}"
+
+
+def _unrequested(record: Record) -> list[str]:
+    """Return the wheels that nothing in the record needs: a package from a URL brought them."""
+    wheels = record.on(PLATFORM).wheels
+    needs = (*record.request.pypi, *(each for wheel in wheels for each in wheel.requires))
+    needed = {normalise(name_in(each)) for each in needs}
+    return [wheel.name for wheel in wheels if wheel.name not in needed]

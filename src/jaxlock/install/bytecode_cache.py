@@ -1,0 +1,75 @@
+"""Keeps the bytecode of each wheel, so that a new environment need not compile it again.
+
+Only what importing JAX and its libraries reads is compiled, and only when a wheel is installed for
+the second time: a first install is no slower. Python checks each file against the hash of its
+source, and the archive has a checksum, so a stale or damaged one is only ignored.
+"""
+
+import contextlib
+import os
+import re
+import zipfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from jaxlock._util import cache, files, process
+from jaxlock.environment import Distribution, distributions, python_in
+from jaxlock.install import folder
+from jaxlock.record import PlatformLock, Wheel
+
+FOLDER = "bytecode"
+_COMPILER = Path(__file__).with_name("compile_imports.py")
+#: What programs import before their first step.
+_ENTRY_POINTS = ("jax", "flax.linen", "flax.nnx", "haiku", "optax")
+_BYTECODE = re.compile(r"(\w+/)*__pycache__/\w+\.[\w-]+\.pyc")
+
+
+def supply(
+    prefix: Path, lock: PlatformLock, installed: Collection[str], reused: Sequence[Wheel]
+) -> None:
+    """Give bytecode to the wheels that were just `installed`, if they are among the `reused`."""
+    site, python = folder.site_packages(prefix, lock), lock.versions["python"]
+    series = ".".join(python.split(".")[:2])
+
+    def archive(wheel: Wheel) -> Path:
+        name = f"{wheel.name} {wheel.version} {wheel.sha256[:16]} {series}.zip"
+        return cache.cache_dir() / FOLDER / name
+
+    lacking = [x for x in reused if x.name in installed and not _unpacked(archive(x), site)]
+    if not lacking or not any(wheel.name == "jax" for wheel in reused):
+        return
+    command: list[str | Path] = [python_in(prefix), "-ISB", _COMPILER, site, *_ENTRY_POINTS]
+    if process.run(command, check=False).status == 0:
+        found = {dist.name: dist for dist in distributions(site)}
+        with contextlib.suppress(OSError):  # the cache is full, or not ours to write
+            for wheel in lacking:
+                _pack(found[wheel.name], f"cpython-{series.replace('.', '')}", archive(wheel))
+
+
+def _unpacked(archive: Path, site: Path) -> bool:
+    try:
+        with zipfile.ZipFile(archive) as stored:
+            names = [*filter(_BYTECODE.fullmatch, stored.namelist())]
+            for place in {os.path.dirname(name) for name in names}:
+                (site / place).mkdir(exist_ok=True)
+            for name in names:
+                content = stored.read(name)
+                with open(f"{site}/{name}.part", "wb", 0) as file:
+                    file.write(content)
+                os.replace(file.name, f"{site}/{name}")  # Python fails on half of such a file
+    except (OSError, zipfile.BadZipFile, NotImplementedError, EOFError, ValueError):
+        return False
+    return True
+
+
+def _pack(dist: Distribution, tag: str, archive: Path) -> None:
+    with files.staged(archive) as draft, zipfile.ZipFile(draft, "w") as stored:
+        for source in (name for name in dist.files() if name.endswith(".py")):
+            place, _, module = source.removesuffix(".py").rpartition("/")
+            name = f"{place}/__pycache__/{module}.{tag}.pyc".lstrip("/")
+            with (
+                contextlib.suppress(FileNotFoundError),
+                open(dist.info.parent / name, "rb") as file,
+            ):
+                if (content := file.read())[4] == 0b11:  # the flags of a checked hash
+                    stored.writestr(name, content)

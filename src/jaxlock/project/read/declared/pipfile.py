@@ -1,0 +1,21 @@
+"""Pipenv's Pipfile."""
+
+from collections.abc import Iterator
+
+from jaxlock import requirement
+from jaxlock.project.read.declared import poetry
+from jaxlock.project.read.declared.document import Document, reader
+from jaxlock.requirement import Requirement
+
+_NOT_CATEGORIES = ("packages", "source", "requires", "scripts", "pipenv")
+
+
+@reader
+def read(document: Document) -> Iterator[Requirement]:
+    for key in ("python_version", "python_full_version"):
+        if python := document.at("requires", key, kind=str):
+            yield requirement.parse(f"python=={python}.*", document.file, document.line_of_key(key))
+    yield from poetry.entries(document, document.at("packages", kind=dict))
+    for name, table in document.at(kind=dict).items():
+        if name not in _NOT_CATEGORIES and isinstance(table, dict):
+            yield from poetry.entries(document, table, name.removesuffix("-packages"))

@@ -1,0 +1,165 @@
+"""Edits the user's pyproject.toml or requirements file for `--save`, and keeps its layout."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from jaxlock.credentials import without_secrets
+from jaxlock.errors import UsageError
+from jaxlock.project.read import declared, tree
+from jaxlock.project.read.declared import listing
+from jaxlock.project.save.pyproject import Pyproject
+from jaxlock.project.save.requirements import RequirementsFile
+from jaxlock.project.save.text import BY_HAND
+from jaxlock.requirement import Requirement, as_flags, parse
+
+
+def moved_to(each: Requirement, version: str) -> Requirement:
+    """Return a requirement whose pin or floor is this version. Its caps stay."""
+
+    def moved(clause: re.Match[str]) -> str:
+        operator, space, number = clause.groups()
+        if number.endswith(".*"):
+            return f"{operator}{space}{'.'.join(version.split('.')[: number.count('.')])}.*"
+        if operator == "~=":
+            return f"~={space}{'.'.join([*version.split('.'), '0'][: number.count('.') + 1])}"
+        return f"{'>=' if operator == '>' else operator}{space}{version}"
+
+    def rewritten(text: str) -> str:
+        bounds, semicolon, marker = text.partition(";")
+        clause = (
+            r"(===?|~=|>=?|(?<=\s)= (?=[\d^~])[\^~]?)(\s*)(\d[\w.*+!]*)"  # the last is Poetry's
+        )
+        return re.sub(clause, moved, bounds) + semicolon + marker
+
+    return replace(each, text=rewritten(each.text), specifier=rewritten(each.specifier))
+
+
+class Saver:
+    """Collects edits. Nothing is written until `files` goes to the disk with the lock."""
+
+    def __init__(self, root: Path, written: Sequence[Requirement], lists: Sequence[str]) -> None:
+        self._root, self._written, self._lists = root, written, lists
+        self._editors: dict[str, Pyproject | RequirementsFile] = {}
+        self._edits: dict[Requirement, Requirement | None] = {}
+        self._new: list[Requirement] = []
+
+    def files(self) -> dict[Path, bytes]:
+        return {self._root / name: self._editors[name].content() for name in self.names()}
+
+    def names(self) -> list[str]:
+        return sorted({each.file for each in (*self._edits, *self._new)})
+
+    def applied(self, requirements: Iterable[Requirement]) -> tuple[Requirement, ...]:
+        """Return what a reader will find in place of these, once the files are written."""
+        edited = (self._edits.get(each, each) for each in requirements)
+        return (*filter(None, edited), *self._new)
+
+    def require_place(self, sets: Sequence[str]) -> None:
+        for name in sets or [""]:
+            self._editor(self._place(name)).require_unhashed()
+
+    def add(
+        self, each: Requirement, version: str
+    ) -> tuple[set[tuple[str, str]], list[Requirement]]:
+        """Write a requirement. Returns the file and text of those it replaces, and the new ones."""
+        bound = each.specifier or f">={version}"
+        text = replace(each, specifier=bound).requirement
+        replaced, new = set(), []
+        for name in each.sets or [""]:
+            same = self._declared(each.package, {name})
+            same = [old for old in same if old.marker == each.marker and self._can_edit(old.file)]
+            for old in same:
+                extras = tuple(sorted({*old.extras, *each.extras}))
+                both = replace(each, specifier=each.specifier or old.specifier, extras=extras)
+                written = self._editor(old.file).replace(old, both.requirement, name)
+                self._edits[old] = replace(
+                    old, text=written, specifier=both.specifier, extras=extras
+                )
+                replaced.add((old.file, old.text))
+                new.append(
+                    replace(
+                        parse(both.requirement, old.file, old.line),
+                        text=written,
+                        sets=(name,) if name else (),
+                    )
+                )
+            if not same:
+                written = self._editor(file := self._place(name)).add(text, name)
+                new.append(replace(parse(text, file), text=written, sets=(name,) if name else ()))
+                self._new.append(replace(new[-1], role="optional" if name else "required"))
+        return replaced, new
+
+    def remove(self, locked: Requirement, sets: Collection[str]) -> bool:
+        """Delete a requirement. Returns False if the code implies it, and so no file has it."""
+        if not (same := self._as_written(locked)):
+            return not locked.file.endswith((".py", "the check")) and ", cell " not in locked.file
+        for old in (old for old in same if old not in self._edits):
+            self._editor(old.file).remove(old, sets or old.sets or [""])
+            left = tuple(name for name in old.sets if sets and name not in sets)
+            self._edits[old] = replace(old, sets=left) if left else None
+        return True
+
+    def move(self, locked: Requirement, version: str) -> Requirement:
+        """Move a requirement's pin or floor to a version, and return it as it then is."""
+        for old in self._as_written(locked):
+            if (new := moved_to(old, version)) != old and old not in self._edits:
+                editor = self._editor(old.file)
+                editor.require_unhashed()
+                editor.retype(old, new.text)
+                self._edits[old] = new
+        return moved_to(locked, version) if self._as_written(locked) else locked
+
+    def _as_written(self, locked: Requirement) -> list[Requirement]:
+        key = locked.file, without_secrets(locked.text)
+        return [each for each in self._written if (each.file, without_secrets(each.text)) == key]
+
+    def _declared(self, name: str, sets: set[str]) -> list[Requirement]:
+        named = (each for each in self._written if each.name == name)
+        return [x for x in named if sets.intersection(x.sets or [""] * (x.role == "required"))]
+
+    def _place(self, optional_set: str) -> str:
+        """Return the file that a new requirement belongs in."""
+        files = declared.candidates(self._root, tree.walk(self._root))
+        main = declared.main_list(
+            (x for x in files if x.depth == min(y.depth for y in files)), listing.read
+        )
+        members = [
+            x.file
+            for x in self._written
+            if optional_set in (x.sets or [""] * (x.role == "required"))
+        ]
+        having = sorted({x.file for x in self._written if x.name != "python"}.intersection(members))
+        main_name = self._lists[0] if self._lists else main and tree.shown(main.path, self._root)
+        having.sort(key=lambda name: (name != "pyproject.toml", name != main_name))
+        if optional_set and not having and not self._lists:
+            having = [self._place("")]
+            if not having[0].endswith(".toml"):
+                kind, name = optional_set.split(":")
+                beside = Path(having[0])
+                stem = name if beside.parent.name == "requirements" else f"requirements-{name}"
+                having = [beside.with_name(f"{stem}.txt").as_posix()] if kind == "group" else []
+        elif not optional_set and not having:
+            empty = ["pyproject.toml"] if self._can_edit("pyproject.toml") else []
+            having = [main_name] if main_name else empty
+        if place := next(filter(self._can_edit, having), None):
+            return place
+        what = as_flags([optional_set]).removeprefix("--") if optional_set else "a requirement"
+        found = (
+            f"cannot edit {having[0]}" if having else "found no pyproject.toml or requirements file"
+        )
+        raise UsageError(f"--save {found} for {what}", BY_HAND)
+
+    def _can_edit(self, name: str) -> bool:
+        if Path(name).name.lower() == "pyproject.toml":
+            return (self._root / name).is_file() and Pyproject(self._root / name).has_dependencies()
+        return name.lower().endswith((".txt", ".in"))
+
+    def _editor(self, name: str) -> Pyproject | RequirementsFile:
+        if name not in self._editors:
+            if not self._can_edit(name) or ".." in Path(name).parts:
+                raise UsageError(f"--save cannot edit {name}, so nothing was changed", BY_HAND)
+            kind = Pyproject if name.lower().endswith(".toml") else RequirementsFile
+            self._editors[name] = kind(self._root / name)
+        return self._editors[name]

@@ -1,0 +1,61 @@
+"""Ties an installed environment to the project whose lock it has."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock._util import files, sealed
+from jaxlock.catalog import Catalog
+from jaxlock.environment import RECORD_COPY
+from jaxlock.errors import UsageError
+from jaxlock.project.store import FOLDER
+from jaxlock.record import Record, Word
+
+_FILE = RECORD_COPY.with_name("project.json")
+
+
+@dataclass(frozen=True)
+class Owner:
+    """An environment keeps these fields beside its record."""
+
+    root: str
+    prefix: str
+    """Where it was installed. It does not work anywhere else."""
+    sets: tuple[str, ...] = ()
+    at_urls: tuple[Word, ...] = ()
+    """The packages that came from a URL, and so are in no record."""
+
+    def write(self) -> None:
+        files.write_text(Path(self.prefix) / _FILE, sealed.dumps(self))
+
+    def root_from(self, prefix: Path) -> Path:
+        """Return the project's folder. If the environment is inside it, the two move together."""
+        if not Path(self.prefix).is_relative_to(self.root):
+            return Path(self.root)
+        return (prefix.resolve() / os.path.relpath(self.root, self.prefix)).resolve()
+
+
+def of(prefix: Path) -> Owner | None:
+    with contextlib.suppress(UsageError):
+        return sealed.read(Owner, prefix / _FILE)
+    return None
+
+
+def is_projects(prefix: Path, root: Path, locked: Record) -> bool:
+    """Whether the environment was installed from this project, whose CPU record is `locked`."""
+    if not (prefix / RECORD_COPY).exists():
+        return False
+    if owner := of(prefix):
+        noted = owner.root_from(prefix)
+        if noted == root.resolve() or (noted / FOLDER).is_dir():
+            return noted == root.resolve()
+    # The first release noted no owner, and a project may have been moved since.
+    there, catalog = Record.read(prefix / RECORD_COPY), Catalog()
+    if there.target not in catalog.targets(there.line):
+        return False
+    line = catalog.record(there.line, there.target)
+    own = {*there.request.pypi} - {*line.request.pypi}
+    if prefix.resolve().is_relative_to(root.resolve()):
+        return bool(own) or there.line == locked.line
+    return there.line == locked.line and bool(own.intersection(locked.request.pypi))

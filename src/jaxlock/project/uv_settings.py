@@ -1,0 +1,194 @@
+"""`init --uv`: writes a line's pins, cutoff and Python into the project's own [tool.uv]."""
+
+import datetime
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jaxlock._util import cache, files
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog
+from jaxlock.errors import UsageError
+from jaxlock.project import init
+from jaxlock.project.init import Options, Outcome
+from jaxlock.project.read import tree
+from jaxlock.project.read.declared.pyproject import OURS
+from jaxlock.project.save.pyproject import Pyproject
+from jaxlock.project.solve import pythons
+from jaxlock.project.solve.draft import Draft
+from jaxlock.record import INSTALLERS, name_in, normalise
+from jaxlock.registry.fetch import in_parallel
+from jaxlock.registry.sources import Sources
+from jaxlock.requirement import COMMAND_LINE, parse
+
+_PYTHON = re.compile(r"(?:\((.*)\) and )?python_version == '3\.\d+'")
+
+
+def write(root: Path, options: Options, sources: Sources) -> Outcome:
+    """Choose a line as `init` does, and edit pyproject.toml. No other file is written."""
+    if not (path := root / "pyproject.toml").is_file() or Pyproject(path).at("project") is None:
+        tip = "Run `uv init --bare` there first, or leave --uv out."
+        raise UsageError(
+            f"{root} is not a uv project: it has no pyproject.toml with [project]", tip
+        )
+    if (root / "uv.toml").exists():
+        tip = "Move its settings under [tool.uv], or leave --uv out."
+        raise UsageError("uv.toml would take the place of the cutoff in pyproject.toml", tip)
+    if options.extra or options.lists:
+        tip = "Declare the packages with `uv add`."
+        raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
+    with cache.folder_lock(root):
+        before = re.search(rf'(?m)^\s*"jax==([\d.]+)",? +# {OURS}$', tree.text(path))
+        outcome = init.solve_only(root, options, sources, before and before[1])
+        if not outcome.found:
+            return outcome
+        draft, file = outcome.settlement, Pyproject(path)
+        if draft.base.request.from_conda:
+            tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can have it."
+            raise UsageError(
+                f"uv cannot install line {draft.base.line}, whose jaxlib is conda-forge's", tip
+            )
+        if options.dry_run:
+            return outcome
+        notes = [*_fill(file, draft, outcome.target or "cpu", PackageIndex(sources))]
+        if changed := file.content() != path.read_bytes():
+            with files.replacing(path, file.content()):
+                pass
+    return replace(
+        outcome, notes=[*outcome.notes, *notes, *_python_notes(root, draft)], written=changed
+    )
+
+
+def _fill(file: Pyproject, draft: Draft, target: str, index: PackageIndex) -> Iterator[str]:
+    """Edit [tool.uv], and yield a note on each setting of the user's that this affects."""
+    assert draft.resolution
+    table, terms, solved = file.table("tool", "uv"), draft.terms, draft.resolution.versions
+    # NVIDIA's wheels are pinned only for a project that asks for them, or torch could not be added.
+    record = Catalog().record(terms.line, target)
+    in_line = [(x.name, x.version) for lock in record.platforms.values() for x in lock.wheels]
+    versions = {
+        name: solved.get(name, v) for name, v in in_line if name not in draft.resolution.addresses
+    }
+    varying = {
+        name for name, version in in_line if (name, version) not in versions.items()
+    } - solved.keys()
+    pins = {n: v for n, v in sorted(versions.items()) if n not in varying and n not in INSTALLERS}
+    pins |= {name_in(x): solved[name_in(x)] for x in terms.constraints if _is_ours(x, draft)}
+    _set_list(table, "constraint-dependencies", [f"{name}=={v}" for name, v in pins.items()])
+
+    overrides = []
+    for each in (x for x in draft.wanted if x.file != COMMAND_LINE and x.role == "required"):
+        written, locked = parse(each.text, each.file), (pins | solved).get(each.package)
+        if (
+            each.file.endswith("pyproject.toml")
+            and locked
+            and not written.allows(locked)
+            and not each.left_out
+        ):
+            overrides.append(replace(written, specifier=f"=={locked}").requirement)
+            yield (
+                f"{each.text} ({each.place}) is overridden with {locked}. "
+                "Correct that requirement, and run this again."
+            )
+    _set_list(table, "override-dependencies", overrides)
+
+    others = [_PYTHON.sub(lambda x: x[1] or "", str(x)) for x in _listed(table.get("environments"))]
+    python = f"python_version == '{terms.python}'"
+    table["environments"] = [f"({x}) and {python}" for x in others if x] or [python]
+
+    own = table.get("exclude-newer")
+    day = terms.cutoff_day and f"{terms.cutoff_day + datetime.timedelta(days=1)}T00:00:00Z"
+    if own is not None and not _is_marked(own) and not day:
+        return
+    if own is not None and not _is_marked(own):
+        yield f"exclude-newer was {own}, and is now the line's cutoff."
+    if day:
+        table["exclude-newer"] = _marked(day)
+    else:
+        table.pop("exclude-newer", None)
+    builders = (normalise(name_in(str(x))) for x in file.at("build-system", "requires") or ())
+    _set_exemptions(
+        table, sorted({*_past_cutoff(pins | solved, draft, index), *builders}) if day else []
+    )
+
+
+def _is_ours(constraint: str, draft: Draft) -> bool:
+    """Whether it pins a dependency whose release from before the cutoff fails on this JAX."""
+    assert draft.resolution
+    users = {each.requirement for each in draft.wanted if each.role == "constraint"}
+    return constraint not in users and name_in(constraint) in draft.resolution.versions
+
+
+def _past_cutoff(versions: dict[str, str], draft: Draft, index: PackageIndex) -> Iterator[str]:
+    assert draft.resolution
+    cutoff, on_cpu = str(draft.terms.cutoff), draft.base.first.versions | draft.resolution.versions
+
+    def is_late(name: str) -> bool:
+        if name not in on_cpu:  # an accelerator's wheel, which an index may refuse to list
+            return True
+        release = index.all_releases(name).get(versions[name])
+        wheel = release and release.wheel_for(draft.system)
+        return not wheel or not wheel.uploaded or wheel.uploaded[:10] > cutoff
+
+    names = [*versions]
+    return (name for name, late in zip(names, in_parallel(is_late, names), strict=True) if late)
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _marked(value: str | bool) -> Any:
+    import tomlkit
+
+    return tomlkit.item(value).comment(OURS)
+
+
+def _is_marked(item: Any) -> bool:
+    return bool(item.trivia.comment == f"# {OURS}")
+
+
+def _set_list(table: Any, key: str, entries: Sequence[str]) -> None:
+    """Put our entries, each marked by a comment, after the user's own."""
+    import tomlkit
+
+    text = table[key].as_string() if key in table else "[]"
+    text = re.sub(rf'\n[ \t]*".*",? +# {OURS}(?=\n)', "", text)
+    array = tomlkit.array(text if tomlkit.array(text) else "[]")
+    if not entries:
+        if array:
+            table[key] = array
+        else:
+            table.pop(key, None)
+        return
+    if "\n" not in array.as_string():
+        text = "[" + "".join(f"\n    {each.as_string()}," for each in array) + "\n]"
+    elif not re.search(r",\s*(#.*\s*)*\]$", text):  # the last entry has no comma
+        last = array[-1].as_string()
+        text = f"{last},".join(text.rsplit(last, 1))
+    rows = "".join(f"\n    {tomlkit.string(entry).as_string()},  # {OURS}" for entry in entries)
+    table[key] = tomlkit.array(f"{text.removesuffix(']').rstrip()}{rows}\n]")
+
+
+def _set_exemptions(table: Any, names: Sequence[str]) -> None:
+    """Exempt these packages from the cutoff. The user's exemptions stay, as do our earlier ones."""
+    import tomlkit
+
+    if new := [name for name in names if name not in table.get("exclude-newer-package", {})]:
+        if "exclude-newer-package" not in table:
+            table["exclude-newer-package"] = tomlkit.inline_table()
+        table["exclude-newer-package"].update(dict.fromkeys(new, False))
+
+
+def _python_notes(root: Path, draft: Draft) -> Iterator[str]:
+    python, path = draft.terms.python, root / ".python-version"
+    pinned = tree.text(path).strip() if path.is_file() else ""
+    only = all(
+        not pythons.suits(each, f"3.{int(python[2:]) + 1}")
+        for each in draft.wanted
+        if each.name == "python"
+    ) and any(each.name == "python" for each in draft.wanted)
+    if not f"{pinned}.".startswith(f"{python}.") and (pinned or not only):
+        yield f"If uv takes another Python than {python}, run `uv python pin {python}`."

@@ -1,0 +1,68 @@
+"""Finds a package's files in all the user's indexes, as the client that named them would."""
+
+import contextlib
+import functools
+import re
+import threading
+
+from jaxlock._util.console import say
+from jaxlock.record import normalise
+from jaxlock.registry import index, refusal
+from jaxlock.registry.http import Client, Forbidden, Unreachable, local_path
+from jaxlock.registry.index import Link
+from jaxlock.registry.sources import Place, Sources
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def client(sources: Sources) -> contextlib.closing[Client]:
+    known = [*sources.index_addresses(), *sources.find_links]
+    return contextlib.closing(Client(sources.for_wheels, known))
+
+
+def answering(sources: Sources) -> list[Place]:
+    """Return the places, less the optional ones that are not there. uv would stop at those."""
+    with _ONE_AT_A_TIME:
+        return [x for x in sources.places() if not x.optional or _answers(x, sources)]
+
+
+@functools.cache
+def _answers(place: Place, sources: Sources) -> bool:
+    address = place.address or ""
+    if path := local_path(address):
+        return path.exists()
+    try:
+        with client(sources) as http, contextlib.suppress(Forbidden):
+            index.links(http, address if place.flat else index.project_page(address, "jax"))
+    except Unreachable as error:
+        say(f"warning: going on without one of your indexes: {error}")
+        return False
+    return True
+
+
+def links(name: str, sources: Sources) -> list[Link]:
+    """Return the files of a package. Raises Refused if an index forbids it and no other has it."""
+    found: dict[str, Link] = {}
+    forbidden, settled = False, False
+    with client(sources) as http:
+        for place in answering(sources):
+            # find-links add to whichever index has the package.
+            if settled and not (place.flat and place.optional):
+                continue
+            page = place.address or ""
+            try:
+                own = index.links(http, page if place.flat else index.project_page(page, name))
+            except Forbidden:
+                # Some extra indexes answer so for all that they lack.
+                forbidden = forbidden or place == sources.main_place()
+                continue
+            own = [link for link in own if not place.flat or _package_of(link) == name]
+            found = {link.filename: link for link in own} | found
+            settled = bool(found) and not sources.best_match
+    if forbidden and not found:
+        raise refusal.error([name], sources)
+    return [*found.values()]
+
+
+def _package_of(link: Link) -> str:
+    return normalise(re.split(r"-\d", link.filename, maxsplit=1)[0])

@@ -1,0 +1,77 @@
+"""Makes a project's own code importable in its environment."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from jaxlock import platforms
+from jaxlock._util import files
+from jaxlock._util.console import short
+from jaxlock.environment import python_in
+from jaxlock.errors import UsageError
+from jaxlock.install import folder
+from jaxlock.record import Record, normalise
+from jaxlock.registry.sources import Sources
+from jaxlock.resolve import uv
+
+_PATH_FILE = "jaxlock-project.pth"
+
+
+def supply(root: Path, prefix: Path, record: Record, sources: Sources) -> str | None:
+    """Install its package as editable, or else put its folders on the path. Returns any problem."""
+    path_file = folder.site_packages(prefix, record.on(platforms.current())) / _PATH_FILE
+    name, problem = _package_name(root), None
+    if name is not None and sources.may_build(name):
+        if name in record.on(platforms.current()).versions:
+            problem = f"The lock has a release of {name}, which comes before the project's own."
+        elif not (problem := _install(root, prefix, record, sources)):
+            path_file.unlink(missing_ok=True)
+            return None
+    # A line of code, since Python reads a plain path in the locale's encoding.
+    folders = [str(root), str(root / "src")]
+    files.write_text(path_file, f"import sys; sys.path.extend({folders!a})\n")
+    return problem
+
+
+def _package_name(root: Path) -> str | None:
+    """Return None if it is no package, and the empty string if only its build can tell the name."""
+    try:
+        document = files.read_toml(root / "pyproject.toml")
+    except UsageError:
+        document = {}
+
+    def at(*keys: str) -> object:
+        value: object = document
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    stated = at("tool", "uv", "package"), at("tool", "poetry", "package-mode")
+    signs = at("build-system"), at("project", "scripts"), at("tool", "setuptools")
+    if False in stated or not (True in stated or any(signs) or (root / "setup.py").is_file()):
+        return None
+    return normalise(str(at("project", "name") or at("tool", "poetry", "name") or ""))
+
+
+def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str | None:
+    """uv builds it again only when its pyproject.toml, setup.py or setup.cfg has changed."""
+    command: list[str | Path] = ["-q", "pip", "install", "--no-deps", "--python", python_in(prefix)]
+    command += ["--no-sources", "--editable", root.as_uri()]
+    before = _build_folders(root)
+    try:
+        finished = uv.run(command, sources, lasting=True)
+        if finished.status and (era := uv.era_options(record.request.cutoff)):
+            finished = uv.run([*command, *era], sources, lasting=True)
+    finally:
+        for made in _build_folders(root) - before:
+            with contextlib.suppress(OSError):
+                folder.hide_from_git(made)
+    if not finished.status:
+        return None
+    errors = re.findall(r"(?m)^\W*(\w*Error: .*)", finished.output)
+    cause = short(errors[-1] if errors else finished.output, 300)
+    return f"The project's own package does not install, so its folder is on the path: {cause}"
+
+
+def _build_folders(root: Path) -> set[Path]:
+    return {*root.glob("*.egg-info"), *root.glob("*/*.egg-info"), *root.glob("build")}

@@ -1,0 +1,67 @@
+"""Remembers that an environment was ready for a request, until a file that matters changes."""
+
+import contextlib
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from jaxlock.run.request import Request
+
+FOLDER = "stamps"
+
+
+class Ready(NamedTuple):
+    prefix: str
+    warnings: list[str]
+    """Shown at each run, for as long as they hold."""
+    watched: dict[str, str]
+    """The state of each file or folder that it depends on."""
+
+
+def states(paths: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
+    return {os.fspath(path): _state(os.fspath(path)) for path in paths}
+
+
+def _state(path: str) -> str:
+    try:
+        if os.path.isdir(path):  # its time also changes when Python writes bytecode there
+            names = sorted(name for name in os.listdir(path) if name != "__pycache__")
+            return str(zlib.crc32(os.fsencode("/".join(names))))
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ino}"
+
+
+def _key(request: Request) -> str:
+    """The automatic target depends on the machine, and a cluster's nodes share their folders."""
+    machine = None
+    if request.target in (None, "auto") and sys.platform == "linux":
+        devices = ("/dev/nvidiactl", "/dev/dxg", "/dev/accel0", "/dev/vfio/0")
+        machine = os.uname().nodename, [*map(os.path.exists, devices)]
+    return json.dumps([request, machine, __file__, _state(__file__)])
+
+
+def _path(request: Request) -> str:
+    return os.path.join(request.folder(), FOLDER, f"{zlib.crc32(_key(request).encode()):08x}.json")
+
+
+def read(request: Request) -> Ready | None:
+    """Return the environment for a request, unless something has changed since it was prepared."""
+    with contextlib.suppress(OSError, ValueError, TypeError), open(_path(request), "rb") as file:
+        key, *fields = json.load(file)
+        ready = Ready(*fields)
+        if key == _key(request) and states(ready.watched) == ready.watched:
+            return ready
+    return None
+
+
+def write(request: Request, ready: Ready) -> None:
+    from pathlib import Path
+
+    from jaxlock._util import files
+
+    files.write_text(Path(_path(request)), json.dumps([_key(request), *ready]))
