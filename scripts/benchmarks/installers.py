@@ -1,40 +1,36 @@
-"""Time five installers on the same CPU lock, cold and warm, and write the figures into the docs."""
+"""Time five installers on one CPU lock, and `run` and `init`, and write the figures."""
 
 import argparse
 import contextlib
 import os
-import re
 import shutil
-import socket
 import statistics
 import sys
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock import environment, export, platforms, verify
-from jaxlock._util import files, process
+from jaxlock._util import process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.registry import sources
 from scripts import ROOT, derived_files
+from scripts.benchmarks import ratios
+from scripts.benchmarks.timing import (
+    FIRST_STEP,
+    JAXLOCK,
+    Command,
+    timed,
+    variables,
+    without_lookups,
+)
 from scripts.docs import figures
 from scripts.pipeline import toolbox
 from scripts.pipeline.repository import Repository
-
-Command = Sequence[str | Path]
-JAXLOCK = (sys.executable, "-m", "jaxlock")
-FIRST_STEP = """
-import flax.linen as nn, jax, optax
-model, x, adam = nn.Dense(4), jax.numpy.ones((8, 4)), optax.adam(0.1)
-params = model.init(jax.random.PRNGKey(0), x)
-gradients = jax.grad(lambda p: model.apply(p, x).sum())
-jax.block_until_ready(jax.jit(lambda p: adam.update(gradients(p), adam.init(p)))(params))
-"""
 
 
 @dataclass(frozen=True)
@@ -70,24 +66,6 @@ def installers(work: Path) -> list[Installer]:
     ]
 
 
-def variables(home: Path) -> dict[str, str]:
-    """Every cache is under `home`, and of this machine's settings only certificates and proxies."""
-    dropped = ("PIP_", "UV_", "PIXI_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "RATTLER_", "PYTHON")
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped) or k == "PIP_CERT"}
-    own = {"HOME": home, "MAMBA_ROOT_PREFIX": home / "mamba", "PIP_CONFIG_FILE": os.devnull}
-    if cert := sources.public().for_conda.cert:
-        own["MAMBA_SSL_VERIFY"] = cert
-    return kept | {name: str(value) for name, value in own.items()} | {"UV_NO_CONFIG": "1"}
-
-
-def timed(commands: Sequence[Command], home: Path) -> float:
-    os.sync()  # or one installer would pay for the writes of the one before
-    started = time.perf_counter()
-    for command in commands:
-        process.run(command, env=variables(home), cwd=home)
-    return time.perf_counter() - started
-
-
 def sample(installer: Installer, home: Path) -> list[float]:
     """Seconds: cold install, first step, warm install, first step."""
     seconds = []
@@ -107,18 +85,6 @@ def sample(installer: Installer, home: Path) -> list[float]:
     shutil.rmtree(home)
     say(f"{installer.name}: " + ", ".join(f"{each:.2f} s" for each in seconds))
     return seconds
-
-
-def without_lookups(installer: Installer, work: Path) -> Installer:
-    """The same, with the registries' names in /etc/hosts. A resolver that drops a burst of lookups
-    costs 5 s, which says more about the network than about the installer."""
-    hosts = set(re.findall(r"https?://([^/:\s]+)", (work / "pixi" / "pixi.lock").read_text()))
-    rows = "".join(f"{socket.gethostbyname(host)} {host}\n" for host in sorted(hosts))
-    files.write_text(work / "hosts", Path("/etc/hosts").read_text() + "\n" + rows)
-    script = 'mount --bind "$0" /etc/hosts && exec "$@"'
-    wrapper: Command = ["unshare", "-rm", "sh", "-c", script, work / "hosts"]
-    commands = [[*wrapper, *command] for command in installer.commands]
-    return Installer(f"{installer.name}, no DNS", installer.prefix, commands)
 
 
 def _resident(pid: int) -> int:
@@ -157,7 +123,11 @@ def main() -> int:
         raise UsageError("the other installers are locked for linux-64 only", "Run it there.")
     with scratch_dir() as work:
         every = installers(work)
-        every += [without_lookups(each, work) for each in every[:2]]
+        quiet = without_lookups(work)
+        for each in every[:2]:
+            commands = [[*quiet, *command] for command in each.commands]
+            every.append(Installer(f"{each.name}, no DNS", each.prefix, commands))
+        compared = ratios.measure(work, every[0].commands, every[4].commands, quiet, repeats)
         rounds = [[sample(each, work / "home") for each in every] for _ in range(repeats)]
         memory = peak_memory(work)
     samples = [list(zip(*own, strict=True)) for own in zip(*rounds, strict=True)]
@@ -170,6 +140,7 @@ def main() -> int:
     rows = ([i.name, *map(cell, own)] for i, own in zip(every, samples, strict=True))
     figures.store(ROOT, "speed", command, head, rows)
 
+    figures.store(ROOT, "ratios", command, ratios.HEAD, compared)
     peak = [["A cold `jaxlock install --target cuda`", f"{memory:.0f} MB"]]
     figures.store(ROOT, "install-memory", command, ["Command", "Peak memory"], peak)
     derived_files.write(Repository(ROOT))

@@ -11,6 +11,7 @@ from jaxlock._util import files, sealed
 
 NAMES = (
     "speed",
+    "ratios",
     "install-memory",
     "images",
     "scan-speed",

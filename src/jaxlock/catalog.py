@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlock import platforms
+from jaxlock._util import sealed
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Evidence
 from jaxlock.record import Record
@@ -43,7 +44,7 @@ class Catalog:
                 tip = f"Add --line {elsewhere[0]}, the newest line with {target}."
             has = ", ".join(self.targets(line))
             raise UsageError(f"line {line} has no target {asked!r}; it has {has}", tip)
-        return Record.read(self.folder / line / target / "record.json")
+        return sealed.read_cached(Record, self.folder / line / target / "record.json")
 
     def evidence(self, line: str, target: str) -> Evidence:
         return Evidence.read(self.folder / line / target / "evidence.json")

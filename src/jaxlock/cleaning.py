@@ -21,7 +21,7 @@ _PARTS = {
     "conda": ("unpacked conda packages", ("*-[0-9]*-*",)),
     "files": ("downloads", (_HEX,)),
     "bytecode": ("compiled modules", ("* * * *.zip",)),
-    "metadata": ("the requirements of releases", (f"{_HEX}.txt",)),
+    "metadata": ("what releases require and use", (_HEX,)),
     "pythons": ("Pythons that build source releases", (_HEX,)),
     "pytest": ("pytest, for the smoke tests", (_HEX,)),
     IN_CACHE: ("environments of `jaxlock run`", (f"*-{_HEX}",)),

@@ -76,4 +76,4 @@ class Table:
 def read(line: str, folder: Path = FOLDER) -> Table | None:
     """None for a line that has not been measured."""
     path = folder / f"{line}.json"
-    return sealed.read(Table, path) if path.exists() else None
+    return sealed.read_cached(Table, path) if path.exists() else None

@@ -26,6 +26,7 @@ INSTALLERS = ("pip", "setuptools", "wheel")
 INDEX_NAMES = {"python-flatbuffers": "flatbuffers"}
 
 
+@functools.cache
 def normalise(name: str) -> str:
     """A Python package's name as indexes spell it."""
     return re.sub(r"[-_.]+", "-", name).lower()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from jaxlock._util import files, schema
 from jaxlock.errors import UsageError
@@ -11,6 +11,7 @@ from jaxlock.errors import UsageError
 T = TypeVar("T")
 
 FORMAT = 1
+_READ: dict[Path, tuple[object, object]] = {}
 _REGENERATE = "It is a generated file: restore it, or make it again."
 
 
@@ -61,3 +62,12 @@ def read(kind: type[T], path: Path) -> T:
     if stated != _digest(body):
         raise UsageError(f"{path} was edited: its content does not match its digest", _REGENERATE)
     return document
+
+
+def read_cached(kind: type[T], path: Path) -> T:
+    """Return the same object for as long as the file is the same. Nobody may change it."""
+    found = path.stat()
+    state = found.st_mtime_ns, found.st_size, found.st_ino
+    if _READ.get(path, (None, None))[0] != state:
+        _READ[path] = state, read(kind, path)
+    return cast(T, _READ[path][1])

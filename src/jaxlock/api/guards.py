@@ -27,15 +27,22 @@ class Version:
     parts: int | None = None
 
 
+@dataclass(frozen=True)
+class Returned:
+    """What a function of JAX gave. Its type is fixed, so to probe it is to test the version."""
+
+
 Paths = tuple[tuple[str, int], ...]
 """The dotted names that an expression stands for, each in some releases."""
-Scope = dict[str, Paths | Truth | Version]
+Scope = dict[str, Paths | Truth | Version | Returned]
 
 _OPAQUE = Truth(0, 0)
 _VERSION = re.compile(r"jax(lib)?(\.version|\.lib|\._src\.lib)?\.(_+version(_info)?_*|version)")
 _GUARD_LIKE = re.compile(
     r"(?i)jax.*ver|ver.*jax|(^|_)(has|new|old|legacy)_.*jax|jax_?(\d|[gl][et])"
 )
+#: These give back whatever kind of tree or array they were given.
+_GIVES_DATA = re.compile(r"jax\.(tree|numpy|lax|device_get|device_put|block_until_ready)")
 _PROBES = ("hasattr", "find_spec", "signature", "getfullargspec", "dir")
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Lt: operator.lt,
@@ -62,6 +69,15 @@ def paths(node: ast.AST, scope: Scope) -> Paths:
         node = node.value
     bound = scope.get(node.id) if type(node) is ast.Name else None
     return tuple((name + suffix, where) for name, where in bound) if type(bound) is tuple else ()
+
+
+def is_returned(node: ast.AST, scope: Scope) -> bool:
+    """Whether it is an abstract value, a program or the like from JAX, and not the user's data."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    if isinstance(node, ast.Call):
+        return any(not _GIVES_DATA.match(name) for name, _ in paths(node.func, scope))
+    return isinstance(node, ast.Name) and isinstance(scope.get(node.id), Returned)
 
 
 def version(node: ast.AST, scope: Scope) -> Version | None:
@@ -170,5 +186,7 @@ def _concerns_jax(node: ast.expr, scope: Scope) -> bool:
         if isinstance(each, ast.Call) and last_name(each.func) in _PROBES and each.args:
             first = each.args[0]
             if paths(first, scope) or (text(first) or "").startswith("jax"):
+                return True
+            if is_returned(first, scope):
                 return True
     return False

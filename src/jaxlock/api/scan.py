@@ -185,3 +185,5 @@ class _Scanner(Expressions):
                 return
         if (paths := guards.paths(value, scope)) or old:
             self.bind(name, paths, scope, context.reached)
+        if name not in scope and guards.is_returned(value, scope):
+            scope[name] = guards.Returned()

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import re
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.message import Message
@@ -12,11 +13,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from jaxlock import api, platforms
 from jaxlock.api import release_sets
-from jaxlock.candidates.faults import Fault, faults_in, python_files
+from jaxlock.candidates import scanned
+from jaxlock.candidates.faults import Fault
 from jaxlock.libraries import LIBRARIES
 from jaxlock.record import normalise
-from jaxlock.registry import releases, store
-from jaxlock.registry.fetch import fetch, in_parallel
+from jaxlock.registry import releases
+from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import Release, System
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, parse
@@ -45,10 +47,17 @@ class PackageIndex:
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.all_releases = functools.cache(lambda name: releases.of(name, sources, every=True))
+        self._releases: dict[str, dict[str, Release]] = {}
+        self._fetching: dict[str, threading.Lock] = {}
         self.faults = functools.cache(self._faults)
         self.built: dict[tuple[str, str, str], bool] = {}
         """Whether a source release builds, by name, version and Python."""
+
+    def all_releases(self, name: str) -> dict[str, Release]:
+        with self._fetching.setdefault(name, threading.Lock()):
+            if name not in self._releases:
+                self._releases[name] = releases.of(name, self.sources, every=True)
+        return self._releases[name]
 
     def matching(self, requirement: Requirement) -> list[Release]:
         """Return the releases it allows, newest first. Pre-releases and yanked ones if it must."""
@@ -132,10 +141,9 @@ class PackageIndex:
         archive = releases.locked(name, release.version, link, self.sources)
         if archive.size > _LARGEST_SCANNED:
             return []
-        fetch([archive], self.sources, None)
         first, last = str(release.day - _TESTING_LAG), str(release.day)
         tested = api.load().where(lambda jax: first <= jax.date <= last)
-        faults = faults_in(python_files(store.path(archive)), f"{name} {release.version}")
+        faults = scanned.faults_of(archive, self.sources)
         return [x for x in faults if not tested or release_sets.without(tested, x.failing)]
 
 

@@ -44,6 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    root = Path(args.dir).expanduser().absolute()
+    sources = options.sources(args, root)
+    if not (args.dry_run and args.no_deps):
+        sources.look_up_early()  # while the imports below take their time
     from jaxlock._util.console import printable
     from jaxlock.catalog import Catalog
     from jaxlock.cli import init_report
@@ -64,13 +68,12 @@ def run(args: argparse.Namespace) -> int:
         extras=args.extras,
         groups=args.groups,
     )
-    root = Path(args.dir).expanduser().absolute()
     if args.uv:
         from jaxlock.project import uv_settings
 
-        outcome = uv_settings.write(root, chosen, options.sources(args, root))
+        outcome = uv_settings.write(root, chosen, sources)
     else:
-        outcome = init.init(root, chosen, options.sources(args, root))
+        outcome = init.init(root, chosen, sources)
     text = "\n".join(redact(printable(row)) for row in init_report.rows(outcome, args))
     options.show(args, init_report.fields(outcome), text)
     return 0 if outcome.found else 1

@@ -3,10 +3,14 @@
 import contextlib
 import os
 import struct
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from jaxlock._util import process
+from jaxlock._util import cache, process
 from jaxlock.environment import python_in
+
+_MOST_JOBS = 8
 
 
 def revive(stdlib: Path) -> None:
@@ -26,8 +30,19 @@ def revive(stdlib: Path) -> None:
                     os.utime(source, (time, time))
 
 
-def compile_all(prefix: Path, *folders: Path) -> None:
+def compile_all(prefix: Path, *paths: Path | str, jobs: int = 0) -> None:
     """Hash-based, so it stays valid in an image whose timestamps were reset."""
-    command = [str(python_in(prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", "-j0"]
+    command = [str(python_in(prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", f"-j{jobs}"]
     # Some packages ship templates and old syntax, so a failure to compile one is not ours.
-    process.run([*command, "--invalidation-mode=checked-hash", *folders], check=False)
+    process.run([*command, "--invalidation-mode=checked-hash", *paths], check=False)
+
+
+def compile_files(prefix: Path, sources: Sequence[str]) -> None:
+    """compileall shares out only folders, so each core gets a run of its own."""
+    by_size, count = sorted(sources, key=os.path.getsize), min(os.cpu_count() or 1, _MOST_JOBS)
+    with cache.scratch_dir() as lists, ThreadPoolExecutor(count) as pool:
+        for number in range(min(count, len(sources))):
+            (listing := lists / str(number)).write_bytes(
+                os.fsencode("\n".join(by_size[number::count]))
+            )
+            pool.submit(compile_all, prefix, "-i", listing, jobs=1)

@@ -12,15 +12,15 @@ import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from jaxlock._util import cache, files, process
-from jaxlock.environment import Distribution, distributions, python_in
-from jaxlock.install import folder
+from jaxlock._util import cache, files
+from jaxlock.environment import Distribution, distributions
+from jaxlock.install import bytecode, folder
+from jaxlock.install.imported_files import imported_files
 from jaxlock.record import PlatformLock, Wheel
 
 FOLDER = "bytecode"
-_COMPILER = Path(__file__).with_name("compile_imports.py")
 #: What programs import before their first step.
-_ENTRY_POINTS = ("jax", "flax.linen", "flax.nnx", "haiku", "optax")
+_ENTRY_POINTS = ("jax", "flax.linen", "optax")
 _BYTECODE = re.compile(r"(\w+/)*__pycache__/\w+\.[\w-]+\.pyc")
 
 
@@ -38,12 +38,18 @@ def supply(
     lacking = [x for x in reused if x.name in installed and not _unpacked(archive(x), site)]
     if not lacking or not any(wheel.name == "jax" for wheel in reused):
         return
-    command: list[str | Path] = [python_in(prefix), "-ISB", _COMPILER, site, *_ENTRY_POINTS]
-    if process.run(command, check=False).status == 0:
-        found = {dist.name: dist for dist in distributions(site)}
-        with contextlib.suppress(OSError):  # the cache is full, or not ours to write
-            for wheel in lacking:
-                _pack(found[wheel.name], f"cpython-{series.replace('.', '')}", archive(wheel))
+    tag = f"cpython-{series.replace('.', '')}"
+    sources = imported_files(site, _ENTRY_POINTS)
+    bytecode.compile_files(prefix, [x for x in sources if not os.path.exists(_compiled(x, tag))])
+    found = {dist.name: dist for dist in distributions(site)}
+    with contextlib.suppress(OSError):  # the cache is full, or not ours to write
+        for wheel in lacking:
+            _pack(found[wheel.name], tag, archive(wheel))
+
+
+def _compiled(source: str, tag: str) -> str:
+    place, name = os.path.split(source)
+    return os.path.join(place, "__pycache__", f"{name.removesuffix('.py')}.{tag}.pyc")
 
 
 def _unpacked(archive: Path, site: Path) -> bool:
@@ -65,11 +71,10 @@ def _unpacked(archive: Path, site: Path) -> bool:
 def _pack(dist: Distribution, tag: str, archive: Path) -> None:
     with files.staged(archive) as draft, zipfile.ZipFile(draft, "w") as stored:
         for source in (name for name in dist.files() if name.endswith(".py")):
-            place, _, module = source.removesuffix(".py").rpartition("/")
-            name = f"{place}/__pycache__/{module}.{tag}.pyc".lstrip("/")
+            name = _compiled(source, tag)
             with (
                 contextlib.suppress(FileNotFoundError),
                 open(dist.info.parent / name, "rb") as file,
             ):
-                if (content := file.read())[4] == 0b11:  # the flags of a checked hash
+                if (content := file.read())[4:5] == b"\3":  # the flags of a checked hash
                     stored.writestr(name, content)

@@ -101,6 +101,7 @@ class _Init:
     ) -> None:
         self.root, self.options, self.catalog = root, options, Catalog()
         self.index, self.locks = PackageIndex(sources), not (options.dry_run or for_another_tool)
+        self.for_another_tool = for_another_tool
         self.offline = options.dry_run and options.no_deps
         self.old, self.damage = (None, []) if for_another_tool else repair.read(root)
         self.asked = asked.read(
@@ -248,7 +249,8 @@ class _Init:
         versions = draft.base.first.versions | solved
         if modules := self.survey.undeclared(versions):
             listed = ", ".join(modules[:20])
-            notes.append(f"Imported, and not declared: {listed}. `jaxlock add` adds a package.")
+            tool = "uv" if self.for_another_tool else "jaxlock"
+            notes.append(f"Imported, and not declared: {listed}. `{tool} add` adds a package.")
         if not reasons and self.stays(fit.line):
             reasons = [Reason("It is locked there, and nothing new rules that out.")]
             reasons += self.ranking.uses(fit)

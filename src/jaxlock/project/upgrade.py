@@ -142,11 +142,14 @@ class _Upgrade:
         """Yield what limits a package: the user, the line, and the other packages but `moving`."""
         for each in (each for each in self.given if each.name == name):
             yield _Bound(each.specifier, f"you asked for {each.text}")
-        for each in (each for each in self.wanted if each.name == name):
+        for each in (x for x in self.wanted if x.name == name and not self.is_superseded(x)):
             caps = ",".join(
                 str(x) for x in SpecifierSet(each.specifier) if x.operator in ("<", "<=", "!=")
             )
-            yield _Bound(caps, f"{each.place} has {each.text}")
+            way = (
+                f", until `jaxlock upgrade '{name}>=VERSION'`" if each.file == COMMAND_LINE else ""
+            )
+            yield _Bound(caps, f"{each.place} has {each.text}{way}")
             if not self.may_rewrite(each):
                 hint = ", and --save moves that pin" if each.role == "required" else ""
                 yield _Bound(each.specifier, f"{each.place} has {each.text}{hint}")
@@ -154,6 +157,12 @@ class _Upgrade:
         for user, needed, specifier in needs:
             if needed == name and user != moving:
                 yield _Bound(specifier, f"{user} needs {name}{specifier}")
+
+    def is_superseded(self, each: Requirement) -> bool:
+        """Whether `add` gave it its bounds, and this command gives others."""
+        return each.file == COMMAND_LINE and any(
+            x.name == each.name and x.specifier for x in self.given
+        )
 
     def may_rewrite(self, each: Requirement) -> bool:
         return each.role == "required" and bool(self.saver or each.file == COMMAND_LINE)
@@ -175,6 +184,9 @@ class _Upgrade:
             if each.name in new and each in self.wanted and self.may_rewrite(each):
                 if each.file == COMMAND_LINE:
                     before, each = each.text, moved_to(each, new[each.package])
+                    if not each.allows(new[each.package]):
+                        each = replace(each, specifier="")
+                        each = replace(each, text=each.requirement)
                     texts[before] = each.text
                 elif self.saver:
                     each = self.saver.move(each, new[each.package])

@@ -10,7 +10,7 @@ from typing import Any
 from jaxlock._util import cache, files
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
-from jaxlock.errors import UsageError
+from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import init
 from jaxlock.project.init import Options, Outcome
 from jaxlock.project.read import tree
@@ -44,6 +44,7 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         outcome = init.solve_only(root, options, sources, before and before[1])
         if not outcome.found:
             return outcome
+        outcome = _with_own_python(root, options, sources, outcome)
         draft, file = outcome.settlement, Pyproject(path)
         if draft.base.request.from_conda:
             tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can have it."
@@ -59,6 +60,35 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
     return replace(
         outcome, notes=[*outcome.notes, *notes, *_python_notes(root, draft)], written=changed
     )
+
+
+def _with_own_python(root: Path, options: Options, sources: Sources, first: Outcome) -> Outcome:
+    """Solve again for the Python that uv takes in this project, if the line can have that."""
+    draft, python = first.settlement, _python_of_uv(root)
+    if options.choices.python or python in (None, draft.terms.python):
+        return first
+    if python not in pythons.allowed(draft.base, draft.wanted):
+        return first
+    choices = replace(options.choices, line=draft.base.line, python=python)
+    try:
+        again = init.solve_only(root, replace(options, choices=choices), sources, None)
+    except JaxlockError:
+        return first
+    return (
+        replace(again, reasons=first.reasons) if again.settlement.loss() <= draft.loss() else first
+    )
+
+
+def _python_of_uv(root: Path) -> str | None:
+    """Return the minor version in .python-version, or else that of the project's .venv."""
+    for name, start in (
+        (".python-version", "(?:c?python[-@]?)?"),
+        (".venv/pyvenv.cfg", r"version\w* = "),
+    ):
+        text = tree.text(root / name) if (root / name).is_file() else ""
+        if found := re.search(rf"(?m)^{start}(3\.\d+)", text):
+            return found[1]
+    return None
 
 
 def _fill(file: Pyproject, draft: Draft, target: str, index: PackageIndex) -> Iterator[str]:
@@ -183,12 +213,8 @@ def _set_exemptions(table: Any, names: Sequence[str]) -> None:
 
 
 def _python_notes(root: Path, draft: Draft) -> Iterator[str]:
-    python, path = draft.terms.python, root / ".python-version"
-    pinned = tree.text(path).strip() if path.is_file() else ""
-    only = all(
-        not pythons.suits(each, f"3.{int(python[2:]) + 1}")
-        for each in draft.wanted
-        if each.name == "python"
-    ) and any(each.name == "python" for each in draft.wanted)
-    if not f"{pinned}.".startswith(f"{python}.") and (pinned or not only):
+    python, taken = draft.terms.python, _python_of_uv(root)
+    if taken not in (None, python):
+        yield f"uv takes Python {taken} here, and the line needs `uv python pin {python}`."
+    elif not taken:
         yield f"If uv takes another Python than {python}, run `uv python pin {python}`."

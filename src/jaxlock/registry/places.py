@@ -13,11 +13,16 @@ from jaxlock.registry.index import Link
 from jaxlock.registry.sources import Place, Sources
 
 _ONE_AT_A_TIME = threading.Lock()
+#: A new connection loads all the certificates, which takes longer than reading a page.
+_FEW_AT_A_TIME = threading.Semaphore(3)
 
 
-def client(sources: Sources) -> contextlib.closing[Client]:
-    known = [*sources.index_addresses(), *sources.find_links]
-    return contextlib.closing(Client(sources.for_wheels, known))
+def client(sources: Sources) -> Client:
+    """Return the one client of these sources, which keeps its connections for the next request."""
+    return _client(sources.for_wheels, (*sources.index_addresses(), *sources.find_links))
+
+
+_client = functools.cache(Client)
 
 
 def answering(sources: Sources) -> list[Place]:
@@ -32,8 +37,10 @@ def _answers(place: Place, sources: Sources) -> bool:
     if path := local_path(address):
         return path.exists()
     try:
-        with client(sources) as http, contextlib.suppress(Forbidden):
-            index.links(http, address if place.flat else index.project_page(address, "jax"))
+        with contextlib.suppress(Forbidden):
+            index.links(
+                client(sources), address if place.flat else index.project_page(address, "jax")
+            )
     except Unreachable as error:
         say(f"warning: going on without one of your indexes: {error}")
         return False
@@ -43,8 +50,8 @@ def _answers(place: Place, sources: Sources) -> bool:
 def links(name: str, sources: Sources) -> list[Link]:
     """Return the files of a package. Raises Refused if an index forbids it and no other has it."""
     found: dict[str, Link] = {}
-    forbidden, settled = False, False
-    with client(sources) as http:
+    forbidden, settled, http = False, False, client(sources)
+    with _FEW_AT_A_TIME:
         for place in answering(sources):
             # find-links add to whichever index has the package.
             if settled and not (place.flat and place.optional):

@@ -136,7 +136,8 @@ def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
     """A file as a record names it. If its index gives no hash, the file is read for one."""
     sha256, size = link.sha256, link.size
     if not (sha256 and size):
-        with places.client(sources) as client, refusal.noticed(link.filename, sources):
+        client = places.client(sources)
+        with refusal.noticed(link.filename, sources):
             size = size or client.size(link.address)
             sha256 = sha256 or client.sha256(link.address)
     return Wheel(name, version, link.filename, sha256, size, filed_under(link.address))
@@ -148,7 +149,8 @@ def metadata(wheel: Link, sources: Sources) -> Message:
         return HeaderParser().parsestr(_inside(path).decode(errors="replace"))
     key = wheel.sha256 or hashlib.sha256(wheel.address.encode()).hexdigest()
     if not (kept := cache.cache_dir() / "metadata" / f"{key}.txt").exists():
-        with places.client(sources) as client, refusal.noticed(wheel.filename, sources):
+        client = places.client(sources)
+        with refusal.noticed(wheel.filename, sources):
             files.write_text(kept, _download_metadata(client, wheel).decode(errors="replace"))
     return HeaderParser().parsestr(files.read_text(kept))
 

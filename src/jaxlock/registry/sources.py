@@ -1,5 +1,6 @@
 """The places to look for a lock's files: flags first, then the clients' settings, then defaults."""
 
+import contextlib
 import functools
 import os
 import re
@@ -62,6 +63,15 @@ class Sources:
         order = self.order or tuple(map(Place, self.indexes[:1]))
         with _FIRST_CALL:
             return [replace(each, address=each.address or default_index()) for each in order]
+
+    def look_up_early(self) -> None:
+        """Start to find the default index, in another thread. Its first use reports any error."""
+
+        def look_up() -> None:
+            with contextlib.suppress(JaxlockError):
+                self.places()
+
+        threading.Thread(target=look_up, daemon=True).start()
 
     def main_place(self) -> Place | None:
         """Return the public index, or the mirror that stands for it."""

@@ -53,7 +53,19 @@ class Resolver:
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
         """Raises Conflict if the requirements cannot all hold."""
-        asked = [*requirements]
+        found = self._compile([*requirements], options)
+        if isinstance(found, str):
+            messages.raise_if_refused(found, self.sources)
+            raise messages.resolution_error(found)
+        return found
+
+    def resolve_offline(self, requirements: Iterable[str]) -> Resolution | None:
+        """Return what uv's cache allows, which may be out of date, or None."""
+        found = self._compile([*requirements], ["--offline"])
+        return None if isinstance(found, str) else found
+
+    def _compile(self, asked: list[str], options: Iterable[str]) -> Resolution | str:
+        """Return uv's answer, or else its message."""
         with cache.scratch_dir() as folder:
             local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
             lists = {"constraints": [*self.constraints, *local], "overrides": self.overrides}
@@ -69,8 +81,7 @@ class Resolver:
             command += ("-o", str(answer), str(wanted))
             finished = uv.run(command, self.sources, lasting=True, listed=listed)
             if finished.status:
-                messages.raise_if_refused(finished.output, self.sources)
-                raise messages.resolution_error(finished.output)
+                return finished.output
             found = _parsed(answer.read_text("utf-8"))
         for wheel in self.given:
             if found.addresses.pop(wheel.name, None):

@@ -65,10 +65,8 @@ def start(prefix: str, command: Sequence[str]) -> int:
 
             signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
             return subprocess.call([program, *command[1:]], env=env)
-        for number in (
-            signal.SIGPIPE,
-            signal.SIGXFSZ,
-        ):  # Python ignores them, and that is inherited
+        # Python ignores these, and the command would inherit that.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.execve(program, [program, *command[1:]], env)
     except OSError as error:

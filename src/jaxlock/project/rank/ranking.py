@@ -123,9 +123,9 @@ class Ranking:
     def soft_conflicts(self, line: str) -> list[Requirement]:
         """Return such requirements on NumPy and SciPy, and the caps too old for the line."""
         unmet = [each for each in self._unmet(line) if each.name in NUMERICAL]
-        if index := self._index:
+        capped = [x for x in self._others if _caps(x) and x.role == "required" and not x.marker]
+        if capped and (index := self._index):
             record = self._catalog.record(line, "cpu")
-            capped = [x for x in self._others if _caps(x) and x.role == "required" and not x.marker]
             too_old = in_parallel(lambda each: dependencies.is_too_old(each, record, index), capped)
             unmet += itertools.compress(capped, too_old)
         return unmet

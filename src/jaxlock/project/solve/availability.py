@@ -33,7 +33,7 @@ def look_up(
         and each.applies(draft.platform, system.python)
         and not (each.name in locked and each.allows(locked[each.name]))
     ]
-    in_parallel(index.all_releases, [*{each.name for _, each in unmet}])
+    in_parallel(index.all_releases, [*{each.package for _, each in unmet}])
     for position, each in unmet:
         name = each.package
         if not (usable := index.installable(each, system)):

@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from jaxlock import compatibility
+from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.libraries import NUMERICAL
-from jaxlock.project.solve import conda
+from jaxlock.project.solve import conda, from_cache
 from jaxlock.project.store.state import Terms
 from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry.releases import System
-from jaxlock.registry.sources import Sources
 from jaxlock.requirement import is_lines_own
 from jaxlock.resolve.resolver import Resolution, Resolver, pins
 
@@ -25,7 +25,7 @@ def resolve(
     terms: Terms,
     base: Record,
     platform: str,
-    sources: Sources,
+    index: PackageIndex,
     preferred: Mapping[str, str] | None = None,
     *,
     own_accelerator: bool = False,
@@ -36,7 +36,7 @@ def resolve(
     With `own_accelerator`, NVIDIA's wheels may move too, as torch demands. Where the line pins one
     of the `known` wheels, the index is not asked about it.
     """
-    lock, request = base.on(platform), base.request
+    lock, request, sources = base.on(platform), base.request, index.sources
     wheels = {wheel.name: wheel.version for wheel in lock.wheels}
     from_conda = {name: version for name, version in libraries(lock).items() if name not in wheels}
 
@@ -67,8 +67,10 @@ def resolve(
         interpreter=conda.interpreter(base, system, sources) if built else None,
         given=[w for w in known if fixed.get(w.name) == w.version and w.name not in overridden],
     )
+    as_line = {n: v for n, v in (wheels | from_conda).items() if resolver.preferred[n] == v} | fixed
     while True:
-        resolution = resolver.resolve([*stack, *terms.requirements])
+        asked = [*stack, *terms.requirements]
+        resolution = from_cache.resolve(resolver, asked, as_line, index) or resolver.resolve(asked)
         versions = {n: v for n, v in resolution.versions.items() if from_conda.get(n) != v}
         moved = {n: v for n, v in versions.items() if n in from_conda}
         absent = [f"{n}!={v}" for n, v in moved.items() if not conda.has(n, v, system, sources)]

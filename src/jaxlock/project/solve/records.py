@@ -76,11 +76,11 @@ def everywhere(
         old = previous.get(base.target)
         before = inputs.libraries(old.platforms.get(platform) if old else None)
         known = _accelerator_wheels([base, old], platform, terms.python, settled)
-        preferred, sources = {**before, **settled}, index.sources
+        preferred = {**before, **settled}
         for own in (False, True) if base.target.startswith("cuda") else (False,):
             try:
                 resolution = inputs.resolve(
-                    same, base, platform, sources, preferred, own_accelerator=own, known=known
+                    same, base, platform, index, preferred, own_accelerator=own, known=known
                 )
                 return on_platform(terms, base, platform, resolution, index, known)
             except Refused as refused:
@@ -158,8 +158,8 @@ def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str
     by_target: dict[str, list[str]] = {}
     for target in before.keys() & after.keys():
         now = after[target].platforms
-        locks = ((lock, now.get(name, lock)) for name, lock in before[target].platforms.items())
-        pairs = ((x, new.versions.get(x.name)) for old, new in locks for x in old.wheels)
+        locks = ((x, now.get(name, x).versions) for name, x in before[target].platforms.items())
+        pairs = ((x, new.get(x.name)) for old, new in locks for x in old.wheels)
         changes = {f"{wheel.name} {v}" for wheel, v in pairs if v not in (None, wheel.version)}
         if changes:
             by_target[target] = sorted(changes)

@@ -75,12 +75,8 @@ class Solver:
         floors = (f"{name}>={version}" for name, version in self.floors.items())
         terms = replace(terms, constraints=(*terms.constraints, *floors))
         platform = self.start.platform if self.start.platform in base.platforms else "linux-64"
-        preferred, sources, own = (
-            {**preferred, **self.preferred},
-            self.index.sources,
-            base.target != "cpu",
-        )
-        return inputs.resolve(terms, base, platform, sources, preferred, own_accelerator=own)
+        preferred, own = {**preferred, **self.preferred}, base.target != "cpu"
+        return inputs.resolve(terms, base, platform, self.index, preferred, own_accelerator=own)
 
     def restore_pins(self, draft: Draft) -> Draft:
         """Pin again each requirement that did not need to be unpinned."""
