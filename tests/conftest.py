@@ -5,6 +5,7 @@ import pytest
 from support import checkout, history, packages, product, tools
 from support.mirror import Mirror
 
+from jaxlock._util import files
 from jaxlock.evidence import Proof
 from jaxlock.registry import sources
 from scripts import lock, prove
@@ -81,6 +82,17 @@ def env(jaxlock, tmp_path):
 @pytest.fixture
 def site(env):
     return next(env.glob("lib/python*/site-packages"))
+
+
+@pytest.fixture
+def project(jaxlock, mirror, tmp_path, monkeypatch):
+    """The current folder: a git repository that requires `tool`, and is not locked yet."""
+    mirror.add(packages.wheel("tool", "1.0", ["helper"]), packages.wheel("helper", "1.0"))
+    mirror.add(packages.wheel("other", "1.0"), packages.wheel("viewer", "1.0", ["helper"]))
+    files.write_text(tmp_path / "my project" / "requirements.txt", "jax==1.2.3\ntool\n")
+    monkeypatch.chdir(tmp_path / "my project")
+    tools.run("git", "init", "-q")
+    return tmp_path / "my project"
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ def test_finds(source, version, symbol):
         "OK = False\ntry:\n from jax import tree\n OK = True\nexcept ImportError: pass\n"
         "def f():\n if OK: jax.tree.map",
         "with contextlib.suppress(AttributeError): jax.tree_map",
+        "def f(x):\n a = jax.core.ShapedArray(x)\n if hasattr(a, 'vma'): return\n jax.tree_map",
         "if TYPE_CHECKING: jax.random.KeyArray",
         "if compat.JAX_VERSION < LIMIT: jax.tree_map",
         "def f(jax): jax.tree_map",
@@ -89,6 +90,11 @@ def test_finds(source, version, symbol):
 )
 def test_a_guarded_use_is_missing_nowhere(source):
     assert [missing(source, version) for version in (OLD, MIDDLE, NEW)] == [[], [], []]
+
+
+def test_probing_the_users_data_is_no_guard():
+    source = "def f(x):\n y = jax.numpy.abs(x)\n if hasattr(y, 'shape'): jax.tree_map"
+    assert missing(source, NEW) == ["jax.tree_map"]
 
 
 def test_postponed_annotations_never_run():

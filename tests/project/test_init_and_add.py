@@ -1,13 +1,11 @@
 """`init` and `add` on the tiny line, with real solves, installs and imports."""
 
-import contextlib
 import os
 import shutil
-import signal
-import time
 
 import pytest
 from support import packages, product
+from support.repositories import installed
 from support.tools import run
 
 from jaxlock._util import files, swap
@@ -22,19 +20,6 @@ def repository(jaxlock, mirror, tmp_path):
     files.write_text(root / "requirements.txt", "jax==1.2.3\ntool\nabsent\n")
     files.write_text(root / "train.py", "import jax, tool\n")
     return root
-
-
-def versions(env):
-    return sorted(path.stem for path in env.glob("lib/*/site-packages/*.dist-info"))
-
-
-def kill(jaxlock, when, *arguments):
-    child = jaxlock.start(*arguments, start_new_session=True)
-    while not when() and child.poll() is None:
-        time.sleep(0.002)
-    with contextlib.suppress(ProcessLookupError):  # then its status fails the test
-        os.killpg(child.pid, signal.SIGKILL)
-    jaxlock.finish(child, -signal.SIGKILL)
 
 
 def test_init_locks_and_a_second_one_changes_nothing(jaxlock, repository, mirror, tmp_path):
@@ -76,7 +61,7 @@ def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_pa
     assert "1.2.3: the check fails: AttributeError: module 'tool'" in printed
     assert "did not finish in time" in jaxlock(*flags, "sleep 60; true", "--timeout", 1, status=1)
 
-    kill(jaxlock, (tmp_path / "started").exists, *flags, f"touch '{tmp_path}/started'; sleep 2")
+    jaxlock.kill((tmp_path / "started").exists, *flags, f"touch '{tmp_path}/started'; sleep 2")
     assert swap.contents(repository) == before
 
 
@@ -98,27 +83,27 @@ def extra(mirror):
 
 
 def test_add_to_an_environment_steps_back(jaxlock, env, extra):
-    before = versions(env)
+    before = installed(env)
     printed = jaxlock("add", "extra", "hopeless", "--python", env, status=1)
     assert "no release of hopeless that works with jax 1.2.3, so nothing was changed" in printed
     assert "moves no pin" in jaxlock("add", "flax>1.0", "--python", env, status=1)
     assert "has no package nameless" in jaxlock("add", "nameless", "--python", env, status=1)
     assert "cannot add" in jaxlock("add", "--python", env, "--", "--target=/", status=2)
-    assert versions(env) == before
+    assert installed(env) == before
 
     (added,) = jaxlock("add", "extra", "--python", env, "--json").json["packages"]
     assert added["passed_over"] == {
         "3.0": "needs jax>=2, not 1.2.3",
         "2.0": "does not import: AttributeError: jax has no such thing",
     }
-    assert versions(env) == sorted([*before, "brought-1.0", "extra-1.0"])
+    assert installed(env) == sorted([*before, "brought-1.0", "extra-1.0"])
 
 
 def test_add_to_a_project_moves_no_pin(jaxlock, repository, mirror, extra, tmp_path):
     env, inside = tmp_path / "env", {"cwd": repository}
     jaxlock("init", **inside)
     jaxlock("install", env, "--target", "cpu", **inside)
-    locked, before = swap.contents(repository), versions(env)
+    locked, before = swap.contents(repository), installed(env)
     mirror.add(packages.wheel("tool", "2.0"))
     jaxlock("add", "hopeless", status=1, **inside)
     assert swap.contents(repository) == locked
@@ -126,7 +111,7 @@ def test_add_to_a_project_moves_no_pin(jaxlock, repository, mirror, extra, tmp_p
     jaxlock("add", "extra", **inside)
     assert "is up to date" in jaxlock("init", **inside)
     jaxlock("install", env, **inside)
-    assert versions(env) == sorted([*before, "brought-1.0", "extra-1.0"])
+    assert installed(env) == sorted([*before, "brought-1.0", "extra-1.0"])
     assert "extra==1.0" in jaxlock("export", "--format", "constraints", "--project", repository)
 
 
@@ -137,18 +122,18 @@ def test_killed_add_leaves_the_project(jaxlock, repository, mirror, extra, momen
     locked = swap.contents(repository)
     mirror.requests.clear()
     add = "add", "extra", "--project", repository
-    kill(jaxlock, lambda: any(moment in path for path, _ in [*mirror.requests]), *add)
+    jaxlock.kill(lambda: any(moment in path for path, _ in [*mirror.requests]), *add)
     assert swap.contents(repository) == locked
     assert "Added extra 1.0" in jaxlock(*add)
 
 
 def test_add_that_was_killed_while_installing_is_undone(jaxlock, env, site, extra):
-    before = versions(env)
-    kill(jaxlock, (env / ".jaxlock-adding").exists, "add", "extra", "--python", env)
+    before = installed(env)
+    jaxlock.kill((env / ".jaxlock-adding").exists, "add", "extra", "--python", env)
     (site / "extra-1.0.dist-info").mkdir(exist_ok=True)  # as far as uv may have come
     assert "Would add extra 1.0" in jaxlock("add", "extra", "--python", env, "--dry-run")
     jaxlock("add", "flax", "--python", env)
-    assert versions(env) == before
+    assert installed(env) == before
     assert "is exactly" in jaxlock("verify", "--python", env)
 
 

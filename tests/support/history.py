@@ -1,6 +1,7 @@
 """A copy of jaxlock with three tiny lines, and an API index and compatibility tables for them.
 
 The tiny JAX has `jax.old` up to 1.1.0, `jax.older` in 1.0.0 alone, and `jax.new` from 1.2.3.
+Line 1.0.0 has a cutoff.
 """
 
 import shutil
@@ -58,6 +59,8 @@ def build(tiny_product, folder):
         wheels = tuple(each.package for each in (_FLAX, *built))
         locks = {product.HERE: PlatformLock((product.PYTHON.package,), wheels)}
         record = replace(product.record(line=line), platforms=locks)
+        if line == "1.0.0":
+            record = replace(record, request=replace(record.request, cutoff=DAYS[line]))
         evidence = Evidence(record.digest, {product.HERE: Proof("ran", installed_mb=10)})
         files.write_text(data / "lockfiles" / line / "cpu" / "record.json", record.dumps())
         files.write_text(data / "lockfiles" / line / "cpu" / "evidence.json", evidence.dumps())

@@ -30,6 +30,9 @@ class Mirror:
         """By file name, when it was uploaded, if not long ago."""
         self.yanked = set()
         """File names."""
+        self.flowing = threading.Event()
+        """While it is clear, every answer waits."""
+        self.flowing.set()
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mirror = self
         self._server.handle_error = lambda *_: None  # clients that are killed hang up
@@ -106,6 +109,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         mirror, path = self.server.mirror, self.path.partition("?")[0]
         name = path.rpartition("/")[2]
         mirror.requests.append((self.path, self.headers.get("Range")))
+        mirror.flowing.wait(60)
         expected = mirror.login and "Basic " + base64.b64encode(mirror.login.encode()).decode()
         if expected and self.headers.get("Authorization") != expected:
             return self.send_error(401)

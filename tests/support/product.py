@@ -1,11 +1,14 @@
 """A copy of jaxlock laid out as its wheel is, with tiny lines in place of the real ones."""
 
 import compileall
+import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from jaxlock import platforms
@@ -52,9 +55,21 @@ def build(folder):
         evidence = Evidence(each.digest, {HERE: Proof("ran", installed_mb=megabytes)})
         files.write_text(place / "record.json", each.dumps())
         files.write_text(place / "evidence.json", evidence.dumps())
+    _add_colab(data / "envs")
     lock = {HERE: PlatformLock((), (PYTEST.package,))}
     pytest = Record("tools", "pytest", Request("3.9", ()), lock)
     files.write_text(data / "lockfiles" / "tools" / "pytest.json", pytest.dumps())
+
+
+def _add_colab(envs):
+    """Two runtimes. Each has an older JAX, a pandas that must not move, and `helper`."""
+    envs.mkdir()
+    shutil.copy(ROOT / "envs" / "colab.toml", envs)
+    for name, pandas in (("latest", "2.0"), ("2026.01", "1.0")):
+        runtime = f'source = ""\ndate = 2026-01-01\npython = "{packages.PYTHON}"\nglibc = "2.35"\n'
+        runtime += f'loaded = []\n[packages.cpu]\njaxlib = "1.0.0"\npandas = "{pandas}"\n'
+        files.write_text(envs / "colab" / f"{name}.toml", runtime)
+        files.write_text(envs / "colab" / "all" / f"{name}.toml", '[cpu]\nhelper = "0.5"\n')
 
 
 class Command:
@@ -82,6 +97,15 @@ class Command:
         assert "Traceback (most recent call last)" not in err, err
         assert child.returncode == status, out + err
         return Output(out, err)
+
+    def kill(self, when, *args, **options):
+        """Kill it, with all that it started, as soon as `when()` is true."""
+        child = self.start(*args, start_new_session=True, **options)
+        while not when() and child.poll() is None:
+            time.sleep(0.002)
+        with contextlib.suppress(ProcessLookupError):  # then its status fails the test
+            os.killpg(child.pid, signal.SIGKILL)
+        self.finish(child, -signal.SIGKILL)
 
     def __call__(self, *args, status=0, **options):
         return self.finish(self.start(*args, **options), status)

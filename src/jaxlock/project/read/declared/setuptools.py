@@ -169,8 +169,10 @@ class _Script:
                 holds = conditions.read(test)
                 branches = ((body, holds), (orelse, holds.opposite))
                 return [(None, _Value(x, (*value.when, c), value.variables)) for x, c in branches]
-            case ast.BinOp(left, ast.Add(), right) if self.string(left).startswith(_UNKNOWN):
-                return inside(left, right)
+            # A piece of a computed string is no package.
+            case ast.BinOp(left, ast.Add(), right):
+                if all(self.string(side).startswith(_UNKNOWN) for side in (left, right)):
+                    return inside(left, right)
         return None
 
     def entry(self, node: ast.expr, role: Role) -> Iterator[Requirement]:

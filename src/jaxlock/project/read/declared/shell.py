@@ -71,7 +71,7 @@ def _commands(script: str) -> list[list[str]]:
     """Return the words of each simple command, less its redirections."""
     if len(script) > _LONGEST:
         raise ValueError(f"it is longer than {_LONGEST} characters")
-    text = re.sub(r"(?<=\S)#", _HASH, script.replace("\\\n", ""))
+    text = re.sub(r"(?<=\S)#", _HASH, script.replace("\\\n", "").replace("\xa0", " "))
     # A comment takes its line's end with it.
     lexer = shlex.shlex(text.replace("\n", "\n;"), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True

@@ -1,0 +1,36 @@
+"""What `init --check` makes of a command that fails."""
+
+from jaxlock._util.process import Finished
+from jaxlock.project import check_failure, init
+from jaxlock.project.attempts import Attempts, Options
+from jaxlock.registry.sources import Sources
+
+FRAMES = 'Traceback (most recent call last):\n  File "train.py", line 4, in <module>\n    f(x)\n'
+MUTABLE = (
+    "ValueError: mutable default <class 'jaxlib.xla_extension.ArrayImpl'> for field x "
+    "is not allowed: use default_factory"
+)
+FOOTER = f"{'-' * 20}\nFor simplicity, JAX has removed its internal frames from the traceback.\n"
+
+
+def test_debugger_is_shown_and_not_jaxs_footer():
+    rejected = check_failure.of_check(Finished(1, f"{FRAMES}bdb.BdbQuit\n{FOOTER}"), "0.5.3")
+    assert str(rejected) == "the check fails: bdb.BdbQuit"
+    assert "For simplicity" not in str(check_failure.of_all([], [rejected]))
+
+
+def test_error_of_a_newer_python_gets_an_older_one_on_the_same_line(home, tmp_path, monkeypatch):
+    """On the real lines, with the solve and the run of each attempt left out."""
+    tried = []
+
+    def once(attempts, fit, _):
+        draft = attempts.draft(fit.line)
+        tried.append((fit.line, draft.terms.python))
+        if draft.terms.python != "3.10":
+            raise check_failure.of_check(Finished(1, FRAMES + MUTABLE), fit.line)
+        return draft
+
+    monkeypatch.setattr(Attempts, "_once", once)
+    (tmp_path / "work" / "requirements.txt").write_text("jax==0.4.30")
+    init.init(tmp_path / "work", Options(check="true", dry_run=True, no_deps=True), Sources(()))
+    assert tried == [("0.4.30", "3.11"), ("0.4.30", "3.10")]
