@@ -83,7 +83,7 @@ def _parse() -> argparse.Namespace:
 def main() -> int:
     args = _parse()
     root = selection.project_root(args.project, or_here=False)
-    record = selection.to_export(root, args.line, args.target, options.sets(args))
+    record, variables = selection.to_export(root, args.line, args.target, options.sets(args))
     sources = options.sources(args, root)
     record.on(args.platform)
     oldest = Catalog().tool("image").request.python
@@ -106,7 +106,7 @@ def main() -> int:
         command += ["--build-arg=SOURCE_DATE_EPOCH=0", "--provenance=false"]
     with scratch_dir() as folder, scratch_dir() as secrets:
         say(f"Gathering {record.title} for {args.platform}")
-        context.write(folder, record, args.platform, sources)
+        context.write(folder, record, args.platform, sources, variables)
         command += [f"--build-arg=CONTEXT_DIGEST={context.digest(folder)}"]
         command += [*_apt_secrets(secrets, sources.for_wheels), *args.build_option]
         command += [f"--file={folder / 'Containerfile'}", str(folder)]

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from jaxlock import export
@@ -24,12 +25,16 @@ def build_wheel(folder: Path) -> Path:
     return max(folder.glob("jaxlock-*.whl"), key=os.path.getmtime)
 
 
-def write(folder: Path, record: Record, platform: str, sources: Sources) -> None:
+def write(
+    folder: Path, record: Record, platform: str, sources: Sources, variables: Mapping[str, str] = {}
+) -> None:
     import rattler.package_streaming
 
     export.export("bundle", record, folder / "bundle", sources, [platform])
     export.export("cyclonedx", record, folder / "sbom.cdx.json", sources, [platform])
-    shutil.copyfile(ROOT / "envs" / "image" / "Containerfile", folder / "Containerfile")
+    recipe = files.read_text(ROOT / "envs" / "image" / "Containerfile")
+    recipe += "".join(f"ENV {name}={value}\n" for name, value in variables.items())
+    files.write_text(folder / "Containerfile", recipe)
     shutil.copyfile(Path(__file__).with_name("assemble.py"), folder / "assemble.py")
 
     # Unpacked as it is, conda's Python is whole enough to run the real installer.

@@ -8,7 +8,7 @@ from jaxlock import hardware, platforms, selection
 from jaxlock._util.console import say, size
 from jaxlock.catalog import Catalog
 from jaxlock.environment import RECORD_COPY
-from jaxlock.install import folder, install, preflight
+from jaxlock.install import activation, folder, install, preflight
 from jaxlock.install.origin import Origin
 from jaxlock.install.urls import install_urls, uninstall_urls
 from jaxlock.record import Record
@@ -61,7 +61,9 @@ def of_project(
     record, addresses = project.record(target, sets), project.state.urls(sets)
     selected = record, reason
     installed = put(prefix, selected, Origin(sources), compiled=compiled, update=ours, quick=quick)
-    locked = record.on(platforms.current()).versions
+    lock = record.on(platforms.current())
+    activation.set_defaults(prefix, folder.site_packages(prefix, lock), project.state.variables)
+    locked = lock.versions
     gone = [n for n in (before.at_urls if before else ()) if n not in addresses and n not in locked]
     uninstall_urls(prefix, gone, sources)
     owner.Owner(str(root.resolve()), str(prefix.resolve()), (*sets,), (*addresses,)).write()

@@ -42,10 +42,13 @@ def require_project_for(sets: Collection[str], root: Path | None) -> None:
         raise UsageError("--extra and --group are for a project", tip)
 
 
-def to_export(root: Path | None, line: str | None, target: str, sets: Collection[str]) -> Record:
+def to_export(
+    root: Path | None, line: str | None, target: str, sets: Collection[str]
+) -> tuple[Record, dict[str, str]]:
+    """Return the lock, and the variables that its project sets."""
     require_project_for(sets, root)
     if not root:
-        return Catalog().record(line or "current", target)
+        return Catalog().record(line or "current", target), {}
     from jaxlock.project import changes
 
     project = open_project(root)
@@ -53,7 +56,7 @@ def to_export(root: Path | None, line: str | None, target: str, sets: Collection
         say(f"warning: {at_urls} have no hash, and are not included")
     for note in changes.since_the_lock(root, project.state).notes:
         say(f"warning: {note}")
-    return project.record(target, sets)
+    return project.record(target, sets), project.state.variables
 
 
 class Expected(NamedTuple):

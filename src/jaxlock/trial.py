@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from jaxlock import environment, isolation
 from jaxlock._util import cache, process
@@ -37,15 +38,34 @@ def activated_variables(env: Environment, python_path: Sequence[Path]) -> dict[s
     }
 
 
-def check(env: Environment, command: str, root: Path, timeout: float) -> process.Finished:
+def check(
+    env: Environment,
+    command: str,
+    root: Path,
+    timeout: float,
+    defaults: Mapping[str, str] = {},
+    stderr: IO[bytes] | None = None,
+    cwd: Path | None = None,
+) -> process.Finished:
     """Run the user's command through their shell, with the repository's packages importable."""
-    variables = activated_variables(env, [*filter(Path.is_dir, (root, root / "src"))])
+    variables = {
+        **defaults,
+        **activated_variables(env, [*filter(Path.is_dir, (root, root / "src"))]),
+    }
     variables["PYTHONDONTWRITEBYTECODE"] = "1"  # so that none lands in the repository
     if env.target() == "cpu":
         variables |= isolation.NO_HARDWARE
     shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
     line = [*shell, command]
-    return process.run(line, env=variables, cwd=root, check=False, timeout=timeout, group=True)
+    return process.run(
+        line,
+        env=variables,
+        cwd=cwd or root,
+        check=False,
+        timeout=timeout,
+        group=True,
+        stderr=stderr,
+    )
 
 
 def import_error(env: Environment, modules: Sequence[str], beside: Sequence[Path]) -> str | None:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from jaxlock._util import signals
 from jaxlock.errors import JaxlockError, UsageError
@@ -20,7 +21,7 @@ OnLine = Callable[[str], None]
 class Finished:
     status: int
     output: str
-    """Standard output and standard error, interleaved."""
+    """Standard output and, unless that was sent elsewhere, standard error, interleaved."""
     timed_out: bool = False
 
     def tail(self, lines: int = 25) -> str:
@@ -38,11 +39,14 @@ def run(
     abandon: threading.Event | None = None,
     keep_open: Sequence[int] = (),
     group: bool = False,
+    detached: bool = False,
+    stderr: IO[bytes] | None = None,
 ) -> Finished:
     """Run a program to its end. With `check`, a failure is an error that shows its output.
 
     Setting `abandon` from another thread kills the program. It is always set on return.
     With `group`, what the program started is killed with it, even if this process is killed.
+    A `detached` program outlives a kill of this process and its group.
     """
     try:
         child = subprocess.Popen(
@@ -51,11 +55,11 @@ def run(
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=stderr or subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
             pass_fds=keep_open,
-            start_new_session=group,
+            start_new_session=group or detached,
         )
     except OSError as error:
         raise UsageError(

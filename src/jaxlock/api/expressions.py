@@ -9,11 +9,11 @@ from jaxlock.api import guards
 from jaxlock.api.guards import Paths, Scope
 from jaxlock.api.index import Index, Symbol
 
-_ANY = {"", "Exception", "BaseException"}
-IMPORT = {"ImportError", "ModuleNotFoundError", *_ANY}
-_ATTRIBUTE = {"AttributeError", *_ANY}
-_CALL = {"TypeError", *_ANY}
-_LEAVES = {ast.Constant, ast.Name, type(None), str, int}
+ANY_ERROR = {"", "Exception", "BaseException"}
+IMPORT = {"ImportError", "ModuleNotFoundError", *ANY_ERROR}
+ATTRIBUTE = {"AttributeError", *ANY_ERROR}
+_CALL = {"TypeError", *ANY_ERROR}
+_LEAVES = {ast.Constant, type(None), str, int}
 _UNWALKED = ("ctx", "op", "ops", "type_comment")
 _FIELDS: dict[type, list[str]] = {}
 
@@ -61,19 +61,34 @@ class Expressions:
         self.raising = 0
         """The releases on which the innermost `try` has met a failure that it catches."""
 
-    def use(self, symbol: Symbol, line: int, context: Context, errors: set[str]) -> None:
+    def use(self, symbol: Symbol, node: Any, context: Context, errors: set[str]) -> None:
+        if reached := self.reach(symbol, context, errors):
+            self.uses.append(Use(symbol, self.file, node.lineno, reached, context.at_import))
+
+    def reach(self, symbol: Symbol, context: Context, errors: set[str]) -> int:
+        """Return the releases on which a use runs with nothing to catch these errors."""
         if self.patched and any(f"{symbol.name}.".startswith(x) for x in self.patched):
-            return
+            return 0
         if context.caught & errors:
             self.raising |= symbol.lacks & context.reached
-        elif reached := context.reached & ~self.raising:
-            self.uses.append(Use(symbol, self.file, line, reached, context.at_import))
+            return 0
+        return context.reached & ~self.raising
+
+    def goes_on(self, symbol: Symbol) -> int:
+        """Return the releases on which the code after a use of it is followed."""
+        return ~symbol.lacks
+
+    def attribute(self, name: str, node: ast.Attribute, context: Context) -> None:
+        self.use(self.known(name), node, context, ATTRIBUTE)
+
+    def variable(self, node: ast.Name, scope: Scope, context: Context) -> None:
+        """A bare name that is in scope. It cannot fail, since its import would have."""
 
     def bind(self, name: str, new: Paths, scope: Scope, reached: int) -> None:
         old, reached = scope.pop(name, None), reached & ~self.raising
         kept = [(x, where & ~reached) for x, where in old] if type(old) is tuple else []
         known = self.index.name
-        every = [*kept, *((x, where & reached & ~known(x).lacks) for x, where in new)]
+        every = [*kept, *((x, where & reached & self.goes_on(known(x))) for x, where in new)]
         if remaining := tuple(pair for pair in every if pair[1]):
             scope[name] = remaining
 
@@ -96,7 +111,10 @@ class Expressions:
                 elif root.id in scope:
                     for name, where in guards.paths(node, scope):
                         here = context if where == self.index.every else context.where(where)
-                        self.use(self.known(name), node.lineno, here, _ATTRIBUTE)
+                        self.attribute(name, node, here)
+            elif kind is ast.Name:
+                if node.id in scope:
+                    self.variable(node, scope, context)
             elif kind in _LEAVES:
                 continue
             elif kind is list:
@@ -144,7 +162,7 @@ class Expressions:
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         partial = bool(node.args) and guards.last_name(node.func) in ("partial", "Partial")
         for name, where in guards.paths(node.args[0] if partial else node.func, scope):
-            here = context.where(where & ~self.index.name(name).lacks)
+            here = context.where(where & self.goes_on(self.index.name(name)))
             keywords = [each.arg for each in node.keywords if each.arg]
             found = [self.index.keyword(name, keyword) for keyword in keywords]
             starred = any(isinstance(each, ast.Starred) for each in node.args)
@@ -152,7 +170,7 @@ class Expressions:
                 found.append(self.index.call(name, len(node.args), keywords))
             for symbol in found:
                 if symbol.lacks & here.reached or symbol.warns:
-                    self.use(symbol, node.lineno, here, _CALL)
+                    self.use(symbol, node, here, _CALL)
             option = guards.text(node.args[0]) if node.args else None
             if option and name.endswith("config.update"):
-                self.use(self.index.listed("options", option), node.lineno, here, _ATTRIBUTE)
+                self.use(self.index.listed("options", option), node, here, ATTRIBUTE)

@@ -28,22 +28,25 @@ def scan(
 def scan_tree(
     tree: ast.Module, index: Index, file: str, roots: Sequence[str] = _ROOTS
 ) -> list[Use]:
-    scanner = _Scanner(index, file, roots)
-    scanner.block(tree.body, {}, Context(index.every, True))
-    # A function runs after the code around it, so it sees the names as they end up.
-    for function, outer, context in scanner.functions:
-        own = {each.arg for each in parameters(function.args)}
-        scanner.block(function.body, {k: v for k, v in outer.items() if k not in own}, context)
+    scanner = Scanner(index, file, roots)
+    scanner.module(tree)
     return sorted(scanner.uses, key=lambda use: use.line)
 
 
-class _Scanner(Expressions):
+class Scanner(Expressions):
     def __init__(self, index: Index, file: str, roots: Sequence[str]) -> None:
         super().__init__(index, file)
         self.roots = roots
         self.functions: list[tuple[ast.FunctionDef | ast.AsyncFunctionDef, Scope, Context]] = []
         self.annotations_run = True
         self.classes: list[Scope] = []
+
+    def module(self, tree: ast.Module) -> None:
+        self.block(tree.body, {}, Context(self.index.every, True))
+        # A function runs after the code around it, so it sees the names as they end up.
+        for function, outer, context in self.functions:
+            own = {each.arg for each in parameters(function.args)}
+            self.block(function.body, {k: v for k, v in outer.items() if k not in own}, context)
 
     def block(self, body: Iterable[ast.stmt], scope: Scope, context: Context) -> int:
         """Returns the releases on which control can reach its end."""
@@ -95,9 +98,12 @@ class _Scanner(Expressions):
         )
         return after if leaves else after | undecided
 
-    def attempt(self, node: ast.Try, scope: Scope, context: Context) -> int:
+    def caught_by(self, node: ast.Try, scope: Scope) -> set[str]:
         kinds = (k for x in node.handlers for k in getattr(x.type, "elts", [x.type]))
-        inside = replace(context, caught=context.caught.union(map(guards.last_name, kinds)))
+        return {*map(guards.last_name, kinds)}
+
+    def attempt(self, node: ast.Try, scope: Scope, context: Context) -> int:
+        inside = replace(context, caught=context.caught | self.caught_by(node, scope))
         before, self.raising = self.raising, 0
         self.block(node.body, scope, inside.where(~before))
         raised, self.raising = self.raising, before
@@ -123,11 +129,10 @@ class _Scanner(Expressions):
                 found = self.index.name(full)
                 has, lacks = found.has & ~module.lacks, found.lacks | module.lacks
                 symbol = replace(found, has=has, lacks=lacks, parent=module)
-            self.use(symbol, alias.lineno, context, IMPORT)
+            self.use(symbol, alias, context, IMPORT)
             bound = full if source or alias.asname else root
-            self.bind(
-                name, ((bound, ~symbol.lacks if bound == full else -1),), scope, context.reached
-            )
+            where = self.goes_on(symbol) if bound == full else -1
+            self.bind(name, ((bound, where),), scope, context.reached)
 
     def define(self, node: Any, scope: Scope, context: Context) -> None:
         self.walk(node.decorator_list, scope, context)
@@ -138,17 +143,21 @@ class _Scanner(Expressions):
             self.classes.pop()
         else:
             self.walk([node.args.defaults, node.args.kw_defaults], scope, context)
-            if self.annotations_run:
-                noted = [node.returns, *(each.annotation for each in parameters(node.args))]
-                self.walk(noted, scope, context)
+            noted = [node.returns, *(each.annotation for each in parameters(node.args))]
+            self.annotations(noted, scope, context, self.annotations_run)
             called = Context(context.reached & ~self.raising, False)
             self.functions.append((node, self.classes[0] if self.classes else scope, called))
         self.bind(node.name, (), scope, context.reached)
 
+    def annotations(self, nodes: list[Any], scope: Scope, context: Context, run: bool) -> None:
+        if run:
+            self.walk(nodes, scope, context)
+
     def assign(self, node: ast.Assign | ast.AnnAssign, scope: Scope, context: Context) -> None:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        if isinstance(node, ast.AnnAssign) and self.annotations_run and context.at_import:
-            self.walk([node.annotation], scope, context)
+        if isinstance(node, ast.AnnAssign):
+            run = self.annotations_run and context.at_import
+            self.annotations([node.annotation], scope, context, run)
         if not (value := node.value):
             return
         self.walk([value], scope, context)

@@ -16,6 +16,11 @@ def parse(source: str | bytes, file: str = "<source>") -> ast.Module:
             return ast.parse(source, file)
         except SyntaxError:
             text = source if isinstance(source, str) else source.decode("utf-8-sig", "replace")
-            # Type parameters and aliases (3.12) never run on their own. Line numbers are kept.
-            text = _GENERIC.sub(lambda found: found[1] + "\\\n" * found[2].count("\n"), text)
+            # Type parameters and aliases (3.12) never run on their own.
+            text = _GENERIC.sub(lambda found: found[1] + _blank(found[2]), text)
             return ast.parse(_ALIAS.sub(r"\1\2\3 = None and", text), file)
+
+
+def _blank(text: str) -> str:
+    """Return white space that keeps the lines and columns of what follows it."""
+    return "\\\n".join(" " * len(line.encode()) for line in text.split("\n"))

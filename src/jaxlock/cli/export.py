@@ -31,20 +31,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import export, platforms, selection
+    from jaxlock._util.console import say
 
     if args.output == "-" and args.json:
         raise UsageError("--json and the export both want standard output", "Add -o PATH.")
     if args.runtime and args.format != "colab":
         raise UsageError("--runtime is for Colab", "Drop it, or use --format colab.")
     root = selection.project_root(args.project, or_here=not args.line)
-    record = selection.to_export(root, args.line, args.target, options.sets(args))
+    record, variables = selection.to_export(root, args.line, args.target, options.sets(args))
+    if settings := " ".join(f"{name}={value}" for name, value in variables.items()):
+        say(f"warning: To keep the project's numbers, set {settings} where this is used.")
     sources, path = options.sources(args, root), Path(args.output).expanduser()
     usual = {"bundle": platforms.current(), "colab": "linux-64"}.get(args.format, "all")
     chosen = args.platform or [usual]
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
     report = {"path": str(path.absolute()), "format": args.format, **options.identify(record)}
     if args.format == "colab":
-        from jaxlock._util.console import say
         from jaxlock.colab import export as colab
 
         if chosen != [usual]:

@@ -55,7 +55,7 @@ def fields(outcome: Outcome) -> dict[str, object]:
         "target": outcome.target,
         "python": draft.terms.python,
         "cutoff": draft.terms.cutoff,
-        "notes": [redact(note) for note in outcome.notes],
+        "notes": [redact(note) for note in (*outcome.notes, *outcome.migration)],
         "tried": [{"line": line, "outcome": redact(what)} for line, what in outcome.tried],
         "written": outcome.written,
         "lacks": [
@@ -73,6 +73,7 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     if not outcome.found:
         yield from (f"No line fits, so nothing was written. The nearest is {line}:", *reasons)
         yield from _gaps(outcome)
+        yield from outcome.migration
         yield f"Take it with --line {line}, or let --check decide."
         return
     yield from _gaps(outcome)
@@ -80,6 +81,7 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     yield from reasons
     yield from _requirements(outcome.settlement.wanted)
     yield from (note for note in outcome.notes if not _is_in_a_gap(note, outcome))
+    yield from outcome.migration
     if outcome.settlement.cutoff_reason and not args.uv:
         yield "`jaxlock upgrade PACKAGE` takes its newest release that works, past the cutoff too."
     if outcome.changes:

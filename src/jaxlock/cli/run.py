@@ -49,4 +49,4 @@ def run(args: argparse.Namespace) -> int:
     warnings = ready.warnings if root or args.line or request.script else [unlocked_repository()]
     for warning in filter(None, warnings):
         print(f"warning: {warning}", file=sys.stderr)
-    return launch.start(ready.prefix, command)
+    return launch.start(ready.prefix, command, ready.variables)

@@ -117,7 +117,11 @@ def installable(index: Index, releases: int) -> bool:
 
 
 def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
-    """Return the replacement that JAX names, or else what the newest release has instead."""
+    """Return what `migrate` would do, JAX's own replacement, or what the newest release has."""
+    from jaxlock.rewrite import rules
+
+    if how := rules.advice(symbol.name):
+        return f"Edit the code. {how}"
     if symbol.replacement:
         since = index.span(index.name(symbol.replacement))[0]
         recent = release_sets.newer_than(index.bit(since or ""), release_sets.oldest(stretch))

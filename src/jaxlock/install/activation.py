@@ -2,12 +2,15 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from jaxlock._util import files
 
+_AT_START = "jaxlock-variables.pth"
 
-def write(prefix: Path) -> None:
+
+def write(prefix: Path, variables: Mapping[str, str] = {}) -> None:
     if sys.platform != "win32":
         files.write_text(
             prefix / "bin" / "activate",
@@ -15,8 +18,22 @@ def write(prefix: Path) -> None:
             f'export PATH={shlex.quote(str(prefix / "bin"))}:"$PATH"\n'
             "# Packages in ~/.local would come before the locked ones.\n"
             "export PYTHONNOUSERSITE=1\n"
-            "hash -r 2>/dev/null\n",
+            + "".join(f'export {name}="${{{name}:-{x}}}"\n' for name, x in variables.items())
+            + "hash -r 2>/dev/null\n",
         )
+
+
+def set_defaults(prefix: Path, site_packages: Path, variables: Mapping[str, str]) -> None:
+    """Have an environment set these variables, also for a Python that nothing has activated.
+
+    A Jupyter kernel is one. The names and values must be plain words.
+    """
+    write(prefix, variables)
+    calls = (f"os.environ.setdefault({name!r}, {value!r})" for name, value in variables.items())
+    if variables:
+        files.write_text(site_packages / _AT_START, "; ".join(["import os", *calls]) + "\n")
+    else:
+        (site_packages / _AT_START).unlink(missing_ok=True)
 
 
 def command(prefix: Path) -> str:

@@ -57,5 +57,6 @@ def read(root: Path, options: Options, old: State | None, every_set: bool = Fals
         sets=dict.fromkeys(sets, ()),
         added_to=before.added_to,
         removed=removed,
+        variables=before.variables,
     )
     return Asked(found, choices, state)

@@ -188,7 +188,8 @@ class Attempts:
     def _run_check(self, env: Environment, line: str) -> None:
         if self.options.check:
             say(f"Running the check on line {line}")
-            finished = trial.check(env, self.options.check, self.root, self.options.timeout)
+            command, variables = self.options.check, self.old.state.variables if self.old else {}
+            finished = trial.check(env, command, self.root, self.options.timeout, variables)
             if finished.status:
                 raise check_failure.of_check(finished, line)
             self.note(line, "the check passes")

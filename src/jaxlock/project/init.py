@@ -17,7 +17,7 @@ from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.project.changes import Change
 from jaxlock.project.check_failure import Rejected
-from jaxlock.project.rank import gaps
+from jaxlock.project.rank import gaps, migration
 from jaxlock.project.rank.fit import Fit, Reason
 from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.read.survey import Survey
@@ -49,6 +49,8 @@ class Outcome:
     """From the lock that was there."""
     sets: tuple[str, ...] = ()
     """The extras and groups that are locked too."""
+    migration: tuple[str, ...] = ()
+    """A sentence on the newer line that `migrate` could give it, if there is one."""
 
 
 def init(root: Path, options: Options, sources: Sources) -> Outcome:
@@ -83,6 +85,15 @@ def with_sets(root: Path, old: Project, sets: Collection[str], sources: Sources)
             say(f"warning: {each.text} ({each.place}): {each.note}")
     assert work.project
     return work.project
+
+
+def on_line(root: Path, line: str, sources: Sources) -> tuple[Outcome, Project]:
+    """Return a repository's lock on this line, which is no override. Nothing is written."""
+    work = _Init(root, Options(), sources)
+    work.only_line = line
+    outcome = work.run()
+    assert work.project
+    return outcome, work.project
 
 
 def solve_only(root: Path, options: Options, sources: Sources, line: str | None) -> Outcome:
@@ -260,7 +271,9 @@ class _Init:
         ]
         lacks = [*gaps.of_line(self.catalog, fit.line, self.ranking)]
         tried, sets = self.attempts.tried, tuple(self.asked.state.sets)
-        return Outcome(fit, reasons, draft, target, notes, tried, lacks=lacks, sets=sets)
+        outcome = Outcome(fit, reasons, draft, target, notes, tried, lacks=lacks, sets=sets)
+        pointers = migration.pointer(self.catalog, fit, self.survey.code)
+        return replace(outcome, migration=(*pointers,))
 
     def finish(self, fit: Fit, draft: Draft) -> Outcome:
         """Lock every target with the draft's versions."""

@@ -40,8 +40,7 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         tip = "Declare the packages with `uv add`."
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
     with cache.folder_lock(root):
-        before = re.search(rf'(?m)^\s*"jax==([\d.]+)",? +# {OURS}$', tree.text(path))
-        outcome = init.solve_only(root, options, sources, before and before[1])
+        outcome = init.solve_only(root, options, sources, line_in(root))
         if not outcome.found:
             return outcome
         outcome = _with_own_python(root, options, sources, outcome)
@@ -60,6 +59,13 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
     return replace(
         outcome, notes=[*outcome.notes, *notes, *_python_notes(root, draft)], written=changed
     )
+
+
+def line_in(root: Path) -> str | None:
+    """Return the line whose pins an earlier `init --uv` wrote."""
+    text = tree.text(path) if (path := root / "pyproject.toml").is_file() else ""
+    found = re.search(rf'(?m)^\s*"jax==([\d.]+)",? +# {OURS}$', text)
+    return found[1] if found else None
 
 
 def _with_own_python(root: Path, options: Options, sources: Sources, first: Outcome) -> Outcome:

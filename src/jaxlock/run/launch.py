@@ -43,11 +43,11 @@ def hold(prefix: str) -> bool:
     return os.path.isdir(prefix)
 
 
-def start(prefix: str, command: Sequence[str]) -> int:
+def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
     """Return only on Windows, which cannot replace a process, with the command's status."""
     from shutil import which
 
-    env, name = variables(prefix), command[0]
+    env, name = defaults | variables(prefix), command[0]
     program = which(name, path=env["PATH"]) or (name if os.path.dirname(name) else None)
     if not program:
         raise _cannot_start(name, FileNotFoundError())

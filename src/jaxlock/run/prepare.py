@@ -77,7 +77,8 @@ def _in_project(request: Request, root: Path, sources: Sources) -> Ready | None:
         watched = stamp.states(drift.files) | watched
         prefix, record = _installed(root, project, request.target, request.sets, sources)
         problem = own_package.supply(root, prefix, record, sources)
-    return _ready(prefix, record, [*drift.notes, *filter(None, [problem])], watched)
+    ready = _ready(prefix, record, [*drift.notes, *filter(None, [problem])], watched)
+    return ready._replace(variables=project.state.variables)
 
 
 def _installed(
@@ -101,4 +102,4 @@ def _installed(
 def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[str, str]) -> Ready:
     site = environment_folder.site_packages(prefix, record.on(platforms.current()))
     own = stamp.states([prefix / RECORD_COPY, python_in(prefix), site])
-    return Ready(str(prefix), [*warnings], watched | own)
+    return Ready(str(prefix), [*warnings], watched | own, {})

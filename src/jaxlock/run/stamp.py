@@ -19,6 +19,8 @@ class Ready(NamedTuple):
     """Shown at each run, for as long as they hold."""
     watched: dict[str, str]
     """The state of each file or folder that it depends on."""
+    variables: dict[str, str]
+    """For the command, unless the user has set them."""
 
 
 def states(paths: Iterable[str | os.PathLike[str]]) -> dict[str, str]:

@@ -53,7 +53,7 @@ class Ranking:
         self, requirements: Sequence[Requirement]
     ) -> tuple[Requirement | None, str | None]:
         on_jax = (x for x in requirements if x.name in ("jax", "jaxlib") and not x.left_out)
-        pins = [(each, _line_of(each, self._lines)) for each in on_jax if _caps(each)]
+        pins = [(each, line_of(each, self._lines)) for each in on_jax if caps(each)]
 
         def rank(pair: tuple[Requirement, str]) -> tuple[object, ...]:
             # Where markers give each Python its own pin, the newest is the one that is kept up.
@@ -100,7 +100,7 @@ class Ranking:
 
     def _is_below_the_floor(self, line: str) -> bool:
         """Whether only examples and notebooks would take the project below the JAX it asks for."""
-        on_jax = (x for x in self._unmet(line) if x.name == "jax" and not _caps(x))
+        on_jax = (x for x in self._unmet(line) if x.name == "jax" and not caps(x))
         return self._code.only_side and any(on_jax)
 
     def _by_dependencies(self, lines: Iterable[str], unfit: list[Fit]) -> Iterator[Fit]:
@@ -123,7 +123,7 @@ class Ranking:
     def soft_conflicts(self, line: str) -> list[Requirement]:
         """Return such requirements on NumPy and SciPy, and the caps too old for the line."""
         unmet = [each for each in self._unmet(line) if each.name in NUMERICAL]
-        capped = [x for x in self._others if _caps(x) and x.role == "required" and not x.marker]
+        capped = [x for x in self._others if caps(x) and x.role == "required" and not x.marker]
         if capped and (index := self._index):
             record = self._catalog.record(line, "cpu")
             too_old = in_parallel(lambda each: dependencies.is_too_old(each, record, index), capped)
@@ -236,7 +236,8 @@ class Ranking:
         return Fit(line, tuple(faults), later, judged)
 
 
-def _caps(each: Requirement) -> list[Specifier]:
+def caps(each: Requirement) -> list[Specifier]:
+    """Return the parts of its specifier that keep newer releases out."""
     return [s for s in SpecifierSet(each.specifier) if s.operator in ("==", "~=", "<", "<=")]
 
 
@@ -245,12 +246,12 @@ def _because(each: Requirement, verb: str, result: str, effect: Effect) -> Reaso
     return Reason(message, each.file, each.line, package=each.name, effect=effect)
 
 
-def _line_of(pin: Requirement, lines: list[str]) -> str:
+def line_of(pin: Requirement, lines: list[str]) -> str:
     """Return the newest line that a pin or cap allows, or else the line of its time."""
     if inside := [line for line in lines if pin.allows(line)]:
         return inside[0]
     known = [r.version for r in api.load().releases if pin.allows(r.version)]
-    asked = release_of(known[-1] if known and pin.name == "jax" else _caps(pin)[0].version)
+    asked = release_of(known[-1] if known and pin.name == "jax" else caps(pin)[0].version)
     # The first line of its series that is not older. jaxlib 0.1 went with jax 0.2.
     series = [x for x in lines if series_of(x) == max(asked.release[:2], (0, 2))]
     newer = [line for line in series or lines if Version(line) >= asked]

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from jaxlock.api import syntax
 from jaxlock.errors import UsageError
@@ -28,34 +30,45 @@ class Notebook:
     unread: list[str] = field(default_factory=list)
 
 
+class Cell(NamedTuple):
+    python: list[str] | None
+    """Its lines, with `pass` for IPython's own. Empty for another language, None for an error."""
+    scripts: list[str]
+
+
 def read(text: str, file: str) -> Notebook:
     found = Notebook()
-    for number, source in _code_cells(text):
-        place, lines = f"{file}, cell {number}", re.split(r"\r\n|\r|\n", source)
-        first, _, rest = "\n".join(lines).lstrip().partition("\n")
-        if _SHELL_CELLS.match(first):
-            found.scripts.append((place, rest))
-        if first.startswith("%%") and not _PYTHON_CELLS.match(first):
-            continue
-        found.scripts += ((place, call[2]) for call in _SYSTEM_CALL.finditer(source))
-        if not _parses(lines):
-            lines, commands = _without_magics(lines)
-            found.scripts += ((place, command) for command in commands)
-            if not _parses(lines):
-                found.unread.append(f"{place} was not read: it is not Python")
-                continue
-        found.program += lines
-        found.places += ((place, line) for line in range(1, len(lines) + 1))
+    for number, strings in code_cells(text):
+        place, cell = f"{file}, cell {number}", split("".join(strings))
+        found.scripts += ((place, script) for script in cell.scripts)
+        if cell.python is None:
+            found.unread.append(f"{place} was not read: it is not Python")
+        found.program += cell.python or ()
+        found.places += ((place, line) for line in range(1, len(cell.python or ()) + 1))
     return found
 
 
-def _code_cells(text: str) -> list[tuple[int, str]]:
+def split(source: str) -> Cell:
+    lines = re.split(r"\r\n|\r|\n", source)
+    first, _, rest = "\n".join(lines).lstrip().partition("\n")
+    if first.startswith("%%") and not _PYTHON_CELLS.match(first):
+        return Cell([], [rest] if _SHELL_CELLS.match(first) else [])
+    scripts = [call[2] for call in _SYSTEM_CALL.finditer(source)]
+    if parses(lines):
+        return Cell(lines, scripts)
+    lines, commands = _without_magics(lines)
+    return Cell(lines if parses(lines) else None, [*scripts, *commands])
+
+
+def code_cells(text: str, decode: Callable[[str], Any] = json.loads) -> list[tuple[int, list[str]]]:
+    """Return the number of each, and the strings that its source is stored as."""
     try:
-        document = json.loads(text)
+        document = decode(text)
         in_sheets = (cell for sheet in document.get("worksheets", ()) for cell in sheet["cells"])
         cells = document.get("cells") or [*in_sheets]
         numbered = (pair for pair in enumerate(cells, 1) if pair[1]["cell_type"] == "code")
-        return [(n, "".join(x.get("source", x.get("input", "")))) for n, x in numbered]
+        sources = ((n, x.get("source", x.get("input", []))) for n, x in numbered)
+        return [(n, [x] if isinstance(x, str) else x) for n, x in sources if "".join(x)]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError("it is not a notebook's JSON") from None
 
@@ -76,7 +89,7 @@ def _without_magics(lines: list[str]) -> tuple[list[str], list[str]]:
     return python, commands
 
 
-def _parses(lines: list[str]) -> bool:
+def parses(lines: list[str]) -> bool:
     try:
         syntax.parse("\n".join(lines))
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -63,14 +63,18 @@ def _has_python(folder: Path) -> bool:
 def text(path: Path) -> str:
     """Return a file's text. A byte of a legacy code page becomes the replacement character."""
     try:
-        if path.stat().st_size > _LARGEST_MB * 2**20:
-            raise UsageError(f"{path.name} is larger than {_LARGEST_MB} MB")
+        require_small(path)
         content = files.decoded(path.read_bytes(), "replace")
     except OSError as error:
         raise UsageError(f"cannot read {path.name}: {error.strerror}") from None
     if "\0" in content:
         raise UsageError(f"{path.name} is not text")
     return content
+
+
+def require_small(path: Path) -> None:
+    if path.stat().st_size > _LARGEST_MB * 2**20:
+        raise UsageError(f"{path.name} is larger than {_LARGEST_MB} MB")
 
 
 def require_no_conflict(text: str, file: str) -> None:

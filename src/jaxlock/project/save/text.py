@@ -9,10 +9,10 @@ BY_HAND = "Edit it yourself and run `jaxlock init`, or leave --save out."
 
 class UserFile:
     def __init__(self, path: Path) -> None:
-        self.path, data = path, path.read_bytes() if path.exists() else b""
-        self._encoding = json.detect_encoding(data)
-        self.text = data.decode(self._encoding, "surrogateescape")
-        self.newline = next(iter(re.findall(r"\r\n|\r|\n", self.text)), "\n")
+        self.path, self.data = path, path.read_bytes() if path.exists() else b""
+        self._encoding = json.detect_encoding(self.data)
+        self.text = self.data.decode(self._encoding, "surrogateescape")
+        self.newline = found[0] if (found := re.search(r"\r\n|\r|\n", self.text)) else "\n"
 
     def encoded(self, text: str) -> bytes:
         return text.encode(self._encoding, "surrogateescape")

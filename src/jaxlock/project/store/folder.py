@@ -91,20 +91,22 @@ def claimed(root: Path) -> Iterator[None]:
 
 
 def write(root: Path, project: Project, edited: Mapping[Path, bytes] = {}) -> None:
-    """Replace the folder in one step, with no secret in it. The user's own files in it stay.
-
-    The `edited` files of the repository take their new content with it, or not at all.
-    """
-    from jaxlock.project.store import render  # its imports are slow, and `install` only reads
-
-    project = replace(project, state=logins.removed(project.state))
+    """Replace the folder in one step. The `edited` files of the repository change with it."""
     solved = root / FOLDER / "pixi.lock"  # pixi copies the manifest's URLs into it
     if solved.is_file() and has_secret(files.read_text(solved)):
         solved.unlink()
-    old = swap.contents(root / FOLDER)
-    users = {name: data for name, data in old.items() if not render.is_generated(name)}
-    texts = {STATE: sealed.dumps(project.state), **render.files(project)}
+    texts = contents(root, project)
     with signals.postponed(), contextlib.ExitStack() as stack:
         for path, content in edited.items():
             stack.enter_context(files.replacing(path, content))
-        swap.replace(root / FOLDER, {**users, **texts})
+        swap.replace(root / FOLDER, texts)
+
+
+def contents(root: Path, project: Project) -> dict[str, str | bytes]:
+    """Return all that the folder is to hold, with no secret. The user's own files in it stay."""
+    from jaxlock.project.store import render  # its imports are slow, and `install` only reads
+
+    project = replace(project, state=logins.removed(project.state))
+    old = swap.contents(root / FOLDER)
+    users = {name: data for name, data in old.items() if not render.is_generated(name)}
+    return {**users, STATE: sealed.dumps(project.state), **render.files(project)}

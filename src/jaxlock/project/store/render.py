@@ -67,7 +67,7 @@ def _manifest(
     document: dict[str, Any] = {
         "workspace": pixi_manifest.workspace("jaxlock-project", project.records["cpu"].platforms),
         "environments": {"default": ["cpu"], **{name: [name] for name in features}},
-        "activation": {"env": {"PYTHONNOUSERSITE": "1"}},
+        "activation": {"env": {"PYTHONNOUSERSITE": "1", **state.variables}},
         "pypi-options": options,
         "feature": features,
     }

@@ -71,7 +71,8 @@ def _merged_state(root: Path) -> State | None:
         for name in ours.added_to | theirs.added_to
     }
     added, sets = both(ours.added, theirs.added), theirs.sets | ours.sets
-    return replace(ours, added=added, added_to=added_to, sets=sets)
+    variables = theirs.variables | ours.variables
+    return replace(ours, added=added, added_to=added_to, sets=sets, variables=variables)
 
 
 def _state_from_records(root: Path) -> State | None:

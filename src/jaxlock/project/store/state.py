@@ -4,7 +4,9 @@ import datetime
 import hashlib
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
+from jaxlock._util.schema import matching
 from jaxlock.catalog import full_target
 from jaxlock.errors import UsageError
 from jaxlock.project.store import optional
@@ -13,6 +15,9 @@ from jaxlock.requirement import Requirement, as_flags
 
 #: Projects from before the field `unreachable` have only this in the requirement's note.
 _STORED_AS_UNREACHABLE = "Its address cannot be fetched"
+Option = Annotated[
+    str, matching(r"(JAX|FLAX)_[A-Z0-9_]+", "the variable of an option of JAX or Flax")
+]
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,8 @@ class State:
     """What `jaxlock remove` took out and a file still declares: a name, or a set and a name."""
     no_build: tuple[str, ...] = ()
     """What was not allowed to be built when it was locked."""
+    variables: dict[Option, Word] = field(default_factory=dict)
+    """From `migrate --keep-numbers`. The project's environments set them, unless the user has."""
 
     def asking_for(self, wanted: Iterable[Requirement]) -> "State":
         """Return it with these requirements, each in its terms or in its optional sets."""

@@ -12,6 +12,7 @@ from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
 from jaxlock.diagnosis.explain.rules import numerical
 from jaxlock.diagnosis.finding import DOCTOR, Finding
 from jaxlock.libraries import NUMERICAL
+from jaxlock.rewrite import rules
 
 _NAME = r"[\w.]{1,200}"
 _MENTIONED = re.compile(r"(?<![\w./])(?:jax|jnp|jaxlib)(?:\.\w+){1,9}")
@@ -187,6 +188,8 @@ def retired(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     elif symbol.warns:
         ends = index.span(symbol)
         fate = f"It fails after jax {ends[1]}." if ends[1] else "The newest JAX still has it."
-        edit = (f"Edit the code to use {symbol.replacement}.",) if symbol.replacement else ()
+        named = symbol.replacement and f"Write {symbol.replacement} in its place."
+        how = rules.advice(symbol.name) or named
+        edit = (f"Edit the code. {how}",) if how else ()
         message = f"{opening}, which is deprecated and still works here. {fate}"
         yield Finding("warning", "deprecated_api", message, package, symbol.name, ends, ways=edit)

@@ -1,0 +1,59 @@
+"""Rewrite code for a newer JAX, move its pins and lock, and show whether its numbers held."""
+
+import argparse
+import math
+from pathlib import Path
+
+from jaxlock.cli import options
+
+
+def fraction(text: str) -> float:
+    try:
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a fraction such as 1e-3, found {text!r}")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    about = "files and folders (default: the project that you are in, or this folder)"
+    add("paths", nargs="*", type=Path, metavar="PATH", help=about)
+    add("--to", metavar="LINE", default="current", help=f"{options.LINE_HELP} (the default)")
+    about = "the line that the code is on (default: that of its project or its pin)"
+    add("--from", dest="origin", metavar="LINE", help=about)
+    add("--write", action="store_true", help="apply it; without this, nothing is changed")
+    about = "record the options that restore the old behaviour, or drop those"
+    add("--keep-numbers", action=argparse.BooleanOptionalAction, help=about)
+    add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
+    about = "by how much they may differ, as a fraction (default: 1e-4)"
+    add("--tolerance", type=fraction, metavar="F", default=1e-4, help=about)
+    options.add_timeout(parser, "for each run of the check", 1800)
+    options.add_sources(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from jaxlock.cli import migrate_report
+    from jaxlock.errors import UsageError
+    from jaxlock.migrate.migration import Options, migrate
+    from jaxlock.migrate.scope import Scope
+
+    if args.check is not None and not args.check.strip():
+        raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
+    scope = Scope([path.expanduser() for path in args.paths])
+    chosen = Options(
+        to=args.to,
+        origin=args.origin,
+        write=args.write,
+        keep_numbers=args.keep_numbers,
+        check=args.check,
+        timeout=args.timeout,
+        tolerance=args.tolerance,
+    )
+    report = migrate(scope, chosen, options.sources(args, scope.root))
+    if args.json:
+        options.show(args, migrate_report.fields(report), "")
+    else:
+        print(migrate_report.text(report, chosen), flush=True)
+    return 0 if report.is_fine else 1

@@ -1,0 +1,93 @@
+"""What `migrate` prints, as text and as JSON."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from jaxlock._util.console import printable
+from jaxlock.errors import redact
+from jaxlock.migrate.migration import Options
+from jaxlock.migrate.report import Changed, Remaining, Report
+from jaxlock.project.store import FOLDER
+
+
+def fields(report: Report) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(plain, value)]
+        if dataclasses.is_dataclass(value):
+            return {name: plain(each) for name, each in vars(value).items()}
+        return redact(value) if isinstance(value, str) and "://" in value else value
+
+    return {**plain(report), "diff": report.diff}
+
+
+def text(report: Report, options: Options) -> str:
+    rows = "\n".join(redact(printable(row)) for row in _rows(report, options))
+    return f"{report.diff}\n{rows}" if report.diff else rows
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _place(each: Remaining | Changed) -> str:
+    file = f"{each.file}, cell {each.cell}" if each.cell else each.file
+    return f"{file}:{each.line}" if each.line else file
+
+
+def _rows(report: Report, options: Options) -> Iterator[str]:
+    move = f"From line {report.origin} to {report.to}" if report.origin else f"To line {report.to}"
+    files = _counted(len({each.file for each in report.edits}), "file")
+    edits = f"{_counted(len(report.edits), 'use')} rewritten in {files}"
+    yield f"{move}: {edits if report.edits else 'nothing to rewrite'}."
+    for pin in report.pins:
+        place = f"{pin.file}:{pin.line}" if pin.line else pin.file
+        by_hand = "" if pin.edited else ": edit this by hand"
+        yield f"  {pin.before} -> {pin.after} ({place}){by_hand}"
+    yield from (f"Skipped {each.file}: {each.reason}." for each in report.skipped)
+    yield from _remaining(report)
+    yield from _behaviour(report)
+    if report.changes:
+        yield from ("Changes to the lock:", *(f"  {change}" for change in report.changes))
+    yield from report.notes
+    if report.check:
+        yield f"The check {'passes' if report.check.passed else 'fails'}:"
+        yield from (f"  {message}" for message in report.check.messages)
+        if report.check.numbers and not report.check.passed:
+            yield "  Try --keep-numbers or --tolerance, or have it print only what should hold."
+    if report.written:
+        code = _counted(len({*report.written} - {FOLDER}), "file")
+        yield f"Wrote {code}{f' and {FOLDER}' if FOLDER in report.written else ''}."
+    else:
+        may_write = not options.write and (report.diff or report.origin not in (None, report.to))
+        yield "Nothing was written." + (" --write applies it." if may_write else "")
+
+
+def _remaining(report: Report) -> Iterator[str]:
+    if not report.remaining:
+        return
+    yield f"{_counted(len(report.remaining), 'use')} must be ported by hand:"
+    by_advice: dict[str, list[Remaining]] = {}
+    for each in report.remaining:
+        by_advice.setdefault(each.advice, []).append(each)
+    for advice, alike in by_advice.items():
+        for each in alike:
+            last = f" (up to line {each.last_line})" if each.last_line else ""
+            yield f"  {_place(each)}: {each.symbol}{last}"
+        yield f"    {advice}"
+    if report.reachable and report.reachable != report.to:
+        yield f"Without that, the newest line is {report.reachable}: --to {report.reachable}."
+
+
+def _behaviour(report: Report) -> Iterator[str]:
+    if report.behaviour:
+        yield "Changes of behaviour that may concern this code:"
+    for each in report.behaviour:
+        yield f"  {each.change} (since {each.package} {each.since}; see {_place(each)})."
+        yield f"    {each.advice}"
+    if report.variables:
+        settings = " ".join(f"{name}={value}" for name, value in report.variables.items())
+        yield f"These keep the old behaviour: {settings}"
+    elif any(each.restore for each in report.behaviour):
+        yield "--keep-numbers records those options in the project."

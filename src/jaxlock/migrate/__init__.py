@@ -1,0 +1,1 @@
+"""`jaxlock migrate`: moves a repository's code, pins and lock to a newer line."""

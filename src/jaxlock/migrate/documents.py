@@ -1,0 +1,172 @@
+"""A user's file as text that can be edited, and written back with all its other bytes."""
+
+import bisect
+import itertools
+import json
+import json.scanner
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxlock.errors import UsageError
+from jaxlock.migrate import diff
+from jaxlock.project.read import notebook, tree
+from jaxlock.project.save.text import UserFile
+from jaxlock.rewrite.source import LINE_END, Edit, applied, line_starts
+
+#: Between a notebook's cells, so that the line after a cell's last is still that cell's.
+_GAP = "\n\n"
+_TIMED = re.compile(r"(\s*)(%(?:time|timeit|prun)(?: +-[nrp] *\d+| +-[oqt])* +)")
+
+
+class Part(NamedTuple):
+    cell: int | None
+    start: int
+    """In the document's text."""
+    text: str
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    cell: int | None
+
+
+class Document:
+    """A plain file, which has one part. Offsets in `text` and in `program` are the same."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        """Raises UsageError if it is not text."""
+        tree.require_small(path)
+        self.path, self.name, self.edits = path, name, list[Edit]()
+        try:
+            self.file = UserFile(path)
+        except (OSError, UnicodeError) as error:
+            raise UsageError(getattr(error, "strerror", None) or "it is not text") from None
+        self.is_writable = bool(path.stat().st_mode & 0o222)
+        self.parts = [Part(None, 0, self.file.text)]
+        # A byte of a legacy code page may be a letter of a name.
+        self.program = re.sub("[\udc80-\udcff]", "_", self.file.text)
+        self.unread_cells: list[int] = []
+        self.scripts: list[tuple[int, str]] = []
+        """Each shell command, after the number of its cell."""
+
+    def edited_parts(self) -> Iterator[tuple[Part, list[Edit]]]:
+        """Yield the parts that change, each with its edits at its own offsets."""
+        starts = [part.start for part in self.parts]
+        in_order = sorted(self.edits, key=lambda edit: edit[:2])
+        for position, own in itertools.groupby(in_order, lambda x: bisect.bisect(starts, x.start)):
+            part = self.parts[position - 1]
+            yield part, [_within(part, edit) for edit in own]
+
+    def content(self) -> bytes:
+        ((part, edits),) = self.edited_parts()
+        return self.file.encoded(applied(part.text, edits))
+
+    def diff(self) -> str:
+        changed = self.edited_parts()
+        names = ((self.name + (f", cell {x.cell}" if x.cell else ""), x, y) for x, y in changed)
+        return "".join(diff.unified(name, part.text, edits) for name, part, edits in names)
+
+    def places(self, offsets: list[int], is_written: bool = False) -> Iterator[Place]:
+        """Yield the place of each offset, in the file as it is or as it is once it is written."""
+        if not offsets:
+            return
+        lines, starts = line_starts(self.program), [part.start for part in self.parts]
+        edits = sorted(self.edits, key=lambda edit: edit.end) if is_written else []
+        ends = [edit.end for edit in edits]
+        growth = (_lines(x.text) - _lines(self.program[x.start : x.end]) for x in edits)
+        added = [0, *itertools.accumulate(growth)]
+
+        def line(offset: int) -> int:
+            return bisect.bisect(lines, offset) + added[bisect.bisect(ends, offset)]
+
+        for offset in offsets:
+            part = self.parts[bisect.bisect(starts, offset) - 1]
+            before = line(part.start - 1) if part.start else 0
+            yield Place(self.name, line(offset) - before, part.cell)
+
+
+def _lines(text: str) -> int:
+    return len(LINE_END.findall(text))
+
+
+def _within(part: Part, edit: Edit) -> Edit:
+    start, end, size = edit.start - part.start, edit.end - part.start, len(part.text)
+    if start > size:  # lines that go below a cell's last, which has no line end of its own
+        return Edit(size, size, "\n" + edit.text.removesuffix("\n"))
+    return Edit(start, min(end, size), edit.text)
+
+
+class _Token(str):
+    """A string of a JSON text, which knows its span there."""
+
+    span: tuple[int, int]
+
+
+def _with_spans(text: str) -> Any:
+    def parse_string(whole: str, start: int, strict: bool) -> tuple[_Token, int]:
+        value, end = usual(whole, start, strict)
+        token = _Token(value)
+        token.span = start - 1, end
+        return token, end
+
+    decoder: Any = json.JSONDecoder()
+    usual, decoder.parse_string = decoder.parse_string, parse_string
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    return decoder.decode(text)
+
+
+class Notebook(Document):
+    """Its code cells are its parts. Only the strings of their sources are ever written anew."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(path, name)
+        self._tokens: dict[int | None, Any] = {
+            **dict(notebook.code_cells(self.file.text, _with_spans))
+        }
+        self.parts, programs, start = [], [], 0
+        for number, tokens in self._tokens.items():
+            text, cell = "".join(tokens), notebook.split("".join(tokens))
+            self.parts.append(Part(number, start, text))
+            self.scripts += ((number or 0, script) for script in cell.scripts)
+            self.unread_cells += [number or 0] if cell.python is None else []
+            programs.append(_masked(text, cell.python or []) + _GAP)
+            start += len(programs[-1])
+        self.program = "".join(programs)
+
+    def content(self) -> bytes:
+        raw, edits = self.file.text, []
+        for part, own in self.edited_parts():
+            tokens, text = self._tokens[part.cell], applied(part.text, own)
+            start, end = tokens[0].span[0], tokens[-1].span[1]
+            as_stored = {token: raw[slice(*token.span)] for token in tokens}
+            # What follows the bracket of a list shows how its items are set apart.
+            head = raw[max(start - 200, 0) : start]
+            opening = re.search(r"\[(\s*)\Z", head)
+            between = raw[tokens[0].span[1] : tokens[1].span[0]] if tokens[1:] else None
+            lines = (re.findall(r"[^\n]*\n|[^\n]+", text) if opening else None) or [text]
+            escapes = raw[start:end].isascii() and "\\u" in raw[start:end]
+            written = (as_stored.get(x) or json.dumps(x, ensure_ascii=escapes) for x in lines)
+            separator = between or f",{opening[1] if opening else ''}"
+            edits.append(Edit(start, end, separator.join(written)))
+        return self.file.encoded(applied(raw, edits))
+
+
+def _masked(text: str, python: list[str]) -> str:
+    """Return a cell as Python of the same length. The code after `%time` and the like stays."""
+    pieces = re.split(r"(\r\n|\r|\n)", text)
+    for position, (own, plain) in enumerate(itertools.zip_longest(pieces[::2], python)):
+        if own != plain:
+            timed = _TIMED.match(own)
+            if plain and timed and notebook.parses([f"0; {own[timed.end() :]}"]):
+                plain = timed[1] + "0;".ljust(len(timed[2])) + own[timed.end() :]
+            elif plain and plain.strip() == "pass":
+                plain = plain.replace("pass", "0")
+            pieces[2 * position] = (plain or "").ljust(len(own))
+    return re.sub("[\ud800-\udfff]", "_", "".join(pieces))
+
+
+def load(path: Path, name: str) -> Document:
+    return (Notebook if path.suffix.lower() == ".ipynb" else Document)(path, name)

@@ -1,0 +1,185 @@
+"""One migration, from reading the code to writing it."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxlock import platforms
+from jaxlock._util import transaction
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog
+from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.migrate import nearest, origin, pins, relock
+from jaxlock.migrate.check import Check
+from jaxlock.migrate.code import Code
+from jaxlock.migrate.report import Remaining, Report
+from jaxlock.migrate.scope import Scope
+from jaxlock.project import changes, init, uv_settings
+from jaxlock.project.store import FOLDER, folder
+from jaxlock.project.store.state import Project
+from jaxlock.registry.sources import Sources
+from jaxlock.rewrite import target
+from jaxlock.rewrite.behaviours import BEHAVIOURS
+
+
+@dataclass(frozen=True)
+class Options:
+    to: str = "current"
+    origin: str | None = None
+    """The line that the code is on, in place of its project's or its pin's."""
+    write: bool = False
+    keep_numbers: bool | None = None
+    """None leaves what the project has recorded, and False drops that."""
+    check: str | None = None
+    timeout: float = 1800
+    tolerance: float = 1e-4
+
+
+def migrate(scope: Scope, options: Options, sources: Sources) -> Report:
+    is_project = folder.is_ours(scope.root) and scope.contains(scope.root / FOLDER)
+    with folder.claimed(scope.root) if is_project and options.write else contextlib.nullcontext():
+        return _Migration(scope, options, sources, is_project).run()
+
+
+class _Migration:
+    def __init__(self, scope: Scope, options: Options, sources: Sources, relocks: bool) -> None:
+        self.scope, self.root, self.options, self.sources = scope, scope.root, options, sources
+        self.catalog, self.relocks = Catalog(), relocks
+        self.report = Report(self.catalog.line(options.to))
+        self.named_origin = options.origin and self.catalog.line(options.origin)
+        self.project = None
+        if folder.is_ours(self.root):
+            self.project = folder.with_secrets(folder.read(self.root), self.root)
+        state = self.project.state if self.project else None
+        self.require_forward(self.named_origin or (state.terms.line if state else None))
+        if not any(scope.code()):
+            where = ", ".join(map(str, scope.paths))
+            raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
+        self.code = Code(scope, target.of_line(self.report.to))
+        self.pins = pins.Pins(self.code, pins.read(self.code, state))
+
+    def require_forward(self, line: str | None) -> None:
+        if line and Version(line) > Version(self.report.to):
+            tip = f"`jaxlock init --line {self.report.to}` locks an older line."
+            raise UsageError(f"the code is on line {line}, and migrate only moves forward", tip)
+
+    def run(self) -> Report:
+        options, report, old = self.options, self.report, self.project
+        check = before = new = None
+        if options.check:
+            check = Check(
+                options.check, self.root, options.timeout, options.tolerance, self.sources
+            )
+            if not old:
+                settings = init.Options(check=options.check, timeout=options.timeout)
+                old = relock.for_a_check(self.root, self.named_origin, settings, self.sources)
+            self.require_forward(old.state.terms.line)
+            before = check.before(old)
+        versions = self.old_versions(old)
+        self.move_pins(tries_releases=bool(check or self.relocks))
+        self.find_behaviours(versions)
+        if old and (check or (self.relocks and options.write)):
+            new = self.relocked(old)
+        contents = {each.path: each.content() for each in self.code.edited()}
+        if check and before and new:
+            report.check = check.compare(before, check.run(new, contents))
+        report.pins, report.diff = self.pins.report, "".join(x.diff() for x in self.code.edited())
+        report.edits, report.skipped = [*self.code.edits()], self.code.skipped
+        if options.write and (not report.check or report.check.passed):
+            self.write(contents, new if self.relocks else None)
+        report.remaining[:0] = self.code.remaining(is_written=bool(report.written))
+        report.reachable = self.code.reachable()
+        report.notes += self.closing_notes()
+        return report
+
+    def old_versions(self, old: Project | None) -> dict[str, str]:
+        """Return the versions that the code ran on. Sets the report's origin, if that is known."""
+        report, requirements = self.report, self.pins.requirements
+        if old and self.named_origin in (None, old.state.terms.line):
+            report.origin = old.state.terms.line
+            return {**old.records["cpu"].first.versions}
+        if not self.named_origin and (pinned := origin.pinned(self.code, requirements)):
+            report.origin, versions = pinned
+            self.require_forward(report.origin)
+            return versions
+        report.origin = self.named_origin
+        line = report.origin or origin.oldest_possible(self.code, requirements)
+        return {**target.of_line(line).versions}
+
+    def move_pins(self, tries_releases: bool) -> None:
+        line, requirements = self.report.to, self.pins.requirements
+        self.pins.move_to(pins.known_versions(requirements, line))
+        if not tries_releases or line == self.report.origin:
+            return
+        try:
+            record, index = self.catalog.record(line, "cpu"), PackageIndex(self.sources)
+            versions, notes = nearest.search(requirements, record, index)
+        except JaxlockError as error:
+            if self.options.write or self.options.check:
+                raise
+            versions, notes = {}, [f"The pins on other libraries were not tried: {error}"]
+        self.pins.move_to(versions)
+        self.report.notes += notes
+
+    def find_behaviours(self, old: dict[str, str]) -> None:
+        report, to, keep = self.report, self.code.to, self.options.keep_numbers
+        recorded = self.project.state.variables if self.project else {}
+        new = {**to.versions, **self.pins.versions}
+        found = [*origin.behaviours(self.code, old, new, recorded)]
+        report.behaviour = [changed for _, changed in found]
+        wanted = [x for x in BEHAVIOURS if x.variable[0] in recorded and keep is not False]
+        wanted += (behaviour for behaviour, _ in found if keep)
+        report.variables = dict(each.variable for each in wanted if each.restore_on(to))
+        if found and not report.origin:
+            report.notes.append(
+                f"Nothing says which JAX the code ran on, so changes count from {old['jax']}, the "
+                "oldest that it suits. --from LINE names it."
+            )
+
+    def relocked(self, old: Project) -> Project:
+        report, state = self.report, old.state
+        stays = (report.to, report.variables) == (state.terms.line, state.variables)
+        if stays and not self.code.edited():
+            return old
+        outcome, new = relock.solve(old, report.to, self.pins, report.variables, self.sources)
+        report.changes = changes.between(*(x.versions(platforms.current()) for x in (old, new)))
+        if lost := ", ".join(x for x in old.records if x not in new.records):
+            report.notes.append(f"The new lock has no {lost}. It has {', '.join(new.records)}.")
+        noted = {(each.text, each.note) for each in state.wanted}
+        for each in outcome.settlement.wanted:
+            if each.note and each.role == "required" and (each.text, each.note) not in noted:
+                report.notes.append(f"{each.text} ({each.place}): {each.note}")
+        report.notes += outcome.settlement.notes
+        report.notes += (x.message for gap in outcome.lacks if not gap.line for x in gap.reasons)
+        for reason in (x for x in outcome.reasons if x.package and x.symbol):
+            if reason.effect == "fails":
+                advice = (
+                    f"It is in {reason.package}. Replace that library, or migrate a copy of it."
+                )
+                report.remaining.append(
+                    Remaining(str(reason.file), reason.line, None, str(reason.symbol), advice, None)
+                )
+            elif reason.effect == "warning":
+                report.notes.append(f"warning: {reason.message}")
+        return new
+
+    def write(self, contents: dict[Path, bytes], new: Project | None) -> None:
+        edited = self.code.edited()
+        is_new = new and new is not self.project
+        folders = {self.root / FOLDER: folder.contents(self.root, new)} if new and is_new else {}
+        if edited or folders:
+            transaction.commit({x.path: (x.file.data, contents[x.path]) for x in edited}, folders)
+        self.report.written = [*(each.name for each in edited), *(path.name for path in folders)]
+
+    def closing_notes(self) -> list[str]:
+        report, notes = self.report, []
+        if self.project and not self.relocks and self.project.state.terms.line != report.to:
+            notes.append(f"{FOLDER} lies outside the given paths, so it stays on its line.")
+        if uv_settings.line_in(self.root) not in (None, report.to):
+            notes.append(f"`jaxlock init --uv --line {report.to}` moves the pins in [tool.uv].")
+        if report.variables and self.options.keep_numbers and not self.relocks:
+            settings = " ".join(f"{name}={value}" for name, value in report.variables.items())
+            notes.append(f"There is no project here to record them in, so set {settings} yourself.")
+        return notes

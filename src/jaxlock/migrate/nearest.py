@@ -1,0 +1,61 @@
+"""For each pinned library that is built on JAX, the nearest release that works on a line."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from jaxlock import trial
+from jaxlock._util import cache
+from jaxlock._util.console import say
+from jaxlock.candidates.newest import Search
+from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.project.rank import dependencies
+from jaxlock.project.rank.ranking import caps
+from jaxlock.project.solve.draft import platform_for
+from jaxlock.record import Record
+from jaxlock.registry.releases import Release, System
+from jaxlock.requirement import Requirement
+
+#: How many releases have their source read, and how many of the nearest clean ones are imported.
+_MOST_READ, _MOST_IMPORTED = 80, 6
+
+
+def search(
+    requirements: Sequence[Requirement], line: Record, index: PackageIndex
+) -> tuple[dict[str, str], list[str]]:
+    """Return the versions of the libraries whose pins must move, and a note on each that cannot."""
+    platform, versions, notes = platform_for(line), dict[str, str](), []
+    pins = line.on(platform).python_packages
+    capped = (x for x in requirements if caps(x) and x.name not in pins)
+    on_jax = dependencies.using_jax([replace(x, role="required") for x in capped], index)
+    if not on_jax:
+        return {}, []
+    system = System.of(line, platform, line.request.python)
+    with trial.installed(line, {}, index.sources) as env, cache.scratch_dir() as beside:
+        trying = Search(env, system, pins, None, index, beside)
+        for each in on_jax:
+            say(f"Looking for the nearest {each.name} that works with jax {line.line}")
+            ordered = [*_nearest_first(each, system, pins, index)]
+            if not (found := trying.first_that_works(each, ordered, {})):
+                notes.append(
+                    f"No release of {each.name} works on line {line.line}, so its pin stays."
+                )
+                continue
+            notes += (f"warning: {warning}" for warning in found.warnings)
+            versions |= {} if each.allows(found.version) else {each.package: found.version}
+    return versions, notes
+
+
+def _nearest_first(
+    each: Requirement, system: System, pins: Mapping[str, str], index: PackageIndex
+) -> Iterator[Release]:
+    """Yield the pinned release and later ones whose source is clean, and at last the newest."""
+    pinned = Version(index.matching(each)[0].version)
+    every = index.installable(replace(each, specifier=""), system)[::-1]
+    later = [release for release in every if Version(release.version) >= pinned]
+    walked = index.walk(each.package, later, system, pins, most_read=_MOST_READ)
+    clean = (x.release for x in walked if not x.obstacle and not x.failing)
+    nearest = [release for _, release in zip(range(_MOST_IMPORTED), clean, strict=False)]
+    yield from nearest
+    yield from (release for release in later[-1:] if release not in nearest)

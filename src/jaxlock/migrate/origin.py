@@ -1,0 +1,73 @@
+"""The line that code is on now, and the changes of behaviour between that and the target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.version import Version
+
+from jaxlock import api
+from jaxlock.catalog import Catalog
+from jaxlock.migrate.code import Code
+from jaxlock.migrate.report import Changed
+from jaxlock.project import uv_settings
+from jaxlock.project.rank.ranking import caps, line_of
+from jaxlock.project.read.declared import locks
+from jaxlock.requirement import Requirement
+from jaxlock.rewrite import target
+from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
+
+
+def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[str, str]] | None:
+    """Return the line that a pin on JAX points to, and its versions with the exact pins on top."""
+    root = code.scope.root
+    every = [*requirements, *locks.read(root, [x for x in root.iterdir() if x.is_file()])]
+    on_jax = sorted(
+        (x for x in every if x.name in ("jax", "jaxlib") and caps(x)), key=lambda x: x.package
+    )
+    line = uv_settings.line_in(root)
+    if line not in (lines := Catalog().lines()):
+        line = line_of(on_jax[0], lines) if on_jax else None
+    if not line:
+        return None
+    exact = ((x.package, x.specifier[2:]) for x in every[::-1] if x.specifier.startswith("=="))
+    return line, {**target.of_line(line).versions, **{n: v for n, v in exact if "*" not in v}}
+
+
+def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
+    """Return the oldest line that has all the names that the code uses, and meets its floors."""
+    jax, lacking = api.load(), 0
+    for name in {name for _, result in code.results for name in result.first_uses}:
+        lacking |= jax.name(name).lacks if target.package_of(name) == "jax" else 0
+    lines = [line for line in Catalog().lines() if Version(line) <= Version(code.to.line)]
+    floors = [each for each in requirements if each.name == "jax"]
+    allowed = [line for line in lines if all(each.allows(line) for each in floors)] or lines
+    return ([line for line in allowed if not jax.bit(line) & lacking] or allowed)[-1]
+
+
+def behaviours(
+    code: Code, old: Mapping[str, str], new: Mapping[str, str], recorded: Mapping[str, str]
+) -> Iterator[tuple[Behaviour, Changed]]:
+    """Yield those that concern the code, and any whose `recorded` variable stops working."""
+    for each in BEHAVIOURS:
+        restore, name = each.restore_on(code.to), each.variable[0]
+        has_ended = name in recorded and not restore
+        if not (each.lies_between(old, new) or has_ended):
+            continue
+        texts = (document.program for document, _ in code.results)
+        if restore and any(name in text or name.lower() in text for text in texts):
+            continue  # the code sets the option itself
+        for document, result in code.results:
+            uses = [at for used, at in result.first_uses.items() if each.is_shown_by(used)]
+            if uses:
+                (place,) = document.places([min(uses)])
+                advice = f"{restore} restores it." if restore else each.instead or _no_way(each)
+                yield each, Changed(*place, each.change, each.package, each.since, restore, advice)
+                break
+
+
+def _no_way(behaviour: Behaviour) -> str:
+    if not behaviour.option:
+        return "There is no way back."
+    if behaviour.ended:
+        return f"There is no way back: {behaviour.option} works only before {behaviour.ended}."
+    option = api.load().listed("options", name := behaviour.option.partition("=")[0])
+    return f"There is no way back: {name} ended with jax {api.load().span(option)[1]}."

@@ -1,0 +1,144 @@
+"""The pins in a user's files that rule out the new line, and the text that each becomes."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxlock import compatibility
+from jaxlock._util.versions import release_of
+from jaxlock.errors import UsageError
+from jaxlock.migrate.code import Code
+from jaxlock.migrate.documents import Document
+from jaxlock.migrate.report import Pin
+from jaxlock.project.read import declared
+from jaxlock.project.read.declared import script, shell
+from jaxlock.project.store.state import State
+from jaxlock.requirement import COMMAND_LINE, Requirement, from_command_line
+from jaxlock.rewrite.source import Edit, line_starts
+
+_OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
+_NAME = re.compile(r"([\w.-]+::)?[\w.-]+\s*(\[[\w, -]*\])?( = | (?=[\d^~<>=]))?")
+#: An operator of pip's, Poetry's or conda's, or none, and a version with any build of conda's.
+_CLAUSE = re.compile(r"(===?|[~!<>]=|[<>^~=]|(?<![\w.]))(\s*)(\d[\w.*+!]*)(=[\w*]+)?")
+_OLD_EXTRA = re.compile(r"\bcuda1[12]?[-_](pip|cudnn\d+)\b|\bcuda11([-_]local)?\b")
+
+
+def read(code: Code, state: State | None) -> list[Requirement]:
+    """Return what the repository declares, what `add` added, and what its code installs."""
+    scope, lists = code.scope, [code.scope.root / name for name in (state.lists if state else ())]
+    top = [path for pattern in ("*", "requirements/*") for path in scope.root.glob(pattern)]
+    paths = [*dict.fromkeys([*sorted(x for x in top if x.is_file()), *scope.files])]
+    found = declared.read(scope.root, paths, lists)
+    for document, _ in code.results:
+        for cell, commands in document.scripts:
+            place = f"{document.name}, cell {cell}"
+            found += shell.installs(commands, place, document.path.parent, scope.root)
+        if "# /// script" in document.program:
+            with contextlib.suppress(UsageError):
+                found += script.read(document.program.replace("\r\n", "\n"), document.name) or ()
+    added = [*state.added, *(x for own in state.added_to.values() for x in own)] if state else []
+    found += map(from_command_line, added)
+    return [each for each in dict.fromkeys(found) if each.name and not each.left_out]
+
+
+def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, str]:
+    """Return the nearest working release of JAX and its libraries, where a pin rules all out."""
+    table, versions = compatibility.read(line), {}
+    for each in (each for each in requirements if each.specifier and not each.address):
+        span = table.libraries.get(each.package) if table else None
+        working = span.installable if span else [line] * bool(_OF_JAX.fullmatch(each.package))
+        if working and not any(map(each.allows, working)):
+            highest = max(release_of(x.version) for x in SpecifierSet(each.specifier))
+            versions[each.package] = next(
+                (x for x in working if Version(x) >= highest), working[-1]
+            )
+    return versions
+
+
+def moved(each: Requirement, version: str) -> str:
+    """Return its text with each bound that rules this version out moved to it."""
+
+    def clause(found: re.Match[str]) -> str:
+        operator, space, number, _ = found.groups()
+        if operator == "!=":
+            return found[0]
+        if operator.startswith(("<", ">")):
+            is_met = version in SpecifierSet(f"{operator}{release_of(number)}")
+            return found[0] if is_met else f"{operator[0]}={space}{version}"
+        if number.endswith(".*"):
+            return f"{operator}{space}{'.'.join(version.split('.')[: number.count('.')])}.*"
+        return f"{operator}{space}{version}"
+
+    name = _NAME.match(each.text)
+    head, rest = (name[0], each.text[name.end() :]) if name else (each.text, "")
+    bounds, *others = re.split(r"(;|\s+--?[a-z])", rest, maxsplit=1)
+    if each.name == "jax" and Version(version) >= Version("0.4.26"):
+        head = _OLD_EXTRA.sub("cuda12", head)
+    return "".join([head, _CLAUSE.sub(clause, bounds), *others])
+
+
+class Pins:
+    """Edits the user's files for some versions. It can be told other versions later."""
+
+    def __init__(self, code: Code, requirements: Sequence[Requirement]) -> None:
+        self.code, self.requirements = code, requirements
+        self.versions: dict[str, str] = {}
+        self.report: list[Pin] = []
+        self._made: list[tuple[Document, Edit]] = []
+
+    def move_to(self, versions: Mapping[str, str]) -> None:
+        for document, edit in self._made:
+            document.edits.remove(edit)
+        self.versions, self.report, self._made = self.versions | dict(versions), [], []
+        for each in self.requirements:
+            if (version := self.versions.get(each.package)) and not each.allows(version):
+                text = moved(each, version)
+                edited = each.file == COMMAND_LINE or self._edit(each, text)
+                shown = text if text != each.text else f"{each.name}=={version}"
+                self.report.append(Pin(each.file, each.line, each.text, shown, edited))
+        self.report = [*dict.fromkeys(self.report)]
+
+    def _edit(self, each: Requirement, text: str) -> bool:
+        try:
+            document = self.code.document(self.code.scope.root / each.file.partition(", cell ")[0])
+        except (UsageError, OSError):
+            return False
+        if "://" in each.text or "--hash" in each.text or not document.is_writable:
+            return False
+        edits = [*_edits(document, each, text)]
+        for edit in (edit for edit in edits if (document, edit) not in self._made):
+            document.edits.append(edit)
+            self._made.append((document, edit))
+        return bool(edits)
+
+    def in_state(self, state: State) -> State:
+        """Return it with the bounds that `add` was given moved too."""
+        new = {each.before: each.after for each in self.report if each.file == COMMAND_LINE}
+        added_to = {name: (*(new.get(x, x) for x in own),) for name, own in state.added_to.items()}
+        return replace(state, added=tuple(new.get(x, x) for x in state.added), added_to=added_to)
+
+
+def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
+    """Yield an edit wherever the requirement stands, but for comments."""
+    pattern = rf"(?<![\w.-])()({re.escape(each.text)})(?![\w.*])"
+    if (
+        (name := _NAME.match(each.text))
+        and name[3]
+        and document.name.lower().endswith((".toml", "pipfile"))
+    ):
+        key, value = re.escape(each.text.split()[0]), re.escape(each.text[name.end() :])
+        pattern = rf"""(?m)^[ \t]*["']?{key}["']?[ \t]*=([^\n#]*?["'])({value})["']"""
+        text = text[name.end() :]
+    for part in document.parts:
+        starts = line_starts(part.text)
+        own_line = starts[each.line - 1] if each.line and each.line <= len(starts) else None
+        for found in re.finditer(pattern, part.text):
+            start = part.text.rfind("\n", 0, found.start(2)) + 1
+            if found[2] != text and (
+                start == own_line or "#" not in part.text[start : found.start(2)]
+            ):
+                yield Edit(part.start + found.start(2), part.start + found.end(2), text)

@@ -1,0 +1,92 @@
+"""What a migration found and did. `migrate --json` prints these fields."""
+
+from dataclasses import dataclass, field
+
+from jaxlock.project.changes import Change
+
+
+@dataclass(frozen=True)
+class Edited:
+    file: str
+    line: int
+    """In the file as it was."""
+    cell: int | None
+    symbol: str
+    replacement: str
+
+
+@dataclass(frozen=True)
+class Remaining:
+    file: str
+    line: int | None
+    """In the file as the command leaves it."""
+    cell: int | None
+    symbol: str
+    advice: str
+    last_line: str | None
+    """The newest line, up to the target, that still has it."""
+
+
+@dataclass(frozen=True)
+class Changed:
+    """A change of behaviour, with the first use that it concerns."""
+
+    file: str
+    line: int
+    cell: int | None
+    change: str
+    package: str
+    since: str
+    restore: str | None
+    """The option that undoes it on the target line."""
+    advice: str
+
+
+@dataclass(frozen=True)
+class Pin:
+    file: str
+    line: int | None
+    before: str
+    after: str
+    edited: bool
+    """False where the file has to be edited by hand."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    passed: bool
+    numbers: int
+    """How many were compared."""
+    messages: list[str]
+
+
+@dataclass
+class Report:
+    to: str
+    origin: str | None = None
+    """The line that the code is on, if that is known."""
+    edits: list[Edited] = field(default_factory=list)
+    remaining: list[Remaining] = field(default_factory=list)
+    reachable: str | None = None
+    """The newest line, up to the target, that needs no porting by hand."""
+    behaviour: list[Changed] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that keep the old numbers."""
+    pins: list[Pin] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    """To the project's lock."""
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    check: Checked | None = None
+    written: list[str] = field(default_factory=list)
+    diff: str = ""
+
+    @property
+    def is_fine(self) -> bool:
+        return not self.remaining and (not self.check or self.check.passed)

@@ -1,0 +1,56 @@
+"""The files that a migration may change, and the repository that they are in."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jaxlock.errors import UsageError
+from jaxlock.project.read import tree
+from jaxlock.project.store import FOLDER, USUAL_LISTS, find_root
+
+_CODE = (".py", ".pyi", ".ipynb")
+
+
+class Scope:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        """With no path, it is the project that we are in, or else the current folder."""
+        given = [Path(os.path.abspath(x)) for x in paths] or [Path(find_root() or Path.cwd())]
+        if missing := [path for path in given if not (path.is_dir() or path.is_file())]:
+            raise UsageError(f"{missing[0]} is not a file or folder", "Check the path.")
+        # A link to a folder was named on purpose. One to a file may have come from a shell's `*`.
+        self.paths = [x.resolve() if x.is_dir() else x.parent.resolve() / x.name for x in given]
+        common = Path(os.path.commonpath([x if x.is_dir() else x.parent for x in self.paths]))
+        self.root = _repository(common, any(path.is_absolute() for path in paths))
+        self.unread: list[str] = []
+        every = (tree.walk(x, self.unread) if x.is_dir() else [x] for x in self.paths)
+        self.files = [*dict.fromkeys(path for paths in every for path in paths)]
+
+    def contains(self, path: Path) -> bool:
+        """Whether a file, with its links followed, lies within the given paths."""
+        real = os.path.realpath(path) + os.sep
+        return any(real.startswith(os.path.join(each, "")) for each in self.paths)
+
+    def code(self) -> Iterator[Path]:
+        for path in self.files:
+            if path.suffix.lower() in _CODE or (path in self.paths and _is_script(path)):
+                yield path
+
+    def name(self, path: Path) -> str:
+        return tree.shown(path, self.root)
+
+
+def _repository(folder: Path, is_absolute: bool) -> Path:
+    """Return the project around a folder, or else what looks like its repository's top."""
+    if project := find_root(str(folder)):
+        return Path(project)
+    here = Path.cwd()
+    upward = [each for each in (folder, *folder.parents) if each.is_relative_to(here)] or [folder]
+    signs = (FOLDER, ".git", *USUAL_LISTS)
+    tops = (each for each in upward if any((each / sign).exists() for sign in signs))
+    return next(tops, folder if is_absolute else upward[-1])
+
+
+def _is_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        first = file.readline(200)
+    return first.startswith(b"#!") and b"python" in first

@@ -1,0 +1,4 @@
+"""Rewrites the uses of removed names in one Python source, for one line. It reads no file.
+
+`finder` says where they are, `rules/` what becomes of each, and `rewriter` makes the edits.
+"""

@@ -1,0 +1,125 @@
+"""What gives other results on a later line, though the code stays the same and still runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from jaxlock._util.versions import release_of
+from jaxlock.rewrite.target import Target
+
+#: Stands among the names that a file uses, if it gives tree_map more than one tree.
+SEVERAL_TREES = "tree_map of several trees"
+_KEYS = ("jax.random.", "haiku.PRNGSequence", "flax.nnx.Rngs")
+_GAMMA = ("gamma", "loggamma", "beta", "dirichlet", "t", "chisquare", "f", "generalized_normal")
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    change: str
+    since: str
+    """The first release of its package that has it."""
+    concerns: tuple[str, ...]
+    """The names that show code to be affected. One that ends in a dot stands for all below it."""
+    example: str
+    """Gives another value on either side, and the old one again with the option. It is tested."""
+    option: str | None = None
+    """The option that restores the old behaviour, with its value."""
+    instead: str = ""
+    """What to write, where no option restores it."""
+    package: str = "jax"
+    ended: str | None = None
+    """The first release where its option, though still accepted, does not restore it."""
+
+    def lies_between(self, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+        first, last = (release_of(each.get(self.package, "0")) for each in (old, new))
+        return first < release_of(self.since) <= last
+
+    def is_shown_by(self, name: str) -> bool:
+        return any(f"{name}.".startswith(each.rstrip(".") + ".") for each in self.concerns)
+
+    def restore_on(self, target: Target) -> str | None:
+        """Return the option, if the line still has it."""
+        name = (self.option or "").partition("=")[0]
+        has_ended = self.ended and release_of(target.line) >= release_of(self.ended)
+        return None if has_ended or target.fails(target.listed("options", name)) else self.option
+
+    @property
+    def variable(self) -> tuple[str, str]:
+        """The environment variable that sets its option."""
+        name, _, value = (self.option or "").partition("=")
+        return name.upper(), value
+
+
+BEHAVIOURS = (
+    Behaviour(
+        "An index that is out of bounds gives NaN in jnp.take and take_along_axis",
+        "0.3.8",
+        ("jax.numpy.take", "jax.numpy.take_along_axis"),
+        "jnp.take(x, jnp.array([5]))",
+        instead='Pass mode="clip".',
+    ),
+    Behaviour(
+        "The gamma, beta, Dirichlet and t distributions draw other numbers from the same key",
+        "0.4.14",
+        tuple(f"jax.random.{name}" for name in _GAMMA),
+        "jax.random.beta(jax.random.PRNGKey(0), 0.5, 0.5, (50,))",
+    ),
+    Behaviour(
+        "Flax's init and apply return plain dicts, with no unfreeze and with dict's pop and copy",
+        "0.7.1",
+        ("flax.linen.",),
+        "type(flax.linen.Dense(1).init(jax.random.PRNGKey(0), x)).__name__",
+        "flax_return_frozendict=True",
+        package="flax",
+    ),
+    Behaviour(
+        "None is no longer a prefix of any tree, so tree_map over several trees may raise",
+        "0.4.34",
+        ("jax.tree_multimap", "jax.tree_util.tree_multimap", SEVERAL_TREES),
+        "jax.tree_util.tree_map(lambda a, b: a, [None], [1.0])",
+        instead="Where the first tree has None and another does not, pass is_leaf for None.",
+    ),
+    Behaviour(
+        "Each shard of pmap's result keeps a leading axis of one",
+        "0.4.34",
+        ("jax.pmap",),
+        "jax.pmap(abs)(jnp.ones((2, 3))).addressable_shards[0].data.shape",
+        "jax_pmap_no_rank_reduction=False",
+        ended="0.8.0",
+    ),
+    Behaviour(
+        "Random numbers differ for the same key",
+        "0.5.0",
+        _KEYS,
+        "jax.random.normal(jax.random.split(jax.random.PRNGKey(0))[1], (3,))",
+        "jax_threefry_partitionable=False",
+    ),
+    Behaviour(
+        "randint draws other numbers for types of 8 and 16 bits",
+        "0.7.2",
+        ("jax.random.randint",),
+        "jax.random.randint(jax.random.PRNGKey(0), (9,), 0, 99, 'uint8')",
+        "jax_safer_randint=False",
+    ),
+    Behaviour(
+        "pmap is built on shard_map, so its results have a NamedSharding",
+        "0.8.0",
+        ("jax.pmap",),
+        "type(jax.pmap(abs)(jnp.ones(2)).sharding).__name__",
+        "jax_pmap_shmap_merge=False",
+    ),
+    Behaviour(
+        "jnp.empty is no longer sure to be zeros",
+        "0.11.0",
+        ("jax.numpy.empty", "jax.numpy.empty_like"),
+        "'empty' in str(jax.make_jaxpr(lambda: jnp.empty(2))())",
+        instead="Use jnp.zeros where the zeros are read.",
+    ),
+    Behaviour(
+        "A Python number no longer widens a NumPy scalar, so float32 results stay float32",
+        "2.0.0",
+        ("numpy.float32", "numpy.float16", "numpy.uint8", "numpy.int8", "numpy.int16"),
+        "(np.float32(1) + 0.1).itemsize",
+        instead="Convert to float64 first where the precision matters.",
+        package="numpy",
+    ),
+)

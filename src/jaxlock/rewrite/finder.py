@@ -1,0 +1,100 @@
+"""The scanner, made to keep the node of each use that fails on the target line."""
+
+import ast
+from typing import Any, NamedTuple
+
+from jaxlock.api import Symbol, guards
+from jaxlock.api.expressions import ANY_ERROR, ATTRIBUTE, Context
+from jaxlock.api.guards import Scope
+from jaxlock.api.scan import Scanner
+from jaxlock.rewrite.behaviours import SEVERAL_TREES
+from jaxlock.rewrite.target import PACKAGES, Target
+
+Import = ast.Import | ast.ImportFrom
+_TREE_MAPS = ("jax.tree_map", "jax.tree.map", "jax.tree_util.tree_map")
+
+
+class Site(NamedTuple):
+    node: Any
+    """A name or attribute, one alias of an import, or a call."""
+    symbol: Symbol
+    name: str
+    """For a name or attribute, all of it, as the library spells it."""
+    runs: bool = True
+    """False in an annotation that Python never evaluates."""
+
+
+class Finder(Scanner):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, "", [*PACKAGES])
+        self.target = target
+        self.sites: list[Site] = []
+        self.guarded: list[Site] = []
+        """The names that the target lacks, where a guard may keep them from running."""
+        self.import_statements: list[Import] = []
+        self.calls: dict[int, ast.Call] = {}
+        """By the id of its function's node, each call of a library's name."""
+        self.first_uses: dict[str, ast.expr] = {}
+        """Of every library's name that runs on the target."""
+        self.device_calls: list[ast.Call] = []
+        """Those of the form `x.device()`, which may be an array's."""
+        self._evaluated = True
+
+    def goes_on(self, symbol: Symbol) -> int:
+        """What follows a failing import is to be rewritten too."""
+        return self.index.every
+
+    def caught_by(self, node: ast.Try, scope: Scope) -> set[str]:
+        """Catching everything guards for the version only round a probe, or with a fallback."""
+        caught = super().caught_by(node, scope)
+        if not caught & ANY_ERROR or all(map(_is_probe, node.body)):
+            return caught
+        handling = (each for handler in node.handlers for each in ast.walk(handler))
+        falls_back = any(isinstance(x, Import) or guards.paths(x, scope) for x in handling)
+        return caught if falls_back else caught - ANY_ERROR
+
+    def use(self, symbol: Symbol, node: Any, context: Context, errors: set[str]) -> None:
+        if not self._runs(symbol, context, errors) or not self.target.fails(symbol):
+            return
+        function = symbol.parent if isinstance(node, ast.Call) else None
+        if not function or not self.target.fails(function):  # which is a site of its own
+            self.sites.append(Site(node, symbol, symbol.name, self._evaluated))
+
+    def _runs(self, symbol: Symbol, context: Context, errors: set[str]) -> bool:
+        return bool(self.reach(symbol, context, errors) & self.target.release_bit)
+
+    def attribute(self, name: str, node: Any, context: Context) -> None:
+        symbol = self.known(name)
+        if runs := self._runs(symbol, context, ATTRIBUTE):
+            self.first_uses.setdefault(name, node)
+        if symbol.lacks & self.target.release_bit:
+            (self.sites if runs else self.guarded).append(Site(node, symbol, name, self._evaluated))
+
+    def variable(self, node: ast.Name, scope: Scope, context: Context) -> None:
+        if isinstance(node.ctx, ast.Load):
+            for name, where in guards.paths(node, scope):
+                self.attribute(name, node, Context(context.reached & where, context.at_import))
+
+    def annotations(self, nodes: list[Any], scope: Scope, context: Context, run: bool) -> None:
+        self._evaluated = run
+        self.walk(nodes, scope, context)
+        self._evaluated = True
+
+    def imports(self, node: Import, scope: Scope, context: Context) -> None:
+        self.import_statements.append(node)
+        super().imports(node, scope, context)
+
+    def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
+        super().call(node, scope, context)
+        self.calls[id(node.func)] = node
+        if len(node.args) > 2 and any(x in _TREE_MAPS for x, _ in guards.paths(node.func, scope)):
+            self.first_uses.setdefault(SEVERAL_TREES, node)
+        if getattr(node.func, "attr", "") == "device" and not (node.args or node.keywords):
+            runs = context.reached & self.target.release_bit and not context.caught
+            self.device_calls += [node] if runs and not guards.paths(node.func, scope) else []
+
+
+def _is_probe(statement: ast.stmt) -> bool:
+    """Whether it only imports or looks up a name."""
+    value = getattr(statement, "value", None)
+    return isinstance(statement, Import) or isinstance(value, ast.Attribute | ast.Constant)

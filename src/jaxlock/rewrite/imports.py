@@ -1,0 +1,237 @@
+"""Spells a name with the imports that a file has, and edits those imports."""
+
+import ast
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jaxlock.rewrite.finder import Import
+from jaxlock.rewrite.source import CannotEdit, Source
+from jaxlock.rewrite.target import Target
+from jaxlock.rewrite.templates import Template
+
+
+class Binding(NamedTuple):
+    statement: Import
+    alias: ast.alias
+    name: str
+    """The variable that it sets."""
+    path: str
+    """What that stands for: `jax` for `import jax.numpy`."""
+    imported: str
+
+
+class Place(NamedTuple):
+    """Where a name is to be written."""
+
+    line: int
+    origins: tuple[Import, ...]
+    """The imports that the old name came through. What is added beside them is in scope here."""
+    own: tuple[str, str] | None = None
+    """The variable that the old name began with, and what that stands for."""
+
+
+@dataclass
+class _Plan:
+    removed: list[ast.alias] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    definitions: list[list[str]] = field(default_factory=list)
+
+
+def _bindings(statement: Import) -> Iterator[Binding]:
+    for alias in statement.names:
+        if isinstance(statement, ast.ImportFrom):
+            full = f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
+            yield Binding(statement, alias, alias.asname or alias.name, full, full)
+        else:
+            path = alias.name if alias.asname else alias.name.partition(".")[0]
+            yield Binding(statement, alias, alias.asname or path, path, alias.name)
+
+
+class Imports:
+    def __init__(self, source: Source, target: Target, statements: Sequence[Import]) -> None:
+        self.source, self.target = source, target
+        self.by_name: dict[str, list[Binding]] = {}
+        self.by_alias: dict[ast.alias, Binding] = {}
+        for each in (x for statement in statements for x in _bindings(statement)):
+            self.by_name.setdefault(each.name, []).append(each)
+            self.by_alias[each.alias] = each
+        top = {*source.tree.body}
+        self.at_top = [each for each in self.by_alias.values() if each.statement in top]
+        self._plans: dict[Import, _Plan] = {}
+        self._helpers: dict[tuple[Template, tuple[Import, ...]], str] = {}
+        self._spelled: dict[tuple[str, Place], str] = {}
+        self.emptied: list[ast.stmt] = []
+
+    def _plan(self, statement: Import) -> _Plan:
+        return self._plans.setdefault(statement, _Plan())
+
+    def place(self, variable: str, path: str, line: int) -> Place:
+        """Return the place of a use that begins with this variable."""
+        own = [each for each in self.by_name.get(variable, ()) if each.path == path]
+        package = path.partition(".")[0]
+        alike = own or [x for x in self.by_alias.values() if x.path.partition(".")[0] == package]
+        earlier = [x for x in alike if x in self.at_top and x.statement.lineno <= line][:1]
+
+        def is_around(each: Binding) -> bool:
+            block = self.source.block_of(each.statement)
+            return each.statement.lineno <= line <= (block[-1].end_lineno or 0)
+
+        origins = earlier or [*filter(is_around, alike)][:1] or alike
+        usable = (variable, path) if own and not self.target.lacks(path) else None
+        # Between two imports the answers are the same, so that they can be remembered.
+        line = max(
+            (x.statement.lineno for x in self.at_top if x.statement.lineno <= line), default=0
+        )
+        return Place(line, tuple(each.statement for each in origins), usable)
+
+    def spell(self, dotted: str, place: Place) -> str:
+        """Return the shortest text for a name here, adding an import if it needs one."""
+        if (dotted, place) not in self._spelled:
+            self._spelled[dotted, place] = self._spell(dotted, place)
+        return self._spelled[dotted, place]
+
+    def _spell(self, dotted: str, place: Place) -> str:
+        parts = dotted.split(".")
+        if parts[0] == "builtins" and self._is_free(parts[1], ""):
+            return parts[1]
+        starts = [".".join(parts[:end]) for end in range(len(parts), 1, -1)]
+        module = next(filter(self.target.needs_import, starts), parts[0])
+        earlier = [each for each in self.at_top if each.statement.lineno <= place.line]
+        earlier = [each for each in earlier if not self.target.lacks(each.imported)]
+        imported = [*(each.imported for each in earlier), *(place.own or ())[1:]]
+        if module == parts[0] or any(f"{x}.".startswith(f"{module}.") for x in imported):
+            known = [*filter(None, [place.own]), *((each.name, each.path) for each in earlier)]
+            for name, path in sorted(known, key=lambda pair: -len(pair[1])):
+                if not f"{dotted}.".startswith(f"{path}."):
+                    continue
+                if (name, path) == place.own or self._is_free(name, path):
+                    return name + dotted.removeprefix(path)
+        if not self._is_free(parts[0], parts[0]):
+            raise CannotEdit(f"The file has a variable of its own called {parts[0]}.")
+        for statement in place.origins:
+            self.add(statement, f"import {module}")
+        return dotted
+
+    def _is_free(self, name: str, path: str) -> bool:
+        """Whether a variable means this everywhere in the file, or else nothing."""
+        others = any(each.path != path for each in self.by_name.get(name, ()))
+        return not others and not self.source.is_assigned(name)
+
+    def add(self, beside: Import, text: str) -> None:
+        if text not in (added := self._plan(beside).added):
+            added.append(text)
+
+    def remove(self, binding: Binding) -> None:
+        self._plan(binding.statement).removed.append(binding.alias)
+
+    def rename(self, binding: Binding, new: str) -> None:
+        """Import a name from its new place, under the variable that it had."""
+        module, _, last = new.rpartition(".")
+        if binding.alias.name == "*":
+            text = f"from {module} import *"
+        elif module == "builtins" and last == binding.name:
+            return self.remove(binding)
+        elif not module or (type(binding.statement) is ast.Import and self._is_module(new)):
+            text = f"import {new} as {binding.name}"
+        else:
+            text = f"from {module} import {last}"
+            text += f" as {binding.name}" if binding.name != last or binding.alias.asname else ""
+        self.add(binding.statement, text)
+        self.remove(binding)
+
+    def _is_module(self, name: str) -> bool:
+        return bool(self.target.module(name).has & self.target.release_bit)
+
+    def define(self, template: Template, name: str, place: Place) -> None:
+        """Write a definition below the imports that a use came through."""
+        if any(self.source.indent(self._last_of_run(x)) is None for x in place.origins):
+            raise CannotEdit("Its import shares a line with other code, so a helper has no place.")
+        first = min(self._last_of_run(each).lineno for each in place.origins)
+        spell = functools.partial(self.spell, place=place._replace(line=min(place.line, first)))
+        lines = template.definition(name, spell, self.source.indent_unit)
+        for statement in place.origins:
+            self._plan(statement).definitions.append(lines)
+
+    def helper(self, template: Template, old_name: str, place: Place) -> str:
+        """Return the name of a helper that stands for a removed function, defining it once."""
+        if (key := (template, place.origins)) not in self._helpers:
+            name = f"_{old_name.lstrip('_')}"
+            while re.search(rf"(?<![\w.]){name}\b", self.source.text):
+                name += "_"
+            self.define(template, name, place)
+            self._helpers[key] = name
+        return self._helpers[key]
+
+    def _last_of_run(self, statement: Import) -> ast.stmt:
+        """Return the last of the imports that follow one with no other code between."""
+        block = self.source.block_of(statement)
+        position = block.index(statement)
+        while position + 1 < len(block) and isinstance(block[position + 1], Import):
+            position += 1
+        return block[position]
+
+    def finish(self) -> None:
+        """Make the edits. The statements that are to go altogether are left in `emptied`."""
+        plans = sorted(self._plans.items(), key=lambda pair: self.source.start(pair[0]))
+        for statement, plan in plans:
+            self._keep_the_package(statement, plan)
+            self._edit(statement, plan)
+        for statement, plan in plans:
+            last = self._last_of_run(statement) if plan.definitions else statement
+            indent = self.source.indent(last) or ""
+            for lines in plan.definitions:
+                gap = [""] * (0 if len(lines) == 1 else 1 if indent else 2)
+                self.source.insert_lines(last, [*gap, *(x.strip() and indent + x for x in lines)])
+
+    def _keep_the_package(self, statement: Import, plan: _Plan) -> None:
+        """`import jax.old` also gave the code `jax`, so something has to go on doing that."""
+        for each in (self.by_alias[alias] for alias in plan.removed):
+            if isinstance(statement, ast.Import) and not each.alias.asname:
+                others = (x for x in self.at_top if x.name == each.name)
+                stays = any(not self.target.lacks(other.imported) for other in others)
+                if not stays and not any(x.startswith(f"import {each.name}") for x in plan.added):
+                    plan.added.append(f"import {each.name}")
+
+    def _edit(self, statement: Import, plan: _Plan) -> None:
+        source, indent = self.source, self.source.indent(statement)
+        start, end = source.start(statement), source.end(statement)
+        separator = "; " if indent is None else source.newline + indent
+        added = [x for x in plan.added if not any(y.startswith(f"{x}.") for y in plan.added)]
+        if len(plan.removed) < len(statement.names):
+            if plan.removed:
+                source.remove_items(statement.names, plan.removed, source.text[end - 1] == ")")
+            if added and indent is None:
+                source.replace(end, end, separator + separator.join(added))
+            elif added:
+                source.insert_lines(statement, [f"{indent}{text}" for text in _merged(added)])
+        elif not self._moved_whole(statement, plan):
+            comments = source.comments(start, end) if indent is not None else []
+            if added:
+                source.replace(start, end, separator.join([*comments, *_merged(added)]))
+            else:
+                self.emptied.append(statement)
+
+    def _moved_whole(self, statement: Import, plan: _Plan) -> bool:
+        """If all its names have gone to one module, change only the name of that."""
+        modules = {text.split()[1] for text in plan.added if text.startswith("from ")}
+        names = sorted(text.partition(" import ")[2] for text in plan.added)
+        same = names == sorted(map(ast.unparse, statement.names))
+        written = re.compile(r"from\s+([\w.]+)").match(
+            self.source.text, self.source.start(statement)
+        )
+        if same and written and len(modules) == 1:
+            self.source.replace(*written.span(1), modules.pop())
+            return True
+        return False
+
+
+def _merged(statements: Sequence[str]) -> list[str]:
+    """Return them with one `from` for each module."""
+    by_start: dict[str, list[str]] = {}
+    for text in statements:
+        start, _, names = text.partition(" import ")
+        by_start.setdefault(start, []).append(names)
+    return [f"{x} import {', '.join(y)}" if any(y) else x for x, y in by_start.items()]

@@ -1,0 +1,254 @@
+"""Applies the rules to one source text."""
+
+import ast
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from jaxlock.api import Symbol, guards
+from jaxlock.rewrite import calls, rules, templates
+from jaxlock.rewrite.finder import Finder, Site
+from jaxlock.rewrite.imports import Binding, Imports, Place
+from jaxlock.rewrite.rules import Definition, Keyword, Positional, Removal
+from jaxlock.rewrite.source import CannotEdit, Edit, Source, applied, parse
+from jaxlock.rewrite.target import PACKAGES, Match, Target
+
+_LIBRARIES = re.compile("|".join(PACKAGES))
+_BINDS_TIGHTLY = re.compile(r"\s*(\*\*|[.\[(])")
+
+
+class Outcome(NamedTuple):
+    """What became of one use."""
+
+    offset: int
+    symbol: Symbol
+    text: str
+    """What was written or, for a use that remains, any reason why its rule did not apply."""
+
+
+@dataclass
+class Rewritten:
+    edits: list[Edit] = field(default_factory=list)
+    done: list[Outcome] = field(default_factory=list)
+    remaining: list[Outcome] = field(default_factory=list)
+    first_uses: dict[str, int] = field(default_factory=dict)
+    """Where each name of a library is first used, whether it fails or not."""
+
+
+def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
+    """Raises SyntaxError if the text does not parse. An `__init__.py` keeps the names it offers."""
+    source, finder = Source(text), Finder(target)
+    if not _LIBRARIES.search(text):
+        return Rewritten()
+    try:
+        finder.module(source.tree)
+    except RecursionError:
+        raise SyntaxError("it is nested too deeply") from None
+    result = _Rewriter(source, finder, is_package).run() if finder.sites else Rewritten()
+    result.first_uses = {name: source.start(node) for name, node in finder.first_uses.items()}
+    is_only_jax = any(x.startswith("jax.") for x in result.first_uses) and "torch" not in text
+    method = replace(target.listed("behaviours", "device_method"), name="jax.Array.device()")
+    if is_only_jax and target.fails(method):
+        ours = (x for x in finder.device_calls if ast.unparse(x.func) != "self.device")
+        result.remaining += (Outcome(source.start(x), method, "") for x in ours)
+    try:
+        if result.edits:
+            parse(applied(text, result.edits))
+    except SyntaxError:
+        why = "Rewriting this file would break its syntax, so none of it was changed."
+        result.remaining += (each._replace(text=why) for each in result.done)
+        result.edits, result.done = [], []
+    for outcomes in (result.done, result.remaining):
+        outcomes.sort(key=lambda each: each.offset)
+    return result
+
+
+class _Rewriter:
+    def __init__(self, source: Source, finder: Finder, is_package: bool) -> None:
+        self.source, self.finder, self.target = source, finder, finder.target
+        self.imports = Imports(source, finder.target, finder.import_statements)
+        self.is_package, self.result = is_package, Rewritten()
+        self.removed_statements: list[ast.stmt] = []
+        #: By variable, the names that are still reached through it, and those that were.
+        self.still_used: dict[str, set[str]] = {}
+        self.was_used: set[str] = set()
+        self.indexers = {x.node for x in finder.sites if x.name == "jax.ops.index"}
+        self.needless: set[ast.expr] = set()
+
+    def run(self) -> Rewritten:
+        distinct = {(id(site.node), site.symbol.name): site for site in self.finder.sites}
+        sites = sorted(distinct.values(), key=lambda x: (x.node.lineno, x.node.col_offset))
+        by_call: dict[ast.Call, list[Site]] = {}
+        for site in sites:
+            if isinstance(site.node, ast.Call):
+                by_call.setdefault(site.node, []).append(site)
+            elif not isinstance(site.node, ast.alias) and not self.attempt(site, self.name):
+                self.note_use(site)
+        for call, own in by_call.items():
+            self.arguments(call, own)
+        for site in self.finder.guarded:
+            self.note_use(site)
+        for site in (site for site in sites if isinstance(site.node, ast.alias)):
+            self.attempt(site, self.imported)
+        self.imports.finish()
+        self.source.remove_statements([*self.removed_statements, *self.imports.emptied])
+        self.result.edits = self.source.edits()
+        return self.result
+
+    def attempt(self, site: Site, action: Callable[[Site], str | None]) -> bool:
+        """Note what an action writes for a use. Returns False if it writes nothing or cannot."""
+        try:
+            written: str | CannotEdit | None = action(site)
+        except CannotEdit as problem:
+            written = problem
+        if written is not None:
+            self.note(site, site.node, written)
+        return isinstance(written, str)
+
+    def note(self, site: Site, node: ast.AST, written: str | CannotEdit) -> None:
+        outcome = Outcome(self.source.start(node), site.symbol, str(written))
+        if isinstance(written, str):
+            self.result.done.append(outcome)
+        elif site.runs:
+            self.result.remaining.append(outcome)
+
+    def note_use(self, site: Site) -> None:
+        if site.runs:
+            self.still_used.setdefault(_chain(site.node)[-1].id, set()).add(site.name)
+
+    def name(self, site: Site) -> str | None:
+        """Rewrite a name or attribute. Returns None if it is its import that has to change."""
+        if not (match := self.target.match(site.name)):
+            raise CannotEdit
+        chain = _chain(site.node)
+        variable, depth = chain[-1].id, len(chain) - 1
+        if len(match.rest) > depth:
+            return None
+        node, path = chain[len(match.rest)], site.name.rsplit(".", depth)[0]
+        place = self.imports.place(variable, path, node.lineno)
+        self.was_used.add(variable)
+        if node in self.needless:
+            return "a plain index"
+        self.source.require_placed(node)
+        if isinstance(match.rule, Definition):
+            return self.expression(node, match.rule, place)
+        if isinstance(match.rule, Removal):
+            return self.remove_call(self.finder.calls.get(id(node)))
+        if isinstance(node, ast.Name):
+            return None
+        self.put(node, self.imports.spell(match.new, place))
+        return match.new.removeprefix("builtins.")
+
+    def put(self, node: ast.expr, text: str) -> None:
+        self.source.replace(self.source.start(node), self.source.end(node), text)
+
+    def expression(self, node: ast.expr, rule: Definition, place: Place) -> str | None:
+        template, call = templates.of(rule.source), self.finder.calls.get(id(node))
+        spell = functools.partial(self.imports.spell, place=place)
+        if call and not template.is_value:
+            needless = calls.inline(self.source, call, template, spell, self.indexers)
+            if needless is not None:
+                self.needless.update(needless)
+                return rule.replacement
+        if isinstance(node, ast.Name):
+            return None
+        if not template.is_value:
+            name = self.imports.helper(template, rule.symbol.rpartition(".")[2], place)
+            self.put(node, name)
+            return f"the helper {name}"
+        text = template.text(spell, 0, len(rule.source))
+        binds = _BINDS_TIGHTLY.match(self.source.text, self.source.end(node))
+        loose = binds and not isinstance(template.expression, templates.ATOMS)
+        self.put(node, f"({text})" if loose else text)
+        return rule.replacement
+
+    def remove_call(self, call: ast.Call | None) -> str:
+        if not call or not (statement := self.source.statement_of(call)):
+            raise CannotEdit("It is not a statement of its own.")
+        self.removed_statements.append(statement)
+        return "nothing"
+
+    def arguments(self, call: ast.Call, sites: list[Site]) -> None:
+        """Rewrite a call's keywords, its count of arguments, or the option that it sets."""
+        failing: dict[str, Keyword] = {}
+        by_keyword = {x.name.rpartition("(")[2][:-2]: x for x in sites if x.name.endswith("=)")}
+        for name, site in by_keyword.items():
+            if isinstance(rule := rules.BY_SYMBOL.get(site.name), Keyword):
+                failing[name] = rule
+        results: dict[str, str | CannotEdit] = {}
+        try:
+            self.source.require_placed(call.func)
+            is_partial = guards.last_name(call.func) in ("partial", "Partial")
+            results = calls.keywords(self.source, call, failing, is_partial)
+        except CannotEdit as problem:
+            results = dict.fromkeys(failing, problem)
+        for name, site in by_keyword.items():
+            self.note(site, call, results.get(name, CannotEdit()))
+        # A keyword under its old name also counts as an argument that is missing.
+        is_mended = bool(results) and all(isinstance(each, str) for each in results.values())
+        for site in (site for site in sites if not site.name.endswith("=)")):
+            if site.name in rules.BY_SYMBOL or not is_mended:
+                self.attempt(site, self.whole_call)
+
+    def whole_call(self, site: Site) -> str:
+        rule, call = rules.BY_SYMBOL.get(site.name), site.node
+        if isinstance(rule, Positional):
+            self.source.require_placed(call.func)
+            return calls.name_arguments(self.source, call, rule)
+        if not isinstance(rule, Removal):
+            raise CannotEdit
+        value = getattr(call.args[-1], "value", call)
+        if rule.value is not None and (len(call.args) != 2 or value != rule.value):
+            raise CannotEdit(f"JAX now always behaves as with {rule.value!r}.")
+        return self.remove_call(call)
+
+    def imported(self, site: Site) -> str:
+        binding = self.imports.by_alias[site.node]
+        is_star = binding.alias.name == "*"
+        name = binding.imported.removesuffix(".*")
+        match = self.target.match(name) or self.moved_module(binding)
+        if isinstance(binding.statement, ast.Import) and not binding.alias.asname:
+            through = (x for x in self.still_used.get(binding.name, ()) if x.startswith(name))
+            if any(through):
+                raise CannotEdit
+            self.imports.remove(binding)  # each use has the import that it needs
+            return match.new if match else "nothing"
+        if match and match.new:
+            self.imports.rename(binding, new := ".".join([match.new, *match.rest, *"*" * is_star]))
+            return new
+        is_needed = is_star or binding.name in self.still_used or self.is_offered(binding)
+        is_module = self.target.module(name).has and not match
+        if not is_needed and (is_module or binding.name in self.was_used):
+            self.imports.remove(binding)
+            return "nothing"
+        if not match or not isinstance(match.rule, Definition) or match.rest:
+            raise CannotEdit
+        place = Place(len(self.source.starts), (binding.statement,))
+        self.imports.define(templates.of(match.rule.source), binding.name, place)
+        self.imports.remove(binding)
+        return f"the helper {binding.name}"
+
+    def moved_module(self, binding: Binding) -> Match | None:
+        """Match a name that is still an attribute, though no longer a module to import from."""
+        if self.target.lacks(binding.imported.removesuffix(".*")):
+            return None
+        return Match(rules.Rule(binding.imported, "", ""), binding.imported, ())
+
+    def is_offered(self, binding: Binding) -> bool:
+        """Whether other modules may take the name from this one."""
+        return self.is_package or binding.name in self.listed_in_all
+
+    @functools.cached_property
+    def listed_in_all(self) -> set[str | None]:
+        statements = (x for x in self.source.tree.body if self.source.of(x).startswith("__all__"))
+        return {guards.text(node) for each in statements for node in ast.walk(each)}
+
+
+def _chain(node: ast.expr) -> list[Any]:
+    """Return `a.b.c`, `a.b` and `a`."""
+    chain = [node]
+    while isinstance(chain[-1], ast.Attribute):
+        chain.append(chain[-1].value)
+    return chain

@@ -1,0 +1,43 @@
+"""What each removed name becomes. `migrate` applies these, and `explain` quotes them."""
+
+from jaxlock.rewrite.rules import jax_calls, jax_helpers, jax_names, libraries
+from jaxlock.rewrite.rules.by_hand import BY_HAND
+from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rename, Rule
+
+__all__ = [
+    "BY_HAND",
+    "BY_SYMBOL",
+    "RULES",
+    "Definition",
+    "Keyword",
+    "Positional",
+    "Removal",
+    "Rename",
+    "Rule",
+    "advice",
+    "how_to_port",
+]
+
+RULES = (*jax_names.RULES, *jax_calls.RULES, *jax_helpers.RULES, *libraries.RULES)
+BY_SYMBOL = {rule.symbol: rule for rule in RULES}
+
+
+def _starts(symbol: str) -> list[str]:
+    """Return the symbol, and then each module or class that it is in."""
+    parts = symbol.partition("(")[0].split(".")
+    return [symbol, *(".".join(parts[:end]) for end in range(len(parts), 0, -1))]
+
+
+def how_to_port(symbol: str) -> str | None:
+    """Return the advice for a symbol that needs a person."""
+    return next((BY_HAND[name] for name in _starts(symbol) if name in BY_HAND), None)
+
+
+def advice(symbol: str) -> str | None:
+    """Return how to edit a use of a removed symbol, if a rule or a person's advice covers it."""
+    for name in _starts(symbol)[: 1 if "(" in symbol else None]:
+        if rule := BY_SYMBOL.get(name):
+            return f"{rule.advice} `jaxlock migrate` does that."
+        if name in BY_HAND:
+            return BY_HAND[name]
+    return None

@@ -1,0 +1,51 @@
+"""How to port what no rule can rewrite. The entry for a module covers all that is in it."""
+
+_CALLBACKS = "jax.experimental.host_callback"
+
+BY_HAND = {
+    "flax.optim": (
+        "Port it to Optax: tx = optax.adam(rate) and state = tx.init(params) replace the "
+        "optimizer, and tx.update with optax.apply_updates replaces apply_gradient. "
+        "flax.training.train_state.TrainState holds both. Its checkpoints have another layout."
+    ),
+    "flax.nn": (
+        "Port it to flax.linen: arguments of apply become the module's fields, apply becomes a "
+        "__call__ under @nn.compact, and the parameters are passed to module.apply."
+    ),
+    "jax.experimental.maps": (
+        "Port xmap to jax.shard_map for the axes that are spread over devices, and to jax.vmap "
+        "with axis_name for the others. Under shard_map, each shard keeps its axis."
+    ),
+    "jax.soft_pmap": "Reshape the batch to (devices, -1, ...), and use jax.pmap(jax.vmap(f)).",
+    _CALLBACKS: (
+        "Use jax.debug.print for id_print, jax.debug.callback for id_tap, jax.pure_callback or "
+        "jax.experimental.io_callback for call, and jax.effects_barrier for barrier_wait. The "
+        "first two return nothing, and a callback gets no `transforms` argument."
+    ),
+    "jax.Array.device()": (
+        "If this is a JAX array, write next(iter(x.devices())), or x.device with no call."
+    ),
+    "jax.experimental.loops": "Use jax.lax.fori_loop, scan or while_loop, and pass the state.",
+    "jax.experimental.global_device_array": (
+        "Use jax.Array, made by jax.make_array_from_callback with a NamedSharding."
+    ),
+    "jax.experimental.pjit.FROM_GDA": "Leave in_shardings out: an array brings its own sharding.",
+    "jax.experimental.sharded_jit": "Use jax.jit with in_shardings and out_shardings.",
+    "jax.experimental.export": "Use jax.export, whose export takes a function that is jitted.",
+    "jax.interpreters.pxla.ShardedDeviceArray": (
+        "Every array is a jax.Array now. To tell one that is spread out, test len(x.devices()) > 1."
+    ),
+    "jax.sharding.PmapSharding": "Use a NamedSharding over a mesh with one axis.",
+    "jax.sharding.GSPMDSharding": "Use a NamedSharding. An empty PartitionSpec replicates.",
+    "jax.xla_computation": "Use jax.jit(f).lower(*args), and its as_text or compiler_ir.",
+    "jax.dlpack.to_dlpack": "Give the array itself to the other library's from_dlpack.",
+    "jax.tools.colab_tpu": "Delete it, with the call of setup_tpu. Today's TPUs need no set-up.",
+    "jax.config.FLAGS": "Read an option as jax.config.NAME, and set it with jax.config.update.",
+    "jax.core.NamedShape": "Use a plain tuple. Shapes have no named axes now.",
+    "jax.core.ConcreteArray": "Test for a value that is not a jax.core.Tracer.",
+    "jax.tree_util.register_keypaths": "Use jax.tree_util.register_pytree_with_keys.",
+    "jax.scipy.special.sph_harm": "Use sph_harm_y, which swaps m with n, and the two angles.",
+    "scipy.special.sph_harm": "Use sph_harm_y, which swaps m with n, and the two angles.",
+    "scipy.misc": "Its pictures are in scipy.datasets. For derivative, use jax.grad.",
+    "haiku.jit": "Apply jax.jit to the function that hk.transform returns.",
+}

@@ -1,0 +1,206 @@
+"""A parsed source text, the spans of its nodes, and the edits that are to be made in it."""
+
+import ast
+import bisect
+import functools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from jaxlock.api import syntax
+
+LINE_END = re.compile(r"\r\n|\r|\n")
+_BLOCKS = ("body", "orelse", "finalbody")
+_REST_OF_LINE = re.compile(r"[ \t\f]*(#[^\r\n]*)?(\r\n|\r|\n|\Z)")
+_COMMA = re.compile(r"[ \t]*,[ \t]*")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class CannotEdit(Exception):
+    """A rule exists, but this use is written in a way that it cannot handle. Has the reason."""
+
+
+def applied(text: str, edits: Iterable[Edit]) -> str:
+    """Return the text with these edits, which are in order and do not overlap."""
+    pieces, position = list[str](), 0
+    for edit in edits:
+        pieces += text[position : edit.start], edit.text
+        position = edit.end
+    return "".join([*pieces, text[position:]])
+
+
+def line_starts(text: str) -> list[int]:
+    return [0, *(found.end() for found in LINE_END.finditer(text))]
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        """Raises SyntaxError."""
+        self.text, self.tree, self._edits = text, parse(text), list[Edit]()
+        self._assigned: dict[str, bool] = {}
+
+    @functools.cached_property
+    def starts(self) -> list[int]:
+        return line_starts(self.text)
+
+    @functools.cached_property
+    def newline(self) -> str:
+        return found[0] if (found := LINE_END.search(self.text)) else "\n"
+
+    def line_start(self, number: int) -> int:
+        return self.starts[number - 1] if number <= len(self.starts) else len(self.text)
+
+    def _offset(self, line: int, column: int) -> int:
+        """Python counts columns in bytes."""
+        start = self.line_start(line)
+        before = self.text[start : start + column]
+        if before.isascii():
+            return start + column
+        return start + len(before.encode()[:column].decode(errors="ignore"))
+
+    def start(self, node: Any) -> int:
+        return self._offset(node.lineno, node.col_offset)
+
+    def end(self, node: Any) -> int:
+        return self._offset(node.end_lineno, node.end_col_offset)
+
+    def of(self, node: ast.AST) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
+    def require_placed(self, name: ast.expr) -> None:
+        """Raise unless a dotted name is where Python says, with no comment inside it."""
+        parts, node = [], name
+        while isinstance(node, ast.Attribute):
+            parts.append(node.attr)
+            node = node.value
+        dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.of(name)
+        if written != dotted and re.sub(r"[\s\\()]", "", written) != dotted:
+            raise CannotEdit("It is inside a long f-string, or has a comment in its name.")
+
+    def replace(self, start: int, end: int, text: str) -> None:
+        self._edits.append(Edit(start, end, text))
+
+    def edits(self) -> list[Edit]:
+        """Return them in order, without those inside a span that another replaces."""
+        kept: list[Edit] = []
+        for edit in sorted(self._edits, key=lambda x: (x.start, x.start != x.end, -x.end)):
+            if not kept or edit.start >= kept[-1].end:
+                kept.append(edit)
+        return kept
+
+    def indent(self, node: Any) -> str | None:
+        """Return the white space before a node, or None if it shares a line with other code."""
+        before = self.text[self.line_start(node.lineno) : self.start(node)]
+        continued = self.text.endswith(("\\\n", "\\\r\n"), 0, self.line_start(node.lineno))
+        alone = not (before.strip() or continued) and _REST_OF_LINE.match(self.text, self.end(node))
+        return before if alone else None
+
+    @functools.cached_property
+    def indent_unit(self) -> str:
+        bodies = (getattr(each, "body", None) for each in self.tree.body)
+        starts = (self.text[self.line_start(x[0].lineno) : self.start(x[0])] for x in bodies if x)
+        return next((each for each in starts if each.isspace()), "    ")
+
+    def insert_lines(self, after: Any, lines: Sequence[str]) -> None:
+        """Insert whole lines below a statement that ends its line."""
+        position, text = self.line_start(after.end_lineno + 1), self.newline.join(lines)
+        is_ended = after.end_lineno < len(self.starts)
+        self.replace(position, position, text + self.newline if is_ended else self.newline + text)
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        return self._blocks[id(statement)]
+
+    def statement_of(self, call: ast.Call) -> ast.stmt | None:
+        """Return the statement that is this call and nothing else."""
+        return self._expression_statements.get(id(call))
+
+    @functools.cached_property
+    def _blocks(self) -> dict[int, list[ast.stmt]]:
+        return {id(each): block for block in _blocks_in(self.tree) for each in block}
+
+    @functools.cached_property
+    def _expression_statements(self) -> dict[int, ast.stmt]:
+        every = (each for block in _blocks_in(self.tree) for each in block)
+        return {id(each.value): each for each in every if isinstance(each, ast.Expr)}
+
+    def remove_statements(self, statements: Collection[ast.stmt]) -> None:
+        """Their comments stay, and a block that would be empty gets `pass`."""
+        gone = {*map(id, statements)}
+        for each in statements:
+            block, start, end = self.block_of(each), self.start(each), self.end(each)
+            empties = each is block[0] and gone.issuperset(map(id, block))
+            rest = _REST_OF_LINE.match(self.text, end)
+            if not rest or self.indent(each) is None or (empties and block is not self.tree.body):
+                self.replace(start, end, "pass")
+            elif comments := self.comments(start, rest.end()):
+                separator = f"{self.newline}{self.indent(each)}"
+                self.replace(start, rest.start(2), separator.join(comments))
+            else:
+                self.replace(self.line_start(each.lineno), rest.end(), "")
+
+    def comments(self, start: int, end: int) -> list[str]:
+        """Return those in a span that has no string with a `#` in it."""
+        return re.findall(r"#[^\r\n]*", self.text[start:end])
+
+    def remove_items(self, items: Sequence[Any], gone: Collection[Any], bracketed: bool) -> None:
+        """Remove some names of an import, or some keywords of a call, with their commas."""
+        waiting = [each for each in items if each in gone]
+        if waiting[-1] is items[-1] and not _COMMA.match(self.text, self.end(items[-1])):
+            kept = [position for position, each in enumerate(items) if each not in gone]
+            tail = items[kept[-1] + 1 if kept else 0 :]
+            before, end = self.text[: self.start(tail[0])].rstrip("\\ \t\r\n"), self.end(tail[-1])
+            if before.endswith(",") and not self.comments(self.line_start_at(len(before)), end):
+                self.replace(len(before) - 1, end, "")
+                waiting = waiting[: -len(tail)]
+        for each in waiting:
+            start, comma = self.start(each), _COMMA.match(self.text, self.end(each))
+            end, line = comma.end() if comma else self.end(each), self.line_start(each.lineno)
+            rest = _REST_OF_LINE.match(self.text, end)
+            if bracketed and rest and not rest[1] and not self.text[line:start].strip():
+                start, end = line, rest.end()
+            self.replace(start, end, "")
+
+    def line_start_at(self, offset: int) -> int:
+        return self.starts[bisect.bisect(self.starts, offset) - 1]
+
+    def is_assigned(self, name: str) -> bool:
+        """Whether anything but an import binds this name, in any scope."""
+        if name not in self._assigned:
+            # Only a statement that has the name without a dot after it can bind it.
+            found = re.finditer(rf"{name}\b(?![.(])|(?:def|class)\s+{name}\b", self.text)
+            lines = (bisect.bisect(self.starts, each.start()) for each in found)
+            body, ends = self.tree.body, [each.end_lineno or 0 for each in self.tree.body]
+            places = {bisect.bisect_left(ends, line) for line in lines} - {len(body)}
+            nodes = (node for place in places for node in ast.walk(body[place]))
+            self._assigned[name] = any(_binds(node) == name for node in nodes)
+        return self._assigned[name]
+
+
+def parse(text: str) -> ast.Module:
+    try:
+        return syntax.parse(text)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "it is nested too deeply") from None
+
+
+def _blocks_in(tree: ast.Module) -> Iterator[list[ast.stmt]]:
+    waiting: list[Any] = [tree]
+    for node in waiting:
+        waiting += getattr(node, "handlers", ())
+        waiting += getattr(node, "cases", ())
+        for block in filter(None, (getattr(node, name, None) for name in _BLOCKS)):
+            yield block
+            waiting += block
+
+
+def _binds(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Name):
+        return None if isinstance(node.ctx, ast.Load) else node.id
+    if isinstance(node, ast.alias | ast.keyword):
+        return None
+    return getattr(node, "arg", None) or getattr(node, "name", None)

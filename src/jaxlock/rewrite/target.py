@@ -1,0 +1,139 @@
+"""The line that code is moved to: what it lacks, and which rule gives a spelling that it has."""
+
+import functools
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from jaxlock import api
+from jaxlock._util.versions import release_of
+from jaxlock.api import Index, Symbol, release_sets
+from jaxlock.catalog import Catalog
+from jaxlock.libraries import INDEXED
+from jaxlock.rewrite import rules, templates
+from jaxlock.rewrite.rules import Definition, Keyword, Rename, Rule
+
+#: By top-level module, the package whose API index has its names.
+PACKAGES = {"jax": "jax", "jaxlib": "jax"} | {x.module: x.package for x in INDEXED.values()}
+
+
+def package_of(name: str) -> str | None:
+    return PACKAGES.get(name.partition(".")[0])
+
+
+class Match(NamedTuple):
+    rule: Rule
+    new: str
+    """For a rename, the name to write."""
+    rest: tuple[str, ...]
+    """The attributes that follow the name which the rule is for."""
+
+
+class Target(Index):
+    """JAX's index, which also answers for the line's libraries, so that one scan finds all.
+
+    A library's name is in every release of JAX or in none, as the line's version has it or not.
+    """
+
+    def __init__(self, line: str, versions: Mapping[str, str]) -> None:
+        vars(self).update(vars(api.load()))
+        self.line, self.versions, self.release_bit = line, versions, self.bit(line)
+        self._of_libraries: dict[str, Symbol] = {}
+        self.match = functools.cache(self._match)
+        self.lacks = functools.cache(self._lacks)
+
+    def name(self, dotted: str) -> Symbol:
+        if (package := package_of(dotted)) in (None, "jax"):
+            return api.load().name(dotted)
+        if dotted not in self._of_libraries:
+            self._of_libraries[dotted] = self._seen_from_here(api.load(package).name(dotted))
+        return self._of_libraries[dotted]
+
+    def module(self, dotted: str) -> Symbol:
+        package = package_of(dotted) or "jax"
+        found = api.load(package).module(dotted)
+        return found if package == "jax" else self._seen_from_here(found)
+
+    def _seen_from_here(self, symbol: Symbol) -> Symbol:
+        package = PACKAGES[symbol.name.partition(".")[0]]
+        so_far = api.load(package).up_to(self.versions.get(package, "0"))
+        here = release_sets.newest(so_far)
+        # Where the index cannot list a module's names, the last release that it could list counts.
+        judged = release_sets.newest((symbol.has | symbol.lacks) & so_far)
+
+        def everywhere(releases: int) -> int:
+            return self.every if releases else 0
+
+        return Symbol(
+            symbol.name,
+            has=everywhere(symbol.has),
+            lacks=everywhere(symbol.lacks & judged),
+            replacement=symbol.replacement,
+            parent=symbol.parent and self.name(symbol.parent.name),
+            unasked=everywhere(symbol.unasked & here),
+            importable=everywhere(symbol.importable & here),
+        )
+
+    def keyword(self, function: str, keyword: str) -> Symbol:
+        function = self.renamed(function)
+        rule = rules.BY_SYMBOL.get(f"{function}({keyword}=)")
+        if isinstance(rule, Keyword) and rule.removed:
+            version = self.versions.get(package_of(function) or "", "0")
+            is_gone = release_of(version) >= release_of(rule.removed)
+            return Symbol(rule.symbol, self.every, self.every * is_gone, parent=self.name(function))
+        return super().keyword(function, keyword)
+
+    def call(self, function: str, count: int, keywords: Collection[str] = ()) -> Symbol:
+        return super().call(self.renamed(function), count, keywords)
+
+    def fails(self, symbol: Symbol) -> bool:
+        return bool(symbol.lacks & self.release_bit)
+
+    def _lacks(self, name: str) -> bool:
+        symbol = self.name(name)
+        while not symbol.has and symbol.parent:
+            symbol = symbol.parent
+        return self.fails(symbol)
+
+    def can_rewrite(self, symbol: str) -> bool:
+        is_name = "." in symbol and "(" not in symbol
+        return bool(self.match(symbol)) if is_name else symbol in rules.BY_SYMBOL
+
+    def renamed(self, name: str) -> str:
+        """Return the name that a use will have once it is rewritten."""
+        found = self.match(name) if self.lacks(name) else None
+        return ".".join([found.new, *found.rest]) if found and found.new else name
+
+    def _match(self, name: str) -> Match | None:
+        """Return the rule for the longest start of a name, if what it writes works here."""
+        parts = name.split(".")
+        for length in range(len(parts), 1, -1):
+            rule, rest = rules.BY_SYMBOL.get(".".join(parts[:length])), tuple(parts[length:])
+            if not rule or not self.lacks(rule.symbol):
+                continue
+            if isinstance(rule, Definition):
+                needs = templates.of(rule.source).names
+                return None if any(map(self.lacks, needs)) else Match(rule, "", rest)
+            if not isinstance(rule, Rename):
+                return Match(rule, "", rest)
+            if not (new := next((each for each in rule.to if not self.lacks(each)), None)):
+                return None
+            whole = ".".join([new, *rest])
+            return self.match(whole) if self.lacks(whole) else Match(rule, new, rest)
+        return None
+
+    def needs_import(self, module: str) -> bool:
+        """Whether it is a submodule that importing its parent does not bring, on some line."""
+        symbol = self.name(module)
+        lazy = release_sets.without(symbol.importable, symbol.unasked)
+        # SciPy has loaded its submodules on demand only since 1.9.
+        return bool(lazy & _lines() or (symbol.importable and module.startswith("scipy.")))
+
+
+@functools.cache
+def _lines() -> int:
+    return sum(map(api.load().bit, Catalog().lines()))
+
+
+@functools.cache
+def of_line(line: str) -> Target:
+    return Target(line, Catalog().record(line, "cpu").first.versions)
