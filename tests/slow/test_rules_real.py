@@ -10,6 +10,7 @@ from jaxlock.rewrite.behaviours import BEHAVIOURS
 from jaxlock.rewrite.source import applied
 
 LINES = Catalog().lines()[::-1]
+CHANGES = [each for each in BEHAVIOURS if each.example]
 #: For the rules that draw random numbers.
 SAME_STREAM = (("JAX_THREEFRY_PARTITIONABLE", "False"),)
 
@@ -35,7 +36,7 @@ def sides(behaviour):
 def results(jaxlock):
     """By line, program and variables, the value. Each line is installed once."""
     runs = {(line, text, SAME_STREAM) for rule in rules.RULES for line, _, text in rule_runs(rule)}
-    for each in BEHAVIOURS:
+    for each in CHANGES:
         before, after = sides(each)
         for line in (before, *after):
             runs.add((line, text := examples.program(each.example, line), ()))
@@ -68,7 +69,7 @@ def test_rewrite_gives_the_old_value(results, rule):
     assert failed(unchanged), f"it works on {line} with no rewrite"
 
 
-@pytest.mark.parametrize("behaviour", BEHAVIOURS, ids=lambda each: each.change[:30])
+@pytest.mark.parametrize("behaviour", CHANGES, ids=lambda each: each.change[:30])
 def test_behaviour_changes_where_it_is_said_to(results, behaviour):
     def value(line, *variables):
         return results[line, examples.program(behaviour.example, line), variables]

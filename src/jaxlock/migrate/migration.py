@@ -111,6 +111,7 @@ class _Migration:
     def move_pins(self, tries_releases: bool) -> None:
         line, requirements = self.report.to, self.pins.requirements
         self.pins.move_to(pins.known_versions(requirements, line))
+        self.report.notes += pins.on_python(requirements, line)
         if not tries_releases or line == self.report.origin:
             return
         try:

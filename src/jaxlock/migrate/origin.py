@@ -35,7 +35,7 @@ def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[s
 def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
     """Return the oldest line that has all the names that the code uses, and meets its floors."""
     jax, lacking = api.load(), 0
-    for name in {name for _, result in code.results for name in result.first_uses}:
+    for name in {name for _, result in code.results for name in result.names}:
         lacking |= jax.name(name).lacks if target.package_of(name) == "jax" else 0
     lines = [line for line in Catalog().lines() if Version(line) <= Version(code.to.line)]
     floors = [each for each in requirements if each.name == "jax"]
@@ -56,9 +56,8 @@ def behaviours(
         if restore and any(name in text or name.lower() in text for text in texts):
             continue  # the code sets the option itself
         for document, result in code.results:
-            uses = [at for used, at in result.first_uses.items() if each.is_shown_by(used)]
-            if uses:
-                (place,) = document.places([min(uses)])
+            if each in result.affected:
+                (place,) = document.places([result.affected[each]])
                 advice = f"{restore} restores it." if restore else each.instead or _no_way(each)
                 yield each, Changed(*place, each.change, each.package, each.since, restore, advice)
                 break

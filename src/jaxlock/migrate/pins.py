@@ -1,6 +1,7 @@
 """The pins in a user's files that rule out the new line, and the text that each becomes."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,18 +11,20 @@ from packaging.version import Version
 
 from jaxlock import compatibility
 from jaxlock._util.versions import release_of
+from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Pin
 from jaxlock.project.read import declared
 from jaxlock.project.read.declared import script, shell
+from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
 from jaxlock.requirement import COMMAND_LINE, Requirement, from_command_line
 from jaxlock.rewrite.source import Edit, line_starts
 
 _OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
-_NAME = re.compile(r"([\w.-]+::)?[\w.-]+\s*(\[[\w, -]*\])?( = | (?=[\d^~<>=]))?")
+_NAME = re.compile(r"([\w.-]+::)?[\w.-]+(\s*\[[\w, -]*\])?( = | )?")
 #: An operator of pip's, Poetry's or conda's, or none, and a version with any build of conda's.
 _CLAUSE = re.compile(r"(===?|[~!<>]=|[<>^~=]|(?<![\w.]))(\s*)(\d[\w.*+!]*)(=[\w*]+)?")
 _OLD_EXTRA = re.compile(r"\bcuda1[12]?[-_](pip|cudnn\d+)\b|\bcuda11([-_]local)?\b")
@@ -42,16 +45,35 @@ def read(code: Code, state: State | None) -> list[Requirement]:
                 found += script.read(document.program.replace("\r\n", "\n"), document.name) or ()
     added = [*state.added, *(x for own in state.added_to.values() for x in own)] if state else []
     found += map(from_command_line, added)
-    return [each for each in dict.fromkeys(found) if each.name and not each.left_out]
+    # A requirement that is only for an older Python stays as it is.
+    line = Catalog().record(code.to.line, "cpu")
+    settings = [*itertools.product(line.platforms, pythons.possible(line))]
+    named = (each for each in dict.fromkeys(found) if each.name and not each.left_out)
+    return [each for each in named if any(each.applies(*setting) for setting in settings)]
+
+
+def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
+    """Yield a note on each requirement that allows none of the line's versions of Python."""
+    possible = sorted(pythons.possible(Catalog().record(line, "cpu")), key=Version)
+    for each in (each for each in requirements if each.name == "python"):
+        if not any(pythons.suits(each, python) for python in possible):
+            listed = ", ".join(possible)
+            yield f"Edit `{each.text}` ({each.place}): line {line} takes Python {listed}."
+
+
+def _working(package: str, line: str) -> list[str]:
+    """Return the releases that are known to work on a line, oldest first."""
+    if _OF_JAX.fullmatch(package):
+        return [line]
+    span = table.libraries.get(package) if (table := compatibility.read(line)) else None
+    return span.installable if span else []
 
 
 def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, str]:
     """Return the nearest working release of JAX and its libraries, where a pin rules all out."""
-    table, versions = compatibility.read(line), {}
+    versions = {}
     for each in (each for each in requirements if each.specifier and not each.address):
-        span = table.libraries.get(each.package) if table else None
-        working = span.installable if span else [line] * bool(_OF_JAX.fullmatch(each.package))
-        if working and not any(map(each.allows, working)):
+        if (working := _working(each.package, line)) and not any(map(each.allows, working)):
             highest = max(release_of(x.version) for x in SpecifierSet(each.specifier))
             versions[each.package] = next(
                 (x for x in working if Version(x) >= highest), working[-1]
@@ -76,6 +98,8 @@ def moved(each: Requirement, version: str) -> str:
     name = _NAME.match(each.text)
     head, rest = (name[0], each.text[name.end() :]) if name else (each.text, "")
     bounds, *others = re.split(r"(;|\s+--?[a-z])", rest, maxsplit=1)
+    if "://" in bounds:
+        return each.text
     if each.name == "jax" and Version(version) >= Version("0.4.26"):
         head = _OLD_EXTRA.sub("cuda12", head)
     return "".join([head, _CLAUSE.sub(clause, bounds), *others])
@@ -95,19 +119,25 @@ class Pins:
             document.edits.remove(edit)
         self.versions, self.report, self._made = self.versions | dict(versions), [], []
         for each in self.requirements:
-            if (version := self.versions.get(each.package)) and not each.allows(version):
+            version = self.versions.get(each.package)
+            if version and not any(map(each.allows, [version, *self._also_fine(each)])):
                 text = moved(each, version)
-                edited = each.file == COMMAND_LINE or self._edit(each, text)
-                shown = text if text != each.text else f"{each.name}=={version}"
+                can_edit = text != each.text and "--hash" not in text
+                edited = can_edit and (each.file == COMMAND_LINE or self._edit(each, text))
+                shown = text if can_edit else f"{each.name}=={version}"
                 self.report.append(Pin(each.file, each.line, each.text, shown, edited))
         self.report = [*dict.fromkeys(self.report)]
+
+    def _also_fine(self, each: Requirement) -> list[str]:
+        """Another file's pin, which works as it is, need not follow the one that moves."""
+        return _working(each.package, self.code.to.line) if each.role == "optional" else []
 
     def _edit(self, each: Requirement, text: str) -> bool:
         try:
             document = self.code.document(self.code.scope.root / each.file.partition(", cell ")[0])
         except (UsageError, OSError):
             return False
-        if "://" in each.text or "--hash" in each.text or not document.is_writable:
+        if not document.is_writable:
             return False
         edits = [*_edits(document, each, text)]
         for edit in (edit for edit in edits if (document, edit) not in self._made):
@@ -125,11 +155,10 @@ class Pins:
 def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
     """Yield an edit wherever the requirement stands, but for comments."""
     pattern = rf"(?<![\w.-])()({re.escape(each.text)})(?![\w.*])"
-    if (
-        (name := _NAME.match(each.text))
-        and name[3]
-        and document.name.lower().endswith((".toml", "pipfile"))
-    ):
+    name = _NAME.match(each.text)
+    # Poetry, Pipenv and pixi have the name as a key, and the version as its value.
+    is_toml = document.name.lower().endswith((".toml", "pipfile"))
+    if name and name[3] and is_toml and each.text not in document.program:
         key, value = re.escape(each.text.split()[0]), re.escape(each.text[name.end() :])
         pattern = rf"""(?m)^[ \t]*["']?{key}["']?[ \t]*=([^\n#]*?["'])({value})["']"""
         text = text[name.end() :]

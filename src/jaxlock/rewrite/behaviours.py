@@ -1,26 +1,28 @@
 """What gives other results on a later line, though the code stays the same and still runs."""
 
-from collections.abc import Mapping
+import ast
+import functools
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from jaxlock._util.versions import release_of
 from jaxlock.rewrite.target import Target
 
-#: Stands among the names that a file uses, if it gives tree_map more than one tree.
-SEVERAL_TREES = "tree_map of several trees"
-_KEYS = ("jax.random.", "haiku.PRNGSequence", "flax.nnx.Rngs")
+_TREE_MAPS = ("jax.tree_map", "jax.tree.map", "jax.tree_util.tree_map")
+_KEYS = ("jax.random", "haiku.PRNGSequence", "flax.nnx.Rngs")
 _GAMMA = ("gamma", "loggamma", "beta", "dirichlet", "t", "chisquare", "f", "generalized_normal")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Behaviour:
     change: str
     since: str
     """The first release of its package that has it."""
     concerns: tuple[str, ...]
-    """The names that show code to be affected. One that ends in a dot stands for all below it."""
-    example: str
-    """Gives another value on either side, and the old one again with the option. It is tested."""
+    """The names that show code to be affected. A module stands for all that is in it."""
+    example: str | None
+    """Gives another value on either side, and the old one with the option. None for speed."""
     option: str | None = None
     """The option that restores the old behaviour, with its value."""
     instead: str = ""
@@ -28,13 +30,16 @@ class Behaviour:
     package: str = "jax"
     ended: str | None = None
     """The first release where its option, though still accepted, does not restore it."""
+    only_calls: Callable[[ast.Call], bool] | None = None
+    """Picks the calls of those names that it concerns, where it is not every use."""
 
     def lies_between(self, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
         first, last = (release_of(each.get(self.package, "0")) for each in (old, new))
         return first < release_of(self.since) <= last
 
-    def is_shown_by(self, name: str) -> bool:
-        return any(f"{name}.".startswith(each.rstrip(".") + ".") for each in self.concerns)
+    def is_shown_by(self, call: ast.Call | None) -> bool:
+        """Whether it concerns a use of one of its names, which may be a call."""
+        return not self.only_calls or bool(call and self.only_calls(call))
 
     def restore_on(self, target: Target) -> str | None:
         """Return the option, if the line still has it."""
@@ -49,6 +54,16 @@ class Behaviour:
         return name.upper(), value
 
 
+def _has_no_mode(call: ast.Call) -> bool:
+    return all(each.arg != "mode" for each in call.keywords)
+
+
+def _may_be_narrow(call: ast.Call) -> bool:
+    """Whether randint is given a dtype that is not plainly of 32 or 64 bits."""
+    given = [*call.args[4:], *(each.value for each in call.keywords if each.arg == "dtype")]
+    return any(not re.search(r"int(32|64|_)?\b", ast.unparse(each)) for each in given)
+
+
 BEHAVIOURS = (
     Behaviour(
         "An index that is out of bounds gives NaN in jnp.take and take_along_axis",
@@ -56,6 +71,7 @@ BEHAVIOURS = (
         ("jax.numpy.take", "jax.numpy.take_along_axis"),
         "jnp.take(x, jnp.array([5]))",
         instead='Pass mode="clip".',
+        only_calls=_has_no_mode,
     ),
     Behaviour(
         "The gamma, beta, Dirichlet and t distributions draw other numbers from the same key",
@@ -66,17 +82,26 @@ BEHAVIOURS = (
     Behaviour(
         "Flax's init and apply return plain dicts, with no unfreeze and with dict's pop and copy",
         "0.7.1",
-        ("flax.linen.",),
+        ("flax.linen",),
         "type(flax.linen.Dense(1).init(jax.random.PRNGKey(0), x)).__name__",
         "flax_return_frozendict=True",
         package="flax",
     ),
     Behaviour(
+        "The CPU runtime is new, and loops of small steps are reported 2 to 20 times slower",
+        "0.4.32",
+        ("jax.lax.scan", "jax.lax.while_loop", "jax.lax.fori_loop"),
+        None,
+        instead="XLA_FLAGS=--xla_cpu_use_thunk_runtime=false undid it at first. Today there is "
+        "no way back.",
+    ),
+    Behaviour(
         "None is no longer a prefix of any tree, so tree_map over several trees may raise",
         "0.4.34",
-        ("jax.tree_multimap", "jax.tree_util.tree_multimap", SEVERAL_TREES),
+        ("jax.tree_multimap", "jax.tree_util.tree_multimap", *_TREE_MAPS),
         "jax.tree_util.tree_map(lambda a, b: a, [None], [1.0])",
         instead="Where the first tree has None and another does not, pass is_leaf for None.",
+        only_calls=lambda call: len(call.args) > 2,
     ),
     Behaviour(
         "Each shard of pmap's result keeps a leading axis of one",
@@ -99,6 +124,7 @@ BEHAVIOURS = (
         ("jax.random.randint",),
         "jax.random.randint(jax.random.PRNGKey(0), (9,), 0, 99, 'uint8')",
         "jax_safer_randint=False",
+        only_calls=_may_be_narrow,
     ),
     Behaviour(
         "pmap is built on shard_map, so its results have a NamedSharding",
@@ -121,5 +147,12 @@ BEHAVIOURS = (
         "(np.float32(1) + 0.1).itemsize",
         instead="Convert to float64 first where the precision matters.",
         package="numpy",
+        only_calls=lambda call: True,  # as a dtype, it makes no scalar
     ),
 )
+
+
+@functools.cache
+def concerning(name: str) -> list[Behaviour]:
+    """Return the changes that a use of this name may be affected by."""
+    return [x for x in BEHAVIOURS if any(f"{name}.".startswith(f"{y}.") for y in x.concerns)]

@@ -7,11 +7,11 @@ from jaxlock.api import Symbol, guards
 from jaxlock.api.expressions import ANY_ERROR, ATTRIBUTE, Context
 from jaxlock.api.guards import Scope
 from jaxlock.api.scan import Scanner
-from jaxlock.rewrite.behaviours import SEVERAL_TREES
+from jaxlock.rewrite import behaviours
+from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.target import PACKAGES, Target
 
 Import = ast.Import | ast.ImportFrom
-_TREE_MAPS = ("jax.tree_map", "jax.tree.map", "jax.tree_util.tree_map")
 
 
 class Site(NamedTuple):
@@ -33,9 +33,11 @@ class Finder(Scanner):
         """The names that the target lacks, where a guard may keep them from running."""
         self.import_statements: list[Import] = []
         self.calls: dict[int, ast.Call] = {}
-        """By the id of its function's node, each call of a library's name."""
-        self.first_uses: dict[str, ast.expr] = {}
-        """Of every library's name that runs on the target."""
+        """By the id of its function's node, each call."""
+        self.names: set[str] = set()
+        """Every name of a library that runs on the target, whether it fails or not."""
+        self.affected: dict[Behaviour, ast.expr] = {}
+        """The first use that each change of behaviour concerns."""
         self.device_calls: list[ast.Call] = []
         """Those of the form `x.device()`, which may be an array's."""
         self._evaluated = True
@@ -66,7 +68,12 @@ class Finder(Scanner):
     def attribute(self, name: str, node: Any, context: Context) -> None:
         symbol = self.known(name)
         if runs := self._runs(symbol, context, ATTRIBUTE):
-            self.first_uses.setdefault(name, node)
+            self.names.add(name)
+            for each in behaviours.concerning(name):
+                first = self.affected.get(each)
+                is_first = not first or node.lineno < first.lineno
+                if is_first and each.is_shown_by(self.calls.get(id(node))):
+                    self.affected[each] = node
         if symbol.lacks & self.target.release_bit:
             (self.sites if runs else self.guarded).append(Site(node, symbol, name, self._evaluated))
 
@@ -87,8 +94,6 @@ class Finder(Scanner):
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         super().call(node, scope, context)
         self.calls[id(node.func)] = node
-        if len(node.args) > 2 and any(x in _TREE_MAPS for x, _ in guards.paths(node.func, scope)):
-            self.first_uses.setdefault(SEVERAL_TREES, node)
         if getattr(node.func, "attr", "") == "device" and not (node.args or node.keywords):
             runs = context.reached & self.target.release_bit and not context.caught
             self.device_calls += [node] if runs and not guards.paths(node.func, scope) else []

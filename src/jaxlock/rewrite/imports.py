@@ -109,11 +109,18 @@ class Imports:
                     continue
                 if (name, path) == place.own or self._is_free(name, path):
                     return name + dotted.removeprefix(path)
-        if not self._is_free(parts[0], parts[0]):
-            raise CannotEdit(f"The file has a variable of its own called {parts[0]}.")
+        is_free = self._is_free(parts[0], parts[0])
+        name = module if is_free else self._unused(module.replace(".", "_"))
         for statement in place.origins:
-            self.add(statement, f"import {module}")
-        return dotted
+            self.add(statement, f"import {module}" if is_free else f"import {module} as {name}")
+        return name + dotted.removeprefix(module)
+
+    def _unused(self, word: str) -> str:
+        """Return a private name like this one that the file does not have."""
+        name = f"_{word.lstrip('_')}"
+        while re.search(rf"(?<![\w.]){name}\b", self.source.text):
+            name += "_"
+        return name
 
     def _is_free(self, name: str, path: str) -> bool:
         """Whether a variable means this everywhere in the file, or else nothing."""
@@ -158,10 +165,7 @@ class Imports:
     def helper(self, template: Template, old_name: str, place: Place) -> str:
         """Return the name of a helper that stands for a removed function, defining it once."""
         if (key := (template, place.origins)) not in self._helpers:
-            name = f"_{old_name.lstrip('_')}"
-            while re.search(rf"(?<![\w.]){name}\b", self.source.text):
-                name += "_"
-            self.define(template, name, place)
+            self.define(template, name := self._unused(old_name), place)
             self._helpers[key] = name
         return self._helpers[key]
 
@@ -176,8 +180,12 @@ class Imports:
     def finish(self) -> None:
         """Make the edits. The statements that are to go altogether are left in `emptied`."""
         plans = sorted(self._plans.items(), key=lambda pair: self.source.start(pair[0]))
+        above: set[str] = set()
         for statement, plan in plans:
             self._keep_the_package(statement, plan)
+            plan.added = [text for text in plan.added if text not in above]
+            if self.source.block_of(statement) is self.source.tree.body:
+                above.update(text for text in plan.added if text.startswith("import "))
             self._edit(statement, plan)
         for statement, plan in plans:
             last = self._last_of_run(statement) if plan.definitions else statement
@@ -191,7 +199,8 @@ class Imports:
         for each in (self.by_alias[alias] for alias in plan.removed):
             if isinstance(statement, ast.Import) and not each.alias.asname:
                 others = (x for x in self.at_top if x.name == each.name)
-                stays = any(not self.target.lacks(other.imported) for other in others)
+                earlier = (x for x in others if x.statement.lineno <= statement.lineno)
+                stays = any(not self.target.fails(self.target.module(x.imported)) for x in earlier)
                 if not stays and not any(x.startswith(f"import {each.name}") for x in plan.added):
                     plan.added.append(f"import {each.name}")
 

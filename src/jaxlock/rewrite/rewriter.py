@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jaxlock.api import Symbol, guards
 from jaxlock.rewrite import calls, rules, templates
+from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
 from jaxlock.rewrite.rules import Definition, Keyword, Positional, Removal
@@ -16,6 +17,8 @@ from jaxlock.rewrite.source import CannotEdit, Edit, Source, applied, parse
 from jaxlock.rewrite.target import PACKAGES, Match, Target
 
 _LIBRARIES = re.compile("|".join(PACKAGES))
+#: `index[1:]` is only a way to write `1:`, which `.at[]` takes as it is.
+_INDEXER = "jax.ops.index"
 _BINDS_TIGHTLY = re.compile(r"\s*(\*\*|[.\[(])")
 
 
@@ -33,8 +36,10 @@ class Rewritten:
     edits: list[Edit] = field(default_factory=list)
     done: list[Outcome] = field(default_factory=list)
     remaining: list[Outcome] = field(default_factory=list)
-    first_uses: dict[str, int] = field(default_factory=dict)
-    """Where each name of a library is first used, whether it fails or not."""
+    names: set[str] = field(default_factory=set)
+    """Every name of a library that it uses, whether that fails or not."""
+    affected: dict[Behaviour, int] = field(default_factory=dict)
+    """The offset of the first use that each change of behaviour concerns."""
 
 
 def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
@@ -47,8 +52,9 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
     except RecursionError:
         raise SyntaxError("it is nested too deeply") from None
     result = _Rewriter(source, finder, is_package).run() if finder.sites else Rewritten()
-    result.first_uses = {name: source.start(node) for name, node in finder.first_uses.items()}
-    is_only_jax = any(x.startswith("jax.") for x in result.first_uses) and "torch" not in text
+    result.names = finder.names
+    result.affected = {change: source.start(node) for change, node in finder.affected.items()}
+    is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in text
     method = replace(target.listed("behaviours", "device_method"), name="jax.Array.device()")
     if is_only_jax and target.fails(method):
         ours = (x for x in finder.device_calls if ast.unparse(x.func) != "self.device")
@@ -74,7 +80,8 @@ class _Rewriter:
         #: By variable, the names that are still reached through it, and those that were.
         self.still_used: dict[str, set[str]] = {}
         self.was_used: set[str] = set()
-        self.indexers = {x.node for x in finder.sites if x.name == "jax.ops.index"}
+        uses = (site for site in finder.sites if not isinstance(site.node, ast.alias))
+        self.indexers = {x.node for x in uses if x.name == _INDEXER}
         self.needless: set[ast.expr] = set()
 
     def run(self) -> Rewritten:
@@ -112,7 +119,10 @@ class _Rewriter:
         if isinstance(written, str):
             self.result.done.append(outcome)
         elif site.runs:
-            self.result.remaining.append(outcome)
+            moved = None if outcome.text else self.target.behind(site.name)
+            symbol = self.finder.known(moved) if moved else site.symbol
+            is_gone = self.target.fails(symbol)
+            self.result.remaining.append(outcome._replace(symbol=symbol) if is_gone else outcome)
 
     def note_use(self, site: Site) -> None:
         if site.runs:
@@ -215,12 +225,14 @@ class _Rewriter:
                 raise CannotEdit
             self.imports.remove(binding)  # each use has the import that it needs
             return match.new if match else "nothing"
-        if match and match.new:
+        is_offered = self.is_offered(binding)
+        is_spare = name == _INDEXER and not (is_offered or binding.name in self.still_used)
+        if match and match.new and not is_spare:
             self.imports.rename(binding, new := ".".join([match.new, *match.rest, *"*" * is_star]))
             return new
-        is_needed = is_star or binding.name in self.still_used or self.is_offered(binding)
+        is_needed = is_star or binding.name in self.still_used or is_offered
         is_module = self.target.module(name).has and not match
-        if not is_needed and (is_module or binding.name in self.was_used):
+        if not is_needed and (is_module or is_spare or binding.name in self.was_used):
             self.imports.remove(binding)
             return "nothing"
         if not match or not isinstance(match.rule, Definition) or match.rest:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from jaxlock import api
@@ -37,16 +38,24 @@ class Target(Index):
     def __init__(self, line: str, versions: Mapping[str, str]) -> None:
         vars(self).update(vars(api.load()))
         self.line, self.versions, self.release_bit = line, versions, self.bit(line)
-        self._of_libraries: dict[str, Symbol] = {}
+        self._symbols: dict[str, Symbol] = {}
         self.match = functools.cache(self._match)
         self.lacks = functools.cache(self._lacks)
 
     def name(self, dotted: str) -> Symbol:
-        if (package := package_of(dotted)) in (None, "jax"):
-            return api.load().name(dotted)
-        if dotted not in self._of_libraries:
-            self._of_libraries[dotted] = self._seen_from_here(api.load(package).name(dotted))
-        return self._of_libraries[dotted]
+        if dotted not in self._symbols:
+            package = package_of(dotted) or "jax"
+            adapt = self._gone_with_its_module if package == "jax" else self._seen_from_here
+            self._symbols[dotted] = adapt(api.load(package).name(dotted))
+        return self._symbols[dotted]
+
+    def _gone_with_its_module(self, symbol: Symbol) -> Symbol:
+        """The index may not know a module's names, and still know when the module went."""
+        if (symbol.has | symbol.lacks) & self.release_bit or not symbol.parent:
+            return symbol
+        module, parent = self.module(symbol.name), self.name(symbol.parent.name)
+        gone = release_sets.without(parent.lacks | (module.lacks if module.has else 0), symbol.has)
+        return replace(symbol, lacks=symbol.lacks | gone, parent=parent)
 
     def module(self, dotted: str) -> Symbol:
         package = package_of(dotted) or "jax"
@@ -102,6 +111,13 @@ class Target(Index):
         """Return the name that a use will have once it is rewritten."""
         found = self.match(name) if self.lacks(name) else None
         return ".".join([found.new, *found.rest]) if found and found.new else name
+
+    def behind(self, name: str) -> str | None:
+        """For a member of something that has moved, return its name there, though that fails."""
+        for start in rules.starts_of(name)[2:]:
+            if isinstance(rule := rules.BY_SYMBOL.get(start), Rename) and self.match(start):
+                return self.renamed(rule.symbol) + name.removeprefix(start)
+        return None
 
     def _match(self, name: str) -> Match | None:
         """Return the rule for the longest start of a name, if what it writes works here."""

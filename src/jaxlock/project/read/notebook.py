@@ -1,5 +1,6 @@
 """Splits a notebook into its Python program and its shell commands."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -50,7 +51,9 @@ def read(text: str, file: str) -> Notebook:
 
 def split(source: str) -> Cell:
     lines = re.split(r"\r\n|\r|\n", source)
-    first, _, rest = "\n".join(lines).lstrip().partition("\n")
+    # Colab lets comments, such as a form's title, come before a cell magic.
+    code = itertools.dropwhile(lambda line: line.lstrip()[:1] in ("", "#"), lines)
+    first, _, rest = "\n".join(code).lstrip().partition("\n")
     if first.startswith("%%") and not _PYTHON_CELLS.match(first):
         return Cell([], [rest] if _SHELL_CELLS.match(first) else [])
     scripts = [call[2] for call in _SYSTEM_CALL.finditer(source)]

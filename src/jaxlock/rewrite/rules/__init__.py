@@ -16,13 +16,14 @@ __all__ = [
     "Rule",
     "advice",
     "how_to_port",
+    "starts_of",
 ]
 
 RULES = (*jax_names.RULES, *jax_calls.RULES, *jax_helpers.RULES, *libraries.RULES)
 BY_SYMBOL = {rule.symbol: rule for rule in RULES}
 
 
-def _starts(symbol: str) -> list[str]:
+def starts_of(symbol: str) -> list[str]:
     """Return the symbol, and then each module or class that it is in."""
     parts = symbol.partition("(")[0].split(".")
     return [symbol, *(".".join(parts[:end]) for end in range(len(parts), 0, -1))]
@@ -30,12 +31,12 @@ def _starts(symbol: str) -> list[str]:
 
 def how_to_port(symbol: str) -> str | None:
     """Return the advice for a symbol that needs a person."""
-    return next((BY_HAND[name] for name in _starts(symbol) if name in BY_HAND), None)
+    return next((BY_HAND[name] for name in starts_of(symbol) if name in BY_HAND), None)
 
 
 def advice(symbol: str) -> str | None:
     """Return how to edit a use of a removed symbol, if a rule or a person's advice covers it."""
-    for name in _starts(symbol)[: 1 if "(" in symbol else None]:
+    for name in starts_of(symbol)[: 1 if "(" in symbol else None]:
         if rule := BY_SYMBOL.get(name):
             return f"{rule.advice} `jaxlock migrate` does that."
         if name in BY_HAND:

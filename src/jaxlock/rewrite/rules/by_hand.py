@@ -25,6 +25,8 @@ BY_HAND = {
     "jax.Array.device()": (
         "If this is a JAX array, write next(iter(x.devices())), or x.device with no call."
     ),
+    "jax.experimental.optix": "It became Optax, which has most of its names.",
+    "jax.core.axis_frame": "Use jax.lax.axis_size, which raises NameError outside that axis too.",
     "jax.experimental.loops": "Use jax.lax.fori_loop, scan or while_loop, and pass the state.",
     "jax.experimental.global_device_array": (
         "Use jax.Array, made by jax.make_array_from_callback with a NamedSharding."
@@ -45,7 +47,6 @@ BY_HAND = {
     "jax.core.ConcreteArray": "Test for a value that is not a jax.core.Tracer.",
     "jax.tree_util.register_keypaths": "Use jax.tree_util.register_pytree_with_keys.",
     "jax.scipy.special.sph_harm": "Use sph_harm_y, which swaps m with n, and the two angles.",
-    "scipy.special.sph_harm": "Use sph_harm_y, which swaps m with n, and the two angles.",
     "scipy.misc": "Its pictures are in scipy.datasets. For derivative, use jax.grad.",
     "haiku.jit": "Apply jax.jit to the function that hk.transform returns.",
 }

@@ -63,6 +63,17 @@ _KEYWORDS = (
         )
         for name in ("checkpoint", "remat")
     ),
+    *(
+        keyword(
+            f"jax.numpy.{name}",
+            "kind",
+            "",
+            f"jnp.{name}(x, {{}})",
+            "kind='stable' ->",
+            removed="0.4.30",
+        )
+        for name in ("sort", "argsort")
+    ),
     keyword("jax.jit", "fun", None, "jax.jit({})(x)", "fun=abs -> abs", position=0),
     keyword(
         _PJIT, "in_axis_resources", "in_shardings", _IN_A_MESH, "in_axis_resources -> in_shardings"

@@ -60,7 +60,7 @@ class Keyword(Rule):
     position: int | None = None
     """Where to pass it with no name. A place that is passed over must have None as its default."""
     removed: str | None = None
-    """The first release that refuses it, where the API index's signatures do not show that."""
+    """A release from which it is refused, where the API index's signatures do not show that."""
 
     @property
     def replacement(self) -> str:

@@ -6,6 +6,7 @@ from jaxlock.rewrite.rules.kinds import (
     Rename,
     Rule,
     function,
+    helper,
     interpolation,
     keyword,
     moved,
@@ -94,6 +95,11 @@ _SCIPY = (
     ),
     *moved("scipy.signal", "scipy.signal.windows", "gaussian kaiser", "{}(5, 2)"),
     rename("scipy.signal.hanning", "scipy.signal.windows.hann", "{}(5)"),
+    helper(
+        "scipy.special.sph_harm",
+        "y = {}(1, 2, 0.3, 0.4)\nfloat(y.real), float(y.imag)",
+        "def sph_harm(m, n, theta, phi):\n    return scipy.special.sph_harm_y(n, m, phi, theta)",
+    ),
     *moved("scipy", "numpy", "pi inf nan", "{}"),
     *moved("scipy", "numpy", "arange array cos exp eye mean ones sin sum zeros", "{}(2)"),
     *moved("scipy", "numpy", "dot linspace", "{}(2, 3)"),
@@ -106,6 +112,7 @@ _ON_JAX = (
         "optax.add_decayed_weights",
         "t = {}(0.1)\nt.update(x, t.init(x), x)[0]",
     ),
+    rename("optax.AdditiveWeightDecayState", "optax.EmptyState", "tuple({}())"),
     *moved(
         "optax.experimental",
         "optax.contrib",
