@@ -55,7 +55,9 @@ def _rows(report: Report, options: Options) -> Iterator[str]:
         yield f"The check {'passes' if report.check.passed else 'fails'}:"
         yield from (f"  {message}" for message in report.check.messages)
         if report.check.numbers and not report.check.passed:
-            yield "  Try --keep-numbers or --tolerance, or have it print only what should hold."
+            may_keep = not report.variables and any(each.restore for each in report.behaviour)
+            flags = "--keep-numbers or --tolerance" if may_keep else "--tolerance"
+            yield f"  Try {flags}, or have it print only what should hold."
     if report.written:
         code = _counted(len({*report.written} - {FOLDER}), "file")
         yield f"Wrote {code}{f' and {FOLDER}' if FOLDER in report.written else ''}."

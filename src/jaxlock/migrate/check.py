@@ -23,11 +23,15 @@ _SHOWN = 3
 
 
 class Run(NamedTuple):
-    line: str
+    project: Project
     finished: Finished
     """With standard error after standard output."""
     stdout: list[Printed]
     stderr: list[Printed]
+
+    @property
+    def line(self) -> str:
+        return self.project.state.terms.line
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Check:
             errors.seek(0)
             stderr = errors.read().decode(errors="replace")
         both = replace(ran, output=(ran.output + stderr).replace(str(copy), str(self.root)))
-        return Run(record.line, both, *map(printed_numbers.among, (ran.output, stderr)))
+        return Run(project, both, *map(printed_numbers.among, (ran.output, stderr)))
 
     def before(self, project: Project) -> Run:
         run = self.run(project, {})
@@ -84,7 +88,16 @@ class Check:
             ]
         for one, other in [*dict.fromkeys((a.line, b.line) for a, b in differing)][:_SHOWN]:
             messages += f"{old.line:>7}: {short(one)}", f"{new.line:>7}: {short(other)}"
+        if not self._repeats(old):
+            messages.append(f"Two runs on line {old.line} differ too. Seed it, to compare lines.")
         return Checked(False, len(before), messages)
+
+    def _repeats(self, old: Run) -> bool:
+        """Whether the command prints the same numbers again, with nothing changed."""
+        again = self.run(old.project, {})
+        first, second = (old.stdout, again.stdout) if old.stdout else (old.stderr, again.stderr)
+        differing = printed_numbers.differences(first, second, self.tolerance)
+        return len(first) == len(second) and not any(differing)
 
 
 def _failure(run: Run) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Rewrites the code within a scope, in memory, and says what is left for a person."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jaxlock import api
@@ -69,13 +69,16 @@ class Code:
         for document, result in self.results:
             places = document.places([each.offset for each in result.remaining], is_written)
             for at, each in zip(places, result.remaining, strict=True):
-                last = next(iter(self._lines_with(each.symbol)), None)
+                last = self.last_line(each.symbol)
                 yield Remaining(*at, each.symbol.name, self._advice(each), last)
 
-    def reachable(self) -> str | None:
+    def last_line(self, symbol: Symbol) -> str | None:
+        return next(iter(self._lines_with(symbol)), None)
+
+    def reachable(self, of_dependencies: Iterable[Symbol]) -> str | None:
         """Return the newest line, up to the target, that has all that remains."""
         symbols = {each.symbol for _, result in self.results for each in result.remaining}
-        having = [*map(self._lines_with, symbols)]
+        having = [*map(self._lines_with, [*symbols, *of_dependencies])]
         return next((x for x in self._lines if all(x in lines for lines in having)), None)
 
     @functools.cached_property

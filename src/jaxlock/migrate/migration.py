@@ -89,8 +89,10 @@ class _Migration:
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         if options.write and (not report.check or report.check.passed):
             self.write(contents, new if self.relocks else None)
+        report.reachable = self.code.reachable(
+            self.code.to.name(x.symbol) for x in report.remaining
+        )
         report.remaining[:0] = self.code.remaining(is_written=bool(report.written))
-        report.reachable = self.code.reachable()
         report.notes += self.closing_notes()
         return report
 
@@ -156,12 +158,10 @@ class _Migration:
         report.notes += (x.message for gap in outcome.lacks if not gap.line for x in gap.reasons)
         for reason in (x for x in outcome.reasons if x.package and x.symbol):
             if reason.effect == "fails":
-                advice = (
-                    f"It is in {reason.package}. Replace that library, or migrate a copy of it."
-                )
-                report.remaining.append(
-                    Remaining(str(reason.file), reason.line, None, str(reason.symbol), advice, None)
-                )
+                how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
+                place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)
+                last = self.code.last_line(self.code.to.name(symbol))
+                report.remaining.append(Remaining(*place, symbol, how, last))
             elif reason.effect == "warning":
                 report.notes.append(f"warning: {reason.message}")
         return new

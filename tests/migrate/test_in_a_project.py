@@ -1,0 +1,135 @@
+"""The lock, the kept numbers and the check, on the tiny lines.
+
+Their jaxlock has one more rule, for `jax.old`, and one more change of behaviour.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import history, packages, product, tools
+from support.repositories import locked_versions, own_files, write
+
+ADDED = {
+    "rules/jax_names.py": 'RULES += (value("jax.old", "None"),)\n',
+    "behaviours.py": 'BEHAVIOURS += (Behaviour("It drifts", "1.2.0", ("jax.old",), None, '
+    '"jax_drift=False"),)\n',
+}
+TRAIN = """import os, jax
+jax.old
+drifts = jax.__version__ == "1.2.3" and os.environ.get("JAX_" + "DRIFT") != "False"
+print("loss", 3.21 if drifts else 1.67)
+open("output", "w").close()
+"""
+CHECK = "--check", "python train.py"
+
+
+@pytest.fixture(scope="module")
+def with_a_rule(indexed_product, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrating")
+    shutil.copytree(indexed_product / "jaxlock", folder / "jaxlock")
+    for name, text in ADDED.items():
+        with (folder / "jaxlock" / "rewrite" / name).open("a") as file:
+            file.write(text)
+    return folder
+
+
+@pytest.fixture
+def jaxlock(with_a_rule, mirror):
+    """In a repository for line 1.1.0, which is not locked yet."""
+    mirror.add(*history.OLDER_WHEELS)
+    write(Path(), {"requirements.txt": "jax==1.1.0\n", "train.py": TRAIN})
+    return product.Command(PYTHONPATH=str(with_a_rule))
+
+
+def test_write_moves_code_pins_and_lock_together(jaxlock):
+    assert "`jaxlock migrate` can rewrite the code for line 1.2.3" in jaxlock("init")
+    before = own_files(Path())
+    assert "--write applies it" in jaxlock("migrate")
+    assert own_files(Path()) == before
+    report = jaxlock("migrate", "--write", "--json").json
+    assert report["written"] == ["requirements.txt", "train.py", "jaxlock.d"]
+    assert locked_versions(Path())["jax"] == "1.2.3"
+    after = own_files(Path())
+    assert "up to date" in jaxlock("init")
+    assert jaxlock("migrate", "--write", "--json").json["written"] == []
+    assert own_files(Path()) == after
+
+
+def test_a_pin_takes_the_nearest_release_that_works(jaxlock, mirror):
+    for version, use in {"1.0": "jax.old", "2.0": "jax.old", "3.0": "", "4.0": ""}.items():
+        mirror.add(packages.wheel("tool", version, ["jax"], f"import jax\n{use}\n"))
+    mirror.add(packages.wheel("plain", "1.0"), packages.wheel("plain", "2.0"))
+    write(Path(), {"requirements.txt": "jax==1.1.0\ntool==1.0\nplain==1.0\n"})
+    jaxlock("init")
+    assert "tool==1.0 -> tool==3.0 (requirements.txt:2)" in jaxlock("migrate", "--write")
+    assert Path("requirements.txt").read_text() == "jax==1.2.3\ntool==3.0\nplain==1.0\n"
+    assert locked_versions(Path()).items() >= {("tool", "3.0"), ("plain", "1.0")}
+
+
+def test_a_library_with_no_working_release_remains(jaxlock, mirror):
+    mirror.add(packages.wheel("tool", "1.0", ["jax"], "import jax\njax.old\n"))
+    write(Path(), {"requirements.txt": "jax==1.1.0\ntool\n", "train.py": f"import tool\n{TRAIN}"})
+    jaxlock("init")
+    report = jaxlock("migrate", "--write", *CHECK, "--json", status=1).json
+    assert [each["file"] for each in report["remaining"]] == ["tool/__init__.py"]
+    assert (report["reachable"], report["written"]) == ("1.1.0", [])
+
+
+def test_a_failure_to_lock_writes_nothing(jaxlock, mirror):
+    mirror.add(packages.wheel("tool", "1.0"))
+    write(Path(), {"requirements.txt": "jax==1.1.0\ntool\n"})
+    jaxlock("init")
+    before = own_files(Path())
+    closed = {"PIP_INDEX_URL": "http://127.0.0.1:9/simple"}
+    jaxlock("migrate", "--write", env=closed, status=1)
+    assert own_files(Path()) == before
+    assert "+None" in jaxlock("migrate", env=closed)
+
+
+@pytest.mark.parametrize("is_project", [True, False])
+def test_changed_numbers_stop_the_write(jaxlock, is_project):
+    if is_project:
+        jaxlock("init")
+    before = own_files(Path())
+    printed = jaxlock("migrate", "--write", *CHECK, status=1)
+    assert "1.1.0: loss 1.67" in printed
+    assert "1.2.3: loss 3.21" in printed
+    assert "differ too" not in printed
+    assert own_files(Path()) == before
+    assert "The check passes" in jaxlock("migrate", *CHECK, "--tolerance", "0.5")
+
+
+def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
+    jaxlock("init")
+    report = jaxlock("migrate", "--write", "--keep-numbers", *CHECK, "--json").json
+    assert (report["check"]["passed"], report["variables"]) == (True, {"JAX_DRIFT": "False"})
+    assert not os.path.exists("output")
+    jaxlock("init")  # which must not forget them
+    assert "loss 1.67" in jaxlock("run", "train.py")
+    assert "loss 3.21" in jaxlock("run", "train.py", env={"JAX_DRIFT": "True"})
+    jaxlock("install", env := tmp_path / "env")
+    assert "False" in tools.run("sh", "-c", f". {env}/bin/activate; echo $JAX_DRIFT")
+    assert "loss 1.67" in tools.run(env / "bin" / "python", "train.py")
+    assert 'JAX_DRIFT = "False"' in Path("jaxlock.d/pixi.toml").read_text()
+    assert "set JAX_DRIFT=False" in jaxlock("export", "--format", "requirements", "-o", "-")
+    jaxlock("migrate", "--write", "--no-keep-numbers")
+    assert "loss 3.21" in jaxlock("run", "train.py")
+
+
+def test_a_command_that_is_not_seeded_is_named_as_such(jaxlock):
+    printed = jaxlock("migrate", "--check", "python -c 'print(id(0), hash(\"a\"))'", status=1)
+    assert "Two runs on line 1.1.0 differ too" in printed
+
+
+def test_a_failure_after_the_move_is_explained(jaxlock):
+    write(Path(), {"train.py": "import jax\neval('jax.old')\n"})
+    printed = jaxlock("migrate", "--write", *CHECK, status=1)
+    assert "uses jax.old, which works in jax" in printed
+    assert Path("requirements.txt").read_text() == "jax==1.1.0\n"
+
+
+def test_the_check_must_pass_before_the_move(jaxlock):
+    jaxlock("init")
+    assert "must pass before the move" in jaxlock("migrate", "--check", "exit 3", status=1)
