@@ -20,8 +20,8 @@ from scripts.docs import figures
 _SIZES = {100_000: 3, 1_000_000: 1}  # lines, and the runs to take the best of
 
 
-def _fill(root: Path, lines: int) -> None:
-    """With copies of the smoke tests that use JAX, so that the scan can skip no file."""
+def fill(root: Path, lines: int) -> None:
+    """Write copies of the smoke tests that use JAX, so that the scan can skip no file."""
     texts = [
         text for p in sorted(suite.FOLDER.rglob("*.py")) if "import jax" in (text := p.read_text())
     ]
@@ -32,7 +32,7 @@ def _fill(root: Path, lines: int) -> None:
         lines -= text.count("\n")
 
 
-def _seconds(work: Callable[[Path], object], root: Path) -> float:
+def seconds(work: Callable[[Path], object], root: Path) -> float:
     api.load.cache_clear()
     start = time.process_time()
     work(root)
@@ -44,7 +44,7 @@ def _parse(root: Path) -> None:
         ast.parse(path.read_bytes())
 
 
-def _scan(root: Path) -> None:
+def scan(root: Path) -> None:
     code.read(root, [*tree.walk(root)])
 
 
@@ -53,10 +53,10 @@ def main() -> int:
     rows = []
     for lines, runs in _SIZES.items():
         with scratch_dir() as root:
-            _fill(root, lines)
-            pairs = [(_seconds(_parse, root), _seconds(_scan, root)) for _ in range(runs)]
-        parse, scan = map(min, zip(*pairs, strict=True))
-        rows.append([f"{lines:,}", f"{parse:.2f} s", f"{scan:.2f} s", f"{scan / parse:.1f}"])
+            fill(root, lines)
+            pairs = [(seconds(_parse, root), seconds(scan, root)) for _ in range(runs)]
+        parse, ours = map(min, zip(*pairs, strict=True))
+        rows.append([f"{lines:,}", f"{parse:.2f} s", f"{ours:.2f} s", f"{ours / parse:.1f}"])
     head = ["Lines", "`ast.parse`, CPU time", "The scan, CPU time", "Ratio"]
     figures.store(ROOT, "scan-speed", "pixi run scan-speed", head, rows)
     return 0

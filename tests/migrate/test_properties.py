@@ -84,7 +84,7 @@ def kept(lines):
     return [line.rstrip(b"\r\n") for line in lines if b"KEEP" in line]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(200))
 def test_module(tmp_path, seed):
     chance = random.Random(seed)
     before, line = as_module(chance), chance.choice([LINES[0], chance.choice(LINES)])

@@ -1,11 +1,13 @@
 """What the rewriter writes for the current line, and what it leaves."""
 
+import time
+
 import pytest
 
 from jaxlock.catalog import Catalog
 from jaxlock.rewrite import target
 from jaxlock.rewrite.rewriter import rewrite
-from jaxlock.rewrite.source import applied
+from jaxlock.rewrite.source import Edit, Source, applied
 
 CURRENT = Catalog().lines()[0]
 JAX, JNP = "import jax\n", "import jax.numpy as jnp\n"
@@ -122,6 +124,23 @@ def test_a_helper_is_written_once_and_takes_no_name_of_the_files():
     uses = "jax.util.safe_zip(a, b)\n" * 2
     text, _ = rewritten(JAX + "_safe_zip = 1\n" + uses)
     assert (text.count("def _safe_zip_("), text.count("\n_safe_zip_(a, b)")) == (1, 2)
+
+
+def test_time_grows_linearly_in_a_file_of_many_imports():
+    def seconds(count):
+        use = "from jax import jit, tree_map\ndef f():\n    import jax\n    jax.util.safe_zip(a)\n"
+        start = time.process_time()
+        assert len(rewrite(use * count, target.of_line(CURRENT)).done) == 2 * count
+        return time.process_time() - start
+
+    assert min(seconds(2000), seconds(2000)) < 30 * max(seconds(250), seconds(250))
+
+
+def test_an_edit_that_would_break_the_syntax_is_noticed():
+    source = Source("a = 1\n@b\ndef f():\n    pass\nc = 2\n")
+    source.require_valid([Edit(4, 5, "(2)"), Edit(27, 27, "    more()\n")])
+    with pytest.raises(SyntaxError):
+        source.require_valid([Edit(4, 5, "(2)"), Edit(27, 27, "  more()\n")])
 
 
 def test_arguments_keep_their_order_of_evaluation():

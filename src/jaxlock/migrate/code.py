@@ -26,13 +26,13 @@ class Code:
         self.results: list[tuple[Document, Rewritten]] = []
         self.skipped = [Skipped(*note.split(" was not read: ", 1)) for note in scope.unread]
         for path in scope.code():
-            if path.resolve() not in self.documents:
-                self._read(path)
+            if (real := path.resolve()) not in self.documents:
+                self._read(path, real)
 
-    def _read(self, path: Path) -> None:
+    def _read(self, path: Path, real: Path) -> None:
         name = self.scope.name(path)
         try:
-            document = self.document(path)
+            document = self.document(real)
             result = rewrite(document.program, self.to, is_package=path.stem == "__init__")
         except UsageError as error:
             self.skipped.append(Skipped(name, str(error)))
@@ -48,9 +48,9 @@ class Code:
         document.edits += result.edits
         self.results.append((document, result))
 
-    def document(self, path: Path) -> Document:
-        """Return a file that may be edited. Raises UsageError for any other."""
-        if (real := path.resolve()) not in self.documents:
+    def document(self, real: Path) -> Document:
+        """Return the file at a resolved path, if it may be edited. Raises UsageError if not."""
+        if real not in self.documents:
             if not self.scope.contains(real):
                 raise UsageError("it lies outside the given paths, or is a link to such a file")
             self.documents[real] = documents.load(real, self.scope.name(real))

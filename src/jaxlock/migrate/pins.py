@@ -134,7 +134,8 @@ class Pins:
 
     def _edit(self, each: Requirement, text: str) -> bool:
         try:
-            document = self.code.document(self.code.scope.root / each.file.partition(", cell ")[0])
+            path = self.code.scope.root / each.file.partition(", cell ")[0]
+            document = self.code.document(path.resolve())
         except (UsageError, OSError):
             return False
         if not document.is_writable:

@@ -1,6 +1,7 @@
 """Spells a name with the imports that a file has, and edits those imports."""
 
 import ast
+import bisect
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,10 @@ class _Plan:
     definitions: list[list[str]] = field(default_factory=list)
 
 
+def _line(binding: Binding) -> int:
+    return binding.statement.lineno
+
+
 def _bindings(statement: Import) -> Iterator[Binding]:
     for alias in statement.names:
         if isinstance(statement, ast.ImportFrom):
@@ -53,13 +58,21 @@ def _bindings(statement: Import) -> Iterator[Binding]:
 class Imports:
     def __init__(self, source: Source, target: Target, statements: Sequence[Import]) -> None:
         self.source, self.target = source, target
-        self.by_name: dict[str, list[Binding]] = {}
-        self.by_alias: dict[ast.alias, Binding] = {}
-        for each in (x for statement in statements for x in _bindings(statement)):
-            self.by_name.setdefault(each.name, []).append(each)
-            self.by_alias[each.alias] = each
+        self.by_alias = {x.alias: x for each in statements for x in _bindings(each)}
+        #: By variable and then by what it stands for, and by package. Each is in order.
+        self._by_name: dict[str, dict[str, list[Binding]]] = {}
+        self._by_package: dict[str, list[Binding]] = {}
+        #: By package, the first import at the top level of each variable and module.
+        self._at_top: dict[str, dict[tuple[str, str], Binding]] = {}
         top = {*source.tree.body}
-        self.at_top = [each for each in self.by_alias.values() if each.statement in top]
+        for each in sorted(self.by_alias.values(), key=_line):
+            package = each.path.partition(".")[0]
+            self._by_name.setdefault(each.name, {}).setdefault(each.path, []).append(each)
+            self._by_package.setdefault(package, []).append(each)
+            if each.statement in top:
+                self._at_top.setdefault(package, {}).setdefault((each.name, each.imported), each)
+        self._top_lines = sorted(_line(x) for own in self._at_top.values() for x in own.values())
+        self._private_names: dict[str, str] = {}
         self._plans: dict[Import, _Plan] = {}
         self._helpers: dict[tuple[Template, tuple[Import, ...]], str] = {}
         self._spelled: dict[tuple[str, Place], str] = {}
@@ -70,22 +83,25 @@ class Imports:
 
     def place(self, variable: str, path: str, line: int) -> Place:
         """Return the place of a use that begins with this variable."""
-        own = [each for each in self.by_name.get(variable, ()) if each.path == path]
-        package = path.partition(".")[0]
-        alike = own or [x for x in self.by_alias.values() if x.path.partition(".")[0] == package]
-        earlier = [x for x in alike if x in self.at_top and x.statement.lineno <= line][:1]
-
-        def is_around(each: Binding) -> bool:
-            block = self.source.block_of(each.statement)
-            return each.statement.lineno <= line <= (block[-1].end_lineno or 0)
-
-        origins = earlier or [*filter(is_around, alike)][:1] or alike
+        own, package = self._by_name.get(variable, {}).get(path), path.partition(".")[0]
+        alike = own or self._by_package.get(package, [])
+        above = self._above(package, line)
+        earlier = (x for x in above if not own or (x.name, x.path) == (variable, path))
+        nearest_first = (alike[n] for n in range(bisect.bisect(alike, line, key=_line))[::-1])
+        around = (x for x in nearest_first if line <= self._last_line_of_block(x.statement))
+        origin = next(earlier, None) or next(around, None)
         usable = (variable, path) if own and not self.target.lacks(path) else None
         # Between two imports the answers are the same, so that they can be remembered.
-        line = max(
-            (x.statement.lineno for x in self.at_top if x.statement.lineno <= line), default=0
-        )
-        return Place(line, tuple(each.statement for each in origins), usable)
+        position = bisect.bisect(self._top_lines, line)
+        line = self._top_lines[position - 1] if position else 0
+        return Place(line, tuple(x.statement for x in ([origin] if origin else alike)), usable)
+
+    def _above(self, package: str, line: int) -> list[Binding]:
+        """Return what the top level has imported of a package by this line."""
+        return [each for each in self._at_top.get(package, {}).values() if _line(each) <= line]
+
+    def _last_line_of_block(self, statement: Import) -> int:
+        return self.source.block_of(statement)[-1].end_lineno or 0
 
     def spell(self, dotted: str, place: Place) -> str:
         """Return the shortest text for a name here, adding an import if it needs one."""
@@ -99,8 +115,8 @@ class Imports:
             return parts[1]
         starts = [".".join(parts[:end]) for end in range(len(parts), 1, -1)]
         module = next(filter(self.target.needs_import, starts), parts[0])
-        earlier = [each for each in self.at_top if each.statement.lineno <= place.line]
-        earlier = [each for each in earlier if not self.target.lacks(each.imported)]
+        above = self._above(parts[0], place.line)
+        earlier = [each for each in above if not self.target.lacks(each.imported)]
         imported = [*(each.imported for each in earlier), *(place.own or ())[1:]]
         if module == parts[0] or any(f"{x}.".startswith(f"{module}.") for x in imported):
             known = [*filter(None, [place.own]), *((each.name, each.path) for each in earlier)]
@@ -117,14 +133,16 @@ class Imports:
 
     def _unused(self, word: str) -> str:
         """Return a private name like this one that the file does not have."""
-        name = f"_{word.lstrip('_')}"
-        while re.search(rf"(?<![\w.]){name}\b", self.source.text):
-            name += "_"
-        return name
+        if word not in self._private_names:
+            name = f"_{word.lstrip('_')}"
+            while name in self.source.text and re.search(rf"(?<![\w.]){name}\b", self.source.text):
+                name += "_"
+            self._private_names[word] = name
+        return self._private_names[word]
 
     def _is_free(self, name: str, path: str) -> bool:
         """Whether a variable means this everywhere in the file, or else nothing."""
-        others = any(each.path != path for each in self.by_name.get(name, ()))
+        others = self._by_name.get(name, {}).keys() - {path}
         return not others and not self.source.is_assigned(name)
 
     def add(self, beside: Import, text: str) -> None:
@@ -172,7 +190,8 @@ class Imports:
     def _last_of_run(self, statement: Import) -> ast.stmt:
         """Return the last of the imports that follow one with no other code between."""
         block = self.source.block_of(statement)
-        position = block.index(statement)
+        position = bisect.bisect_left(block, statement.lineno, key=lambda each: each.lineno)
+        position = block.index(statement, position)
         while position + 1 < len(block) and isinstance(block[position + 1], Import):
             position += 1
         return block[position]
@@ -198,8 +217,7 @@ class Imports:
         """`import jax.old` also gave the code `jax`, so something has to go on doing that."""
         for each in (self.by_alias[alias] for alias in plan.removed):
             if isinstance(statement, ast.Import) and not each.alias.asname:
-                others = (x for x in self.at_top if x.name == each.name)
-                earlier = (x for x in others if x.statement.lineno <= statement.lineno)
+                earlier = (x for x in self._above(each.name, _line(each)) if x.name == each.name)
                 stays = any(not self.target.fails(self.target.module(x.imported)) for x in earlier)
                 if not stays and not any(x.startswith(f"import {each.name}") for x in plan.added):
                     plan.added.append(f"import {each.name}")

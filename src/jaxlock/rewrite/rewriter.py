@@ -13,7 +13,7 @@ from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
 from jaxlock.rewrite.rules import Definition, Keyword, Positional, Removal
-from jaxlock.rewrite.source import CannotEdit, Edit, Source, applied, parse
+from jaxlock.rewrite.source import CannotEdit, Edit, Source
 from jaxlock.rewrite.target import PACKAGES, Match, Target
 
 _LIBRARIES = re.compile("|".join(PACKAGES))
@@ -61,7 +61,7 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
         result.remaining += (Outcome(source.start(x), method, "") for x in ours)
     try:
         if result.edits:
-            parse(applied(text, result.edits))
+            source.require_valid(result.edits)
     except SyntaxError:
         why = "Rewriting this file would break its syntax, so none of it was changed."
         result.remaining += (each._replace(text=why) for each in result.done)
@@ -204,6 +204,8 @@ class _Rewriter:
 
     def whole_call(self, site: Site) -> str:
         rule, call = rules.BY_SYMBOL.get(site.name), site.node
+        if not site.symbol.has & self.target.up_to(self.target.line):
+            raise CannotEdit  # it is too new for the line
         if isinstance(rule, Positional):
             self.source.require_placed(call.func)
             return calls.name_arguments(self.source, call, rule)
@@ -254,7 +256,8 @@ class _Rewriter:
 
     @functools.cached_property
     def listed_in_all(self) -> set[str | None]:
-        statements = (x for x in self.source.tree.body if self.source.of(x).startswith("__all__"))
+        body = self.source.tree.body if "__all__" in self.source.text else []
+        statements = (each for each in body if self.source.of(each).startswith("__all__"))
         return {guards.text(node) for each in statements for node in ast.walk(each)}
 
 

@@ -3,6 +3,7 @@
 import ast
 import bisect
 import functools
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 
 def line_starts(text: str) -> list[int]:
-    return [0, *(found.end() for found in LINE_END.finditer(text))]
+    return [0, *map(re.Match.end, LINE_END.finditer(text))]
 
 
 class Source:
@@ -92,6 +93,21 @@ class Source:
             if not kept or edit.start >= kept[-1].end:
                 kept.append(edit)
         return kept
+
+    def require_valid(self, edits: Sequence[Edit]) -> None:
+        """Raise SyntaxError if these edits break the text. Only what they touch is parsed again."""
+        pairs = itertools.pairwise(self.tree.body)
+        lasts = (a.end_lineno or 0 for a, b in pairs if a.end_lineno != b.lineno)
+        starts = [0, *(self.line_start(last + 1) for last in lasts), len(self.text) + 1]
+
+        def statement(edit: Edit) -> int:
+            """Lines that are inserted belong to the statement above them."""
+            return bisect.bisect(starts, max(edit.start - (edit.start == edit.end), 0)) - 1
+
+        for position, own in itertools.groupby(edits, statement):
+            start, end = starts[position : position + 2]
+            moved = (Edit(x.start - start, x.end - start, x.text) for x in own)
+            parse(applied(self.text[start:end], moved))
 
     def indent(self, node: Any) -> str | None:
         """Return the white space before a node, or None if it shares a line with other code."""
@@ -153,9 +169,11 @@ class Source:
         if waiting[-1] is items[-1] and not _COMMA.match(self.text, self.end(items[-1])):
             kept = [position for position, each in enumerate(items) if each not in gone]
             tail = items[kept[-1] + 1 if kept else 0 :]
-            before, end = self.text[: self.start(tail[0])].rstrip("\\ \t\r\n"), self.end(tail[-1])
-            if before.endswith(",") and not self.comments(self.line_start_at(len(before)), end):
-                self.replace(len(before) - 1, end, "")
+            before, end = self.start(tail[0]) - 1, self.end(tail[-1])
+            while self.text[before] in "\\ \t\r\n":
+                before -= 1
+            if self.text[before] == "," and not self.comments(self.line_start_at(before), end):
+                self.replace(before, end, "")
                 waiting = waiting[: -len(tail)]
         for each in waiting:
             start, comma = self.start(each), _COMMA.match(self.text, self.end(each))
@@ -171,8 +189,10 @@ class Source:
     def is_assigned(self, name: str) -> bool:
         """Whether anything but an import binds this name, in any scope."""
         if name not in self._assigned:
-            # Only a statement that has the name without a dot after it can bind it.
-            found = re.finditer(rf"{name}\b(?![.(])|(?:def|class)\s+{name}\b", self.text)
+            # Only the statements with a word that could bind it are worth walking.
+            bare = rf"{name}(?<![\w.\"'`]{name})(?<!import {name})(?<!from {name})\b(?![.(])"
+            patterns = bare, rf"def\s+{name}\b", rf"class\s+{name}\b"
+            found = (each for pattern in patterns for each in re.finditer(pattern, self.text))
             lines = (bisect.bisect(self.starts, each.start()) for each in found)
             body, ends = self.tree.body, [each.end_lineno or 0 for each in self.tree.body]
             places = {bisect.bisect_left(ends, line) for line in lines} - {len(body)}

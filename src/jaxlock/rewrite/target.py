@@ -39,6 +39,7 @@ class Target(Index):
         vars(self).update(vars(api.load()))
         self.line, self.versions, self.release_bit = line, versions, self.bit(line)
         self._symbols: dict[str, Symbol] = {}
+        self._modules: dict[str, Symbol] = {}
         self.match = functools.cache(self._match)
         self.lacks = functools.cache(self._lacks)
 
@@ -58,9 +59,11 @@ class Target(Index):
         return replace(symbol, lacks=symbol.lacks | gone, parent=parent)
 
     def module(self, dotted: str) -> Symbol:
-        package = package_of(dotted) or "jax"
-        found = api.load(package).module(dotted)
-        return found if package == "jax" else self._seen_from_here(found)
+        if dotted not in self._modules:
+            package = package_of(dotted) or "jax"
+            found = api.load(package).module(dotted)
+            self._modules[dotted] = found if package == "jax" else self._seen_from_here(found)
+        return self._modules[dotted]
 
     def _seen_from_here(self, symbol: Symbol) -> Symbol:
         package = PACKAGES[symbol.name.partition(".")[0]]
