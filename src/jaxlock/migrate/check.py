@@ -80,7 +80,7 @@ class Check:
         if not before:
             return Checked(True, 0, ["It passes on both lines, but printed no number to compare."])
         if not differing and len(before) == len(after):
-            return Checked(True, len(before), [f"All {len(before)} numbers that it prints agree."])
+            return Checked(True, len(before), [f"Its numbers agree: {len(before)} compared."])
         messages = [f"{len(differing)} of {len(before)} numbers differ by over {self.tolerance:g}."]
         if len(before) != len(after):
             messages = [

@@ -62,14 +62,14 @@ def _by_position(call: ast.Call, failing: Mapping[str, Keyword]) -> list[ast.key
     return leading if not starred and steps <= ({1, 2} if may_skip else {1}) else []
 
 
-def name_arguments(source: Source, call: ast.Call, rule: Positional) -> str:
-    """Give keywords to the arguments after the first. Returns those."""
+def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set[str]) -> str:
+    """Give keywords to the arguments after the first, if none is `absent`. Returns those."""
     options = call.args[1:]
     literals = getattr(options[0], "elts", options[:1]) if options else []
     is_numbers = all(type(getattr(each, "value", None)) is int for each in literals)
     names = rule.names[rule.names.index(rule.for_numbers) :] if is_numbers else rule.names
-    if not options or len(options) > len(names):
-        raise CannotEdit("Its arguments fit no earlier release.")
+    if not options or len(options) > len(names) or absent.intersection(names[: len(options)]):
+        raise CannotEdit("Its arguments fit no keywords of this line.")
     starts = []
     for previous, each in itertools.pairwise(call.args):
         # The argument may have brackets of its own, which its node leaves out.

@@ -204,11 +204,11 @@ class _Rewriter:
 
     def whole_call(self, site: Site) -> str:
         rule, call = rules.BY_SYMBOL.get(site.name), site.node
-        if not site.symbol.has & self.target.up_to(self.target.line):
-            raise CannotEdit  # it is too new for the line
         if isinstance(rule, Positional):
             self.source.require_placed(call.func)
-            return calls.name_arguments(self.source, call, rule)
+            keywords = {x: self.target.keyword(rule.symbol[:-2], x) for x in rule.names}
+            absent = {name for name, symbol in keywords.items() if self.target.fails(symbol)}
+            return calls.name_arguments(self.source, call, rule, absent)
         if not isinstance(rule, Removal):
             raise CannotEdit
         value = getattr(call.args[-1], "value", call)
