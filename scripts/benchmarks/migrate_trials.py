@@ -28,6 +28,12 @@ whole = dqn.make_train
 dqn.make_train = lambda config: whole(config | {"TOTAL_TIMESTEPS": 12000})
 jax.block_until_ready = lambda out: print("loss", out["metrics"]["loss"].max(axis=1))
 dqn.main()"""
+_FLOW = """import json, numpy
+cells = json.load(open("nf-tutorial-jax.ipynb"))["cells"]
+code = "\\n".join("".join(each["source"]) for each in cells if each["cell_type"] == "code")
+code = code.replace("X, y = noisy_moons", "numpy.random.seed(0); X = numpy.random.rand(2000, 2)")
+exec(code.partition("from matplotlib import animation")[0].replace("int(1e4)", "20"))
+print("loss", loss(ps, X))"""
 _CARTPOLE = (
     "env XLA_FLAGS=--xla_force_host_platform_device_count=2 python examples/train_cartpole.py "
     "--easy --max-iter 6 --log-interval 1 --n-repeats 2 --num-tests 4 --pop-size 16"
@@ -49,6 +55,7 @@ def _python(program: str) -> str:
 
 _TRIALS = (
     Trial("evojax", "--line 0.4.38", _CARTPOLE, _CARTPOLE),
+    Trial("nf-jax", "", _python(_FLOW), _python(_FLOW)),
     Trial("purejaxrl", "--line 0.4.38", "python purejaxrl/dqn.py", _python(_DQN)),
     Trial(
         "jraph",
@@ -80,12 +87,14 @@ def _row(folder: Path, trial: Trial) -> list[str]:
         process.run([*JAXLOCK, "init", *trial.init.split()], cwd=root)
         check = ["--check", f"unshare -rn {trial.training}"] if trial.training else []
         report = checkouts.migrate(root, "--keep-numbers", *check)
-        after = _run(root, trial.command) if report["written"] else "not written"
+        numbers = report["check"]["messages"][0] if check else ""
+        if not report["written"]:
+            report = checkouts.migrate(root, "--keep-numbers")
+        after = _run(root, trial.command)
         for name in {*report["written"]} - {FOLDER}:
-            if name.endswith(".py"):
+            if name.endswith((".py", ".ipynb")):
                 shutil.copyfile(checkout / name, root / name)
         before = _run(root, trial.command)
-    numbers = " ".join(report["check"]["messages"]) if check else ""
     title, edits = checkouts.title(checkout), str(len(report["edits"]))
     return [title, report["origin"], edits, before, after, numbers]
 

@@ -13,7 +13,7 @@ from jaxlock.compatibility import Table
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, in_words, lacking_code
 from jaxlock.libraries import IN_LINES
-from scripts.docs import compatibility_tables, figures
+from scripts.docs import compatibility_tables, figures, migrate_tables
 from scripts.docs.figures import table
 from scripts.pipeline.envs import Defect, Envs
 from scripts.pipeline.refusals import Refusal
@@ -45,6 +45,8 @@ def filled_pages(
         "versions": lambda: _versions(catalog),
         "holds": lambda: _holds(envs),
         "colab": lambda: _colab(envs, colab, suite),
+        "rewrites": migrate_tables.rewrites,
+        "behaviours": migrate_tables.behaviours,
         "additions-summary": lambda: figures.additions_summary(root),
         "diagnosis-lines": lambda: figures.doctor_summary(root),
         **{name: partial(figures.rendered, root, name) for name in figures.NAMES},

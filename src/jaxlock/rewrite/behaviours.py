@@ -141,6 +141,12 @@ BEHAVIOURS = (
         instead="Use jnp.zeros where the zeros are read.",
     ),
     Behaviour(
+        "poisson draws other numbers where the rate is 10 or more",
+        "0.12.1",
+        ("jax.random.poisson",),
+        "jax.random.poisson(jax.random.PRNGKey(0), 20.0, (50,))",
+    ),
+    Behaviour(
         "A Python number no longer widens a NumPy scalar, so float32 results stay float32",
         "2.0.0",
         ("numpy.float32", "numpy.float16", "numpy.uint8", "numpy.int8", "numpy.int16"),

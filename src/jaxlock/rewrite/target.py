@@ -90,8 +90,8 @@ class Target(Index):
         rule = rules.BY_SYMBOL.get(f"{function}({keyword}=)")
         if isinstance(rule, Keyword) and rule.removed:
             version = self.versions.get(package_of(function) or "", "0")
-            is_gone = release_of(version) >= release_of(rule.removed)
-            return Symbol(rule.symbol, self.every, self.every * is_gone, parent=self.name(function))
+            if release_of(version) >= release_of(rule.removed):
+                return Symbol(rule.symbol, self.every, self.every, parent=self.name(function))
         return super().keyword(function, keyword)
 
     def call(self, function: str, count: int, keywords: Collection[str] = ()) -> Symbol:
