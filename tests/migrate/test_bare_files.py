@@ -131,6 +131,7 @@ POETRY = "[tool.poetry.dependencies]\n"
     [
         ("requirements.txt", "jax == 0.4.20  # why\r\nsix==1\r\n", "jax == @  # why\r\nsix==1\r\n"),
         ("requirements.txt", "jax>=0.4,<0.5\n# jax>=0.4,<0.5", "jax>=0.4,<=@\n# jax>=0.4,<0.5"),
+        ("requirements.txt", "# pins\rjax==0.4.7\r", None),
         ("requirements.txt", "jax>=0.4\njaxlib", "jax>=0.4\njaxlib"),
         ("requirements.txt", "jaxlib==0.4.7+cuda11.cudnn86", "jaxlib==@"),
         ("requirements.txt", "jax[cuda11_pip]==0.4.7 -f https://x", "jax[cuda12]==@ -f https://x"),

@@ -42,7 +42,7 @@ BLOCKS = ("", "", "def f():", "if x:", "class A:", "for _ in x:", "with x:")
 
 def statements(chance):
     """Return groups of lines, each of which is a whole statement."""
-    groups = [examples.program("", LINES[0]).splitlines() + ["import flax, optax, chex, scipy"]]
+    groups = [[*examples.program("", LINES[0]).splitlines(), "import flax, optax, chex, scipy"]]
     unit = chance.choice(["  ", "    ", "\t"])
     for _ in range(chance.randint(3, 12)):
         pool = chance.choice([[rule.before for rule in rules.RULES], IMPORTS])

@@ -1,5 +1,6 @@
 """The pins in a user's files that rule out the new line, and the text that each becomes."""
 
+import bisect
 import contextlib
 import itertools
 import re
@@ -167,8 +168,7 @@ def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
         starts = line_starts(part.text)
         own_line = starts[each.line - 1] if each.line and each.line <= len(starts) else None
         for found in re.finditer(pattern, part.text):
-            start = part.text.rfind("\n", 0, found.start(2)) + 1
-            if found[2] != text and (
-                start == own_line or "#" not in part.text[start : found.start(2)]
-            ):
+            start = starts[bisect.bisect(starts, found.start(2)) - 1]
+            is_comment = start != own_line and "#" in part.text[start : found.start(2)]
+            if found[2] != text and not is_comment:
                 yield Edit(part.start + found.start(2), part.start + found.end(2), text)
