@@ -3,7 +3,7 @@
 from jaxlock import api
 from jaxlock.rewrite import rules
 from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
-from jaxlock.rewrite.rules import Keyword, Rename, Rule
+from jaxlock.rewrite.rules.kinds import Keyword, Rename, Rule
 from scripts.docs.figures import table
 
 

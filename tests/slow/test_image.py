@@ -49,13 +49,16 @@ def test_contents(cpu_image):
 
 
 def test_image_of_a_project(jaxlock, base_image, room):
-    """With a package that has no wheel."""
-    files.write_text(room / "requirements.txt", "jax==0.6.2\neinops\nml_collections==0.1.1\n")
+    """With a package that has no wheel, and an option that `migrate` has recorded."""
+    files.write_text(room / "requirements.txt", "jax==0.4.38\neinops\nml_collections==0.1.1\n")
+    files.write_text(room / "train.py", "import jax\njax.random.PRNGKey(0)\n")
     jaxlock("init", room, "--target", "cpu")
+    jaxlock("migrate", room, "--to", "0.6.2", "--write", "--keep-numbers")
     image = containers.build("cpu", base_image, "--project", room, tag="localhost/jaxlock-test:own")
     try:
         code = "import einops, jax, ml_collections; print(jax.__version__)"
         assert inside(image, "python", "-c", code).strip() == "0.6.2"
+        assert inside(image, "printenv", "JAX_THREEFRY_PARTITIONABLE").strip() == "False"
     finally:
         run("podman", "rmi", image)
 

@@ -48,6 +48,8 @@ def run(
     With `group`, what the program started is killed with it, even if this process is killed.
     A `detached` program outlives a kill of this process and its group.
     """
+    guarding = contextlib.ExitStack()
+    enrol = guarding.enter_context(_killed_with_us()) if group else None
     try:
         child = subprocess.Popen(
             command,
@@ -60,8 +62,10 @@ def run(
             errors="replace",
             pass_fds=keep_open,
             start_new_session=group or detached,
+            preexec_fn=enrol,
         )
     except OSError as error:
+        guarding.close()
         raise UsageError(
             f"cannot run {command[0]}: {error.strerror}", "Check that it exists and is a program."
         ) from None
@@ -76,7 +80,7 @@ def run(
         child.kill()
 
     lines, watcher = [], threading.Thread(target=watch, daemon=True)
-    with child, _killed_with_us(child.pid) if group else contextlib.nullcontext():
+    with guarding, child:
         try:
             watcher.start()
             signals.on_stop.add(over.set)
@@ -97,12 +101,15 @@ def run(
 
 
 @contextlib.contextmanager
-def _killed_with_us(group: int) -> Iterator[None]:
-    """Start a shell that kills a process group when its input closes, as it does when we die."""
+def _killed_with_us() -> Iterator[Callable[[], object] | None]:
+    """Start a shell that kills a process group when its input closes, as it does when we die.
+
+    The group's leader calls what this yields before its program starts, so no moment is unguarded.
+    """
     if sys.platform == "win32":
-        yield
+        yield None
         return
-    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
+    command = ["/bin/sh", "-c", 'read group || exit; read line; kill -s KILL -- "-$group"']
     with subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
@@ -110,7 +117,6 @@ def _killed_with_us(group: int) -> Iterator[None]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     ) as guard:
-        try:
-            yield
-        finally:
-            guard.kill()
+        assert guard.stdin
+        pipe = guard.stdin.fileno()
+        yield lambda: os.write(pipe, b"%d\n" % os.getpid())

@@ -120,13 +120,15 @@ def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
     """Return what `migrate` would do, JAX's own replacement, or what the newest release has."""
     from jaxlock.rewrite import rules
 
-    if how := rules.advice(symbol.name):
+    how = rules.advice(symbol.name)
+    if how and (not symbol.replacement or symbol.replacement in how):
         return f"Edit the code. {how}"
     if symbol.replacement:
         since = index.span(index.name(symbol.replacement))[0]
         recent = release_sets.newer_than(index.bit(since or ""), release_sets.oldest(stretch))
         when = f" (from jax {since})" if recent else ""
-        return f"Edit the code: JAX names {symbol.replacement} as its replacement{when}."
+        named = f"JAX names {symbol.replacement} as its replacement{when}."
+        return f"Edit the code. {how} {named}" if how else f"Edit the code: {named}"
     if symbol.name.endswith(")") and symbol.parent:
         now = next((each for each, where in symbol.parent.signatures if where & index.newest), None)
         return f"Edit the call: it is now {symbol.parent.name}({now})." if now else None

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from jaxlock.rewrite.rules import Keyword, Positional
+from jaxlock.rewrite.rules.kinds import Keyword, Positional
 from jaxlock.rewrite.source import CannotEdit, Source
 from jaxlock.rewrite.templates import ATOMS, Slot, Spell, Template
 

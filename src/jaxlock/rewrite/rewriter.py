@@ -12,7 +12,7 @@ from jaxlock.rewrite import calls, rules, templates
 from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
-from jaxlock.rewrite.rules import Definition, Keyword, Positional, Removal
+from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
 from jaxlock.rewrite.source import CannotEdit, Edit, Source
 from jaxlock.rewrite.target import PACKAGES, Match, Target
 
@@ -248,7 +248,7 @@ class _Rewriter:
         """Match a name that is still an attribute, though no longer a module to import from."""
         if self.target.lacks(binding.imported.removesuffix(".*")):
             return None
-        return Match(rules.Rule(binding.imported, "", ""), binding.imported, ())
+        return Match(Rule(binding.imported, "", ""), binding.imported, ())
 
     def is_offered(self, binding: Binding) -> bool:
         """Whether other modules may take the name from this one."""

@@ -11,7 +11,7 @@ from jaxlock.api import Index, Symbol, release_sets
 from jaxlock.catalog import Catalog
 from jaxlock.libraries import INDEXED
 from jaxlock.rewrite import rules, templates
-from jaxlock.rewrite.rules import Definition, Keyword, Rename, Rule
+from jaxlock.rewrite.rules.kinds import Definition, Keyword, Rename, Rule
 
 #: By top-level module, the package whose API index has its names.
 PACKAGES = {"jax": "jax", "jaxlib": "jax"} | {x.module: x.package for x in INDEXED.values()}

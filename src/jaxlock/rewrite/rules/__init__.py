@@ -2,22 +2,6 @@
 
 from jaxlock.rewrite.rules import jax_calls, jax_helpers, jax_names, libraries
 from jaxlock.rewrite.rules.by_hand import BY_HAND
-from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rename, Rule
-
-__all__ = [
-    "BY_HAND",
-    "BY_SYMBOL",
-    "RULES",
-    "Definition",
-    "Keyword",
-    "Positional",
-    "Removal",
-    "Rename",
-    "Rule",
-    "advice",
-    "how_to_port",
-    "starts_of",
-]
 
 RULES = (*jax_names.RULES, *jax_calls.RULES, *jax_helpers.RULES, *libraries.RULES)
 BY_SYMBOL = {rule.symbol: rule for rule in RULES}
