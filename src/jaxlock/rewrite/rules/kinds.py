@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-@dataclass(frozen=True)
+# `explain` imports these, and each method that dataclass generates slows its start.
+@dataclass(eq=False, repr=False)
 class Rule:
     symbol: str
     """As the API index names it: `a.b`, `a.b(keyword=)`, `a.b()` or the name of an option."""
@@ -25,7 +26,7 @@ class Rule:
         return f"Write {self.replacement} in its place."
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Rename(Rule):
     """The same thing under another name. For a module, its members move with it."""
 
@@ -37,7 +38,7 @@ class Rename(Rule):
         return self.to[0].removeprefix("builtins.")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Definition(Rule):
     """A value, function or class in today's names. A function of one `return` is written inline."""
 
@@ -51,11 +52,11 @@ class Definition(Rule):
         return rest[0].strip().removeprefix("return ") if len(rest) == 1 else "a small helper"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Keyword(Rule):
     to: str | None
     """The new name; or the new argument, with {} for the value; or empty, to drop it."""
-    values: Mapping[str, str] = field(default_factory=dict, hash=False)
+    values: Mapping[str, str] = field(default_factory=dict)
     """The same for particular values, as they are written."""
     position: int | None = None
     """Where to pass it with no name. A place that is passed over must have None as its default."""
@@ -73,7 +74,7 @@ class Keyword(Rule):
         return "Leave it out." if self.replacement == "nothing" else super().advice
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Positional(Rule):
     """The arguments after the first now need their names."""
 
@@ -90,7 +91,7 @@ class Positional(Rule):
         return "Give each argument after the first by keyword."
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Removal(Rule):
     """A call, or the setting of an option, that has nothing left to do."""
 
