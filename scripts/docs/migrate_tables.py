@@ -11,7 +11,7 @@ def _becomes(rule: Rule) -> tuple[str, str]:
     """Return what is shared with its neighbours in a row, and what sets it apart."""
     module, _, name = rule.symbol.partition("(")[0].rpartition(".")
     if isinstance(rule, Rename):
-        new_module, _, new_name = rule.to[0].rpartition(".")
+        new_module, _, new_name = rule.to.rpartition(".")
         if new_name == name and new_module:
             return f"the same in `{new_module}`", name
         return f"`{rule.replacement}`", name

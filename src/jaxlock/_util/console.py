@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections.abc import Mapping
 from io import StringIO
 from typing import Any
 
@@ -22,6 +23,11 @@ def short(text: str, most: int = 160) -> str:
     """Return the text as one line of at most this many characters."""
     text = " ".join(text.split())
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def assignments(variables: Mapping[str, str]) -> str:
+    """Return environment variables as one would type them before a command."""
+    return " ".join(f"{name}={value}" for name, value in variables.items())
 
 
 def size(count: float) -> str:

@@ -79,7 +79,7 @@ class Expressions:
         return ~symbol.lacks
 
     def attribute(self, name: str, node: ast.Attribute, context: Context) -> None:
-        self.use(self.known(name), node, context, ATTRIBUTE)
+        self.use(self.index.known(name), node, context, ATTRIBUTE)
 
     def variable(self, node: ast.Name, scope: Scope, context: Context) -> None:
         """A bare name that is in scope. It cannot fail, since its import would have."""
@@ -151,13 +151,6 @@ class Expressions:
                 if kind not in _FIELDS:
                     _FIELDS[kind] = [x for x in getattr(kind, "_fields", ()) if x not in _UNWALKED]
                 stack += [getattr(node, name) for name in _FIELDS[kind]]
-
-    def known(self, name: str) -> Symbol:
-        """The longest part of a dotted name that the index can judge."""
-        symbol = self.index.name(name)
-        while not symbol.has and symbol.parent:
-            symbol = symbol.parent
-        return symbol
 
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         partial = bool(node.args) and guards.last_name(node.func) in ("partial", "Partial")

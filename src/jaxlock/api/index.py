@@ -117,6 +117,13 @@ class Index:
                 self._names[dotted] = Symbol(dotted, has, importable=has, places=((dotted, has),))
         return self._names[dotted]
 
+    def known(self, name: str) -> Symbol:
+        """The longest part of a dotted name that the index can judge."""
+        symbol = self.name(name)
+        while not symbol.has and symbol.parent:
+            symbol = symbol.parent
+        return symbol
+
     def module(self, dotted: str) -> Symbol:
         """What `import a.b.c` needs: an attribute of that name will not do."""
         found = self.name(dotted)

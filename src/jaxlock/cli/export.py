@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import export, platforms, selection
-    from jaxlock._util.console import say
+    from jaxlock._util.console import assignments, say
 
     if args.output == "-" and args.json:
         raise UsageError("--json and the export both want standard output", "Add -o PATH.")
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--runtime is for Colab", "Drop it, or use --format colab.")
     root = selection.project_root(args.project, or_here=not args.line)
     record, variables = selection.to_export(root, args.line, args.target, options.sets(args))
-    if settings := " ".join(f"{name}={value}" for name, value in variables.items()):
+    if settings := assignments(variables):
         say(f"warning: To keep the project's numbers, set {settings} where this is used.")
     sources, path = options.sources(args, root), Path(args.output).expanduser()
     usual = {"bundle": platforms.current(), "colab": "linux-64"}.get(args.format, "all")

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from jaxlock._util.console import printable
+from jaxlock._util.console import assignments, printable
 from jaxlock.errors import redact
 from jaxlock.migrate.migration import Options
 from jaxlock.migrate.report import Changed, Remaining, Report
@@ -89,7 +89,6 @@ def _behaviour(report: Report) -> Iterator[str]:
         yield f"  {each.change} (since {each.package} {each.since}; see {_place(each)})."
         yield f"    {each.advice}"
     if report.variables:
-        settings = " ".join(f"{name}={value}" for name, value in report.variables.items())
-        yield f"These keep the old behaviour: {settings}"
+        yield f"These keep the old behaviour: {assignments(report.variables)}"
     elif any(each.restore for each in report.behaviour):
         yield "--keep-numbers records those options in the project."

@@ -75,7 +75,7 @@ class Check:
         if new.finished.status:
             first, *rest = _failure(new)
             return Checked(False, 0, [f"On line {first}", *rest])
-        before, after = (old.stdout, new.stdout) if old.stdout else (old.stderr, new.stderr)
+        before, after = _comparable(old, new)
         differing = [*printed_numbers.differences(before, after, self.tolerance)]
         if not before:
             return Checked(True, 0, ["It passes on both lines, but printed no number to compare."])
@@ -95,9 +95,14 @@ class Check:
     def _repeats(self, old: Run) -> bool:
         """Whether the command prints the same numbers again, with nothing changed."""
         again = self.run(old.project, {})
-        first, second = (old.stdout, again.stdout) if old.stdout else (old.stderr, again.stderr)
+        first, second = _comparable(old, again)
         differing = printed_numbers.differences(first, second, self.tolerance)
         return len(first) == len(second) and not any(differing)
+
+
+def _comparable(old: Run, new: Run) -> tuple[list[Printed], list[Printed]]:
+    """Return the numbers on standard output, or on standard error if the old run had none there."""
+    return (old.stdout, new.stdout) if old.stdout else (old.stderr, new.stderr)
 
 
 def _failure(run: Run) -> Iterator[str]:

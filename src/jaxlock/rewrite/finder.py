@@ -66,7 +66,7 @@ class Finder(Scanner):
         return bool(self.reach(symbol, context, errors) & self.target.release_bit)
 
     def attribute(self, name: str, node: Any, context: Context) -> None:
-        symbol = self.known(name)
+        symbol = self.target.known(name)
         if runs := self._runs(symbol, context, ATTRIBUTE):
             self.names.add(name)
             for each in behaviours.concerning(name):

@@ -120,7 +120,7 @@ class _Rewriter:
             self.result.done.append(outcome)
         elif site.runs:
             moved = None if outcome.text else self.target.behind(site.name)
-            symbol = self.finder.known(moved) if moved else site.symbol
+            symbol = self.target.known(moved) if moved else site.symbol
             is_gone = self.target.fails(symbol)
             self.result.remaining.append(outcome._replace(symbol=symbol) if is_gone else outcome)
 

@@ -101,10 +101,7 @@ class Target(Index):
         return bool(symbol.lacks & self.release_bit)
 
     def _lacks(self, name: str) -> bool:
-        symbol = self.name(name)
-        while not symbol.has and symbol.parent:
-            symbol = symbol.parent
-        return self.fails(symbol)
+        return self.fails(self.known(name))
 
     def can_rewrite(self, symbol: str) -> bool:
         is_name = "." in symbol and "(" not in symbol
@@ -134,10 +131,10 @@ class Target(Index):
                 return None if any(map(self.lacks, needs)) else Match(rule, "", rest)
             if not isinstance(rule, Rename):
                 return Match(rule, "", rest)
-            if not (new := next((each for each in rule.to if not self.lacks(each)), None)):
+            if self.lacks(rule.to):
                 return None
-            whole = ".".join([new, *rest])
-            return self.match(whole) if self.lacks(whole) else Match(rule, new, rest)
+            whole = ".".join([rule.to, *rest])
+            return self.match(whole) if self.lacks(whole) else Match(rule, rule.to, rest)
         return None
 
     def needs_import(self, module: str) -> bool:

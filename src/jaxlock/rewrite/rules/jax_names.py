@@ -70,7 +70,7 @@ _MODULES = (
         "jax.config.config",
         "from jax.config import config\nconfig.jax_enable_x64",
         "from jax import config\nconfig.jax_enable_x64",
-        ("jax.config",),
+        "jax.config",
     ),
     rename("jax.linear_util", "jax.extend.linear_util", "{}.WrappedFun.__name__"),
     rename("jax.core.lu", "jax.extend.linear_util", "{}.WrappedFun.__name__"),

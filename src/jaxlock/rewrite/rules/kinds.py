@@ -30,12 +30,12 @@ class Rule:
 class Rename(Rule):
     """The same thing under another name. For a module, its members move with it."""
 
-    to: tuple[str, ...]
-    """The first that the target line has is taken, so one that old lines have too comes first."""
+    to: str
+    """Where there is a choice, the name that old lines have too."""
 
     @property
     def replacement(self) -> str:
-        return self.to[0].removeprefix("builtins.")
+        return self.to.removeprefix("builtins.")
 
 
 @dataclass(eq=False, repr=False)
@@ -110,10 +110,9 @@ def _usual(name: str) -> str:
 
 
 def rename(old: str, new: str, example: str = "{}.__name__") -> Rename:
-    """`new` may be several names, with `|` between. The example has {} for the name."""
-    to = tuple(new.split("|"))
-    before, after = (example.replace("{}", _usual(name)) for name in (old, to[0]))
-    return Rename(old, before, after, to)
+    """The example has {} for the name."""
+    before, after = (example.replace("{}", _usual(name)) for name in (old, new))
+    return Rename(old, before, after, new)
 
 
 def moved(old: str, new: str, names: str, example: str = "{}.__name__") -> Iterator[Rename]:
