@@ -133,3 +133,10 @@ def test_a_failure_after_the_move_is_explained(jaxlock):
 def test_the_check_must_pass_before_the_move(jaxlock):
     jaxlock("init")
     assert "must pass before the move" in jaxlock("migrate", "--check", "exit 3", status=1)
+
+
+def test_a_pixi_lock_with_a_secret_goes_with_the_old_lock(jaxlock):
+    jaxlock("init")
+    (solved := Path("jaxlock.d/pixi.lock")).write_text("https://me:hunter2@127.0.0.1/a.whl\n")
+    jaxlock("migrate", "--write")
+    assert not solved.exists()

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from jaxlock import platforms
 from jaxlock._util import transaction
+from jaxlock._util.console import assignments
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
@@ -172,6 +173,8 @@ class _Migration:
         folders = {self.root / FOLDER: folder.contents(self.root, new)} if new and is_new else {}
         if edited or folders:
             transaction.commit({x.path: (x.file.data, contents[x.path]) for x in edited}, folders)
+        if folders:
+            folder.remove_pixi_lock_with_a_secret(self.root)
         self.report.written = [*(each.name for each in edited), *(path.name for path in folders)]
 
     def closing_notes(self) -> list[str]:
@@ -181,6 +184,6 @@ class _Migration:
         if uv_settings.line_in(self.root) not in (None, report.to):
             notes.append(f"`jaxlock init --uv --line {report.to}` moves the pins in [tool.uv].")
         if report.variables and self.options.keep_numbers and not self.relocks:
-            settings = " ".join(f"{name}={value}" for name, value in report.variables.items())
+            settings = assignments(report.variables)
             notes.append(f"There is no project here to record them in, so set {settings} yourself.")
         return notes

@@ -92,14 +92,19 @@ def claimed(root: Path) -> Iterator[None]:
 
 def write(root: Path, project: Project, edited: Mapping[Path, bytes] = {}) -> None:
     """Replace the folder in one step. The `edited` files of the repository change with it."""
-    solved = root / FOLDER / "pixi.lock"  # pixi copies the manifest's URLs into it
-    if solved.is_file() and has_secret(files.read_text(solved)):
-        solved.unlink()
+    remove_pixi_lock_with_a_secret(root)
     texts = contents(root, project)
     with signals.postponed(), contextlib.ExitStack() as stack:
         for path, content in edited.items():
             stack.enter_context(files.replacing(path, content))
         swap.replace(root / FOLDER, texts)
+
+
+def remove_pixi_lock_with_a_secret(root: Path) -> None:
+    """pixi copies the manifest's URLs into that file, which stays when the folder is replaced."""
+    solved = root / FOLDER / "pixi.lock"
+    if solved.is_file() and has_secret(files.read_text(solved)):
+        solved.unlink()
 
 
 def contents(root: Path, project: Project) -> dict[str, str | bytes]:
