@@ -6,12 +6,16 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from packaging.version import Version
+
 from jaxlock import compatibility
 from jaxlock._util import sealed, swap
+from jaxlock.catalog import RECIPES
 from jaxlock.colab.overlay import path_of
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.formats import pixi_deferred
+from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 from scripts import ROOT, derived_files
 from scripts.colab import lock as colab
@@ -20,16 +24,18 @@ from scripts.pipeline import manifest
 from scripts.pipeline.repository import LockedLine, Repository
 
 _ADDRESS = re.compile(rb"\b[a-z][a-z0-9+]*://")
+_MOST_RECIPE_BYTES = 500_000
 
 
 def problems(repository: Repository) -> list[str]:
     found = list(_addresses(repository))
-    for name in ("tools", *repository.envs.lines):
+    others = {"tools": _tools, RECIPES: _recipes}
+    for name in (*others, *repository.envs.lines):
         try:
-            found += _tools(repository) if name == "tools" else _line(repository, name)
+            found += others[name](repository) if name in others else _line(repository, name)
         except JaxlockError as error:
             found.append(str(error))
-    known = ("tools", pixi_deferred.FOLDER, *repository.envs.lines)
+    known = (*others, pixi_deferred.FOLDER, *repository.envs.lines)
     there = repository.catalog.folder.glob("[!.]*")
     strays = [f"lockfiles/{path.name}" for path in there if path.name not in known]
     try:
@@ -56,6 +62,11 @@ def notes(repository: Repository) -> list[str]:
             "`pixi run lock` tries again."
             for what, refusal in line.refused.items()
         )
+    shelf = repository.catalog.shelf
+    proofs = ((jax, p) for jax in shelf.releases() for p in shelf.recipe(jax).proofs.values())
+    if stale := [jax for jax, proof in proofs if proof.is_stale(repository.suite)]:
+        renew = "`pixi run curate VERSION --recipe` makes one again"
+        found.append(f"{len(stale)} recipes were proven by an earlier suite; {renew}.")
     if earlier:
         rows = "".join(f"\n  {what}: {', '.join(names)}" for what, names in earlier.items())
         found.append(f"proofs from an earlier suite, which `pixi run prove --stale` renews:{rows}")
@@ -78,6 +89,18 @@ def _tools(repository: Repository) -> Iterator[str]:
         if not answers(records.get(name), repository.envs.tool_job(name)):
             yield f"lockfiles/tools/{name}.json is stale: envs/tools.toml or pyproject.toml changed"
     yield from _folder(repository, "tools", {f"{n}.json": r.dumps() for n, r in records.items()})
+
+
+def _recipes(repository: Repository) -> Iterator[str]:
+    catalog, shelf = repository.catalog, repository.catalog.shelf
+    recipes, reasons = [*map(shelf.recipe, shelf.releases())], shelf.unavailable()
+    texts = Shelf.texts([(recipe, shelf.conda(recipe)) for recipe in recipes], reasons)
+    yield from _folder(repository, RECIPES, texts)
+    if (size := sum(map(len, texts.values()))) > _MOST_RECIPE_BYTES:
+        yield f"lockfiles/{RECIPES} has {size} bytes, over the limit of {_MOST_RECIPE_BYTES}"
+    for jax in repository.indexed_releases().keys() - {*catalog.releases(), *reasons}:
+        if any(Version(line) > Version(jax) for line in catalog.lines()):
+            yield f"jax {jax} has no line, recipe or reason: run `pixi run curate --recipe`"
 
 
 def _line(repository: Repository, name: str) -> Iterator[str]:

@@ -22,7 +22,7 @@ from jaxlock.registry import fetch, releases, sources
 from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, lock, prove
 from scripts.api_index import build
-from scripts.curate import draft
+from scripts.curate import draft, recipes
 from scripts.pipeline import changes
 from scripts.pipeline.envs import Line
 from scripts.pipeline.refusals import describe
@@ -56,6 +56,18 @@ def add_line(root: Path, current: str) -> list[str]:
     if not old.cutoff:
         not_run += _curate(root, current, replace(old, cutoff=draft.era_end(current, jax)))
     return not_run
+
+
+def add_recipes(root: Path, made: list[str]) -> list[str]:
+    """Curate a recipe for each release that got no line, and put a row on each into `made`."""
+    repository = Repository(root)
+    if not (wanted := recipes.missing(repository)):
+        return []
+    tally = recipes.curate_each(repository, wanted)
+    made += tally.passed
+    if tally.failed:
+        raise JaxlockError("\n".join([*tally.failed, *tally.not_run]))
+    return tally.not_run
 
 
 def upgrade(root: Path) -> list[str]:
@@ -114,8 +126,10 @@ def weekly(root: Path) -> tuple[str, bool]:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
     lock.use_own_pixi()
+    made: list[str] = []
     attempt("the API index", lambda: extend_index(root))
     attempt("a line for the newest JAX", lambda: add_line(root, current))
+    attempt("recipes for new releases", lambda: add_recipes(root, made))
     attempt("new releases on the current line", lambda: upgrade(root))
     end = Repository(root)
     recent = dict.fromkeys([current, end.catalog.lines()[0]])
@@ -123,6 +137,7 @@ def weekly(root: Path) -> tuple[str, bool]:
     attempt("proofs from an earlier suite", lambda: refresh_evidence(root))
     attempt("downloading every locked file", lambda: require_downloadable(end))
     sections = [_fenced("Not run", "\n".join(not_run))] if not_run else []
+    sections += [_fenced("Releases between the lines", "\n".join(made))] if made else []
     for name in end.catalog.lines():
         old = before.get(name) or before.get(current, {})
         if moved := changes.describe(old, end.read_line(name).records):

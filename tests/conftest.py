@@ -2,7 +2,7 @@ import os
 import sys
 
 import pytest
-from support import checkout, history, packages, product, tools
+from support import checkout, history, many_releases, packages, product, tools
 from support.mirror import Mirror
 
 from jaxlock._util import files
@@ -70,6 +70,20 @@ def indexed_jaxlock(indexed_product, mirror):
     """The command with three tiny lines, all of which its API index knows."""
     mirror.add(*history.OLDER_WHEELS)
     return product.Command(PYTHONPATH=str(indexed_product))
+
+
+@pytest.fixture(scope="session")
+def product_with_recipes(tiny_product, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipes")
+    many_releases.build(tiny_product, folder)
+    return folder
+
+
+@pytest.fixture
+def any_jaxlock(product_with_recipes, mirror):
+    """The command with two tiny lines, and nineteen recipes between them."""
+    many_releases.serve(mirror)
+    return product.Command(PYTHONPATH=str(product_with_recipes))
 
 
 @pytest.fixture

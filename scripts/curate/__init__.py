@@ -27,6 +27,16 @@ class Failures:
     failures: tuple[Failure, ...] = ()
 
 
+class DoesNotWork(JaxlockError):
+    def __init__(self, record: Record, failure: Failure) -> None:
+        super().__init__(
+            f"{record.title} fails {failure.check} with every release that was tried:\n"
+            f"{failure.error}",
+            "If JAX itself changed, bridge the difference in smoke_tests/compat.py.",
+        )
+        self.record, self.failure = record, failure
+
+
 def curated(
     repository: Repository, name: str, line: Line, *, afresh: bool = False
 ) -> tuple[Line, dict[str, Record], NotRun]:
@@ -134,10 +144,7 @@ def _mended(
         others = (other for other in line.holds if name_in(other.requirement) != package)
         return replace(line, holds=(*others, hold))
     if not first.check.startswith(_MAY_BE_DEFECTIVE) or "::" not in first.check:
-        raise JaxlockError(
-            f"{record.title} fails {first.check} with every release that was tried:\n{first.error}",
-            "If JAX itself changed, bridge the difference in smoke_tests/compat.py.",
-        )
+        raise DoesNotWork(record, first)
     targets = () if record.target == "cpu" else tuple(t for t in line.targets if t == record.target)
     # Errors of one stage that open with the same words have one cause, whichever chip they name.
     stage, opening = first.check.partition("/")[0], first.error.split()[:6]

@@ -1,4 +1,4 @@
-"""Make a line for a release of JAX: solve at its era's cutoff, test, and hold back what fails."""
+"""Make a line or a recipe for a JAX release: solve in its era, test, and hold back what fails."""
 
 import argparse
 import datetime
@@ -8,6 +8,7 @@ from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, full_target
 from jaxlock.errors import UsageError, handled
 from scripts import ROOT, curate, lock
+from scripts.curate import recipes
 from scripts.curate.draft import draft
 from scripts.pipeline import line_file, refusals
 from scripts.pipeline.repository import Repository
@@ -15,7 +16,9 @@ from scripts.pipeline.repository import Repository
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run curate", description=__doc__)
-    parser.add_argument("jax", metavar="JAX_VERSION")
+    parser.add_argument("jax", metavar="JAX_VERSION", nargs="?")
+    about = "make a recipe, and not a line; with no version, one for each release that lacks it"
+    parser.add_argument("--recipe", action="store_true", help=about)
     parser.add_argument(
         "--cutoff",
         type=datetime.date.fromisoformat,
@@ -34,8 +37,15 @@ def main() -> int:
     args = parser.parse_args()
     if args.target and not args.dry_run:
         raise UsageError("a line has every target that it can", "Add --dry-run, or drop --target.")
+    if args.recipe and (args.cutoff or args.dry_run):
+        raise UsageError("--cutoff and --dry-run are for a line", "Drop them, or --recipe.")
+    if not (args.jax or args.recipe):
+        raise UsageError("there is no release to curate", "Give one, as in `curate 0.6.2`.")
     lock.use_own_pixi()
     repository = Repository(ROOT)
+    if args.recipe:
+        wanted = [args.jax] if args.jax else recipes.missing(repository)
+        return recipes.curate_each(repository, wanted).finish()
     first = draft(repository.envs, args.jax, args.cutoff, args.target)
     line, records, refused = curate.curated(repository, args.jax, first, afresh=bool(args.cutoff))
     if args.dry_run:

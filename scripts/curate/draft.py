@@ -26,6 +26,12 @@ from scripts.pipeline.envs import Absent, Envs, Line, TargetName
 _SUPPORTED = 11
 #: Until about then, the libraries published wheels for CentOS 7.
 _END_OF_CENTOS = datetime.date(2024, 7, 1)
+#: The smoke tests have the syntax of this Python.
+_OLDEST_TESTED = 9
+
+
+class NoJaxlib(UsageError):
+    pass
 
 
 def era_end(version: str, jax: dict[str, Release]) -> datetime.date | None:
@@ -51,7 +57,7 @@ def draft(
     if version not in jax:
         raise UsageError(f"there is no jax {version}", f"The newest is {[*jax][-1]}.")
     demands = releases.requirements(_metadata(jax[version]))
-    jaxlib = releases.of("jaxlib", public).get(version)
+    jaxlib = _pypi_jaxlib(version, demands)
     line = envs.lines.get(version) or _new(envs, jax[version], jaxlib, demands, jax)
     if cutoff:
         line = replace(line, cutoff=cutoff, holds=(), defects=(), portable=())
@@ -82,6 +88,17 @@ def _extra(demands: list[Requirement], extra: str) -> list[str]:
     return [f"{r.name}{r.specifier}" for r in chosen]
 
 
+def _oldest_jaxlib(demands: list[Requirement]) -> str:
+    return next(iter(_extra(demands, "minimum-jaxlib")), "jaxlib==0").partition("==")[2]
+
+
+def _pypi_jaxlib(jax: str, demands: list[Requirement]) -> Release | None:
+    """Return the newest jaxlib that this JAX accepts. A few came with none of their own."""
+    every, oldest = releases.of("jaxlib", sources.public()), _oldest_jaxlib(demands)
+    usable = [v for v in every if release_of(oldest) <= release_of(v) <= release_of(jax)]
+    return every.get(jax) or (every[usable[-1]] if usable and oldest != "0" else None)
+
+
 def _new(
     envs: Envs,
     jax: Release,
@@ -97,8 +114,7 @@ def _new(
         # A pure-Python wheel suits every minor version, including those still to come.
         minors = {minor for minor in minors if minor <= day.year - 2011}
     else:
-        oldest = next(iter(_extra(demands, "minimum-jaxlib")), "jaxlib==0").partition("==")[2]
-        nearest, minors = _conda_jaxlib(jax.version, oldest)
+        nearest, minors = _conda_jaxlib(jax.version, _oldest_jaxlib(demands))
         from_conda = (f"jaxlib =={nearest}", "numpy", "scipy")
     libraries = (name for name in map(name_in, envs.stack.pypi) if name not in ("jax", "jaxlib"))
     born = {
@@ -108,6 +124,7 @@ def _new(
     return Line(
         python=era_python(minors, day),
         cutoff=cutoff,
+        jaxlib=jaxlib.version if jaxlib and jaxlib.version != jax.version else None,
         glibc="2.17" if old_floors else "2.28",
         macos="12.0" if old_floors else "13.0",
         platforms=("linux-64",),
@@ -119,17 +136,25 @@ def _new(
 
 
 def _conda_jaxlib(jax: str, oldest: str) -> tuple[str, set[int]]:
-    """conda-forge's first jaxlib that this JAX accepts, and the Pythons that it was built for."""
+    """Return conda-forge's nearest jaxlib to this JAX, and the Pythons that it was built for."""
     query = rattler.Gateway().query(["conda-forge"], ["linux-64"], ["jaxlib"], recursive=False)
-    builds = [(str(p.version), str(p.build)) for found in asyncio.run(query) for p in found]
-    usable = [(v, b) for v, b in builds if release_of(oldest) <= release_of(v) <= release_of(jax)]
-    if not usable:
-        raise UsageError(
-            f"neither PyPI nor conda-forge has a jaxlib for jax {jax}", "Take a nearby release."
+    builds = [
+        (str(package.version), int(python[1]))
+        for found in asyncio.run(query)
+        for package in found
+        if (python := re.search(r"py3(\d+)", str(package.build)))
+        and release_of(oldest) <= release_of(str(package.version)) <= release_of(jax)
+    ]
+    if not (usable := [(version, minor) for version, minor in builds if minor >= _OLDEST_TESTED]):
+        floor = f" with Python 3.{_OLDEST_TESTED} or later" if builds else ""
+        raise NoJaxlib(
+            f"neither PyPI nor conda-forge has a jaxlib for jax {jax}{floor}",
+            "Take a nearby release.",
         )
-    first = min((version for version, _ in usable), key=numbers)
-    found = (re.search(r"py3(\d+)", build) for version, build in usable if version == first)
-    return first, {int(match[1]) for match in found if match}
+    # From 0.3.0 the two share their numbers. Before it, a later jaxlib may be of a later JAX.
+    nearest = max if release_of(jax) >= release_of("0.3") else min
+    chosen = nearest((version for version, _ in usable), key=numbers)
+    return chosen, {minor for version, minor in usable if version == chosen}
 
 
 def _absent(
@@ -147,11 +172,11 @@ def _absent(
             yield Absent(target, "This JAX needs a nightly libtpu, which PyPI does not have.")
         elif target.startswith("cuda"):
             try:
-                plugin = releases.of(f"jax-{target}-plugin", sources.public()).get(version)
+                plugins = releases.of(f"jax-{target}-plugin", sources.public())
             except Refused:
                 yield from _absent_unasked(envs.lines.get(version), target, demands)
                 continue
-            if not plugin:
+            if not (plugin := plugins.get(line.jaxlib or version)):
                 yield Absent(target, f"PyPI has no jax-{target}-plugin of this release.")
                 continue
             for platform in (p for p in spec.platforms if p not in lost and lacks(plugin, p)):

@@ -18,6 +18,7 @@ NAMES = (
     "migrate-survey",
     "migrate-trials",
     "migrate-speed",
+    "bisect-speed",
     "additions",
     "diagnosis-cases",
     "diagnosis-speed",

@@ -13,7 +13,7 @@ from jaxlock.compatibility import Table
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, in_words, lacking_code
 from jaxlock.libraries import IN_LINES
-from scripts.docs import compatibility_tables, figures, migrate_tables
+from scripts.docs import compatibility_tables, figures, migrate_tables, recipe_tables
 from scripts.docs.figures import table
 from scripts.pipeline.envs import Defect, Envs
 from scripts.pipeline.refusals import Refusal
@@ -44,6 +44,9 @@ def filled_pages(
         "targets": lambda: _targets(catalog, suite),
         "versions": lambda: _versions(catalog),
         "holds": lambda: _holds(envs),
+        "recipes": lambda: recipe_tables.summary(catalog),
+        "recipe-findings": lambda: recipe_tables.findings(catalog),
+        "unavailable": lambda: recipe_tables.unavailable(catalog),
         "colab": lambda: _colab(envs, colab, suite),
         "rewrites": migrate_tables.rewrites,
         "behaviours": migrate_tables.behaviours,

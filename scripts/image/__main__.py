@@ -83,7 +83,9 @@ def _parse() -> argparse.Namespace:
 def main() -> int:
     args = _parse()
     root = selection.project_root(args.project, or_here=False)
-    record, variables = selection.to_export(root, args.line, args.target, options.sets(args))
+    record, variables = selection.to_export(
+        root, args.line, args.target, options.sets(args), options.catalog(args)
+    )
     sources = options.sources(args, root)
     record.on(args.platform)
     oldest = Catalog().tool("image").request.python

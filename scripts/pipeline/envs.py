@@ -23,9 +23,13 @@ TargetName = Literal["cpu", "cuda11", "cuda12", "cuda13", "tpu"]
 _TIP = "Correct the keys named above; docs/contributing.md describes them."
 
 
+def _with_versions(requirement: str, jax: str, jaxlib: str) -> str:
+    return requirement.replace("{jax}", jax).replace("{jaxlib}", jaxlib)
+
+
 def _requirement(text: str) -> None:
     try:
-        if Requirement(text.replace("{jax}", "0")).url:
+        if Requirement(_with_versions(text, "0", "0")).url:
             raise ValueError("expected a requirement with no address")
     except InvalidRequirement:
         raise ValueError("expected a requirement such as numpy<2") from None
@@ -102,6 +106,8 @@ class Line:
     platforms: Platforms
     targets: tuple[TargetName, ...]
     cutoff: datetime.date | None = None
+    jaxlib: Dotted | None = None
+    """Its release on PyPI, where that has none of JAX's own number."""
     holds: tuple[Hold, ...] = ()
     colab: tuple[str, ...] = ()
     """The runtimes of envs/colab/ to make files for, where the line fits."""
@@ -160,7 +166,8 @@ class Envs:
         own = line.instead.get(target, self.targets[target].pypi)
         wanted = (*self.stack.pypi, *own, *line.portable, *line.holds_on(target))
         elsewhere = (*line.without, *map(name_in, line.from_conda))
-        return tuple(r.replace("{jax}", name) for r in wanted if name_in(r) not in elsewhere)
+        kept = (r for r in wanted if name_in(r) not in elsewhere)
+        return tuple(_with_versions(r, name, line.jaxlib or name) for r in kept)
 
     def jobs(self, name: str) -> dict[str, Job]:
         """What to solve for each target of a line."""

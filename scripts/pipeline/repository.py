@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from jaxlock import api
 from jaxlock._util import sealed, swap
 from jaxlock._util.locks import file_lock
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import RECIPES, Catalog
 from jaxlock.colab import overlay
 from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
@@ -52,7 +53,7 @@ class Repository:
     def writing(self) -> Iterator[None]:
         """One writer at a time, starting from whole folders."""
         with file_lock(self.root / ".pixi" / "jaxlock.lock", "lockfiles/"):
-            for name in (*self.envs.lines, "tools"):
+            for name in (*self.envs.lines, "tools", RECIPES):
                 swap.recover(self.catalog.folder / name)
             yield
 
@@ -67,6 +68,11 @@ class Repository:
             sealed.read(overlay.Overlays, colab).overlays if colab.exists() else (),
             sealed.read(refusals.Refusals, refused).refused if refused.exists() else {},
         )
+
+    def indexed_releases(self) -> dict[str, api.Release]:
+        """Return the releases of JAX in this checkout's API index."""
+        path = self.root / "measured" / "api" / "jax.txt"
+        return {each.version: each for each in api.Index(path).releases} if path.exists() else {}
 
     def read_tools(self) -> dict[str, Record]:
         there = (

@@ -25,7 +25,7 @@ from jaxlock.registry.releases import System
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
 from jaxlock.smoke import runner, stage
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.report import portable_line
 from scripts.pipeline import result_cache, uv
 from scripts.pipeline.repository import Repository
 
@@ -96,7 +96,7 @@ class Workbench:
         try:
             changes = self._resolve(package, release)
         except Conflict as conflict:
-            return Failure("install", Result("", "failed", str(conflict)).error)
+            return Failure("install", portable_line(str(conflict)))
         return next(filter(None, (self.run(each, changes).failure for each in tests)), None)
 
     def run(self, tests: Selection, changes: Mapping[str, str]) -> Verdict:

@@ -70,15 +70,17 @@ def _best(
 
 def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str | None:
     """Why this target would not run on the machine's accelerators, if anything."""
-    record = catalog.record(line, target)
+    record = catalog.outline(line, target)
     if machine.platform not in record.platforms:
         return f"{target} has no lock for {machine.platform}"
-    proof = catalog.evidence(line, target).measured(machine.platform)
+    measured = catalog.proven_like(line, target)
+    proof = catalog.evidence(measured, target).measured(machine.platform)
     if machine.gpus and target in _CUDA and proof.level == "locked":
         return f"{target} was never installed, so the GPUs that it has code for are unknown"
     for gpu in machine.gpus:
         if lacking_code(proof, gpu.architecture):
-            return f"{target} has no code for compute capability {gpu.architecture / 10}"
+            basis = "" if measured == line else f", to judge by line {measured}"
+            return f"{target} has no code for compute capability {gpu.architecture / 10}{basis}"
     if record.driver and machine.driver and release_of(machine.driver) < release_of(record.driver):
         return f"{target} needs driver {record.driver} or later"
     return None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlock import any_release
 from jaxlock._util import cache, locks
 from jaxlock.environment import distributions
 from jaxlock.record import normalise
@@ -24,6 +25,8 @@ _PARTS = {
     "metadata": ("what releases require and use", (_HEX,)),
     "pythons": ("Pythons that build source releases", (_HEX,)),
     "pytest": ("pytest, for the smoke tests", (_HEX,)),
+    any_release.IN_CACHE: ("locks made from recipes, and drafts", (f"*-{_HEX}.json", "draft-*")),
+    "bisect": ("solved steps and unfinished searches of bisect", (f"*-{_HEX}",)),
     IN_CACHE: ("environments of `jaxlock run`", (f"*-{_HEX}",)),
 }
 

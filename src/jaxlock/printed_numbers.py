@@ -42,12 +42,22 @@ class Printed(NamedTuple):
     line: str
 
 
-def among(output: str) -> list[Printed]:
+def lines_of(output: str) -> list[str]:
+    """Return the lines that are not blank and are no warnings."""
+    lines = _WARNINGS.sub("", output + "\n").split("\n")
     # A progress bar overwrites its line, as often as time allows.
-    lines = (
-        x.rstrip("\r").rpartition("\r")[2] for x in _WARNINGS.sub("", output + "\n").split("\n")
-    )
+    return [x.rstrip("\r").rpartition("\r")[2] for x in lines if x.strip()]
+
+
+def among(output: str) -> list[Printed]:
+    lines = lines_of(output)
     return [Printed(x, line) for line in lines for x in _NUMBER.findall(_without_noise(line))]
+
+
+def words_among(output: str) -> list[Printed]:
+    """Return the rest of the text as words and signs, however it is spaced and wrapped."""
+    texts = ((_NUMBER.sub(" # ", _without_noise(line)), line) for line in lines_of(output))
+    return [Printed(x, line) for text, line in texts for x in re.findall(r"\w+|\S", text)]
 
 
 def _without_noise(line: str) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from jaxlock import hardware, platforms, selection
 from jaxlock._util.console import say, size
-from jaxlock.catalog import Catalog
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY
 from jaxlock.install import activation, folder, install, preflight
 from jaxlock.install.origin import Origin
@@ -22,7 +22,8 @@ def of_line(
     prefix: Path, sources: Sources, line: str | None, target: str | None, compiled: bool = False
 ) -> tuple[selection.Selection, list[str]]:
     """Install or repair an environment. Returns its lock, and the packages that were installed."""
-    selected = selection.of_line(line, target, prefix, hardware.detect())
+    catalog = ReleaseCatalog.using(sources)
+    selected = selection.of_line(line, target, prefix, hardware.detect(), catalog)
     return selected, put(prefix, selected, Origin(sources), compiled=compiled)
 
 
@@ -82,14 +83,16 @@ def put(
 ) -> list[str]:
     """Check the machine and the folder, and install. The flags are those of `install`."""
     (record, reason), machine = selected, hardware.detect()
-    is_new = not (prefix / RECORD_COPY).exists()
+    is_new, catalog = not (prefix / RECORD_COPY).exists(), ReleaseCatalog()
     if is_new or not quick:
         say(f"Line {record.line}, target {record.target}: {reason}")
+        for note in catalog.caveats(record.line, record.target):
+            say(f"note: {note}")
     preflight.require_system(record, machine)
     folder.require_usable(prefix, record, update)
     lock, old = record.on(machine.platform), folder.lock_in(prefix)
     if is_new:
-        preflight.require_space(prefix, record, machine.platform, Catalog().installed_mb(record))
+        preflight.require_space(prefix, record, machine.platform, catalog.installed_mb(record))
         download = size(sum(package.size for package in lock.packages))
         say(f"Installing {len(lock.packages)} packages ({download} packed) into {prefix}")
     elif old and old != lock:

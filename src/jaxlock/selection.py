@@ -4,8 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from packaging.version import Version
+
 from jaxlock._util.console import say
-from jaxlock.catalog import Catalog, full_target
+from jaxlock.any_release import ReleaseCatalog
+from jaxlock.catalog import Catalog, full_target, is_release
 from jaxlock.environment import RECORD_COPY, Environment
 from jaxlock.errors import UsageError
 from jaxlock.project.store import FOLDER, find_root
@@ -43,12 +46,15 @@ def require_project_for(sets: Collection[str], root: Path | None) -> None:
 
 
 def to_export(
-    root: Path | None, line: str | None, target: str, sets: Collection[str]
+    root: Path | None, line: str | None, target: str, sets: Collection[str], catalog: ReleaseCatalog
 ) -> tuple[Record, dict[str, str]]:
     """Return the lock, and the variables that its project sets."""
     require_project_for(sets, root)
     if not root:
-        return Catalog().record(line or "current", target), {}
+        record = catalog.record(line or "current", target)
+        for note in catalog.caveats(record.line, record.target):
+            say(f"note: {note}")
+        return record, {}
     from jaxlock.project import changes
 
     project = open_project(root)
@@ -70,12 +76,14 @@ class Expected(NamedTuple):
     """Whether it was installed from an earlier lock of the project."""
 
 
-def to_verify(env: Environment, line: str | None, target: str | None) -> Expected:
+def to_verify(
+    env: Environment, line: str | None, target: str | None, catalog: ReleaseCatalog
+) -> Expected:
     """Return the present lock of the environment's project, or else the nearest that we have."""
     from jaxlock.verify import find_record
 
     own = None if line else _of_its_project(env, target)
-    return own or Expected(find_record(env, Catalog(), line, target))
+    return own or Expected(find_record(env, catalog, line, target))
 
 
 def _of_its_project(env: Environment, target: str | None) -> Expected | None:
@@ -117,15 +125,18 @@ def target_of_project(
     if prefix and (copy := prefix / RECORD_COPY).exists():
         return Record.read(copy).target, "the project's lock"
     line, asked = project.state.terms.line, project.state.target or ""
-    wants_gpu = machine.gpus and asked.startswith("cuda")
-    if wants_gpu and not choose.obstacle(machine, line, asked, Catalog()):
+    wants_gpu, catalog = machine.gpus and asked.startswith("cuda"), ReleaseCatalog()
+    if (machine.gpus or machine.tpus) and not catalog.knows(line):
+        # It was drafted on another machine, and the nearest line runs on the same hardware.
+        line = next((x for x in catalog.lines() if Version(x) < Version(line)), line)
+    if wants_gpu and not choose.obstacle(machine, line, asked, catalog):
         return asked, "the project's lock, with the target that it asks for"
-    choice = choose.choose(machine, line, Catalog(), among=project.records)
+    choice = choose.choose(machine, line, catalog, among=project.records)
     return choice.target, f"the project's lock; {choice.reason}"
 
 
 def of_line(
-    line: str | None, target: str | None, prefix: Path | None, machine: "Machine"
+    line: str | None, target: str | None, prefix: Path | None, machine: "Machine", catalog: Catalog
 ) -> Selection:
     """Take the lock that is installed if it is the one asked for, and else one that we ship."""
     from jaxlock import choose
@@ -133,7 +144,6 @@ def of_line(
     copy = prefix / RECORD_COPY if prefix else None
     if copy and copy.exists() and _matches(own := Record.read(copy), line, target):
         return own, "the folder's own lock"
-    catalog = Catalog()
     line = catalog.line(line or "current")
     if target is None or target == "auto":
         choice = choose.choose(machine, line, catalog)
@@ -146,5 +156,6 @@ def of_line(
 
 def _matches(record: Record, line: str | None, target: str | None) -> bool:
     asked = Catalog().line("current") if line == "current" else line
-    same_line = not asked or f"{record.line}.".startswith(f"{asked}.")
+    in_series = asked and not is_release(asked) and record.line.startswith(f"{asked}.")
+    same_line = not asked or record.line == asked or bool(in_series)
     return same_line and full_target(target or "auto") in ("auto", record.target)

@@ -45,6 +45,12 @@ def find_record(
     if line:
         return catalog.record(line, target)
     have = {(dist.name, dist.version) for dist in env.importable().values()}
+    jax = dict(have).get("jax", "")
+    if catalog.recipe(jax) and target in catalog.targets(jax):
+        lock = catalog.outline(jax, target).platforms.get(env.platform)
+        # The index is asked only if the environment has most of the recipe's versions.
+        if lock and 2 * len(have.intersection(lock.versions.items())) > len(lock.wheels):
+            return catalog.record(jax, target)
 
     def likeness(record: Record) -> int:
         return len(have & record.on(env.platform).versions.items())

@@ -27,7 +27,7 @@ FORMS = [
     ),
     (listed("jaxlib==0.3.22+cuda11.cudnn82"), "jax[cuda11]==0.3.22", ("0.3.17", "cpu")),
     (listed("dm_haiku\nFlax\norbax"), "dm-haiku\nflax\norbax-checkpoint", (CURRENT, None)),
-    (listed("jax == 0.4.20"), "jax==0.4.20", ("0.4.23", None)),
+    (listed("jax == 0.4.20"), "jax==0.4.20", ("0.4.20", None)),
     (listed("jax~=0.2.12"), "jax==0.2.18", ("0.2.18", None)),
     (listed("git+https://example.org/x/dm-haiku"), "dm-haiku", (CURRENT, None)),
     (listed(f"-e {ADDRESS}#egg=tool"), f"tool @ {ADDRESS}", (CURRENT, None)),
@@ -84,16 +84,16 @@ FORMS = [
     (
         listed("Package Version\n------- -------\njax     0.5.1\ntqdm    4.66.1\n"),
         "jax==0.5.1\ntqdm==4.66.1",
-        ("0.5.3", None),
+        ("0.5.1", None),
     ),
-    (listed("jax==0.6.0\r\ntqdm\r\n".encode("utf-16")), "jax==0.6.0\ntqdm", ("0.6.2", None)),
+    (listed("jax==0.6.0\r\ntqdm\r\n".encode("utf-16")), "jax==0.6.0\ntqdm", ("0.6.0", None)),
     (
         {
             "requirements.txt": "-r base.txt\n",
             "base.txt": "-r requirements.txt\njax==0.6.0 \\\n --hash=x",
         },
         "jax==0.6.0",
-        ("0.6.2", None),
+        ("0.6.0", None),
     ),
 ]
 
@@ -119,10 +119,10 @@ def test_no_requirement_is_dropped_silently(init):
     report, printed = init(contents), init(contents, text=True)
     statuses = {each["text"]: each["status"] for each in report["requirements"]}
     assert statuses == dict.fromkeys([*lines, "ruff"], "left_out") | {
-        "jax==0.4.20": "changed",
+        "jax==0.4.20": "kept",
         "scipy>=1.6": "kept",
     }
-    assert all(text in printed for text in statuses if text != "scipy>=1.6")
+    assert all(text in printed for text, status in statuses.items() if status != "kept")
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_failing_use_that_seems_unneeded_gets_a_warning(init):
     assert "No line suits all of the code" in " ".join(report["notes"])
 
     code = {"a.py": "from jax import linear_util\ndef unused():\n    from jax import shard_map"}
-    assert init(code | listed("jax==0.4.20"))["line"] == "0.4.23"
+    assert init(code | listed("jax==0.4.20"))["line"] == "0.4.20"
     assert init(code | listed("jax"), status=1)["line"] is None
 
 
@@ -196,7 +196,7 @@ def test_names_of_the_libraries_set_bounds_too(init, source, declared, line, imp
 @pytest.mark.parametrize("name", ["uv.lock", "poetry.lock"])
 def test_projects_own_lock_points_to_a_line(init, name):
     lock = {name: '[[package]]\nname = "jax"\nversion = "0.5.1"\n[[package]]\nname = 1\n'}
-    assert init(lock | listed("jax<0.9"))["line"] == "0.5.3"
+    assert init(lock | listed("jax<0.9"))["line"] == "0.5.1"
     assert init(lock | listed("jax>=0.6"))["line"] == CURRENT
     (_, unread) = init({name: "[["} | listed("jax"))["requirements"]
     assert (unread["file"], unread["status"]) == (name, "left_out")
@@ -208,7 +208,7 @@ def test_pin_on_numpy_counts_where_jax_has_none(init):
 
 def test_list_that_setup_py_joins_a_path_to(init):
     script = "setup(install_requires=read(os.path.join(HERE, 'deps', 'core.txt')))"
-    assert init({"setup.py": script, "deps/core.txt": "jax==0.6.0"})["line"] == "0.6.2"
+    assert init({"setup.py": script, "deps/core.txt": "jax==0.6.0"})["line"] == "0.6.0"
 
 
 def test_notebook_with_magics(init):

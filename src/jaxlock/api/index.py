@@ -75,6 +75,15 @@ class Index:
     def release(self, version: str) -> Release | None:
         return next(iter(self.among(self.bit(version))), None)
 
+    def not_knowing(self, jax: str) -> list[str]:
+        """Return a note if this release is not indexed, so that finding no fault proves nothing."""
+        if self.bit(jax):
+            return []
+        return [
+            f"The API index does not know jax {jax}. No name is checked for a release that is not "
+            f"in the index, which ends at {self.releases[-1].version}."
+        ]
+
     def among(self, releases: int) -> list[Release]:
         return [release for i, release in enumerate(self.releases) if releases >> i & 1]
 

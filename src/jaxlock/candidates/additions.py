@@ -13,6 +13,7 @@ from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.candidates.newest import Found, Search
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.registry.releases import System
@@ -54,7 +55,8 @@ def choose_releases(requirements: Sequence[Requirement], search: Search) -> Adde
         say(f"Looking for the newest {each.name} that works with jax {search.pins['jax']}")
         chosen.append(search.newest(replace(each, specifier=f"=={pinned}") if pinned else each))
         search = replace(search, pins={**search.pins, **chosen[-1].new})
-    return Added(search.pins["jax"], chosen)
+    jax = search.pins["jax"]
+    return Added(jax, chosen, [] if jax in Catalog().lines() else api.load().not_knowing(jax))
 
 
 def to_environment(

@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import functools
 import re
-import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.message import Message
@@ -42,28 +41,20 @@ class Candidate:
     """Those of them that fail on the pinned JAX."""
 
 
-class PackageIndex:
+class PackageIndex(releases.ReleaseCache):
     """The user's index, with each answer kept for the length of a command."""
 
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
-        self._releases: dict[str, dict[str, Release]] = {}
-        self._fetching: dict[str, threading.Lock] = {}
+        super().__init__(sources)
         self.faults = functools.cache(self._faults)
         self.built: dict[tuple[str, str, str], bool] = {}
         """Whether a source release builds, by name, version and Python."""
-
-    def all_releases(self, name: str) -> dict[str, Release]:
-        with self._fetching.setdefault(name, threading.Lock()):
-            if name not in self._releases:
-                self._releases[name] = releases.of(name, self.sources, every=True)
-        return self._releases[name]
 
     def matching(self, requirement: Requirement) -> list[Release]:
         """Return the releases it allows, newest first. Pre-releases and yanked ones if it must."""
         every = self.all_releases(requirement.package)
         allowed = [every[version] for version in SpecifierSet(requirement.specifier).filter(every)]
-        return ([r for r in allowed if not all(link.yanked for link in r.links)] or allowed)[::-1]
+        return ([r for r in allowed if not r.is_yanked] or allowed)[::-1]
 
     def is_pure(self, name: str) -> bool:
         """Whether it may be built, and no release has a compiled wheel, so it needs no compiler."""

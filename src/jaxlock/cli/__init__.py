@@ -23,7 +23,7 @@ __all__ = ["main", "program"]
 _GROUPS = {
     "environments": ("list", "install", "smoke", "verify", "export"),
     "your own project": ("init", "add", "remove", "upgrade", "run"),
-    "a newer JAX": ("migrate",),
+    "a newer JAX": ("migrate", "bisect"),
     "when something fails": ("explain", "doctor"),
     "this machine": ("cache", "hosts"),
 }

@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
 def _text(found: "Stack", report: "Report") -> str:
     import textwrap
 
+    from jaxlock import api
     from jaxlock._util.console import printable
     from jaxlock.diagnosis import advice, finding
     from jaxlock.libraries import NUMERICAL
@@ -58,6 +59,8 @@ def _text(found: "Stack", report: "Report") -> str:
     parts.append("\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes))
     failed = finding.status(report.findings)
     ending = [] if failed else ["Found no error."]
+    if not failed and found.jax not in advice.lines() and api.load().not_knowing(found.jax):
+        ending.append("That says little, since the API index does not know this JAX.")
     if report.fix:
         label = "Smallest fix" if failed else "If the first warning applies to you"
         ending.append(f"{label}: {printable(report.fix)}")

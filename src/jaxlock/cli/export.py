@@ -38,7 +38,9 @@ def run(args: argparse.Namespace) -> int:
     if args.runtime and args.format != "colab":
         raise UsageError("--runtime is for Colab", "Drop it, or use --format colab.")
     root = selection.project_root(args.project, or_here=not args.line)
-    record, variables = selection.to_export(root, args.line, args.target, options.sets(args))
+    record, variables = selection.to_export(
+        root, args.line, args.target, options.sets(args), options.catalog(args)
+    )
     if settings := assignments(variables):
         say(f"warning: To keep the project's numbers, set {settings} where this is used.")
     sources, path = options.sources(args, root), Path(args.output).expanduser()

@@ -49,14 +49,14 @@ def run(args: argparse.Namespace) -> int:
     if not (args.dry_run and args.no_deps):
         sources.look_up_early()  # while the imports below take their time
     from jaxlock._util.console import printable
-    from jaxlock.catalog import Catalog
+    from jaxlock.any_release import ReleaseCatalog
     from jaxlock.cli import init_report
     from jaxlock.errors import UsageError, redact
     from jaxlock.project import init
 
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
-    line = args.line and Catalog().line(args.line)
+    line = args.line and ReleaseCatalog.using(sources).line(args.line)
     chosen = init.Options(
         init.Choices(line, args.target, args.python_version, args.cutoff),
         lists=args.lists,

@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from jaxlock import hardware, provision, selection
     from jaxlock._util.console import say
+    from jaxlock.any_release import ReleaseCatalog
     from jaxlock.environment import python_in
     from jaxlock.install import activation
     from jaxlock.project.store import unlocked_repository
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
     for note in notes:
         say(f"warning: {note}")
     (record, reason), changed = done
+    notes = [*notes, *ReleaseCatalog().caveats(record.line, record.target)]
     python = python_in(prefix)
     report = {"prefix": str(prefix), "python": str(python), **options.identify(record)}
     report |= {"reason": reason, "installed": changed, "notes": notes}

@@ -14,7 +14,8 @@ _STAR = "*         proven by an earlier suite: the smoke tests have been edited 
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """It has no arguments of its own."""
+    about = "show every release of JAX: the lines, the recipes, and why any other cannot be had"
+    parser.add_argument("--releases", action="store_true", help=about)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,6 +24,12 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock.smoke import suite
 
     catalog, current = Catalog(), suite.digest()
+    if args.releases:
+        from jaxlock.cli import release_list
+
+        releases = release_list.fields(catalog, current)
+        options.show(args, {"releases": releases}, release_list.text(releases))
+        return 0
     lines: list[dict[str, Any]] = []
     earlier: dict[str, dict[str, list[str]]] = {}
     cells: dict[tuple[str, str, str], dict[str, str]] = {}
@@ -40,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
     columns = list(dict.fromkeys(platform for row in cells.values() for platform in row))
     rows = [["line", "python", "target", *columns]]
     rows += ([*names, *(row.get(p, "-") for p in columns)] for names, row in cells.items())
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     legend = [_LEGEND, _STAR] if earlier else [_LEGEND]
-    options.show(args, {"lines": lines, "earlier_suite": earlier}, "\n".join([*table, *legend]))
+    options.show(
+        args, {"lines": lines, "earlier_suite": earlier}, "\n".join([*options.table(rows), *legend])
+    )
     return 0

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from jaxlock.any_release import ReleaseCatalog
     from jaxlock.project.edit import Edited
     from jaxlock.record import Record
     from jaxlock.registry.sources import Sources
 
-LINE_HELP = "a JAX release such as 0.4.25, a series such as 0.4, or current"
+LINE_HELP = "any JAX release, such as 0.4.35, a series such as 0.4, or current"
 TARGET_HELP = "cpu, cuda (the same as cuda12), cuda11, cuda12, cuda13 or tpu"
 APPLY_HINT = "The next `jaxlock run`, `jaxlock install` or `pixi install` applies it."
 
@@ -124,9 +125,21 @@ def sources(args: Namespace, project: "Path | None" = None) -> "Sources":
     return configured(args.index_url, args.channel, args.proxy, args.cert, project, args.no_build)
 
 
+def catalog(args: Namespace) -> "ReleaseCatalog":
+    """Return the catalog of every release. Only a recipe makes it read the index settings."""
+    from jaxlock.any_release import ReleaseCatalog
+
+    return ReleaseCatalog(sources=lambda: sources(args))
+
+
 def identify(record: "Record") -> dict[str, object]:
     """Return the fields by which every JSON report names a lock."""
     return {"line": record.line, "target": record.target, "record": record.digest}
+
+
+def table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def show(args: Namespace, data: object, text: str) -> None:

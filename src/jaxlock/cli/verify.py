@@ -13,13 +13,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--files", action="store_true", help="also check the hash of every file")
     parser.add_argument("--line", metavar="L", help="the lock to compare with (default: its own)")
     parser.add_argument("--target", metavar="T", help=options.TARGET_HELP)
+    options.add_sources(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import environment, selection, verify
 
     env = environment.inspect(args.python)
-    record, root, at_urls, stale = selection.to_verify(env, args.line, args.target)
+    record, root, at_urls, stale = selection.to_verify(
+        env, args.line, args.target, options.catalog(args)
+    )
     differences = verify.verify(env, record, check_files=args.files)
     if root:
         differences = verify.in_project(differences, env, root, at_urls)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from jaxlock import compatibility, requirement
 from jaxlock._util import files, schema, sealed
 from jaxlock._util.console import say, short
@@ -13,7 +15,7 @@ from jaxlock.colab.overlay import Overlay, Overlays
 from jaxlock.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Rules, Runtime
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.libraries import NUMERICAL
-from jaxlock.record import Record, name_in, normalise
+from jaxlock.record import Record, Wheel, name_in, normalise
 from jaxlock.registry.sources import Sources
 
 _UNTESTED = "It was solved here, and has not been tested in a replica of Colab."
@@ -105,13 +107,23 @@ def _for_this_jax(record: Record, colabs: dict[str, str]) -> Iterator[str]:
     table, wheels = compatibility.read(record.line), record.on(PLATFORM).wheels
     spans = table.libraries if table else {}
     for wheel in wheels:
-        if span := spans.get(wheel.name):
+        if not table and wheel.name in NUMERICAL and (limit := _limit(record.line, wheel)):
+            yield f"{wheel.name}<={limit}"
+        elif span := spans.get(wheel.name):
             ends = [f">={span.oldest}", *([f"<={span.newest}"] if span.after else [])]
             measured = wheel.name + ",".join([*ends, *(f"!={failed}" for failed in span.failed)])
             suits = requirement.parse(measured, "").allows(colabs.get(wheel.name, "0"))
             yield measured if suits or wheel.name in NUMERICAL else f"{wheel.name}=={wheel.version}"
         elif {"jax", "jaxlib", *spans.keys() - NUMERICAL.keys()} & {*map(name_in, wheel.requires)}:
             yield f"{wheel.name}=={wheel.version}"
+
+
+def _limit(release: str, wheel: Wheel) -> str | None:
+    """For a release with no table, return how far NumPy or SciPy works on the line before it."""
+    older = (line for line in Catalog().lines() if Version(line) < Version(release))
+    table = compatibility.read(next(older, release))
+    span = table.libraries.get(wheel.name) if table else None
+    return max(span.newest, wheel.version, key=Version) if span and span.after else None
 
 
 def _unrequested(record: Record) -> list[str]:

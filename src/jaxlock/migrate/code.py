@@ -83,7 +83,7 @@ class Code:
 
     @functools.cached_property
     def _lines(self) -> list[str]:
-        lines = Catalog().lines()
+        lines = Catalog().lines_with(self.to.line)
         return lines[lines.index(self.to.line) :]
 
     def _lines_with(self, symbol: Symbol) -> list[str]:

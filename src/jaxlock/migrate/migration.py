@@ -6,11 +6,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import platforms
+from jaxlock import api, platforms
 from jaxlock._util import transaction
 from jaxlock._util.console import assignments
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import Catalog, NoSuchLine, is_release
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.migrate import nearest, origin, pins, relock
 from jaxlock.migrate.check import Check
@@ -44,12 +45,21 @@ def migrate(scope: Scope, options: Options, sources: Sources) -> Report:
         return _Migration(scope, options, sources, is_project).run()
 
 
+def _indexed(name: str) -> str:
+    """Return the line or recipe. No draft will do: the rules go by the API index."""
+    try:
+        return Catalog().line(name)
+    except NoSuchLine as error:
+        notes = api.load().not_knowing(name) if is_release(name) else []
+        raise NoSuchLine(". ".join([str(error), *notes]), error.tip) from None
+
+
 class _Migration:
     def __init__(self, scope: Scope, options: Options, sources: Sources, relocks: bool) -> None:
         self.scope, self.root, self.options, self.sources = scope, scope.root, options, sources
-        self.catalog, self.relocks = Catalog(), relocks
-        self.report = Report(self.catalog.line(options.to))
-        self.named_origin = options.origin and self.catalog.line(options.origin)
+        self.catalog, self.relocks = ReleaseCatalog.using(sources), relocks
+        self.report = Report(_indexed(options.to))
+        self.named_origin = options.origin and _indexed(options.origin)
         self.project = None
         if folder.is_ours(self.root):
             self.project = folder.with_secrets(folder.read(self.root), self.root)

@@ -9,6 +9,7 @@ from jaxlock.catalog import Catalog
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.report import Changed
 from jaxlock.project import uv_settings
+from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
 from jaxlock.project.read.declared import locks
 from jaxlock.requirement import Requirement
@@ -23,10 +24,11 @@ def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[s
     on_jax = sorted(
         (x for x in every if x.name in ("jax", "jaxlib") and caps(x)), key=lambda x: x.package
     )
-    line = uv_settings.line_in(root)
-    if line not in (lines := Catalog().lines()):
-        line = line_of(on_jax[0], lines) if on_jax else None
-    if not line:
+    line, catalog = uv_settings.line_in(root), Catalog()
+    if line not in catalog.releases() and on_jax:
+        line = exact_pin.release_in(on_jax[0])
+        line = line if line in catalog.releases() else line_of(on_jax[0], catalog.lines())
+    if not line or line not in catalog.releases():
         return None
     exact = ((x.package, x.specifier[2:]) for x in every[::-1] if x.specifier.startswith("=="))
     return line, {**target.of_line(line).versions, **{n: v for n, v in exact if "*" not in v}}
@@ -37,7 +39,11 @@ def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
     jax, lacking = api.load(), 0
     for name in {name for _, result in code.results for name in result.names}:
         lacking |= jax.name(name).lacks if target.package_of(name) == "jax" else 0
-    lines = [line for line in Catalog().lines() if Version(line) <= Version(code.to.line)]
+    lines = [
+        line
+        for line in Catalog().lines_with(code.to.line)
+        if Version(line) <= Version(code.to.line)
+    ]
     floors = [each for each in requirements if each.name == "jax"]
     allowed = [line for line in lines if all(each.allows(line) for each in floors)] or lines
     return ([line for line in allowed if not jax.bit(line) & lacking] or allowed)[-1]

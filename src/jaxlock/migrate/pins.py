@@ -14,6 +14,7 @@ from jaxlock import compatibility
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
+from jaxlock.libraries import IN_LINES
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Pin
@@ -47,7 +48,7 @@ def read(code: Code, state: State | None) -> list[Requirement]:
     added = [*state.added, *(x for own in state.added_to.values() for x in own)] if state else []
     found += map(from_command_line, added)
     # A requirement that is only for an older Python stays as it is.
-    line = Catalog().record(code.to.line, "cpu")
+    line = Catalog().outline(code.to.line)
     settings = [*itertools.product(line.platforms, pythons.possible(line))]
     named = (each for each in dict.fromkeys(found) if each.name and not each.left_out)
     return [each for each in named if any(each.applies(*setting) for setting in settings)]
@@ -55,7 +56,7 @@ def read(code: Code, state: State | None) -> list[Requirement]:
 
 def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
     """Yield a note on each requirement that allows none of the line's versions of Python."""
-    possible = sorted(pythons.possible(Catalog().record(line, "cpu")), key=Version)
+    possible = sorted(pythons.possible(Catalog().outline(line)), key=Version)
     for each in (each for each in requirements if each.name == "python"):
         if not any(pythons.suits(each, python) for python in possible):
             listed = ", ".join(possible)
@@ -64,6 +65,12 @@ def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
 
 def _working(package: str, line: str) -> list[str]:
     """Return the releases that are known to work on a line, oldest first."""
+    if Catalog().recipe(line):  # it has no table, only the versions that were tested
+        own = "jaxlib" if _OF_JAX.fullmatch(package) and package != "jax" else package
+        known = (
+            Catalog().outline(line).first.versions if own in ("jax", "jaxlib", *IN_LINES) else {}
+        )
+        return [known[own]] if own in known else []
     if _OF_JAX.fullmatch(package):
         return [line]
     span = table.libraries.get(package) if (table := compatibility.read(line)) else None

@@ -62,7 +62,7 @@ def _choices(old: Project, line: str) -> dict[str, str]:
     choices.pop("cutoff", None)
     if "line" in choices:
         choices["line"] = line
-    if choices.get("python") not in pythons.possible(catalog.record(line, "cpu")):
+    if choices.get("python") not in pythons.possible(catalog.outline(line)):
         choices.pop("python", None)
     if full_target(choices.get("target", "cpu")) not in catalog.targets(line):
         del choices["target"]

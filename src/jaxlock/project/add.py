@@ -55,7 +55,7 @@ def to_project(
             project, notes = editing.relock(state, added.new)
         notes += [] if editing.had_secret else logins.notes(requirements, was_stored=False)
         edited = editing.finish(project, notes, saver, dry_run)
-    return replace(added, notes=edited.notes, saved=edited.saved)
+    return replace(added, notes=[*added.notes, *edited.notes], saved=edited.saved)
 
 
 def _keys(each: Requirement) -> list[str]:

@@ -11,7 +11,7 @@ from packaging.version import Version
 from jaxlock import platforms, trial
 from jaxlock._util.console import say, short
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.catalog import Catalog, full_target
+from jaxlock.catalog import Catalog, NotOnTheIndex, full_target
 from jaxlock.environment import Environment
 from jaxlock.project import check_failure
 from jaxlock.project.check_failure import Rejected
@@ -21,6 +21,7 @@ from jaxlock.project.solve import kept_versions, pythons, records, relaxation, u
 from jaxlock.project.solve.draft import Draft, first_draft
 from jaxlock.project.store.state import Choices, Project
 from jaxlock.record import Record
+from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
 
@@ -50,7 +51,7 @@ class Attempts:
     index: PackageIndex
     old: Project | None
     options: Options
-    catalog: Catalog = field(default_factory=Catalog)
+    catalog: Catalog
     tried: list[tuple[str, str]] = field(default_factory=list)
     """Each line with what became of it."""
     newest_python: str | None = None
@@ -61,15 +62,35 @@ class Attempts:
         say(f"Line {line}: {what}")
 
     def possible_pythons(self, line: str) -> list[str]:
-        base = self.catalog.record(line, "cpu")
+        base = self.catalog.outline(line)
         allowed = pythons.allowed(base, [*self.survey.requirements, *self.survey.floors()])
         return [x for x in allowed if Version(x) <= Version(self.newest_python or x)]
+
+    def base(self, line: str, target: str) -> Record:
+        """Return a line's record. A recipe that the index cannot supply rejects its release."""
+        try:
+            return self.catalog.record(line, target)
+        except NotOnTheIndex as error:
+            raise Rejected(str(error)) from None
+
+    def bases(self, line: str, targets: Sequence[str]) -> tuple[dict[str, Record], list[str]]:
+        """Return the records of these targets, and a note on each that the index cannot supply."""
+        found, notes = {}, []
+        for target in targets:
+            try:
+                found[target] = self.base(line, target)
+            except (Refused, Rejected) as error:
+                if target == "cpu":
+                    raise
+                notes.append(f"No lock for {target}: {error}.")
+        return found, notes
 
     def locked_on(self, line: str) -> Project | None:
         return self.old if self.old and self.old.state.terms.line == line else None
 
     def draft(self, line: str, keep_failing_pins: bool = False, python: str | None = None) -> Draft:
-        base = self.catalog.record(line, "cpu")
+        """Return it on the line's outline, so that it needs no network."""
+        base = self.catalog.outline(line)
         other = (python, "for its wheels") if python else self._other_python(line)
         requirements = self.survey.with_floors(base)
         return first_draft(base, requirements, self.choices, keep_failing_pins, other)
@@ -152,12 +173,12 @@ class Attempts:
         return min(solved, key=Draft.loss)
 
     def _solve(self, fit: Fit, draft: Draft) -> Draft:
-        old = self.locked_on(fit.line)
+        old, draft = self.locked_on(fit.line), replace(draft, base=self.base(fit.line, "cpu"))
         draft, kept, trusted = kept_versions.apply(draft, self.survey.locked, old, self.choices)
         later = {name: version for name, version in fit.later.items() if name not in trusted}
         preferred = fit.judged | kept
         asked = self.choices.target or self.survey.target(self.catalog, fit.line)[0]
-        cuda = self.catalog.record(fit.line, asked) if asked and asked.startswith("cuda") else None
+        cuda = self.catalog.outline(fit.line, asked) if asked and asked.startswith("cuda") else None
         return relaxation.Solver(draft, self.index, self.choices, later, preferred).run(cuda)
 
     def _once(self, fit: Fit, keep_failing_pins: bool) -> Draft:
@@ -178,7 +199,7 @@ class Attempts:
 
     def _record_for_here(self, draft: Draft, versions: dict[str, str]) -> Record:
         target = full_target(self.choices.target or "cpu")
-        bases = [self.catalog.record(draft.base.line, t) for t in dict.fromkeys(["cpu", target])]
+        bases = [self.base(draft.base.line, t) for t in dict.fromkeys(["cpu", target])]
         here = [replace(x, platforms={draft.platform: x.on(draft.platform)}) for x in bases]
         made, notes = records.everywhere(draft.terms, here, versions, self.index, {})
         if target not in made:

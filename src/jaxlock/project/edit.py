@@ -8,9 +8,9 @@ from pathlib import Path
 
 from jaxlock import platforms, trial
 from jaxlock._util import cache, schema
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import changes
 from jaxlock.project.changes import Change
@@ -62,9 +62,9 @@ class Edit:
 
     @functools.cached_property
     def line(self) -> Record | None:
-        """The line's own record for the CPU, if this jaxlock ships it."""
-        name, catalog = self.project.state.terms.line, Catalog()
-        return catalog.record(name, "cpu") if name in catalog.lines() else None
+        """The line's own versions for the CPU, if this jaxlock has them."""
+        name, catalog = self.project.state.terms.line, ReleaseCatalog()
+        return catalog.outline(name) if catalog.knows(name) else None
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[Search]:

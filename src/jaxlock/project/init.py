@@ -8,17 +8,19 @@ from pathlib import Path
 
 from jaxlock import api, platforms
 from jaxlock._util.console import say
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.api import release_sets
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.catalog import Catalog, full_target
+from jaxlock.catalog import NoSuchLine, full_target
 from jaxlock.credentials import without_logins
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.project.changes import Change
 from jaxlock.project.check_failure import Rejected
-from jaxlock.project.rank import gaps, migration
-from jaxlock.project.rank.fit import Fit, Reason
+from jaxlock.project.rank import exact_pin, gaps, migration
+from jaxlock.project.rank.exact_pin import ExactPin
+from jaxlock.project.rank.fit import SHOWN, Fit, Reason
 from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.solve import kept_versions, pythons, records, urls
@@ -89,7 +91,7 @@ def with_sets(root: Path, old: Project, sets: Collection[str], sources: Sources)
 
 def on_line(root: Path, line: str, sources: Sources) -> tuple[Outcome, Project]:
     """Return a repository's lock on this line, which is no override. Nothing is written."""
-    work = _Init(root, Options(), sources)
+    work = _Init(root, Options(), sources, also=line)
     work.only_line = line
     outcome = work.run()
     assert work.project
@@ -98,19 +100,26 @@ def on_line(root: Path, line: str, sources: Sources) -> tuple[Outcome, Project]:
 
 def solve_only(root: Path, options: Options, sources: Sources, line: str | None) -> Outcome:
     """Choose a line and solve every extra and group there. It stays on `line` if it can."""
-    work = _Init(root, options, sources, for_another_tool=True)
-    if line in work.catalog.lines() and not options.choices.line:
-        assert line
+    work = _Init(root, options, sources, for_another_tool=True, also=line)
+    if line and work.catalog.knows(line) and not options.choices.line:
         suits = work.ranking.fit(line).fits and not work.ranking.hard_conflicts(line)
         work.only_line = line if suits else None
+        # An earlier run gave its pin this neighbour, and no project is moved unasked.
+        work.takes_exact_pin = work.ranking.pinned_line != line
     return work.run()
 
 
 class _Init:
     def __init__(
-        self, root: Path, options: Options, sources: Sources, for_another_tool: bool = False
+        self,
+        root: Path,
+        options: Options,
+        sources: Sources,
+        for_another_tool: bool = False,
+        also: str | None = None,
     ) -> None:
-        self.root, self.options, self.catalog = root, options, Catalog()
+        """`also` is a release to rank with the lines, beside the project's own and the chosen."""
+        self.root, self.options, self.catalog = root, options, ReleaseCatalog.using(sources)
         self.index, self.locks = PackageIndex(sources), not (options.dry_run or for_another_tool)
         self.for_another_tool = for_another_tool
         self.offline = options.dry_run and options.no_deps
@@ -119,12 +128,28 @@ class _Init:
             root, options, self.old.state if self.old else None, for_another_tool
         )
         self.choices, self.only_line = self.asked.choices, self.asked.choices.line
-        self.ranking = Ranking(self.catalog, self.asked.survey, python=self.choices.python)
-        self.attempts = Attempts(
-            root, self.asked.survey, self.choices, self.index, self.old, options
+        named = (also, self.old.state.terms.line if self.old else None, self.only_line)
+        self.also = [*filter(None, map(self.known, named))]
+        self.ranking = Ranking(
+            self.catalog, self.asked.survey, python=self.choices.python, also=self.also
         )
+        self.attempts = Attempts(
+            root, self.asked.survey, self.choices, self.index, self.old, options, self.catalog
+        )
+        self.takes_exact_pin = True
+        self.exact: ExactPin | None = None
+        """The project's pin on a release between two lines, once that is a candidate."""
         self.project: Project | None = None
         """What to write, once it has run."""
+
+    def known(self, name: str | None) -> str | None:
+        """Return the release, unless there is none. One from another machine is drafted again."""
+        if not name or (self.offline and not self.catalog.knows(name)):
+            return None
+        try:
+            return self.catalog.line(name)
+        except NoSuchLine:
+            return None
 
     @property
     def survey(self) -> Survey:
@@ -134,6 +159,11 @@ class _Init:
         if unchanged := self.unchanged():
             return unchanged
         offline = self.offline and not self.options.check
+        staying = self.old and self.stays(self.old.state.terms.line)
+        if self.takes_exact_pin and not (self.only_line or staying):
+            pin = self.ranking.pin
+            self.exact = exact_pin.between_lines(pin, self.catalog, self.choices, not offline)
+            self.also += [self.exact.release] if self.exact and not self.exact.obstacle else []
         self.attempts.survey, self.ranking = self.completed(offline)
         candidates = self.candidates()
         best = next(candidates)
@@ -157,7 +187,7 @@ class _Init:
             pinned, fetched = urls.fetch_all(read.requirements, before, self.index.sources)
             read = replace(read, requirements=(*pinned,))
         index, fetched = (None, []) if self.options.no_deps else (self.index, fetched)
-        return read, Ranking(self.catalog, read, index, fetched, self.choices.python)
+        return read, Ranking(self.catalog, read, index, fetched, self.choices.python, self.also)
 
     def search(self, candidates: Iterator[Fit]) -> Outcome:
         """Try the lines in turn, skipping those that an earlier failure rules out."""
@@ -188,15 +218,15 @@ class _Init:
     def candidates(self) -> Iterator[Fit]:
         target, python = full_target(self.choices.target or "cpu"), self.choices.python
         if self.only_line:
-            yield self.ranking.fit(self.catalog.record(self.only_line, target).line)
+            yield self.ranking.fit(self.catalog.outline(self.only_line, target).line)
             return
         here = platforms.current()
         possible = [
             line
-            for line in self.catalog.lines()
+            for line in self.catalog.lines_with(*self.also)
             if target in self.catalog.targets(line)
-            and (not python or python in pythons.possible(self.catalog.record(line, "cpu")))
-            and (not self.options.check or here in self.catalog.record(line, "cpu").platforms)
+            and (not python or python in pythons.possible(self.catalog.outline(line)))
+            and (not self.options.check or here in self.catalog.outline(line).platforms)
         ]
         if not possible:
             asked = f"{target} with Python {python}" if python else target
@@ -249,6 +279,7 @@ class _Init:
             target, note = full_target(self.choices.target), None
         notes = [*self.damage, *self.survey.notes, *filter(None, [note]), *draft.notes]
         notes += kept_versions.departures(draft, self.survey.locked)
+        notes += self.release_notes(fit.line, target)
         stored_secret = bool(self.old and logins.held_by(self.old.state))
         if stored_secret and not (self.locks and (reasons or draft.resolution)):
             notes.append(logins.STILL_STORED)
@@ -275,6 +306,20 @@ class _Init:
         pointers = migration.pointer(self.catalog, fit, self.survey.code)
         return replace(outcome, migration=(*pointers,))
 
+    def release_notes(self, line: str, target: str | None) -> Iterator[str]:
+        """Yield how far a release between lines is proven, and why an exact pin was passed over."""
+        yield from self.catalog.caveats(line, target)
+        if line not in self.catalog.lines():
+            yield from api.load().not_knowing(line)
+        exact, pinned = self.exact, exact_pin.release_in(self.ranking.pin)
+        if exact and exact.release != line:
+            tried = (f"There {what}." for at, what in self.attempts.tried if at == exact.release)
+            against = () if exact.obstacle else self.ranking.against(exact.release, line)
+            why = exact.obstacle or " ".join([*tried] or [x.message for x in against[:SHOWN]])
+            yield exact.not_taken(why or f"Line {line} suits the code better.")
+        elif pinned and pinned != line and self.catalog.recipe(pinned) and not self.choices.line:
+            yield f"It stays on line {line}. `jaxlock init --line {pinned}` takes the pinned JAX."
+
     def finish(self, fit: Fit, draft: Draft) -> Outcome:
         """Lock every target with the draft's versions."""
         outcome = self.outcome(fit, draft)
@@ -282,17 +327,17 @@ class _Init:
             return outcome
         only = self.choices.target and ("cpu", outcome.target)
         targets = [t for t in self.catalog.targets(fit.line) if not only or t in only]
-        bases = {target: self.catalog.record(fit.line, target) for target in targets}
         say(f"Locking {', '.join(targets)}")
+        bases, unsupplied = self.attempts.bases(fit.line, targets)
         state, old = self.state(fit, draft, outcome.target), self.attempts.locked_on(fit.line)
         versions = draft.resolution.versions
         project, notes = records.of_project(state, bases.values(), versions, self.index, old)
-        made = project.records
+        made, notes = project.records, [*notes, *unsupplied]
         sets_fail = any(state.sets.values()) and "cpu" not in project.optional
         if "cpu" not in made or sets_fail or (only and outcome.target not in made):
             self.attempts.note(fit.line, " ".join(notes))
             raise Rejected(" ".join(notes))
-        lacks = [*gaps.of_lock(bases, made, notes), *outcome.lacks]
+        lacks = [*gaps.of_lock(targets, bases["cpu"], made, notes), *outcome.lacks]
         for target, moved in records.moved(bases, made).items():
             if nvidia := ", ".join(each for each in moved if each.startswith("nvidia")):
                 notes.append(f"To suit the project, {target} has {nvidia}. {_SMOKE_IT}")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxlock._util import cache, files
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project import init
 from jaxlock.project.init import Options, Outcome
@@ -102,7 +102,7 @@ def _fill(file: Pyproject, draft: Draft, target: str, index: PackageIndex) -> It
     assert draft.resolution
     table, terms, solved = file.table("tool", "uv"), draft.terms, draft.resolution.versions
     # NVIDIA's wheels are pinned only for a project that asks for them, or torch could not be added.
-    record = Catalog().record(terms.line, target)
+    record = ReleaseCatalog().outline(terms.line, target)
     in_line = [(x.name, x.version) for lock in record.platforms.values() for x in lock.wheels]
     versions = {
         name: solved.get(name, v) for name, v in in_line if name not in draft.resolution.addresses

@@ -5,6 +5,7 @@ import datetime
 import functools
 import hashlib
 import io
+import threading
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
@@ -78,6 +79,10 @@ class Release:
         return not cutoff or str(self.day) <= str(cutoff)
 
     @property
+    def is_yanked(self) -> bool:
+        return all(link.yanked for link in self.links)
+
+    @property
     def wheels(self) -> list[Link]:
         return [link for link in self.links if link.filename.endswith(".whl")]
 
@@ -121,6 +126,21 @@ def of(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release
             if every or not (link.yanked or version.is_prerelease):
                 found[version].append(link)
     return {str(v): Release(str(v), tuple(found[v])) for v in sorted(found)}
+
+
+class ReleaseCache:
+    """Every release of each package that is asked for, read from the index only once."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self._releases: dict[str, dict[str, Release]] = {}
+        self._fetching: dict[str, threading.Lock] = {}
+
+    def all_releases(self, name: str) -> dict[str, Release]:
+        with self._fetching.setdefault(name, threading.Lock()):
+            if name not in self._releases:
+                self._releases[name] = of(name, self.sources, every=True)
+        return self._releases[name]
 
 
 def _version_in(filename: str) -> Version:

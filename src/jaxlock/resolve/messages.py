@@ -39,6 +39,10 @@ class Conflict(JaxlockError):
         return re.split(r",? we can conclude", argument)[0][:200].rstrip(".")
 
 
+class UvFailed(JaxlockError):
+    """uv stopped for a reason that is not in the requirements, such as the network."""
+
+
 def unwrapped(output: str) -> str:
     """Return the output as one line, without colours and the lines that are drawn beside it."""
     plain = re.sub(r"\x1b\[[\d;]*m", "", output)
@@ -65,7 +69,7 @@ def resolution_error(output: str) -> JaxlockError:
         return _build_conflict(unbuilt[1], text)
     if "No solution found" in text:
         return _version_conflict(re.sub(r".*?(?=Because)", "", text, count=1))
-    return JaxlockError(f"uv: {text}", "Check the network and the index settings.")
+    return UvFailed(f"uv: {text}", "Check the network and the index settings.")
 
 
 def _build_conflict(release: str, text: str) -> Conflict:

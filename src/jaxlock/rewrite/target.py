@@ -152,4 +152,4 @@ def _lines() -> int:
 
 @functools.cache
 def of_line(line: str) -> Target:
-    return Target(line, Catalog().record(line, "cpu").first.versions)
+    return Target(line, Catalog().outline(line).first.versions)

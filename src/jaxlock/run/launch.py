@@ -43,11 +43,10 @@ def hold(prefix: str) -> bool:
     return os.path.isdir(prefix)
 
 
-def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
-    """Return only on Windows, which cannot replace a process, with the command's status."""
+def program_for(name: str, prefix: str, env: dict[str, str]) -> str:
+    """Return the path of a command's program, with a warning if it uses another Python."""
     from shutil import which
 
-    env, name = defaults | variables(prefix), command[0]
     program = which(name, path=env["PATH"]) or (name if os.path.dirname(name) else None)
     if not program:
         raise _cannot_start(name, FileNotFoundError())
@@ -57,6 +56,13 @@ def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
             "`jaxlock add` adds a package.",
             file=sys.stderr,
         )
+    return program
+
+
+def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
+    """Return only on Windows, which cannot replace a process, with the command's status."""
+    env, name = defaults | variables(prefix), command[0]
+    program = program_for(name, prefix, env)
     sys.stdout.flush()
     sys.stderr.flush()
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jaxlock import hardware, platforms, provision, selection
 from jaxlock._util import cache, files
-from jaxlock.catalog import Catalog
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
 from jaxlock.install import folder as environment_folder
 from jaxlock.install.origin import Origin
@@ -36,13 +36,16 @@ def prepare(request: Request, sources: Sources) -> Ready:
 
 
 def _of_line(request: Request, sources: Sources) -> Ready:
-    selected = selection.of_line(request.line, request.target, None, hardware.detect())
+    catalog = ReleaseCatalog.using(sources)
+    selected = selection.of_line(request.line, request.target, None, hardware.detect(), catalog)
     record = selected[0]
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
-    prefix, shipped = cache.cache_dir() / IN_CACHE / name, Catalog().folder
+    prefix, shipped = cache.cache_dir() / IN_CACHE / name, catalog.folder
     provision.put(prefix, selected, Origin(sources), quick=True)
-    locks = stamp.states([shipped, shipped / record.line / record.target / "record.json"])
-    return _ready(prefix, record, [], locks)
+    locks = [shipped / record.line / record.target / "record.json"]
+    if shelf := catalog.shelf_with(record.line):
+        locks = [catalog.shelf.folder, shelf.path_of(record.line)]
+    return _ready(prefix, record, [], stamp.states([shipped, *locks]))
 
 
 def _of_script(request: Request, sources: Sources) -> Ready:

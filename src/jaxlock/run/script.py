@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxlock import hardware, platforms
 from jaxlock._util import cache, files
 from jaxlock._util.console import printable
-from jaxlock.catalog import Catalog
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.errors import JaxlockError, redact
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import script
@@ -45,7 +45,7 @@ def lock(
     from jaxlock.project import init
 
     _header(path)  # raises if it cannot be read
-    line, machine = line and Catalog().line(line), hardware.detect()
+    line, machine = line and ReleaseCatalog.using(sources).line(line), hardware.detect()
     if target in (None, "auto"):
         target = None if machine.gpus or machine.tpus or machine.driver_error else "cpu"
     key = hashlib.sha256(os.fsencode(f"{path} {line} {target}")).hexdigest()[:12]

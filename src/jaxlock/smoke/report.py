@@ -15,6 +15,12 @@ _LOCAL = re.compile(
 )
 
 
+def portable_line(message: str) -> str:
+    """Return a message's first line, with no address and no folder of this machine."""
+    first = message.strip().partition("\n")[0]
+    return " ".join(_LOCAL.sub("", first).split())[:240]
+
+
 def describe_devices(found: dict[str, Any]) -> str:
     if found["platform"] == "cpu":
         return f"{found['count']} simulated on the CPU"
@@ -31,8 +37,7 @@ class Result:
     @property
     def error(self) -> str:
         """The message's first line, less what differs between machines and runs."""
-        first = self.message.strip().partition("\n")[0]
-        return " ".join(_LOCAL.sub("", first).split())[:240]
+        return portable_line(self.message)
 
 
 @dataclass(frozen=True)

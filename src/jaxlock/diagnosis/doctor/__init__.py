@@ -30,10 +30,7 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
     review, env = Review(libraries.find(stack), stack.jax), stack.env
     predictions = [*versions.of_jax(stack)]
     in_libraries: list[Finding] = []
-    unchecked = []
-    if not review.indexed:
-        newest = api.load().releases[-1].version
-        unchecked.append(f"jax {stack.jax} is not in the index, which ends at {newest}.")
+    unchecked = [] if review.indexed else api.load().not_knowing(stack.jax)
     if env and machine:
         checks: list[Step] = [("load", each.module) for each in predictions]
         steps = list(dict.fromkeys([*probe_runner.JAX, *checks, *review.steps()]))

@@ -1,6 +1,6 @@
 """The targets and platforms that a project's lock lacks, and what stands in their way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from jaxlock.catalog import Catalog
@@ -39,7 +39,7 @@ class Gap:
 
 def of_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
     """Yield what the newest line has and this one lacks, by the nearest line that has it."""
-    lines = catalog.lines()
+    lines = catalog.lines_with(line)
     lacking = [x for x in _offers(catalog, lines[0]) if x not in _offers(catalog, line)]
     if "cuda" in lacking:
         lacking = [each for each in lacking if each == "cuda" or not each.startswith("cuda")]
@@ -49,10 +49,12 @@ def of_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
             yield Gap(found, other, tuple(ranking.against(other, line)))
 
 
-def of_lock(bases: Mapping[str, Record], made: Mapping[str, Record], notes: list[str]) -> list[Gap]:
+def of_lock(
+    targets: Sequence[str], cpu: Record, made: Mapping[str, Record], notes: list[str]
+) -> list[Gap]:
     """Return what the line has, and the project's dependencies do not allow."""
-    missing = [target for target in bases if target not in made]
-    missing += (name for name in bases["cpu"].platforms if name not in made["cpu"].platforms)
+    missing = [target for target in targets if target not in made]
+    missing += (name for name in cpu.platforms if name not in made["cpu"].platforms)
     return [Gap(tuple(missing), None, tuple(map(Reason, notes)))] if missing else []
 
 

@@ -10,7 +10,7 @@ from jaxlock.project.read.code import Code
 
 def pointer(catalog: Catalog, fit: Fit, code: Code) -> Iterator[str]:
     """Yield a sentence on the newest line where there is a rule for all of the code that fails."""
-    lines, jax = catalog.lines(), api.load()
+    lines, jax = catalog.lines_with(fit.line), api.load()
     if not any(use.failing & jax.newest for use in code.main.uses):
         return
     from jaxlock.rewrite import target  # only code that is behind pays for the rules

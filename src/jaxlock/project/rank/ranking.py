@@ -33,8 +33,12 @@ class Ranking:
         index: PackageIndex | None = None,
         fetched: Sequence[Fetched] = (),
         python: str | None = None,
+        also: Sequence[str] = (),
     ) -> None:
-        """With no `index`, the dependencies' source is not read. `python` is the user's choice."""
+        """With no `index`, the dependencies' source is not read. `python` is the user's choice.
+
+        `also` has the releases between the lines that are to be ranked with them.
+        """
         self._catalog, self._index, self._code, self._python = catalog, index, survey.code, python
         uses, floors = survey.code.main.uses, survey.floors()
         self._own_faults = Fault.among(uses)
@@ -44,7 +48,7 @@ class Ranking:
             each for each in (*survey.requirements, *floors) if each.name and not each.left_out
         )
         self._requirements = [each for each in named if each.role != "optional"]
-        self._lines, self._fetched = catalog.lines(), fetched
+        self._lines, self._fetched = catalog.lines_with(*also), fetched
         #: The pin or cap on JAX that says most, and the line that it points to.
         self.pin, self.pinned_line = self._pin_on_jax(survey.requirements)
         self.fit = functools.cache(self._fit)
@@ -66,7 +70,7 @@ class Ranking:
         """Whether its marker holds here, with the Python that the project would get on a line."""
         if not each.marker:
             return True
-        base = self._catalog.record(line, "cpu")
+        base = self._catalog.outline(line)
         python = self._python or pythons.choose(base, self._requirements, None)[0]
         return each.applies(platform_for(base), python)
 
@@ -125,7 +129,7 @@ class Ranking:
         unmet = [each for each in self._unmet(line) if each.name in NUMERICAL]
         capped = [x for x in self._others if caps(x) and x.role == "required" and not x.marker]
         if capped and (index := self._index):
-            record = self._catalog.record(line, "cpu")
+            record = self._catalog.outline(line)
             too_old = in_parallel(lambda each: dependencies.is_too_old(each, record, index), capped)
             unmet += itertools.compress(capped, too_old)
         return unmet
@@ -135,7 +139,9 @@ class Ranking:
         for each in self._requirements:
             span = table.libraries.get(each.package) if table and not each.address else None
             working = span.installable if span else []
-            working = [line] if each.name in ("jax", "jaxlib") else working
+            if each.name in ("jax", "jaxlib"):
+                recipe = self._catalog.recipe(line)
+                working = [recipe.versions.get(each.package, line) if recipe else line]
             if working and not any(map(each.allows, working)) and self._applies(each, line):
                 yield each
 
@@ -227,7 +233,7 @@ class Ranking:
         faults, later, judged = [*self._own_faults], dict[str, str](), dict[str, str]()
         for each in self._using_jax:
             assert self._index
-            best = dependencies.best_release(each, self._catalog.record(line, "cpu"), self._index)
+            best = dependencies.best_release(each, self._catalog.outline(line), self._index)
             faults += best.faults
             if best.version:
                 (later if best.is_later else judged)[each.package] = best.version

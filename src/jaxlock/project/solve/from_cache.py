@@ -27,7 +27,7 @@ def resolve(
 
     def is_current(name: str) -> bool:
         version, releases = found.versions[name], index.all_releases(name)
-        if version not in releases or all(link.yanked for link in releases[version].links):
+        if version not in releases or releases[version].is_yanked:
             return False
         if name in resolver.preferred:
             return version == resolver.preferred[name]

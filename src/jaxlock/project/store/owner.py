@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock._util import files, sealed
-from jaxlock.catalog import Catalog
+from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY
 from jaxlock.errors import UsageError
 from jaxlock.project.store import FOLDER
@@ -51,10 +51,10 @@ def is_projects(prefix: Path, root: Path, locked: Record) -> bool:
         if noted == root.resolve() or (noted / FOLDER).is_dir():
             return noted == root.resolve()
     # The first release noted no owner, and a project may have been moved since.
-    there, catalog = Record.read(prefix / RECORD_COPY), Catalog()
+    there, catalog = Record.read(prefix / RECORD_COPY), ReleaseCatalog()
     if there.target not in catalog.targets(there.line):
         return False
-    line = catalog.record(there.line, there.target)
+    line = catalog.outline(there.line, there.target)
     own = {*there.request.pypi} - {*line.request.pypi}
     if prefix.resolve().is_relative_to(root.resolve()):
         return bool(own) or there.line == locked.line

@@ -80,7 +80,7 @@ def _state_from_records(root: Path) -> State | None:
     for target in TARGETS:
         with contextlib.suppress(UsageError):
             record = Record.read(root / FOLDER / f"record-{target}.json")
-            lines_own = map(name_in, Catalog().record(record.line, target).request.pypi)
+            lines_own = map(name_in, Catalog().outline(record.line, target).request.pypi)
             names = {*map(name_in, record.request.pypi)}.difference(lines_own)
             terms = Terms(record.line, record.request.python, record.request.cutoff)
             return State(terms, (), "", added=tuple(sorted(names)))

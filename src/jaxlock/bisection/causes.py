@@ -1,0 +1,106 @@
+"""Between a good stack and a bad one: was it the package searched, or one that moved with it?"""
+
+import functools
+import graphlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from jaxlock.bisection import search
+from jaxlock.bisection.search import Verdict
+from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
+from jaxlock.record import name_in, normalise
+from jaxlock.requirement import is_lines_own
+
+#: Makes a stack and judges it, under a title. The stack is None if it cannot be had.
+Trial = Callable[[str, Callable[[], Stack]], tuple[Stack | None, Verdict]]
+
+
+@dataclass(frozen=True)
+class Cause:
+    package: str | None
+    """None if the causes could not be separated."""
+    good: Stack
+    bad: Stack
+    """The nearest two that were run."""
+    evidence: str
+
+
+def moved(good: Stack, bad: Stack, subject: str) -> list[str]:
+    """Return the other packages that both have at different versions, each after what it needs."""
+    differing = {name for name, v in bad.versions.items() if good.versions.get(name, v) != v}
+    needs = {
+        wheel.name: sorted({normalise(name_in(each)) for each in wheel.requires} - {wheel.name})
+        for wheel in bad.record.first.wheels
+    }
+    try:
+        order = [*graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError:
+        order = []
+    ordered = dict.fromkeys(["python", *order, *sorted(differing)])
+    return [x for x in ordered if x in differing and x != subject and not is_lines_own(x)]
+
+
+@dataclass(frozen=True)
+class Separation:
+    stacks: Stacks
+    trial: Trial
+    subject: str
+    """The package whose releases were searched. `jax` stands for jaxlib and the plugins too."""
+
+    def cause(self, good: Stack, bad: Stack) -> Cause:
+        subject = self.subject
+        if not (others := moved(good, bad, subject)):
+            return Cause(subject, good, bad, "Nothing else moved with it.")
+        new, old = self.title(bad), self.title(good)
+        mix, verdict = self.trial(f"{new} with the packages of {old}", lambda: self.mix(bad, good))
+        if mix and verdict.outcome == "good":
+            return self.among_others(mix, bad)
+        if mix and verdict.outcome == "bad":
+            if not (forced := moved(good, mix, subject)):
+                return Cause(subject, good, mix, f"It is bad with only {subject} changed.")
+            # What the new release demands may be the cause as well as the release itself.
+            bad, others = mix, forced
+        listed = ", ".join(others)
+        mix, second = self.trial(f"{old} with the packages of {new}", lambda: self.mix(good, bad))
+        if mix and second.outcome == "bad":
+            return self.among_others(good, mix)
+        if mix and second.outcome == "good":
+            if not (rest := moved(mix, bad, subject)):
+                return Cause(subject, mix, bad, f"It is bad with only {subject} changed.")
+            listed = ", ".join(rest)
+        why = f"{subject} cannot be tried apart from {listed}, so the cause is one of them."
+        return Cause(None, good, bad, why)
+
+    def title(self, stack: Stack) -> str:
+        return f"{self.subject} {stack.versions[self.subject]}"
+
+    def mix(self, own: Stack, rest: Stack, more: Mapping[str, str] = {}) -> Stack:
+        """Return the subject as `own` has it, with the other packages of `rest`."""
+        pinned = {} if self.subject == "jax" else {self.subject: own.versions[self.subject]}
+        return self.stacks.mixed(own, rest, {**pinned, **more})
+
+    def among_others(self, good: Stack, bad: Stack) -> Cause:
+        """Move the other packages across one after another, and find the one that does it."""
+        names = moved(good, bad, self.subject)
+        stacks = {0: good, len(names): bad}
+
+        def judge(count: int) -> Verdict:
+            pinned = {name: bad.versions[name] for name in names[:count]}
+            title = f"{self.title(bad)} with {count} of the {len(names)} others moved"
+            stack, verdict = self.trial(title, functools.partial(self.step, good, bad, pinned))
+            stacks.update({count: stack} if stack else {})
+            return verdict
+
+        first, last = search.narrow(len(names) + 1, judge) if names else (0, 0)
+        good, bad, suspects = stacks[first] if names else good, stacks[last], names[first:last]
+        if len(suspects) == 1:
+            evidence = f"With {self.title(bad)} on both sides, {suspects[0]} decides."
+            return Cause(suspects[0], good, bad, evidence)
+        among = f"one of {', '.join(suspects)}" if suspects else "a package that only one side has"
+        return Cause(None, good, bad, f"It is not {self.subject} itself, but {among}.")
+
+    def step(self, good: Stack, bad: Stack, pinned: Mapping[str, str]) -> Stack:
+        stack = self.mix(bad, good, pinned)
+        if any(stack.versions.get(name) != version for name, version in pinned.items()):
+            raise Uninstallable("those versions cannot be had together")
+        return stack

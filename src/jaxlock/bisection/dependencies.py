@@ -1,0 +1,67 @@
+"""The user's own dependencies, as they go along from one release to the next."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxlock import selection
+from jaxlock.catalog import Catalog
+from jaxlock.project.read import survey, tree
+from jaxlock.project.read.declared import script
+from jaxlock.project.solve import urls
+from jaxlock.project.store import USUAL_LISTS, folder
+from jaxlock.project.store.state import Project
+from jaxlock.registry.sources import Sources
+from jaxlock.requirement import Requirement, from_command_line
+from jaxlock.run.request import script_with_header
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    own: tuple[Requirement, ...] = ()
+    """The project's. One that does not solve beside a release is loosened there."""
+    held: tuple[Requirement, ...] = ()
+    """Those of --with, which every step must meet."""
+    loosened: tuple[Requirement, ...] = ()
+    """The project's bounds on the libraries that move with JAX. They are not applied."""
+    project: Project | None = None
+    sets: tuple[str, ...] = ()
+
+
+def read(
+    root: Path, command: Sequence[str], more: Sequence[str], sets: Sequence[str], sources: Sources
+) -> Dependencies:
+    """Read a script's header, a locked project or a repository's files. Nothing is written."""
+    project = selection.open_project(root) if folder.is_ours(root) else None
+    header, found = script_with_header(command), list[Requirement]()
+    if header:
+        project, found = None, script.read(tree.source(Path(header)), Path(header).name) or []
+    elif project or any((root / name).is_file() for name in USUAL_LISTS):
+        state = project.state if project else None
+        lists = [root / name for name in state.lists] if state else []
+        read = survey.survey(
+            root, lists, state.added if state else (), state.added_to if state else {}
+        )
+        read.require_sets(sets)
+        sets = [*dict.fromkeys([*(state.sets if state else ()), *sets])]
+        read = read.choosing(sets, state.removed if state else ())
+        for module in state.supplied if state else ():
+            read = read.supplying(module)
+        found = [*read.requirements]
+    else:
+        selection.require_project_for(sets, None)
+    held = [from_command_line(text) for text in more]
+    taken = {each.name for each in held}
+    active = [
+        x for x in found if (x.goes_to_resolver or x.name == "python") and x.name not in taken
+    ]
+    # Otherwise the command would find a pytest outside the environment, and test that one.
+    if re.search(r"\bpy\.?test\b", " ".join(command)) and "pytest" not in taken:
+        active.append(from_command_line("pytest"))
+    moving = Catalog().outline("current").first.python_packages
+    loosened = [each for each in active if each.name in moving and each.specifier]
+    active = [replace(each, specifier="") if each in loosened else each for each in active]
+    pinned, _ = urls.fetch_all([*active, *held], project.state.wanted if project else (), sources)
+    own, held = pinned[: len(active)], pinned[len(active) :]
+    return Dependencies((*own,), (*held,), (*loosened,), project, (*sets,))

@@ -1,0 +1,82 @@
+"""What is known of a change that was found, and a report of it that is safe to paste upstream."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+
+from jaxlock import platforms
+from jaxlock.bisection.causes import moved
+from jaxlock.bisection.report import Report
+from jaxlock.bisection.runs import Command, Ran
+from jaxlock.bisection.stacks import Stack
+from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.finding import public
+from jaxlock.errors import UsageError
+from jaxlock.project.read import tree
+from jaxlock.rewrite import behaviours
+from jaxlock.smoke.report import portable_line
+
+_MOST_SCANNED = 300
+
+
+def of_failure(ran: Ran, jax: str) -> list[str]:
+    """Return what `explain` says, if it sees skew."""
+    errors = [x for x in explain(f"{ran.stdout}\n{ran.stderr}", jax) if x.severity == "error"]
+    return [public(" ".join([x.message, *x.ways_except("line")])) for x in errors[:3]]
+
+
+def known_changes(
+    package: str, good: Stack, bad: Stack, command: Command, of_speed: bool
+) -> list[str]:
+    """Return the listed changes of behaviour between the two that may concern this code."""
+    pair = good.versions, bad.versions
+    between = [
+        each
+        for each in behaviours.BEHAVIOURS
+        if each.package == package and (each.example is None) == of_speed
+        if each.lies_between(*pair) or each.lies_between(*pair[::-1])
+    ]
+    words = {*_words(command)} if between else set()
+    sentences = []
+    for each in between:
+        if not words or any(name.rpartition(".")[2] in words for name in each.concerns):
+            way = f"The option {each.option} gives the old behaviour." if each.option else ""
+            known = f"A known change in {package} {each.since}, which may be the cause"
+            sentences.append(f"{known}: {each.change}. {way or each.instead}".strip())
+    return sentences
+
+
+def _words(command: Command) -> Iterator[str]:
+    """Yield the identifiers in the user's code."""
+    given = command.words[command.words.index("-c") :] if "-c" in command.words else ()
+    yield from re.findall(r"\w+", " ".join(given))
+    for path in command.code_files()[:_MOST_SCANNED]:
+        with contextlib.suppress(OSError, UsageError):
+            yield from re.findall(r"\w+", tree.text(path))
+
+
+def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str) -> str:
+    """It has versions and one line of output, and none of the command's arguments."""
+    package = report.package
+    always = ["jax", "jaxlib", "numpy", "python"]
+    names = dict.fromkeys([package, *always, *moved(good, bad, package)])
+    rows = (f"| {x} | {good.versions.get(x, '-')} | {bad.versions.get(x, '-')} |" for x in names)
+    scripts = [word for word in command.words[1:] if re.fullmatch(r"[^-=][^=\s]*\.py", word)]
+    shown = " ".join(map(os.path.basename, [command.words[0], *scripts[:1]]))
+    change = public(portable_line(report.change))
+    fence = "`" * max([2, *map(len, re.findall("`+", shown + change))]) + "`"
+    untested = [each.version for each in report.steps[-1].between]
+    return "\n".join(
+        [
+            f"**{package} {report.last_good} is good, and {report.first_bad} is bad**",
+            "",
+            f"Found with `jaxlock bisect`, by {how}, on {platforms.current()}, "
+            f"target {bad.record.target}. {' '.join(report.cause)}",
+            *([f"Not judged: {', '.join(untested)}."] if untested else []),
+            "",
+            *(fence, public(f"$ {shown}"), change, fence),
+            "",
+            *("| | good | bad |", "|---|---|---|", *rows),
+        ]
+    )

@@ -1,0 +1,147 @@
+"""Runs the command on a stack, and keeps each result so that a killed search resumes."""
+
+import contextlib
+import hashlib
+import itertools
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock import isolation, trial
+from jaxlock._util import cache, files, process, sealed
+from jaxlock._util.console import say
+from jaxlock.bisection.stacks import IN_CACHE, Stack, cannot_be_had
+from jaxlock.environment import Environment
+from jaxlock.errors import UsageError
+from jaxlock.project.read import tree
+from jaxlock.registry.sources import Sources
+from jaxlock.run import launch
+
+#: Stands in the output for the folder of the environment, which differs at each step.
+ENVIRONMENT = "/environment"
+#: Of each stream, only so many characters at the end are kept.
+MOST_KEPT = 2**22
+_CODE = (".py", ".ipynb", ".sh")
+_MOST_FILES = 20_000
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    stdout: str
+    stderr: str
+    microseconds: int
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class _Kept:
+    runs: tuple[Ran, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    root: Path
+    """Its packages are importable."""
+    timeout: float
+    defaults: Mapping[str, str]
+    """Variables that the project sets."""
+
+    def code_files(self) -> list[Path]:
+        """Return the files of code that the command names, and then those of the repository."""
+        named = [Path(word) for word in self.words if word.endswith(_CODE) and os.path.isfile(word)]
+        walked = itertools.islice(tree.walk(self.root), _MOST_FILES)
+        return [*named, *(path for path in walked if path.suffix in _CODE)]
+
+
+class Journal:
+    """The results of one search. Another command, or an edit to the code, gives another journal."""
+
+    def __init__(self, command: Command, question: object) -> None:
+        code = [(str(path), files.sha256(path)) for path in command.code_files() if _is_small(path)]
+        settings = sorted(
+            x for x in os.environ.items() if x[0].startswith(("JAX_", "XLA_", "FLAX_"))
+        )
+        key = repr([os.getcwd(), command, question, code, settings]).encode(errors="replace")
+        self.folder = cache.cache_dir() / IN_CACHE / f"runs-{hashlib.sha256(key).hexdigest()[:16]}"
+
+    @contextlib.contextmanager
+    def opened(self, restart: bool) -> Iterator[None]:
+        """Keep it for the next run, unless the body ends by itself or calls `discard`."""
+        with cache.folder_lock(self.folder):
+            if restart:
+                self.discard()
+            if count := len([*self.folder.glob("*.json")]):
+                say(f"Resuming, with {count} of its steps done. --restart does them again.")
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)  # the output may be private
+            yield
+            self.discard()
+
+    def discard(self) -> None:
+        files.remove(self.folder)
+
+    def remembered(self, key: str, run: Callable[[], Sequence[Ran]]) -> tuple[Ran, ...]:
+        path = self.folder / f"{key}.json"
+        with contextlib.suppress(UsageError):
+            return sealed.read(_Kept, path).runs
+        kept = _Kept(tuple(run()))
+        files.write_text(path, sealed.dumps(kept))
+        return kept.runs
+
+
+def _is_small(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.stat().st_size < 2**24
+
+
+@dataclass(frozen=True)
+class Runner:
+    command: Command
+    sources: Sources
+
+    @contextlib.contextmanager
+    def installed(self, stack: Stack) -> Iterator[Environment]:
+        """Yield a temporary environment. Raises Uninstallable if the stack is at fault."""
+        with contextlib.ExitStack() as held:
+            with cannot_be_had():
+                env = held.enter_context(
+                    trial.installed(stack.record, stack.addresses, self.sources)
+                )
+            yield env
+
+    def once(self, stack: Stack) -> Ran:
+        with self.installed(stack) as env:
+            return self.run(env)
+
+    def run(self, env: Environment, keep_bytecode: bool = False) -> Ran:
+        """With `keep_bytecode`, a second run compiles nothing. None lands in the repository."""
+        command, root, prefix = self.command, self.command.root, str(env.prefix)
+        variables = {**command.defaults, **launch.variables(prefix), "PYTHONDONTWRITEBYTECODE": "1"}
+        folders = [str(each) for each in (root, root / "src") if each.is_dir()]
+        outer = variables.get("PYTHONPATH")
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [outer, *folders]))
+        variables.setdefault("PYTHONHASHSEED", "0")  # or a set would print in any order
+        if keep_bytecode:
+            del variables["PYTHONDONTWRITEBYTECODE"]
+            variables["PYTHONPYCACHEPREFIX"] = str(env.prefix / "bytecode")
+        if env.target() == "cpu":
+            variables |= isolation.NO_HARDWARE
+        words = [launch.program_for(command.words[0], prefix, variables), *command.words[1:]]
+        with tempfile.TemporaryFile() as errors:
+            start = time.perf_counter()
+            ran = process.run(
+                words,
+                env=variables,
+                check=False,
+                timeout=command.timeout,
+                group=True,
+                stderr=errors,
+            )
+            microseconds = round((time.perf_counter() - start) * 1e6)
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - MOST_KEPT))
+            stderr = errors.read().decode(errors="replace")
+        out, err = (text.replace(prefix, ENVIRONMENT)[-MOST_KEPT:] for text in (ran.output, stderr))
+        return Ran(ran.status, out, err, microseconds, ran.timed_out)

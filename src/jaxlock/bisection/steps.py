@@ -1,0 +1,220 @@
+"""One search, from confirming its ends to naming the package at fault."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from jaxlock import platforms
+from jaxlock._util.console import printable, say
+from jaxlock.any_release import ReleaseCatalog
+from jaxlock.bisection import dependencies, ends, judges, reading, search
+from jaxlock.bisection.causes import Separation
+from jaxlock.bisection.report import Between, Mix, Report, Step, Tried
+from jaxlock.bisection.runs import Command, Journal, Runner
+from jaxlock.bisection.search import Verdict
+from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
+from jaxlock.errors import JaxlockError
+from jaxlock.registry.releases import System
+from jaxlock.registry.sources import Sources
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Options:
+    good: str
+    bad: str
+    package: str = "jax"
+    line: str | None = None
+    """The JAX that stays fixed while another package is searched."""
+    target: str = "cpu"
+    tolerance: float | None = None
+    """If it is given, the output decides."""
+    slower: float | None = None
+    more: Sequence[str] = ()
+    """Requirements that every step must meet."""
+    sets: Sequence[str] = ()
+    timeout: float = 1800
+    restart: bool = False
+
+
+def bisect(words: Sequence[str], root: Path, options: Options, sources: Sources) -> Report:
+    wanted = dependencies.read(root, words, options.more, options.sets, sources)
+    variables = wanted.project.state.variables if wanted.project else {}
+    command = Command(words, root, options.timeout, variables)
+    journal = Journal(command, replace(options, restart=False))
+    runner = Runner(command, sources)
+    judge: judges.Judge = judges.ByStatus(runner, journal)
+    if options.tolerance is not None:
+        judge = judges.ByOutput(runner, journal, options.tolerance)
+    elif options.slower:
+        judge = judges.ByTime(runner, journal, options.slower)
+    with journal.opened(options.restart), contextlib.closing(judge):
+        try:
+            return _Search(options, wanted, judge, ReleaseCatalog.using(sources)).run()
+        except judges.EndsNotConfirmed:
+            journal.discard()  # the user will change something, perhaps a file that is not code
+            raise
+
+
+class _Search:
+    def __init__(
+        self,
+        options: Options,
+        wanted: dependencies.Dependencies,
+        judge: judges.Judge,
+        catalog: ReleaseCatalog,
+    ) -> None:
+        self.options, self.wanted, self.judge, self.catalog = options, wanted, judge, catalog
+        self.stacks, self.report = Stacks(catalog, options.target, wanted), Report()
+
+    def run(self) -> Report:
+        package = self.options.package
+        good, bad = self.search_jax() if package == "jax" else self.search_library(package)
+        good, bad = self.separate(good, bad)
+        report, last, command = self.report, self.report.steps[-1], self.judge.runner.command
+        report.package, report.last_good, report.first_bad = (
+            last.package,
+            last.last_good,
+            last.first_bad,
+        )
+        report.change = self.judge.verdict(bad).reason
+        if isinstance(self.judge, judges.ByStatus):
+            report.explanation = reading.of_failure(self.judge.ran(bad), bad.jax)
+        report.explanation = report.explanation or reading.known_changes(
+            last.package, good, bad, command, of_speed=bool(self.options.slower)
+        )
+        if self.options.target != "cpu" and any(self.catalog.recipe(x.jax) for x in (good, bad)):
+            report.notes.append(
+                f"Only the CPU of a recipe is proven, and not {self.options.target}."
+            )
+        for jax in dict.fromkeys(x.jax for x in (good, bad) if self.catalog.is_draft(x.jax)):
+            report.notes += self.catalog.caveats(jax)
+        report.upstream = reading.upstream(report, good, bad, command, self.judge.HOW)
+        return report
+
+    def search_jax(self) -> tuple[Stack, Stack]:
+        options = self.options
+        versions = ends.of_jax(options.good, options.bad, self.catalog, self.stacks.index)
+        if loosened := ", ".join(each.text for each in self.wanted.loosened):
+            self.report.notes.append(
+                f"Each release has its own versions in place of {loosened}. --with holds one fixed."
+            )
+        good, bad = self.confirmed("jax", versions, self.stacks.at_an_end)
+        return self.narrow("jax", versions, good, bad, self.stacks.of_release)
+
+    def search_library(self, package: str) -> tuple[Stack, Stack]:
+        options, project = self.options, self.wanted.project
+        jax = self.catalog.line(
+            options.line or (project.state.terms.line if project else "current")
+        )
+        base = _required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
+        versions = ends.of_library(
+            package, options.good, options.bad, _system(base), self.stacks.index
+        )
+        say(f"jax {jax} stays fixed")
+        make = functools.partial(self.with_release, base, package)
+        return self.narrow(package, versions, *self.confirmed(package, versions, make), make)
+
+    def with_release(self, base: Stack, package: str, version: str) -> Stack:
+        return self.stacks.mixed(base, base, {package: version})
+
+    def confirmed(
+        self, package: str, versions: Sequence[str], make: Callable[[str], Stack]
+    ) -> tuple[Stack, Stack]:
+        titles = [f"{package} {version}" for version in (versions[0], versions[-1])]
+        good = _required(titles[0], lambda: make(versions[0]))
+        bad = _required(titles[1], lambda: make(versions[-1]))
+        say(f"Confirming the two ends, of {len(versions)} releases")
+        _required(titles[0], lambda: self.judge.confirm_good(good, titles[0]))
+        _show(titles[0], Verdict("good"), good)
+        _show(titles[1], _required(titles[1], lambda: self.judge.confirm_bad(bad, titles[1])), bad)
+        return good, bad
+
+    def narrow(
+        self,
+        package: str,
+        versions: Sequence[str],
+        good: Stack,
+        bad: Stack,
+        make: Callable[[str], Stack],
+    ) -> tuple[Stack, Stack]:
+        """Search a package's releases, from one known to be good to one known to be bad."""
+        last = len(versions) - 1
+        stacks, verdicts = {0: good, last: bad}, {0: Verdict("good"), last: self.judge.verdict(bad)}
+
+        def judge(position: int) -> Verdict:
+            version = versions[position]
+            stack, verdicts[position] = self.trial(f"{package} {version}", lambda: make(version))
+            stacks.update({position: stack} if stack else {})
+            return verdicts[position]
+
+        low, high = search.narrow(len(versions), judge)
+        tried = (Tried(versions[x], v.outcome, package, v.reason) for x, v in verdicts.items())
+        self.report.tried += tried
+        untried = Verdict("skip", "It lies between two releases that fail in another way.")
+        between = [
+            Between(versions[x], verdicts.get(x, untried).reason) for x in range(low + 1, high)
+        ]
+        if package == "jax":
+            gone = ends.unavailable_between(versions[low], versions[high], self.catalog)
+            between += (Between(version, reason) for version, reason in gone.items())
+        self.report.steps.append(Step(package, versions[low], versions[high], (*between,)))
+        return stacks[low], stacks[high]
+
+    def separate(self, good: Stack, bad: Stack) -> tuple[Stack, Stack]:
+        """Follow the change from package to package, until it is one's own."""
+        report = self.report
+        while True:
+            subject = report.steps[-1].package
+            say(f"Separating {subject} from what moved with it")
+            cause = Separation(self.stacks, self.mix_trial, subject).cause(good, bad)
+            report.cause.append(cause.evidence)
+            package, good, bad = cause.package, cause.good, cause.bad
+            if not package or package in (step.package for step in report.steps):
+                report.separated = package == subject
+                return good, bad
+            first, last = good.versions[package], bad.versions[package]
+            if package == "python":
+                report.steps.append(Step(package, first, last))
+                report.separated = True
+                return good, bad
+            versions = ends.of_library(package, first, last, _system(good), self.stacks.index)
+            make = functools.partial(self.with_release, good, package)
+            good, bad = self.narrow(package, versions, good, bad, make)
+
+    def trial(self, title: str, make: Callable[[], Stack]) -> tuple[Stack | None, Verdict]:
+        try:
+            stack = make()
+            verdict = self.judge.verdict(stack)
+        except Uninstallable as error:
+            _show(title, verdict := Verdict("skip", f"It cannot be installed: {error}.", ran=False))
+            return None, verdict
+        _show(title, verdict, stack)
+        return stack, verdict
+
+    def mix_trial(self, title: str, make: Callable[[], Stack]) -> tuple[Stack | None, Verdict]:
+        stack, verdict = self.trial(title, make)
+        self.report.mixes.append(Mix(title, verdict.outcome, verdict.reason))
+        return stack, verdict
+
+
+def _required(title: str, step: Callable[[], T]) -> T:
+    try:
+        return step()
+    except Uninstallable as error:
+        tip = error.tip or "Take a nearby release for that end."
+        raise JaxlockError(f"{title} cannot be installed: {error}", tip) from None
+
+
+def _system(stack: Stack) -> System:
+    return System.of(stack.record, platforms.current(), stack.versions["python"])
+
+
+def _show(title: str, verdict: Verdict, stack: Stack | None = None) -> None:
+    say(printable(f"  {title}: {verdict.outcome}. {verdict.reason}".rstrip()))
+    for note in stack.notes if stack else ():
+        say(printable(f"    {note}"))

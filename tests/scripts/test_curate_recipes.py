@@ -1,0 +1,93 @@
+"""Recipes on the small checkout: how they are found, written and checked."""
+
+import datetime
+
+import pytest
+from support import packages
+
+from jaxlock._util import files
+from jaxlock.any_release import ReleaseCatalog
+from jaxlock.api import Release, layout
+from jaxlock.errors import JaxlockError
+from jaxlock.registry import sources
+from scripts import check, prove, weekly
+from scripts.curate import recipes
+from scripts.pipeline.repository import Repository
+
+pytestmark = pytest.mark.usefixtures("locked", "public_mirror")
+
+
+def release(mirror, version, day, names=("jax", "jaxlib", "jax-cuda12-plugin")):
+    for name in names:
+        mirror.add(built := packages.wheel(name, version, ["jaxlib"] if name == "jax" else []))
+        mirror.days[built.package.filename] = day
+
+
+def curate_missing(root):
+    return recipes.curate_each(Repository(root), recipes.missing(Repository(root)))
+
+
+def test_each_release_gets_a_recipe_or_a_reason(locked, mirror):
+    release(mirror, "1.1.0", "2020-03-01")
+    release(mirror, "1.1.1", "2020-04-01", ["jax", "jaxlib"])
+    release(mirror, "1.1.2", "2020-05-01")
+    release(mirror, "1.1.3", "2020-05-02")
+    release(mirror, "1.2.0rc1", "2020-06-01")
+    mirror.yanked.add("jax-1.1.2-py3-none-any.whl")
+    mirror.add(flax := packages.wheel("flax", "0.9"))
+    mirror.days["flax-1.0-py3-none-any.whl"] = "2020-04-01"
+    mirror.days["jax-1.2.3-py3-none-any.whl"] = "2020-07-01"
+    index = layout.dumps([Release("1.1.3", "2020-05-02", imported=False)], {"jax": {".": 1}})
+    files.write_text(locked / "measured/api/jax.txt", index)
+    assert curate_missing(locked).finish() == 0
+    catalog = ReleaseCatalog(locked / "lockfiles", sources.public)
+    assert catalog.releases() == ["1.2.3", "1.1.1", "1.1.0"]
+    assert catalog.shelf.unavailable()["1.1.2"] == "It was yanked."
+    assert "a jaxlib that it imports with" in catalog.shelf.unavailable()["1.1.3"]
+    recipe = catalog.recipe("1.1.0")
+    assert (recipe.request.cutoff, recipe.versions["flax"]) == ("2020-03-31", "0.9")
+    assert flax.package.sha256 in {x.sha256 for x in catalog.record("1.1.0", "cuda").first.wheels}
+    assert "no jax-cuda12-plugin" in catalog.recipe("1.1.1").absent["cuda12"]
+    assert recipes.missing(Repository(locked)) == []
+    assert check.problems(Repository(locked)) == []
+
+
+def test_recipe_that_fails_is_not_written(locked, mirror, monkeypatch):
+    def measure(*_):
+        raise JaxlockError("FAILED test_rnn")
+
+    release(mirror, "1.1.0", "2019-03-01")
+    monkeypatch.setattr(prove, "measure", measure)
+    assert curate_missing(locked).finish() == 1
+    assert Repository(locked).catalog.releases() == ["1.2.3"]
+
+
+def test_check_finds_damage_to_the_recipes(locked, mirror, monkeypatch):
+    release(mirror, "1.1.0", "2020-03-01")
+    curate_missing(locked)
+    folder = locked / "lockfiles" / "recipes"
+
+    def problems():
+        return "\n".join(check.problems(Repository(locked)))
+
+    (folder / "notes.txt").write_text("")
+    assert "lockfiles/recipes/notes.txt is not a generated file" in problems()
+    index = layout.dumps([Release("1.0.0", "2019-01-01", True)], {"jax": {".": 1}})
+    files.write_text(locked / "measured/api/jax.txt", index)
+    assert "jax 1.0.0 has no line, recipe or reason" in problems()
+    monkeypatch.setattr(check, "_MOST_RECIPE_BYTES", 1000)
+    assert "over the limit" in problems()
+    (folder / "1.1.0.json").write_text((folder / "1.1.0.json").read_text().replace("1.0", "1.1"))
+    assert "was edited" in problems()
+
+
+def test_weekly_adds_a_recipe_for_a_release_that_gets_no_line(locked, mirror):
+    today = datetime.date.today()
+    release(mirror, "1.3.0", str(today - datetime.timedelta(days=3)))
+    release(mirror, "1.3.1", str(today))
+    report, passed = weekly.weekly(locked)
+    assert passed, report
+    catalog = Repository(locked).catalog
+    assert (catalog.lines(), catalog.shelf.releases()) == (["1.3.1", "1.2.3"], ["1.3.0"])
+    assert "## Releases between the lines\n\n```\njax 1.3.0: recipe\n" in report
+    assert check.problems(Repository(locked)) == []
