@@ -31,7 +31,11 @@ _OLDEST_TESTED = 9
 
 
 class NoJaxlib(UsageError):
-    pass
+    def __init__(self, jax: str, for_old_python: bool) -> None:
+        floor = f" with Python 3.{_OLDEST_TESTED} or later" if for_old_python else ""
+        message = f"neither PyPI nor conda-forge has a jaxlib for jax {jax}{floor}"
+        super().__init__(message, "Take a nearby release.")
+        self.for_old_python = for_old_python
 
 
 def era_end(version: str, jax: dict[str, Release]) -> datetime.date | None:
@@ -146,11 +150,7 @@ def _conda_jaxlib(jax: str, oldest: str) -> tuple[str, set[int]]:
         and release_of(oldest) <= release_of(str(package.version)) <= release_of(jax)
     ]
     if not (usable := [(version, minor) for version, minor in builds if minor >= _OLDEST_TESTED]):
-        floor = f" with Python 3.{_OLDEST_TESTED} or later" if builds else ""
-        raise NoJaxlib(
-            f"neither PyPI nor conda-forge has a jaxlib for jax {jax}{floor}",
-            "Take a nearby release.",
-        )
+        raise NoJaxlib(jax, for_old_python=bool(builds))
     # From 0.3.0 the two share their numbers. Before it, a later jaxlib may be of a later JAX.
     nearest = max if release_of(jax) >= release_of("0.3") else min
     chosen = nearest((version for version, _ in usable), key=numbers)

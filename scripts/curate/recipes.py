@@ -22,6 +22,9 @@ from scripts.pipeline.envs import Envs, Line, TargetName
 from scripts.pipeline.refusals import Tally
 from scripts.pipeline.repository import Repository
 
+_NO_JAXLIB = "Neither PyPI nor conda-forge has a jaxlib of its time."
+_ONLY_OLD_PYTHON = "Its jaxlib can be had only for a Python that is too old for the smoke tests."
+
 
 def missing(repository: Repository) -> list[str]:
     """Return the final releases that nothing is known of, oldest first.
@@ -74,14 +77,14 @@ class Curator:
             raise UsageError(f"jax {jax} is a line", "Leave --recipe out.")
         if jax in every and every[jax].is_yanked:
             return "It was yanked."
-        # The API index tried every jaxlib that there is, and most such releases no longer build.
+        # The API index has looked already, and many of these releases no longer even build.
         indexed = self.repository.indexed_releases().get(jax)
         if indexed and not indexed.imported:
-            return "Neither PyPI nor conda-forge has a jaxlib that it imports with."
+            return _NO_JAXLIB
         try:
             first = draft.draft(envs, jax, None)
         except draft.NoJaxlib as error:
-            return f"{str(error)[0].upper()}{str(error)[1:]}."
+            return _ONLY_OLD_PYTHON if error.for_old_python else _NO_JAXLIB
         # The accelerators are pinned afterwards, with no test.
         only_cpu = replace(first, targets=("cpu",), instead={})
         try:

@@ -99,6 +99,18 @@ def test_target_that_was_left_to_the_cutoff(any_jaxlock, mirror):
     assert "Test tpu with `jaxlock smoke`." in done
 
 
+def test_refusal_is_told_as_one_beside_other_indexes(any_jaxlock, mirror, tmp_path):
+    mirror.errors["libtpu"] = 403
+    for name in ("extra", "links"):
+        (tmp_path / name).mkdir()
+    more = {
+        "PIP_EXTRA_INDEX_URL": (tmp_path / "extra").as_uri(),
+        "PIP_FIND_LINKS": str(tmp_path / "links"),
+    }
+    command = ("export", "--format=constraints", "--line=1.1.3", "--target=tpu")
+    assert "the index refuses libtpu" in any_jaxlock(*command, env=more, status=1)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -147,6 +147,7 @@ def test_noise_that_is_too_large(bisect, tmp_path):
         ("sys.exit(125 * (jax.number > 0))", [], "exits with 125, which means skip, on the bad"),
         ("print(1)", ["--output"], "prints the same on the bad end"),
         ("", ["--output"], "prints nothing"),
+        ("print('x' * 2**22)", ["--output"], "prints over 4 MB"),
         ("import random; print(random.random())", ["--output"], "two runs on the good end"),
         ("print(1); jax.old", ["--output"], "Leave --output out"),
         ("jax.old", ["--slower=2"], "Leave --slower out"),
@@ -203,6 +204,32 @@ def test_dependencies_go_along_and_the_project_is_unchanged(bisect, any_jaxlock,
     assert found(done) == ("flax", "1.6", "1.7")
     assert "in place of flax==1.1" in done.json["notes"][0]
     assert (swap.contents(Path.cwd()), sorted(Path.cwd().rglob("*"))) == before
+
+
+def test_dependency_that_cannot_be_had(bisect, any_jaxlock):
+    files.write_text(Path("requirements.txt"), "jax\nno-such-thing\n")
+    assert "no-such-thing cannot be had beside it" in bisect("jax.old", status=1)
+    any_jaxlock("init")
+    assert found(bisect("jax.old", "--good", "1.1.7", "--bad", "1.1.8"))[2] == "1.1.8"
+
+
+def test_header_of_a_script(any_jaxlock, mirror):
+    mirror.add(packages.wheel("tool", "1.0"))
+    header = '# /// script\n# dependencies = ["jax==1.0.0", "tool"]\n# ///\n'
+    files.write_text(Path("t.py"), f"{header}import tool, jax\njax.old\n")
+    done = any_jaxlock("bisect", "--good=1.1.7", "--bad=1.1.8", "--json", "t.py")
+    assert found(done) == ("jax", "1.1.7", "1.1.8")
+
+
+def test_cache_behind_a_link(bisect, tmp_path, monkeypatch):
+    """Python may name its files by their real path, and those are still not the user's code."""
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    monkeypatch.setenv("JAXLOCK_CACHE_DIR", str(tmp_path / "link"))
+    code = (
+        "import os; exec(compile('assert jax.number < 1', os.path.realpath(jax.__file__), 'exec'))"
+    )
+    assert found(bisect(code, "--good", "1.1.0", "--bad", "1.1.3"))[2] == "1.1.1"
 
 
 def test_with_holds_a_library(bisect):

@@ -114,12 +114,14 @@ def test_project_from_before_the_recipes_stays(any_jaxlock, product_with_recipes
 
 def test_pin_newer_than_jaxlock_is_drafted_and_the_index_does_not_know_it(any_jaxlock, mirror):
     mirror.add(*many_releases.jax("1.3.0", 30), packages.wheel("tool", "1.0"))
-    write("jax==1.3.0")
+    write("jax==1.3.0", "import jax\nif not jax.number:\n    print(jax.new)\n")
     report = any_jaxlock("init", "--json").json
     notes = " ".join(report["notes"])
     assert report["line"] == "1.3.0"
     assert "is not curated" in notes
     assert "The API index does not know jax 1.3.0" in notes
+    assert [(x["missing"], x["line"]) for x in report["lacks"]] == [(["cuda"], "1.2.0")]
+    assert {reason["effect"] for reason in report["reasons"]} == {"note"}
     # A colleague has the project, and not the draft.
     any_jaxlock("cache", "clean")
     assert any_jaxlock("run", "train.py").out == "1.3.0\n"

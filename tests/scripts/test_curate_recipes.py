@@ -43,7 +43,7 @@ def test_each_release_gets_a_recipe_or_a_reason(locked, mirror):
     catalog = ReleaseCatalog(locked / "lockfiles", sources.public)
     assert catalog.releases() == ["1.2.3", "1.1.1", "1.1.0"]
     assert catalog.shelf.unavailable()["1.1.2"] == "It was yanked."
-    assert "a jaxlib that it imports with" in catalog.shelf.unavailable()["1.1.3"]
+    assert "a jaxlib of its time" in catalog.shelf.unavailable()["1.1.3"]
     recipe = catalog.recipe("1.1.0")
     assert (recipe.request.cutoff, recipe.versions["flax"]) == ("2020-03-31", "0.9")
     assert flax.package.sha256 in {x.sha256 for x in catalog.record("1.1.0", "cuda").first.wheels}

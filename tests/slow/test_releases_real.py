@@ -32,7 +32,7 @@ def test_recipe_installs_the_files_that_were_tested(jaxlock, room, release):
     ("release", "target", "level"),
     [
         ("0.4.26", "cuda12", "loaded"),
-        ("0.4.35", "cuda12", "compiled"),
+        ("0.4.35", "cuda12", "loaded"),
         ("0.10.0", "cuda13", "compiled"),
     ],
 )

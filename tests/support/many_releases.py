@@ -1,8 +1,9 @@
 """A copy of jaxlock with two tiny lines, and a recipe for each of the releases between them.
 
 Release 1.1.N has `jax.number == N`, the lines have -1 and 20, and 1.1.5 was yanked. `jax.old` goes
-after 1.1.7 and `jax.legacy` after 1.1.13. flax 1.N has `flax.number == N`. At 1.1.12, flax moves
-from 1.1 to 1.7 and `helper` from 1.0 to 2.0. From 1.1.16, jax itself needs `core` 2.0.
+after 1.1.7, `jax.legacy` after 1.1.13, and the API index has `jax.new` from 1.1.0.
+flax 1.N has `flax.number == N`. At 1.1.12, flax moves from 1.1 to 1.7 and `helper` from 1.0 to 2.0.
+From 1.1.16, jax itself needs `core` 2.0.
 """
 
 import shutil
@@ -85,6 +86,7 @@ def _index():
     facts = {".": 2 ** len(NUMBERS) - 1, "number": 2 ** len(NUMBERS) - 1}
     for name, last in _LAST.items():
         facts[name] = sum(2**at for at, number in enumerate(NUMBERS.values()) if number <= last)
+    facts["new"] = 2 ** len(NUMBERS) - 2
     return layout.dumps(
         [Release(version, "2020-01-01", True) for version in NUMBERS], {"jax": facts}
     )

@@ -17,6 +17,7 @@ from jaxlock.any_release import authoring, locking
 from jaxlock.catalog import Catalog, NoSuchLine
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Proof
+from jaxlock.libraries import NUMERICAL
 from jaxlock.recipe import Shelf
 from jaxlock.record import PlatformLock, Record, name_in
 from jaxlock.registry.fetch import in_parallel
@@ -76,6 +77,8 @@ def _on_the_cpu(
     for base in (each for each in bases if here in each.platforms):
         # The line's holds were for its own JAX, and jax itself says which jaxlib it takes.
         names = [name for name in map(name_in, base.request.pypi) if name != "jax"]
+        # The smoke tests need these two, whether or not this JAX still brings them.
+        names += (name for name in NUMERICAL if name in base.on(here).versions)
         pypi = tuple(dict.fromkeys([f"jax=={jax}", *names]))
         request = replace(base.request, pypi=pypi, cutoff=cutoff, from_source=())
         try:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from jaxlock.bisection import search
+from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.search import Verdict
-from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
+from jaxlock.bisection.stacks import Stack, Uninstallable
 from jaxlock.record import name_in, normalise
 from jaxlock.requirement import is_lines_own
 
@@ -42,7 +43,7 @@ def moved(good: Stack, bad: Stack, subject: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Separation:
-    stacks: Stacks
+    mixer: Mixer
     trial: Trial
     subject: str
     """The package whose releases were searched. `jax` stands for jaxlib and the plugins too."""
@@ -77,7 +78,7 @@ class Separation:
     def mix(self, own: Stack, rest: Stack, more: Mapping[str, str] = {}) -> Stack:
         """Return the subject as `own` has it, with the other packages of `rest`."""
         pinned = {} if self.subject == "jax" else {self.subject: own.versions[self.subject]}
-        return self.stacks.mixed(own, rest, {**pinned, **more})
+        return self.mixer.mixed(own, rest, {**pinned, **more})
 
     def among_others(self, good: Stack, bad: Stack) -> Cause:
         """Move the other packages across one after another, and find the one that does it."""

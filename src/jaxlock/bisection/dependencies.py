@@ -48,7 +48,11 @@ def read(
         read = read.choosing(sets, state.removed if state else ())
         for module in state.supplied if state else ():
             read = read.supplying(module)
-        found = [*read.requirements]
+        # What the project's own lock goes without, the command does not need.
+        lacking = {
+            x.text for x in (state.wanted if state else ()) if x.left_out and x.role == "required"
+        }
+        found = [each for each in read.requirements if each.text not in lacking]
     else:
         selection.require_project_for(sets, None)
     held = [from_command_line(text) for text in more]

@@ -65,7 +65,12 @@ def failures_of(ran: Ran, jax: str) -> list[Failure]:
     # A shell may have sent standard error to standard output.
     if tracebacks := _TRACEBACK.findall(ran.stderr) or _TRACEBACK.findall(ran.stdout):
         frames, last = tracebacks[-1]
-        own = [f"{f}:{line}" for f, line in _FRAME.findall(frames) if not f.startswith(ENVIRONMENT)]
+        # After the first frame, a name in angle brackets is Python's own or generated code.
+        own = [
+            f"{file}:{line}"
+            for depth, (file, line) in enumerate(_FRAME.findall(frames))
+            if not file.startswith((ENVIRONMENT, "<" if depth else "<frozen"))
+        ]
         kind, _, message = last.partition(":")
         blamed = explain(f"Traceback (most recent call last):\n{frames}{last}\n", jax)
         symbols = frozenset(x.symbol for x in blamed if x.symbol and x.severity == "error")

@@ -102,10 +102,10 @@ class ByOutput(Judge):
     def confirm_good(self, stack: Stack, title: str) -> None:
         super().confirm_good(stack, title)
         self.good = self.ran(stack)
-        if len(text := self.printed(self.good)) >= MOST_KEPT:
+        if self.good.cut:
             message = f"the command prints over {MOST_KEPT // 2**20} MB, too much to compare"
             raise EndsNotConfirmed(message, "Print only the results.")
-        if not printed_numbers.words_among(text):
+        if not printed_numbers.words_among(self.printed(self.good)):
             raise EndsNotConfirmed(f"the command prints nothing on {title}", "Print the results.")
         self.require_success(stack, again := self.ran(stack, again=True), title)
         if difference := self.difference(self.good, again):

@@ -4,18 +4,20 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlock import isolation, trial
+from jaxlock import hardware, isolation, trial
 from jaxlock._util import cache, files, process, sealed
 from jaxlock._util.console import say
 from jaxlock.bisection.stacks import IN_CACHE, Stack, cannot_be_had
 from jaxlock.environment import Environment
 from jaxlock.errors import UsageError
+from jaxlock.install import preflight
 from jaxlock.project.read import tree
 from jaxlock.registry.sources import Sources
 from jaxlock.run import launch
@@ -35,6 +37,8 @@ class Ran:
     stderr: str
     microseconds: int
     timed_out: bool = False
+    cut: bool = False
+    """Whether the start of its output was dropped."""
 
 
 @dataclass(frozen=True)
@@ -101,12 +105,14 @@ def _is_small(path: Path) -> bool:
 class Runner:
     command: Command
     sources: Sources
+    machine: hardware.Machine = field(default_factory=hardware.detect)
 
     @contextlib.contextmanager
     def installed(self, stack: Stack) -> Iterator[Environment]:
         """Yield a temporary environment. Raises Uninstallable if the stack is at fault."""
         with contextlib.ExitStack() as held:
             with cannot_be_had():
+                preflight.require_system(stack.record, self.machine)
                 env = held.enter_context(
                     trial.installed(stack.record, stack.addresses, self.sources)
                 )
@@ -143,5 +149,8 @@ class Runner:
             microseconds = round((time.perf_counter() - start) * 1e6)
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - MOST_KEPT))
             stderr = errors.read().decode(errors="replace")
-        out, err = (text.replace(prefix, ENVIRONMENT)[-MOST_KEPT:] for text in (ran.output, stderr))
-        return Ran(ran.status, out, err, microseconds, ran.timed_out)
+        place = re.compile("|".join(map(re.escape, (os.path.realpath(prefix), prefix))))
+        texts = ran.output[-MOST_KEPT:], stderr.replace("\r\n", "\n")
+        out, err = (place.sub(ENVIRONMENT, text) for text in texts)
+        cut = any(len(text) >= MOST_KEPT for text in (ran.output, stderr))
+        return Ran(ran.status, out, err, microseconds, ran.timed_out, cut)

@@ -12,6 +12,7 @@ from jaxlock._util.console import printable, say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection import dependencies, ends, judges, reading, search
 from jaxlock.bisection.causes import Separation
+from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.report import Between, Mix, Report, Step, Tried
 from jaxlock.bisection.runs import Command, Journal, Runner
 from jaxlock.bisection.search import Verdict
@@ -70,6 +71,7 @@ class _Search:
     ) -> None:
         self.options, self.wanted, self.judge, self.catalog = options, wanted, judge, catalog
         self.stacks, self.report = Stacks(catalog, options.target, wanted), Report()
+        self.mixer = Mixer(self.stacks.index, wanted)
 
     def run(self) -> Report:
         package = self.options.package
@@ -120,7 +122,7 @@ class _Search:
         return self.narrow(package, versions, *self.confirmed(package, versions, make), make)
 
     def with_release(self, base: Stack, package: str, version: str) -> Stack:
-        return self.stacks.mixed(base, base, {package: version})
+        return self.mixer.mixed(base, base, {package: version})
 
     def confirmed(
         self, package: str, versions: Sequence[str], make: Callable[[str], Stack]
@@ -171,7 +173,7 @@ class _Search:
         while True:
             subject = report.steps[-1].package
             say(f"Separating {subject} from what moved with it")
-            cause = Separation(self.stacks, self.mix_trial, subject).cause(good, bad)
+            cause = Separation(self.mixer, self.mix_trial, subject).cause(good, bad)
             report.cause.append(cause.evidence)
             package, good, bad = cause.package, cause.good, cause.bad
             if not package or package in (step.package for step in report.steps):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from jaxlock._util.console import short
 from jaxlock.errors import JaxlockError
 from jaxlock.record import name_in
-from jaxlock.registry import refusal
+from jaxlock.registry import places, refusal
 from jaxlock.registry.sources import Sources
 
 
@@ -54,11 +54,14 @@ def raise_if_refused(output: str, sources: Sources) -> None:
     """Raise Refused if that is why this run of uv or pixi failed."""
     text = unwrapped(output)
     names = re.findall(r"error: the index refuses (\S+\.whl)", text)  # formats/pixi_backend.py
+    not_found = re.findall(r"([\w.-]+) was not found in the package registry", text)
     if not names and re.search(r"\b(403 Forbidden|451 Unavailable)", text):
-        names = re.findall(r"([\w.-]+) was not found in the package registry", text)
-        names = names or re.findall(r"([\w.+!-]+\.(?:whl|tar\.gz))\b", text)[:1]
+        names = not_found or re.findall(r"([\w.+!-]+\.(?:whl|tar\.gz))\b", text)[:1]
     if names:
         raise refusal.error(names, sources)
+    # With several places to look in, uv does not say that the index answered 403.
+    for name in not_found if sources.order else ():
+        places.links(name, sources)
 
 
 def resolution_error(output: str) -> JaxlockError:

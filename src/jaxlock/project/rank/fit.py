@@ -74,6 +74,8 @@ class Fit:
         for fault in _first_of_each(here):
             needed = fault.at_import or not fault.package
             yield reason_for(fault, self.line, "fails" if needed else "warning")
+        if not run:  # the API index does not know this release
+            return
         edges: dict[Effect, int] = {"blocks_older": release_sets.previous(run)}
         edges["blocks_newer"] = release_sets.following(run)
         for effect, edge in edges.items():

@@ -40,10 +40,11 @@ class Gap:
 def of_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
     """Yield what the newest line has and this one lacks, by the nearest line that has it."""
     lines = catalog.lines_with(line)
-    lacking = [x for x in _offers(catalog, lines[0]) if x not in _offers(catalog, line)]
+    lacking = [x for x in _offers(catalog, catalog.lines()[0]) if x not in _offers(catalog, line)]
     if "cuda" in lacking:
         lacking = [each for each in lacking if each == "cuda" or not each.startswith("cuda")]
-    for other in lines[: lines.index(line)][::-1] if lacking else ():
+    position = lines.index(line)
+    for other in (*lines[:position][::-1], *lines[position + 1 :]) if lacking else ():
         if found := tuple(each for each in lacking if each in _offers(catalog, other)):
             lacking = [each for each in lacking if each not in found]
             yield Gap(found, other, tuple(ranking.against(other, line)))
