@@ -8,7 +8,8 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock import hardware, isolation, trial
@@ -101,15 +102,20 @@ def _is_small(path: Path) -> bool:
     return os.access(path, os.R_OK) and path.stat().st_size < 2**24
 
 
-@dataclass(frozen=True)
 class Runner:
-    command: Command
-    sources: Sources
-    machine: hardware.Machine = field(default_factory=hardware.detect)
+    def __init__(self, command: Command, sources: Sources) -> None:
+        self.command, self.sources, self.machine = command, sources, hardware.detect()
+        self._remover = ThreadPoolExecutor(1)
+
+    def close(self) -> None:
+        self._remover.shutdown()
 
     @contextlib.contextmanager
     def installed(self, stack: Stack) -> Iterator[Environment]:
-        """Yield a temporary environment. Raises Uninstallable if the stack is at fault."""
+        """Yield a temporary environment. Raises Uninstallable if the stack is at fault.
+
+        It is deleted while the next one is installed.
+        """
         with contextlib.ExitStack() as held:
             with cannot_be_had():
                 preflight.require_system(stack.record, self.machine)
@@ -117,6 +123,7 @@ class Runner:
                     trial.installed(stack.record, stack.addresses, self.sources)
                 )
             yield env
+            self._remover.submit(held.pop_all().close)
 
     def once(self, stack: Stack) -> Ran:
         with self.installed(stack) as env:
@@ -136,6 +143,7 @@ class Runner:
         if env.target() == "cpu":
             variables |= isolation.NO_HARDWARE
         words = [launch.program_for(command.words[0], prefix, variables), *command.words[1:]]
+        self._remover.submit(int).result()  # no deletion may slow the command down
         with tempfile.TemporaryFile() as errors:
             start = time.perf_counter()
             ran = process.run(

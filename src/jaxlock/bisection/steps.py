@@ -53,7 +53,7 @@ def bisect(words: Sequence[str], root: Path, options: Options, sources: Sources)
         judge = judges.ByOutput(runner, journal, options.tolerance)
     elif options.slower:
         judge = judges.ByTime(runner, journal, options.slower)
-    with journal.opened(options.restart), contextlib.closing(judge):
+    with journal.opened(options.restart), contextlib.closing(runner), contextlib.closing(judge):
         try:
             return _Search(options, wanted, judge, ReleaseCatalog.using(sources)).run()
         except judges.EndsNotConfirmed:
