@@ -1,5 +1,6 @@
 """A release between two lines, through the commands that take --line."""
 
+import json
 import shutil
 
 import pytest
@@ -188,8 +189,8 @@ def test_newer_release_is_drafted_once_and_smoke_tested(any_jaxlock, mirror, tmp
     assert "Running the smoke tests" not in second
     assert "not curated" in second.json["notes"][0]
     for command in (["doctor"], ["add", "helper"]):
-        done = any_jaxlock.start(*command, "--python", tmp_path / "env").communicate()
-        assert "The API index does not know jax 1.3.0" in " ".join("".join(done).split())
+        out, _ = any_jaxlock.start(*command, "--json", "--python", tmp_path / "env").communicate()
+        assert "The API index does not know jax 1.3.0" in json.loads(out)["notes"][0]
 
 
 def test_newer_release_that_was_yanked_or_does_not_solve(any_jaxlock, mirror):

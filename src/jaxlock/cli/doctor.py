@@ -37,9 +37,10 @@ def run(args: argparse.Namespace) -> int:
             where = finding.public(str(env.prefix))
             raise UsageError(f"{where} has no jax", "Choose the environment with --python.")
         report = doctor.examine(found, hardware.detect(), args.timeout)
-    for note in report.unchecked if args.json else ():
-        say(f"note: {finding.public(note)}")
-    options.show(args, finding.report(report.findings), _text(found, report))
+    notes = [finding.public(note) for note in report.unchecked]
+    for note in notes if args.json else ():
+        say(f"note: {note}")
+    options.show(args, finding.report(report.findings) | {"notes": notes}, _text(found, report))
     return finding.status(report.findings)
 
 

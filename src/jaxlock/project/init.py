@@ -20,7 +20,7 @@ from jaxlock.project.changes import Change
 from jaxlock.project.check_failure import Rejected
 from jaxlock.project.rank import exact_pin, gaps, migration
 from jaxlock.project.rank.exact_pin import ExactPin
-from jaxlock.project.rank.fit import SHOWN, Fit, Reason
+from jaxlock.project.rank.fit import Fit, Reason
 from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.solve import kept_versions, pythons, records, urls
@@ -279,7 +279,12 @@ class _Init:
             target, note = full_target(self.choices.target), None
         notes = [*self.damage, *self.survey.notes, *filter(None, [note]), *draft.notes]
         notes += kept_versions.departures(draft, self.survey.locked)
-        notes += self.release_notes(fit.line, target)
+        notes += self.catalog.caveats(fit.line, target)
+        notes += [] if fit.line in self.catalog.lines() else api.load().not_knowing(fit.line)
+        if self.exact:
+            notes += self.exact.why_not_taken(fit.line, self.ranking, self.attempts.tried)
+        elif not self.choices.line:
+            notes += exact_pin.way_to_it(self.ranking.pin, fit.line, self.catalog)
         stored_secret = bool(self.old and logins.held_by(self.old.state))
         if stored_secret and not (self.locks and (reasons or draft.resolution)):
             notes.append(logins.STILL_STORED)
@@ -305,20 +310,6 @@ class _Init:
         outcome = Outcome(fit, reasons, draft, target, notes, tried, lacks=lacks, sets=sets)
         pointers = migration.pointer(self.catalog, fit, self.survey.code)
         return replace(outcome, migration=(*pointers,))
-
-    def release_notes(self, line: str, target: str | None) -> Iterator[str]:
-        """Yield how far a release between lines is proven, and why an exact pin was passed over."""
-        yield from self.catalog.caveats(line, target)
-        if line not in self.catalog.lines():
-            yield from api.load().not_knowing(line)
-        exact, pinned = self.exact, exact_pin.release_in(self.ranking.pin)
-        if exact and exact.release != line:
-            tried = (f"There {what}." for at, what in self.attempts.tried if at == exact.release)
-            against = () if exact.obstacle else self.ranking.against(exact.release, line)
-            why = exact.obstacle or " ".join([*tried] or [x.message for x in against[:SHOWN]])
-            yield exact.not_taken(why or f"Line {line} suits the code better.")
-        elif pinned and pinned != line and self.catalog.recipe(pinned) and not self.choices.line:
-            yield f"It stays on line {line}. `jaxlock init --line {pinned}` takes the pinned JAX."
 
     def finish(self, fit: Fit, draft: Draft) -> Outcome:
         """Lock every target with the draft's versions."""

@@ -1,5 +1,6 @@
 """Whether a project's exact pin on JAX can be taken as it is, between two lines."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
@@ -9,6 +10,8 @@ from jaxlock import api, platforms
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import NoSuchLine, full_target, is_release
 from jaxlock.errors import JaxlockError
+from jaxlock.project.rank.fit import SHOWN
+from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import Choices
 from jaxlock.requirement import Requirement
@@ -21,8 +24,23 @@ class ExactPin:
     obstacle: str | None = None
     """Why it cannot be had, as a sentence."""
 
-    def not_taken(self, why: str) -> str:
-        return f"{self.pin.place} pins jax {self.release}, which is not taken. {why}"
+    def why_not_taken(
+        self, line: str, ranking: Ranking, tried: Sequence[tuple[str, str]]
+    ) -> Iterator[str]:
+        """Yield a note if the project gets another line. `tried` is what became of each."""
+        if line == self.release:
+            return
+        failures = [f"There {what}." for at, what in tried if at == self.release]
+        against = [] if self.obstacle else ranking.against(self.release, line)[:SHOWN]
+        why = self.obstacle or " ".join(failures or [reason.message for reason in against])
+        opening = f"{self.pin.place} pins jax {self.release}, which is not taken."
+        yield f"{opening} {why or f'Line {line} suits the code better.'}"
+
+
+def way_to_it(pin: Requirement | None, line: str, catalog: ReleaseCatalog) -> Iterator[str]:
+    """Yield a note for a project that stays on a line, though its exact pin has a recipe."""
+    if (release := release_in(pin)) and release != line and catalog.recipe(release):
+        yield f"It stays on line {line}. `jaxlock init --line {release}` takes the pinned JAX."
 
 
 def release_in(pin: Requirement | None) -> str | None:
