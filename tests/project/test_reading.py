@@ -25,7 +25,7 @@ FORMS = [
         "jax[cuda11]==0.4.25",
         ("0.4.25", "cuda11"),
     ),
-    (listed("jaxlib==0.3.22+cuda11.cudnn82"), "jax[cuda11]==0.3.22", ("0.3.17", "cpu")),
+    (listed("jaxlib==0.3.22+cuda11.cudnn82"), "jax[cuda11]==0.3.22", ("0.3.22", "cpu")),
     (listed("dm_haiku\nFlax\norbax"), "dm-haiku\nflax\norbax-checkpoint", (CURRENT, None)),
     (listed("jax == 0.4.20"), "jax==0.4.20", ("0.4.20", None)),
     (listed("jax~=0.2.12"), "jax==0.2.18", ("0.2.18", None)),
@@ -40,7 +40,7 @@ FORMS = [
             "  - zlib=1.2.11=h7f8727e_4\n  - tqdm=4.64\n  - pip:\n    - einops>=0.4\n"
         },
         "jax[cuda]==0.3.15\ntqdm==4.64.*\neinops>=0.4",
-        ("0.3.17", "cpu"),
+        ("0.3.15", "cpu"),
     ),
     (poetry('flax = "^0.3.4"'), "flax>=0.3.4,<0.4", ("0.2.18", None)),
     (
