@@ -6,7 +6,6 @@ failure: the report names what was not run for it.
 """
 
 import argparse
-import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -15,6 +14,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlock._util import files
+from jaxlock._util.console import fenced
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
 from jaxlock.record import Package
@@ -107,8 +107,7 @@ def require_downloadable(repository: Repository) -> None:
 
 
 def _fenced(title: str, text: str) -> str:
-    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-    return f"## {title}\n\n{fence}\n{redact(text)}\n{fence}\n"
+    return f"## {title}\n\n{fenced(redact(text))}\n"
 
 
 def weekly(root: Path) -> tuple[str, bool]:

@@ -39,17 +39,22 @@ class Catalog:
         """Return the lines and the releases that have a recipe, newest first."""
         return sorted({*self.lines(), *self.shelf.releases()}, key=Version, reverse=True)
 
+    def ships(self, name: str) -> bool:
+        """Whether it is among `releases`, which is slow to list and sort."""
+        places = self.folder / name, self.shelf.path_of(name)
+        return is_release(name) and any(place.exists() for place in places)
+
     def lines_with(self, *releases: str | None) -> list[str]:
         """Return the lines with these releases in their places among them, newest first."""
         return sorted({*self.lines(), *filter(None, releases)}, key=Version, reverse=True)
 
     def line(self, name: str) -> str:
         """Return the line or recipe that a name stands for."""
-        if name in (releases := self.releases()):
+        if self.ships(name):
             return name
         if reason := self.shelf.unavailable().get(name):
             raise UsageError(f"jax {name} cannot be had. {reason}", self.nearest_tip(name))
-        return pick_line(name, self.lines(), has_recipes=releases != self.lines())
+        return pick_line(name, self.lines(), has_recipes=bool(self.shelf.releases()))
 
     def nearest_tip(self, release: str) -> str:
         newer = [x for x in self.releases() if Version(x) > Version(release)][-1:]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -36,6 +37,11 @@ def activated_variables(env: Environment, python_path: Sequence[Path]) -> dict[s
         "PYTHONPATH": os.pathsep.join(map(str, python_path)),
         "PYTHONNOUSERSITE": "1",
     }
+
+
+def runs_pytest(command: str) -> bool:
+    """If so it needs one in the environment, or it would find another and test that one's JAX."""
+    return bool(re.search(r"\bpy\.?test\b", command))
 
 
 def check(

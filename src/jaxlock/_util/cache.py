@@ -26,6 +26,11 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("jaxlock", appauthor=False, opinion=False)
 
 
+def name_for(*parts: object) -> str:
+    """Return a part of a file's name that stands for these values."""
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:20]
+
+
 @contextlib.contextmanager
 def folder_lock(folder: Path) -> Iterator[int]:
     """Let one command at a time change a user's folder, without writing a lock file into it."""

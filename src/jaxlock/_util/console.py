@@ -1,6 +1,7 @@
 """Text for the terminal. Messages and progress go to standard error, and reports do not."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Mapping
@@ -28,6 +29,12 @@ def short(text: str, most: int = 160) -> str:
 def assignments(variables: Mapping[str, str]) -> str:
     """Return environment variables as one would type them before a command."""
     return " ".join(f"{name}={value}" for name, value in variables.items())
+
+
+def fenced(text: str) -> str:
+    """Return it as a Markdown code block that no run of backticks in it can close."""
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}\n{text}\n{fence}"
 
 
 def size(count: float) -> str:

@@ -53,11 +53,10 @@ class ReleaseCatalog(Catalog):
 
     def knows(self, release: str) -> bool:
         """Whether it has a line, a recipe or a draft already."""
-        return release in self.lines() or bool(self.shelf_with(release))
+        return self.ships(release) or self.is_draft(release)
 
     def is_draft(self, release: str) -> bool:
-        shipped = release in self.releases()
-        return not shipped and is_release(release) and bool(_drafts(release).releases())
+        return is_release(release) and not self.ships(release) and bool(_drafts(release).releases())
 
     def shelf_with(self, release: str) -> Shelf | None:
         return _drafts(release) if self.is_draft(release) else super().shelf_with(release)

@@ -2,13 +2,12 @@
 
 import contextlib
 import datetime
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import files, sealed
+from jaxlock._util import cache, files, sealed
 from jaxlock._util.console import say, short
 from jaxlock.catalog import NotOnTheIndex
 from jaxlock.errors import JaxlockError, UsageError
@@ -74,7 +73,9 @@ def record(
     if only:
         outline = replace(outline, platforms={only: outline.on(only)})
     stem = f"{recipe.jax}-{outline.target}"
-    ours = {name: folder / f"{stem}-{_hash(recipe, name)}.json" for name in outline.platforms}
+    ours = {
+        name: folder / f"{stem}-{cache.name_for(recipe, name)}.json" for name in outline.platforms
+    }
     locks = {name: lock for name, path in ours.items() if (lock := _kept(path))}
     if missing := [name for name in outline.platforms if name not in locks]:
         index = ReleaseCache(sources())
@@ -98,7 +99,7 @@ def _attempt(
     target, sources = outline.target, index.sources
     expected = recipe.targets[target].platforms[platform].files
     # Other files than the recipe's must not reach a later run that uses another index.
-    theirs = path.with_stem(f"{path.stem}-{_hash(sources.indexes, sources.find_links)}")
+    theirs = path.with_stem(f"{path.stem}-{cache.name_for(sources.indexes, sources.find_links)}")
     if not (lock := _kept(theirs)):
         _tell(f"Finding the files of jax {recipe.jax}, target {target}")
         conda, versions = outline.on(platform).conda, recipe.pins(target, platform)
@@ -136,10 +137,6 @@ def _kept(path: Path) -> PlatformLock | None:
     except UsageError:
         path.unlink(missing_ok=True)
         return None
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 _SAID: dict[str, object] = {}

@@ -1,11 +1,10 @@
 """The user's own dependencies, as they go along from one release to the next."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlock import selection
+from jaxlock import selection, trial
 from jaxlock.catalog import Catalog
 from jaxlock.project.read import survey, tree
 from jaxlock.project.read.declared import script
@@ -60,8 +59,7 @@ def read(
     active = [
         x for x in found if (x.goes_to_resolver or x.name == "python") and x.name not in taken
     ]
-    # Otherwise the command would find a pytest outside the environment, and test that one.
-    if re.search(r"\bpy\.?test\b", " ".join(command)) and "pytest" not in taken:
+    if trial.runs_pytest(" ".join(command)) and "pytest" not in taken:
         active.append(from_command_line("pytest"))
     moving = Catalog().outline("current").first.python_packages
     loosened = [each for each in active if each.name in moving and each.specifier]

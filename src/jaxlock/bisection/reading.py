@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from jaxlock import platforms
+from jaxlock._util.console import fenced
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import Report
 from jaxlock.bisection.runs import Command, Ran
@@ -65,7 +66,6 @@ def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str
     scripts = [word for word in command.words[1:] if re.fullmatch(r"[^-=][^=\s]*\.py", word)]
     shown = " ".join(map(os.path.basename, [command.words[0], *scripts[:1]]))
     change = public(portable_line(report.change))
-    fence = "`" * max([2, *map(len, re.findall("`+", shown + change))]) + "`"
     untested = [each.version for each in report.steps[-1].between]
     return "\n".join(
         [
@@ -75,7 +75,7 @@ def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str
             f"target {bad.record.target}. {' '.join(report.cause)}",
             *([f"Not judged: {', '.join(untested)}."] if untested else []),
             "",
-            *(fence, public(f"$ {shown}"), change, fence),
+            fenced(public(f"$ {shown}") + "\n" + change),
             "",
             *("| | good | bad |", "|---|---|---|", *rows),
         ]

@@ -1,7 +1,6 @@
 """Runs the command on a stack, and keeps each result so that a killed search resumes."""
 
 import contextlib
-import hashlib
 import itertools
 import os
 import re
@@ -71,8 +70,8 @@ class Journal:
         settings = sorted(
             x for x in os.environ.items() if x[0].startswith(("JAX_", "XLA_", "FLAX_"))
         )
-        key = repr([os.getcwd(), command, question, code, settings]).encode(errors="replace")
-        self.folder = cache.cache_dir() / IN_CACHE / f"runs-{hashlib.sha256(key).hexdigest()[:16]}"
+        key = cache.name_for(os.getcwd(), command, question, code, settings)
+        self.folder = cache.cache_dir() / IN_CACHE / f"runs-{key}"
 
     @contextlib.contextmanager
     def opened(self, restart: bool) -> Iterator[None]:

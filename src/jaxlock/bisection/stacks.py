@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import functools
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -63,11 +62,7 @@ class Stack:
     @functools.cached_property
     def key(self) -> str:
         """The same for two stacks that install the same."""
-        return _hash(digest_of(self.record.first.packages), sorted(self.addresses.items()))
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:20]
+        return cache.name_for(digest_of(self.record.first.packages), sorted(self.addresses.items()))
 
 
 class Stacks:
@@ -130,7 +125,7 @@ class Stacks:
 
 def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack:
     """With no cutoff, a solution holds for a day. One with a URL may hold a secret."""
-    name = _hash(key, cutoff or datetime.date.today())
+    name = cache.name_for(key, cutoff or datetime.date.today())
     path = cache.cache_dir() / IN_CACHE / f"stack-{name}.json"
     with contextlib.suppress(UsageError):
         return sealed.read(Stack, path)

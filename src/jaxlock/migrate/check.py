@@ -1,6 +1,5 @@
 """Runs the user's command before and after the move, and compares the numbers that it prints."""
 
-import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -46,8 +45,7 @@ class Check:
         """Run it on the CPU, with every locked extra and group, in a copy with these files."""
         state, here = project.state, Path.cwd()
         record = project.record("cpu", state.sets)
-        # The shell would find a pytest outside the environment, and test that one.
-        if re.search(r"\bpy\.?test\b", self.command) and "pytest" not in record.first.versions:
+        if trial.runs_pytest(self.command) and "pytest" not in record.first.versions:
             raise UsageError("the project has no pytest", "Run `jaxlock add --group test pytest`.")
         with (
             trial.installed(record, state.urls(state.sets), self.sources) as env,

@@ -1,12 +1,11 @@
 """Finds a repository's line, best first, and locks it there."""
 
 import itertools
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import api, platforms
+from jaxlock import api, platforms, trial
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.api import release_sets
@@ -178,8 +177,7 @@ class _Init:
         read, state = self.survey, self.old and self.old.state
         for module in state.supplied if state else ():
             read = read.supplying(module)
-        # Otherwise the shell would find a pytest outside the environment, and test that one.
-        if re.search(r"\bpy\.?test\b", self.options.check or ""):
+        if trial.runs_pytest(self.options.check or ""):
             read = read.supplying("pytest")
         fetched: list[urls.Fetched] = []
         if not offline:
