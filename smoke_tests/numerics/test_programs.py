@@ -7,6 +7,7 @@ import os
 
 import jax
 import pytest
+import setting
 from checks import require
 
 from numerics import comparison, programs
@@ -19,7 +20,8 @@ PROGRAMS = programs.all_programs() if EVERYTHING else programs.sample()
 def _forget_compiled_programs():
     """JAX's caches would keep every program's constants and code in memory."""
     yield
-    if hasattr(jax, "clear_caches"):
+    # Earlier releases lack the function, or can crash in it, as 0.4.13 does.
+    if setting.JAX >= (0, 4, 30):
         jax.clear_caches()
 
 
