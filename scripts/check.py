@@ -19,6 +19,7 @@ from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 from scripts import ROOT, derived_files, gpu_code
 from scripts.colab import lock as colab
+from scripts.faults import task as faults
 from scripts.guests import tables as guest_tables
 from scripts.lock import answers, odd_versions
 from scripts.pipeline import manifest
@@ -38,16 +39,16 @@ def problems(repository: Repository) -> list[str]:
             found += others[name](repository) if name in others else _line(repository, name)
         except JaxlockError as error:
             found.append(str(error))
-    known = (*others, pixi_deferred.FOLDER, *repository.envs.lines)
+    known = (*others, pixi_deferred.FOLDER, Path(manifest.FIXES).name, *repository.envs.lines)
     there = repository.catalog.folder.glob("[!.]*")
     strays = [f"lockfiles/{path.name}" for path in there if path.name not in known]
     try:
         derived = derived_files.texts(repository)
         found += _differing(repository.root, "", derived)
-        strays += derived_files.unused_deferred(repository, derived)
+        strays += derived_files.unused_wheels(repository, derived)
     except JaxlockError as error:
         found.append(str(error))
-    for problems_of in (guest_tables.problems, audit.problems):
+    for problems_of in (guest_tables.problems, audit.problems, faults.problems):
         try:
             found += problems_of(repository)
         except JaxlockError as error:
@@ -85,7 +86,12 @@ def notes(repository: Repository) -> list[str]:
     if earlier:
         rows = "".join(f"\n  {what}: {', '.join(names)}" for what, names in earlier.items())
         found.append(f"proofs from an earlier suite, which `pixi run prove --stale` renews:{rows}")
-    return [*found, *guest_tables.notes(repository), *audit.notes(repository)]
+    return [
+        *found,
+        *guest_tables.notes(repository),
+        *audit.notes(repository),
+        *faults.notes(repository),
+    ]
 
 
 def _addresses(repository: Repository) -> Iterator[str]:
@@ -177,18 +183,18 @@ def _measured(repository: Repository, name: str, records: Mapping[str, Record]) 
         yield f"measured/compatibility/{name}.json is stale: run `pixi run compatibility {name}`"
 
 
-def _folder(repository: Repository, name: str, texts: Mapping[str, str]) -> Iterator[str]:
+def _folder(repository: Repository, name: str, texts: Mapping[str, str | bytes]) -> Iterator[str]:
     yield from _differing(repository.root, f"lockfiles/{name}/", texts)
     for stray in sorted(swap.contents(repository.catalog.folder / name).keys() - texts.keys()):
         yield f"lockfiles/{name}/{stray} is not a generated file"
 
 
-def _differing(root: Path, prefix: str, texts: Mapping[str, str]) -> Iterator[str]:
+def _differing(root: Path, prefix: str, texts: Mapping[str, str | bytes]) -> Iterator[str]:
     for name, text in texts.items():
         path = root / prefix / name
         if not path.exists():
             yield f"{prefix}{name} is missing"
-        elif path.read_bytes() != text.encode():
+        elif path.read_bytes() != swap.as_bytes(text):
             yield f"{prefix}{name} is stale or was edited"
 
 

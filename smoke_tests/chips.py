@@ -18,7 +18,11 @@ _ARCHITECTURES = {
 _OLDEST = 75 if setting.TARGET == "cuda13" else 60
 _NEWEST = 80 if setting.TARGET == "cuda11" else 90 if setting.JAX < (0, 6) else 120
 #: The GPUs that the environment must have code for, with their architectures.
-GPUS = setting.GPUS or {n: arch for n, arch in _ARCHITECTURES.items() if _OLDEST <= arch <= _NEWEST}
+GPUS = setting.GPUS or {
+    name: arch
+    for name, arch in _ARCHITECTURES.items()
+    if _OLDEST <= arch <= _NEWEST and not any(a <= arch <= b for a, b in setting.UNSUPPORTED)
+}
 
 # The driver's name for it, its cores, and the most shared memory for a block in KiB.
 _COMPILED_FOR = {

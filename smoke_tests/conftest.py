@@ -38,6 +38,8 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+    if crashed := os.environ.get("JAXLOCK_SMOKE_AFTER"):
+        del items[: [item.nodeid for item in items].index(crashed) + 1]
 
 
 def pytest_collection_finish(session):

@@ -36,6 +36,8 @@ PLATFORM = os.environ.get("JAXLOCK_SMOKE_PLATFORM", "cpu")
 CPU_DEVICES = int(os.environ.get("JAXLOCK_SMOKE_CPU_DEVICES", "8"))
 #: Architecture by name, for the GPUs that are here or expected. Empty means the target's own list.
 GPUS: dict[str, int] = json.loads(os.environ.get("JAXLOCK_SMOKE_GPUS", "{}"))
+#: The lowest and highest architecture of each group of GPUs that a known fault rules out.
+UNSUPPORTED: list[list[int]] = json.loads(os.environ.get("JAXLOCK_SMOKE_UNSUPPORTED", "[]"))
 
 #: The release of jax, read from its metadata.
 JAX = tuple(int(part) for part in re.findall(r"\d+", installed().get("jax", "0"))[:3])

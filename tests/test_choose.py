@@ -32,7 +32,6 @@ V100, A100 = ("V100", 70), ("A100", 80)
         (linux("535.104.05", A100, newest_cuda=13), "cuda13", "with driver 535"),
         (linux("580.65.06", A100, V100), "cuda12", "7.0"),
         (linux("580.65.06", ("B200", 100)), "cuda13", "B200"),
-        (linux("570.86.10", ("B200", 100)), "cuda12", "B200"),
         (linux("580.65.06", ("GH200", 90), platform="linux-aarch64"), "cuda13", "GH200"),
         (linux("580.00", ("Thor", 110), platform="linux-aarch64"), "cuda13", "Thor"),
         (linux("570.86.10", ("RTX 5090", 120)), "cuda12", "RTX 5090"),

@@ -26,7 +26,7 @@ jobs:
       - run: scripts/pixiw run weekly
       - name: Collect the changes
         if: ${{ !cancelled() }}
-        run: mkdir -p dist && git add --all && git diff --cached > dist/weekly.patch
+        run: mkdir -p dist && git add --all && git diff --cached --binary > dist/weekly.patch
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: ${{ !cancelled() }}
         with:

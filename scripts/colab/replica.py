@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import environment
-from jaxlock._util import files, process
+from jaxlock._util import files, process, swap
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
-from jaxlock.colab.overlay import Overlay, requirements
+from jaxlock.colab.overlay import Overlay, with_wheel
 from jaxlock.colab.runtime import PLATFORM, Kind, Runtime, matching
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
@@ -76,8 +76,8 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
     fetch.require_served(overlay.wheels, sources.public())  # pip would call a refused one missing
     with built(runtime, overlay.kind, repository) as env:
         before = _pip(env, "check", check=False).splitlines()
-        files.write_text(env.prefix / "overlay.txt", requirements(line, overlay, runtime))
-        _pip(env, "install", "--no-compile", "-r", env.prefix / "overlay.txt")
+        swap.replace(env.prefix / "upload", with_wheel(line, overlay, runtime))
+        _pip(env, "install", "--no-compile", "-r", env.prefix / "upload" / overlay.path)
         after = _pip(env, "check", check=False).splitlines()
         if new := [row for row in after if row not in before and "No broken" not in row]:
             raise JaxlockError(f"{title}: pip check finds more:\n" + "\n".join(new), tip)

@@ -1,6 +1,8 @@
-"""The GPUs and TPUs that a lock has code for, by the names that users know."""
+"""The GPUs and TPUs that a lock supports, by the names that users know."""
 
+from jaxlock import faults
 from jaxlock.evidence import Proof, lacking_code
+from jaxlock.record import Record
 
 _GPUS = {
     "K80": 37,
@@ -16,8 +18,10 @@ _GPUS = {
 _ARM_GPUS = {"Orin": 87, "GH200": 90, "GB200": 100, "Thor": 110, "GB10": 121}
 
 
-def served(proof: Proof, platform: str) -> str:
+def served(proof: Proof, record: Record, platform: str) -> str:
     if not proof.gpu_architectures:
         return ", ".join(proof.compiled_for)
     gpus = _ARM_GPUS if platform == "linux-aarch64" else _GPUS
-    return ", ".join(name for name, arch in gpus.items() if not lacking_code(proof, arch))
+    cases = faults.in_record(record, platform)
+    having_code = (name for name, arch in gpus.items() if not lacking_code(proof, arch))
+    return ", ".join(name for name in having_code if not faults.corrupting(cases, gpus[name]))

@@ -19,6 +19,7 @@ NAMES = (
     "migrate-trials",
     "migrate-speed",
     "bisect-speed",
+    "fix-costs",
     "additions",
     "add-speed",
     "diagnosis-reports",

@@ -81,13 +81,13 @@ class Repository:
         )
         return {name: self.catalog.tool(name) for name in there}
 
-    def line_files(self, line: LockedLine) -> dict[str, str]:
-        texts = {"pixi.toml": self.pixi_manifest(line.records, "../..")}
+    def line_files(self, line: LockedLine) -> dict[str, str | bytes]:
+        texts: dict[str, str | bytes] = {"pixi.toml": self.pixi_manifest(line.records, "../..")}
         for target, record in line.records.items():
             texts[f"{target}/record.json"] = record.dumps()
             texts[f"{target}/evidence.json"] = line.evidence[target].dumps()
             if not record.request.from_conda:
-                texts[f"{target}/requirements.txt"] = requirements.requirements(record)
+                texts |= requirements.with_wheel(record, f"{target}/requirements.txt")
             texts[f"{target}/conda-lock.yml"] = _conda_lock_without_hosts(record)
         if line.refused:
             texts[refusals.FILE] = refusals.Refusals(line.refused).dumps()
@@ -96,9 +96,7 @@ class Repository:
         for each in line.colab:
             if not each.conflict and (runtime := self.envs.runtimes.get(each.runtime)):
                 behind = each.path in line.refused
-                texts[each.path] = overlay.requirements(
-                    line.records["cpu"].line, each, runtime, behind=behind
-                )
+                texts |= overlay.with_wheel(line.records["cpu"].line, each, runtime, behind=behind)
         return texts
 
     def write_line(self, name: str, line: LockedLine) -> None:

@@ -9,8 +9,8 @@ from scripts.site.inputs import Inputs
 PAGE = Path(__file__).parent / "page"
 
 
-def site(inputs: Inputs, repository_url: str | None) -> dict[str, str]:
-    """Return the text of every file, by its path."""
+def site(inputs: Inputs, repository_url: str | None) -> dict[str, str | bytes]:
+    """Return the content of every file, by its path."""
     choices = hardware.choices(inputs.repository.envs)
     measured = libraries.read(inputs)
     catalog = {

@@ -32,7 +32,7 @@ def require_replaceable(folder: Path) -> None:
         )
 
 
-def write(folder: Path, texts: Mapping[str, str]) -> None:
+def write(folder: Path, texts: Mapping[str, str | bytes]) -> None:
     listing = "\n".join([_HEAD, *sorted(texts)]) + "\n"
     with cache.folder_lock(folder):
         require_replaceable(folder)

@@ -5,6 +5,8 @@ from typing import Any
 
 from packaging.version import Version
 
+from jaxlock import faults
+from jaxlock.colab import overlay
 from jaxlock.colab.runtime import PLATFORM, TARGETS
 from jaxlock.evidence import Proof
 from jaxlock.libraries import IN_LINES
@@ -84,10 +86,11 @@ def _stack(repository: Repository, release: str, hardware: Hardware, suite: str)
         "glibc": record.request.glibc if platform.startswith("linux") else None,
         "macos": record.request.macos if platform.startswith("osx") else None,
         "driver": record.driver,
-        "chips": chips.served(proof, platform),
+        "chips": chips.served(proof, record, platform),
         "megabytes": proof.installed_mb,
         "proofs": [_proof(each, suite) for each in (proof, proof.earlier) if each],
         "files": requirement_files.paths(catalog, release, target),
+        "fixes": requirement_files.fixes_path(faults.in_record(record, platform)),
     }
     if recipe := catalog.recipe(release):
         return stack | {"defects": recipe.defects, "colab": [], "behind": []}
@@ -98,6 +101,9 @@ def _stack(repository: Repository, release: str, hardware: Hardware, suite: str)
             "runtime": each.runtime,
             "conflict": each.conflict,
             "file": None if each.conflict else requirement_files.path(release, each.path),
+            "fixes": requirement_files.fixes_path(
+                overlay.cases(each, repository.envs.runtimes[each.runtime])
+            ),
             "restart": each.restart,
             "proof": _proof(each.replica or Proof("locked"), suite),
         }

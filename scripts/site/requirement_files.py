@@ -1,14 +1,27 @@
 """The files that the page's commands give to pip and uv."""
 
-from jaxlock import compatibility
+from collections.abc import Iterable
+
+from jaxlock import compatibility, faults
 from jaxlock.catalog import Catalog
-from jaxlock.formats import requirements
+from jaxlock.faults import package
+from jaxlock.formats import comment, requirements, warnings
 from jaxlock.record import Record
 from scripts.site.inputs import Inputs
 
 
 def path(release: str, name: str) -> str:
     return f"files/{release}/{name}"
+
+
+#: The wheel with the fixes for known faults, which is the same for every lock.
+_FIXES = "fixes"
+
+
+def fixes_path(cases: Iterable[faults.Case]) -> str | None:
+    """Return the path of that wheel, if it has a fix for one of these faults."""
+    fixes = package.for_pip(cases)
+    return path(_FIXES, fixes.wheel.filename) if fixes else None
 
 
 def paths(catalog: Catalog, release: str, target: str) -> dict[str, str]:
@@ -22,8 +35,10 @@ def paths(catalog: Catalog, release: str, target: str) -> dict[str, str]:
     return {kind: path(release, f"{target}/{kind}.txt") for kind in kinds}
 
 
-def texts(inputs: Inputs) -> dict[str, str]:
-    catalog, found = inputs.repository.catalog, {}
+def texts(inputs: Inputs) -> dict[str, str | bytes]:
+    """A file that is read from a URL cannot name a wheel beside it, so a command installs that."""
+    catalog = inputs.repository.catalog
+    found: dict[str, str | bytes] = {**package.current().beside(path(_FIXES, ""))}
     for release in catalog.releases():
         for target in catalog.targets(release):
             record, files = catalog.outline(release, target), paths(catalog, release, target)
@@ -49,7 +64,7 @@ def _recipe_pins(outline: Record) -> str:
         f"# Needs Python {outline.request.python} on {', '.join(outline.platforms)}.",
         "# A recipe has no hashes. `jaxlock export --format requirements` looks them up.",
     ]
-    return "\n".join([*head, *pins]) + "\n"
+    return comment(warnings(outline)) + "\n".join([*head, *pins]) + "\n"
 
 
 def _ranges(record: Record, table: compatibility.Table | None) -> str:

@@ -1,12 +1,14 @@
 """The target `auto`: which of a line's targets suits a machine, and why."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from jaxlock import faults
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import TARGETS, Catalog
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import lacking_code
+from jaxlock.faults import plugin
 from jaxlock.hardware import Machine
 
 __all__ = ["Choice", "choose"]
@@ -47,10 +49,45 @@ def choose(
         target, obstacles = _best(machine, line, catalog)
     if target:
         return Choice(target, "; ".join([f"found {found}", *obstacles]))
+    message = f"no target of line {line} runs on {found}: " + "; ".join(obstacles)
+    cuda = (t for t in catalog.targets(line) if t in _CUDA and machine.gpus)
+    if any(corruption(machine, faults.in_record(catalog.outline(line, t))) for t in cuda):
+        raise JaxlockError(message, way_around_corruption(machine, line, catalog))
     options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
     way_out = next((f"--line {other} (target {fit}), or " for other, fit in options if fit), "")
-    tip = f"Use {way_out}--target cpu."
-    raise JaxlockError(f"no target of line {line} runs on {found}: " + "; ".join(obstacles), tip)
+    raise JaxlockError(message, f"Use {way_out}--target cpu.")
+
+
+def corruption(machine: Machine, cases: Collection[faults.Case]) -> str | None:
+    """Return how these faults can corrupt data on the machine's GPUs, unless the user allows it."""
+    for gpu in () if plugin.faulty_gpu_is_allowed() else machine.gpus:
+        if fault := faults.corrupting(cases, gpu.architecture):
+            return f"can silently corrupt data on the {gpu.name} (known fault {fault.name})"
+    return None
+
+
+def require_supported(
+    machine: Machine, cases: Collection[faults.Case], what: str, line: str, catalog: Catalog
+) -> None:
+    """Raise if an environment or lock with these faults does not support the machine's GPUs."""
+    if problem := corruption(machine, cases):
+        raise JaxlockError(f"{what} {problem}", way_around_corruption(machine, line, catalog))
+
+
+def way_around_corruption(machine: Machine, line: str, catalog: Catalog) -> str:
+    """Return which lock to use, on this line if it has one, and which driver that needs."""
+    override = f"To accept the risk, set {plugin.OVERRIDE_VARIABLE}=1."
+    with_any_driver = replace(machine, driver=None)
+    for other in [*([line] if catalog.ships(line) else []), *catalog.lines()]:
+        if target := _best(with_any_driver, other, catalog)[0]:
+            lock, oldest = (
+                f"--line {other} --target {target}",
+                catalog.outline(other, target).driver,
+            )
+            if oldest and is_driver_too_old(machine, target, oldest):
+                return f"Upgrade the driver to {oldest} or later, and use {lock}. {override}"
+            return f"Use {lock}. {override}"
+    return f"Use --target cpu. {override}"
 
 
 def _best(
@@ -81,6 +118,8 @@ def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str 
         if lacking_code(proof, gpu.architecture):
             basis = "" if measured == line else f", to judge by line {measured}"
             return f"{target} has no code for compute capability {gpu.architecture / 10}{basis}"
+    if problem := corruption(machine, faults.in_record(record, machine.platform)):
+        return f"{target} {problem}"
     if record.driver and is_driver_too_old(machine, target, record.driver):
         return f"{target} needs driver {record.driver} or later"
     return None

@@ -32,6 +32,8 @@ class Proof:
     """A proof of a higher level for the same record, from an earlier suite."""
     emulator: str | None = None
     """What ran the programs, at level `emulated`."""
+    known_faults: tuple[str, ...] = ()
+    """The faults of the ledger that showed. Nothing cures them on this release."""
 
     @property
     def highest(self) -> "Proof":
@@ -50,7 +52,7 @@ class Proof:
             chips = self.compiled_for if self.suite == new.suite else ()
             new = replace(new, compiled_for=chips, defects=defects | new.defects)
         same = next((proof for proof in known if proof.suite == new.suite), new)
-        if _rank(same) > _rank(new) or (same.level, same.defects) == (new.level, new.defects):
+        if _rank(same) > _rank(new) or _outcome(same) == _outcome(new):
             new = same
         higher = (proof for proof in known if _rank(proof) > _rank(new))
         return replace(new, earlier=max(higher, key=_rank, default=None))
@@ -58,6 +60,10 @@ class Proof:
 
 def _rank(proof: Proof) -> int:
     return LEVELS.index(proof.level)
+
+
+def _outcome(proof: Proof) -> object:
+    return proof.level, proof.defects, proof.known_faults
 
 
 def in_words(proof: Proof, suite: str) -> str:

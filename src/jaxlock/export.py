@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import formats
+from jaxlock import faults, formats
 from jaxlock._util import cache, files
+from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.faults import package
+from jaxlock.faults.package import FixesPackage
 from jaxlock.formats import conda_lock, cyclonedx, pixi_lock, pixi_manifest, pylock, requirements
 from jaxlock.install import pytest_set
 from jaxlock.record import Package, Record
@@ -20,7 +22,7 @@ __all__ = ["export", "render"]
 
 
 def render(kind: str, record: Record, sources: Sources) -> str:
-    """A format that is one text file."""
+    """Return a format that is one text file. Its first lines name any fix that it lacks."""
     if kind == "requirements":
         return requirements.requirements(record)
     if kind == "constraints":
@@ -46,15 +48,36 @@ def export(
     elif kind == "pixi":
         _pixi(part, path, sources)
     else:
-        write_file(kind, path, lambda: render(kind, part, sources))
+        fixes = _fixes_beside(kind, part)
+        write_file(kind, path, lambda: render(kind, package.added_to(part, fixes), sources), fixes)
 
 
-def write_file(kind: str, path: Path, text: Callable[[], str]) -> None:
+def _fixes_beside(kind: str, record: Record) -> FixesPackage | None:
+    can_name_a_file = kind in ("requirements", "pylock")
+    return package.for_pip(faults.in_record(record)) if can_name_a_file else None
+
+
+def warnings(kind: str, record: Record, to_a_file: bool) -> list[str]:
+    """Return what is unsafe about an export, because it lacks the package with the fixes."""
+    if kind in ("bundle", "pixi", "sif", "colab") or (to_a_file and _fixes_beside(kind, record)):
+        return []
+    tip = ["With -o FILE, the fixes are written beside it."] if _fixes_beside(kind, record) else []
+    return [*formats.warnings(record), *tip]
+
+
+def write_file(
+    kind: str, path: Path, text: Callable[[], str], fixes: FixesPackage | None = None
+) -> None:
+    """Write an export, and beside it the wheel of the fixes that it names."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder", f"The format {kind} is one file: give its name.")
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not a plain file", "Use `-o -` for standard output.")
-    files.write_text(path.resolve(), text())
+    content = text()
+    if fixes:
+        fixes.write_wheel(path.absolute().parent)
+        say(f"Keep {fixes.wheel.filename} beside {path.name}: it cures known faults of this JAX.")
+    files.write_text(path.resolve(), content)
 
 
 def hosts(record: Record, sources: Sources) -> dict[str, str]:
@@ -71,19 +94,18 @@ def hosts(record: Record, sources: Sources) -> dict[str, str]:
 
 
 def on_platforms(record: Record, platforms: Sequence[str]) -> Record:
-    part = replace(record, platforms={p: record.on(p) for p in platforms or record.platforms})
-    # A header names the record that it came from, however few of its platforms are written.
-    vars(part)["digest"] = record.digest
-    return part
+    return record.with_platforms({p: record.on(p) for p in platforms or record.platforms})
 
 
 def _packages(record: Record) -> list[Package]:
-    return [package for lock in record.platforms.values() for package in lock.packages]
+    return [each for lock in record.platforms.values() for each in lock.packages]
 
 
 def _addresses(record: Record, sources: Sources) -> formats.Addresses:
-    found = locate(_packages(record), sources)
-    return lambda package: without_credentials(found[package.sha256])
+    """Return each file's URL. The fixes' wheel has a path, since it lies beside the export."""
+    found = locate([each for each in _packages(record) if each.name != package.NAME], sources)
+    urls = {sha256: without_credentials(url) for sha256, url in found.items()}
+    return lambda each: urls.get(each.sha256) or f"./{each.filename}"
 
 
 def _pixi(record: Record, folder: Path, sources: Sources) -> None:
@@ -105,8 +127,13 @@ def _pixi(record: Record, folder: Path, sources: Sources) -> None:
         "activation": {"env": {"PYTHONNOUSERSITE": "1"}},
         **pixi_manifest.feature(record),
     }
+    if fixes := package.for_record(record):
+        document.setdefault("pypi-dependencies", {}).update(pixi_manifest.fixes_table(fixes.wheel))
+    record = package.added_to(record, fixes)
     urls = _addresses(record, sources)
     lock = pixi_lock.dumps({"default": record.platforms}, urls, channel, index)
+    if fixes:
+        fixes.write_wheel(folder)
     files.write_text(folder / "pixi.lock", lock)
     header = formats.header(record, "pixi install --locked")
     files.write_text(manifest, header + pixi_manifest.dumps(document))

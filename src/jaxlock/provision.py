@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlock import hardware, platforms, selection
+from jaxlock import choose, faults, hardware, platforms, selection
+from jaxlock._util import files
 from jaxlock._util.console import say, size
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY
+from jaxlock.faults import holds, notices
 from jaxlock.install import activation, folder, install, preflight
 from jaxlock.install.origin import Origin
 from jaxlock.install.urls import install_urls, uninstall_urls
@@ -17,6 +19,9 @@ from jaxlock.registry.sources import Sources
 
 if TYPE_CHECKING:
     from jaxlock.project.store.state import Project
+
+#: In an environment, the notes on its known faults that the user has seen.
+_TOLD = RECORD_COPY.with_name("faults-told.txt")
 
 
 def of_line(
@@ -30,7 +35,10 @@ def of_line(
     """Install or repair an environment. Returns its lock, and the packages that were installed."""
     catalog = ReleaseCatalog.using(sources)
     selected = selection.of_line(line, target, prefix, hardware.detect(), catalog)
-    return selected, put(prefix, selected, Origin(sources), compiled=compiled, copy=copy)
+    own = folder.record_in(prefix)
+    is_held = own is not None and selected[0] == holds.applied(own, catalog, quiet=True) != own
+    done = put(prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=is_held)
+    return selected, done
 
 
 def of_bundle(
@@ -72,6 +80,7 @@ def of_project(
     sets = sets or [name for name in (before.sets if before else ()) if name in project.state.sets]
     target, reason = choice
     record, addresses = project.record(target, sets), project.state.urls(sets)
+    record = holds.applied(record, ReleaseCatalog.using(sources))
     selected = record, reason
     installed = put(
         prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=ours, quick=quick
@@ -104,6 +113,8 @@ def put(
         for note in catalog.caveats(record.line, record.target):
             say(f"note: {note}")
     preflight.require_system(record, machine)
+    cases = faults.in_record(record, machine.platform)
+    choose.require_supported(machine, cases, record.title, record.line, catalog)
     folder.require_usable(prefix, record, update)
     lock, old = record.on(machine.platform), folder.lock_in(prefix)
     if is_new:
@@ -118,4 +129,14 @@ def put(
         say(f"Bringing {prefix} to the lock")
         for change in changes.between(old.python_packages, lock.python_packages):
             say(f"  {change}")
-    return install(prefix, record, origin, compiled=compiled, copy=copy, update=update, quick=quick)
+    done = install(prefix, record, origin, compiled=compiled, copy=copy, update=update, quick=quick)
+    _tell_once(prefix, [*notices.unsupported_gpus(cases), *notices.uncured(record)])
+    return done
+
+
+def _tell_once(prefix: Path, notes: Sequence[str]) -> None:
+    """Show the notes that were not shown for this environment before."""
+    told = files.read_text(prefix / _TOLD).splitlines() if (prefix / _TOLD).is_file() else []
+    if new := [note for note in notes if note not in told]:
+        say("\n".join(f"note: {note}" for note in new))
+        files.write_text(prefix / _TOLD, "".join(f"{note}\n" for note in notes))

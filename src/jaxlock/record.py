@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -157,6 +157,12 @@ class Record:
                 "`jaxlock list` shows what there is for each platform.",
             )
         return self.platforms[platform]
+
+    def with_platforms(self, locks: dict[str, PlatformLock]) -> "Record":
+        """Return a variant to export. It keeps the digest, so a header names where it came from."""
+        variant = replace(self, platforms=locks)
+        vars(variant)["digest"] = self.digest
+        return variant
 
     def dumps(self) -> str:
         return sealed.dumps(self)

@@ -177,6 +177,8 @@ def parse(text: str, file: str, line: int | None = None, role: Role = "required"
         return replace(written, name=_RENAMED[name])
     if name in _NOT_PACKAGES or name.replace("-", "_") in sys.stdlib_module_names:
         return written.without("Python has it, so there is nothing to install.")
+    if name == "jaxlock-fixes":
+        return written.without("jaxlock installs it wherever it is needed, and no index has it.")
     if written.is_lines_own and not name.startswith("nvidia"):
         clues = " ".join([name, *written.extras, written.accelerator or ""])
         return replace(written, accelerator=accelerator_in(clues))

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.version import Version
 
-from jaxlock import environment
+from jaxlock import environment, faults
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import Catalog, full_target, is_release
 from jaxlock.environment import RECORD_COPY, Environment
 from jaxlock.errors import UsageError
+from jaxlock.faults import holds
 from jaxlock.project.store import FOLDER, find_root
 from jaxlock.record import Record
 
@@ -64,7 +65,7 @@ def to_export(
         say(f"warning: {at_urls} have no hash, and are not included")
     for note in changes.since_the_lock(root, project.state).notes:
         say(f"warning: {note}")
-    return project.record(target, sets), project.state.variables
+    return holds.applied(project.record(target, sets), catalog), project.state.variables
 
 
 class Expected(NamedTuple):
@@ -84,11 +85,11 @@ def to_verify(
     """Return the present lock of the environment's project, or else the nearest that we have."""
     from jaxlock.verify import find_record
 
-    own = None if line else _of_its_project(env, target)
+    own = None if line else _of_its_project(env, target, catalog)
     return own or Expected(find_record(env, catalog, line, target))
 
 
-def _of_its_project(env: Environment, target: str | None) -> Expected | None:
+def _of_its_project(env: Environment, target: str | None, catalog: Catalog) -> Expected | None:
     workspace = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
     if workspace.name != FOLDER and (target or not (env.prefix / RECORD_COPY).is_file()):
         return None
@@ -105,6 +106,7 @@ def _of_its_project(env: Environment, target: str | None) -> Expected | None:
         if owner.is_projects(env.prefix, root, project.record("cpu")):
             sets = [name for name in (noted.sets if noted else ()) if name in project.state.sets]
             record = project.record(copy.target if copy.target in project.records else "cpu", sets)
+            record = holds.applied(record, catalog, quiet=True)
             stale = record.platforms.get(env.platform) != copy.platforms.get(env.platform)
             return Expected(record, root, project.state.urls(sets), stale)
     return Expected(copy, Path(noted.root), noted.at_urls) if noted else None
@@ -147,7 +149,7 @@ def of_line(
 
     own = folder.record_in(prefix) if prefix else None
     if own and _matches(own, line, target):
-        return own, "the folder's own lock"
+        return holds.applied(own, catalog), "the folder's own lock"
     if prefix and not own and os.path.exists(prefix / RECORD_COPY):
         # That copy is damaged, so the packages have to show what the environment is.
         env = environment.inspect(prefix)
@@ -159,7 +161,9 @@ def of_line(
         choice = choose.choose(machine, line, catalog)
         return catalog.record(line, choice.target), choice.reason
     record = catalog.record(line, target)
-    if machine.gpus and (problem := choose.obstacle(machine, line, record.target, catalog)):
+    is_refused = choose.corruption(machine, faults.in_record(record))  # `install` says so
+    problem = machine.gpus and choose.obstacle(machine, line, record.target, catalog)
+    if problem and not is_refused:
         say(f"warning: it will not run on this machine's GPU: {problem}")
     return record, "as asked"
 

@@ -13,6 +13,7 @@ from jaxlock._util import shell
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.environment import RECORD_COPY, Distribution, Environment
 from jaxlock.errors import UsageError
+from jaxlock.faults import package as fixes
 from jaxlock.record import PlatformLock, Record, Wheel
 
 __all__ = ["Difference", "find_record", "verify"]
@@ -152,6 +153,8 @@ def _wheel_differences(installed: list[Distribution], lock: PlatformLock) -> Ite
     locked = {wheel.name: wheel for wheel in lock.wheels}
     for dist in installed:
         wheel = locked.get(dist.name)
+        if dist.name == fixes.NAME:  # it belongs to every lock, and no record lists it
+            continue
         if wheel is None:
             yield Difference("added", dist.name, found=dist.version)
         elif not dist.is_version(wheel.version):

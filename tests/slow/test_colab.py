@@ -37,7 +37,9 @@ def test_notebook_trains_and_asks_for_a_restart_only_when_the_header_does():
     for line, overlay in {calm[0]: calm[1], offers[0][0]: offers[0][1]}.items():
         with replica.built(repository.envs.runtimes["latest"], "cpu", repository) as env:
             shutil.copy(product.ROOT / "notebooks" / "colab.ipynb", env.prefix)
-            shutil.copy(repository.catalog.folder / line / overlay.path, env.prefix)
+            file = repository.catalog.folder / line / overlay.path
+            for upload in (file, *file.parent.glob("*.whl")):
+                shutil.copy(upload, env.prefix)
             variables = replica.variables() | {"HOME": str(env.prefix)}
             command, place = [env.python, "-c", EXECUTE], {"env": variables, "cwd": env.prefix}
             if overlay.restart:

@@ -11,7 +11,15 @@ from support import product
 def with_suite(tiny_product, folder, env, **stages):
     shutil.copytree(tiny_product, folder)
     suite = folder / "jaxlock" / "data" / "smoke_tests"
-    for stage in ("packages", "libraries", "core", "compilers", "distributed"):
+    for stage in (
+        "packages",
+        "libraries",
+        "core",
+        "faults",
+        "numerics",
+        "compilers",
+        "distributed",
+    ):
         shutil.rmtree(suite / stage)
         (suite / stage).mkdir()
         if stage in stages:

@@ -100,6 +100,10 @@ const Commands = (() => {
     // Without --no-deps, the pip of Python 3.11 rejects a hashed package that is asked for with extras.
     const lines = [create, `${install} --no-deps -r ${file(stack.files.requirements, choice)}`];
     const notes = [release.kind === "line" ? "Every file of the lock is checked by its hash." : "A recipe's file has versions and no hashes."];
+    if (stack.fixes) {
+      lines.push(`${install} --no-deps ${file(stack.fixes, choice)}`);
+      notes.push("The small package jaxlock-fixes cures known faults of this JAX, such as wrong answers.");
+    }
     if (extra?.guest) {
       lines.push(`${install} -c ${file(stack.files.constraints, choice)} ${pins(choice).join(" ")}`);
       notes.push(`The last command adds ${extra.name}, and moves no pin.`);
@@ -141,7 +145,7 @@ const Commands = (() => {
       steps: [
         getJaxlock(),
         step(about, library && init(choice, [pin(library)]), write),
-        inCell("Upload the file, and run this in a cell", "requirements-colab.txt"),
+        inCell("Upload the file and any wheel that was written beside it, and run this in a cell", "requirements-colab.txt"),
       ],
       notes: ["No such file was tested. It keeps many of Colab's own versions, and `export` says so if no runtime fits."],
     };
@@ -149,15 +153,17 @@ const Commands = (() => {
 
   function provenOnColab(choice, fit) {
     const reachable = location.protocol !== "file:" && !/^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
-    const name = fit.file.split("/").at(-1);
-    const steps = [reachable ? inCell("Run this in a cell", file(fit.file, choice)) : inCell("Upload the file, and run this in a cell", name)];
+    const downloads = [fit.file, fit.fixes].filter(Boolean).map((href) => ({ href, name: href.split("/").at(-1) }));
+    const fromSite = downloads.map(({ href }) => file(href, choice)).join(" --find-links ");
+    const upload = `Upload ${fit.fixes ? "both files" : "the file"}, and run this in a cell`;
+    const steps = [reachable ? inCell("Run this in a cell", fromSite) : inCell(upload, downloads[0].name)];
     const proof = fit.proof.level === "locked" ? "It was solved and not tested." : `In a replica of Colab, and not on Colab, its evidence is: ${Evidence.level(fit.proof)}.`;
     const notes = [
       fit.runtime !== "latest" && `First choose runtime version ${fit.runtime}, under Change runtime type.`,
       fit.restart.length && `Restart the session afterwards, since Colab has already imported ${fit.restart.join(" and ")}.`,
       `The file keeps Colab's own versions where it can, so some differ from those below. ${proof}`,
     ];
-    return { steps, notes: notes.filter(Boolean), download: { href: fit.file, name } };
+    return { steps, notes: notes.filter(Boolean), downloads };
   }
 
   const TOOLS = new Map([["jaxlock", jaxlock], ["pixi", pixi], ["uv", uv], ["pip", pip], ["colab", colab]]);

@@ -203,7 +203,7 @@ const InstallView = (() => {
     return { ...found, extra, failure, mayTry, text: [text, remarks] };
   }
 
-  function planned({ cannot, steps: all, notes, download }) {
+  function planned({ cannot, steps: all, notes, downloads = [] }) {
     if (cannot) return el("p.cannot", cannot);
     const shown = all.map(({ about, text, setup }) => {
       const words = text.split(/([ \n])/).map((word) => (/^\S{1,32}$/.test(word) ? el("span", word) : word));
@@ -212,8 +212,8 @@ const InstallView = (() => {
       button.addEventListener("click", () => copy(button, code));
       return el(setup ? "div.step.setup" : "div.step", el("p", about), el("div.command", code, button));
     });
-    const file = download && el("li", el("a", { href: download.href, download: download.name }, `Download ${download.name}`));
-    return [shown, el("ul.notes", file, notes.map((note) => el("li", prose(note))))];
+    const files = downloads.map(({ href, name }) => el("li", el("a", { href, download: name }, `Download ${name}`)));
+    return [shown, el("ul.notes", files, notes.map((note) => el("li", prose(note))))];
   }
 
   /** A browser gives no clipboard to a page on plain HTTP. The text is then selected. */

@@ -29,9 +29,13 @@ def contents(folder: Path) -> dict[str, bytes]:
     return found
 
 
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
 def replace(folder: Path, texts: Mapping[str, str | bytes]) -> None:
     recover(folder)
-    wanted = {name: x.encode() if isinstance(x, str) else x for name, x in texts.items()}
+    wanted = {name: as_bytes(x) for name, x in texts.items()}
     if contents(folder) == wanted:
         return
     spare = _spare(folder)

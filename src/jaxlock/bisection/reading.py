@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from jaxlock import platforms
+from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import Report
@@ -46,6 +46,19 @@ def known_changes(
             known = f"A known change in {package} {each.since}, which may be the cause"
             sentences.append(f"{known}: {each.change}. {way or each.instead}".strip())
     return sentences
+
+
+def known_faults(good: Stack, bad: Stack, of_speed: bool) -> dict[str, str]:
+    """Return a sentence on each known fault of the right kind that begins between the two."""
+    before = {case.fault.name for case in faults.in_record(good.record)}
+    found = {}
+    for case in faults.in_record(bad.record):
+        name, entry = case.fault.name, case.fault.entry
+        if name not in before and (entry.kind == "slow") == of_speed:
+            cure = f"jaxlock's environments cure it with {case.fix}." if case.fix else ""
+            opening = f"The known fault {name} begins here, and may be the cause"
+            found[name] = f"{opening}: {entry.summary} {cure or entry.workaround}".strip()
+    return found
 
 
 def _words(command: Command) -> Iterator[str]:

@@ -55,6 +55,8 @@ class Report:
     change: str = ""
     """What the command does on the first bad release."""
     explanation: list[str] = field(default_factory=list)
+    known_faults: list[str] = field(default_factory=list)
+    """The names of the ledger's faults that the first bad release has, and the last good lacks."""
     notes: list[str] = field(default_factory=list)
     upstream: str = ""
     """A report in Markdown that is safe to paste in public."""

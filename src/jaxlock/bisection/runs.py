@@ -17,6 +17,7 @@ from jaxlock._util.console import say
 from jaxlock.bisection.stacks import IN_CACHE, Stack, cannot_be_had
 from jaxlock.environment import Environment
 from jaxlock.errors import UsageError
+from jaxlock.faults.plugin import FIXES_VARIABLE
 from jaxlock.install import preflight
 from jaxlock.project.read import tree
 from jaxlock.registry.sources import Sources
@@ -28,6 +29,7 @@ ENVIRONMENT = "/environment"
 MOST_KEPT = 2**22
 _CODE = (".py", ".ipynb", ".sh")
 _MOST_FILES = 20_000
+_SETTINGS = ("JAX_", "XLA_", "FLAX_", FIXES_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,7 @@ class Journal:
 
     def __init__(self, command: Command, question: object) -> None:
         code = [(str(path), files.sha256(path)) for path in command.code_files() if _is_small(path)]
-        settings = sorted(
-            x for x in os.environ.items() if x[0].startswith(("JAX_", "XLA_", "FLAX_"))
-        )
+        settings = sorted(x for x in os.environ.items() if x[0].startswith(_SETTINGS))
         key = cache.name_for(os.getcwd(), command, question, code, settings)
         self.folder = cache.cache_dir() / IN_CACHE / f"runs-{key}"
 
@@ -136,6 +136,7 @@ class Runner:
         outer = variables.get("PYTHONPATH")
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [outer, *folders]))
         variables.setdefault("PYTHONHASHSEED", "0")  # or a set would print in any order
+        variables.setdefault(FIXES_VARIABLE, "0")  # or a fix would hide the release's own fault
         if keep_bytecode:
             del variables["PYTHONDONTWRITEBYTECODE"]
             variables["PYTHONPYCACHEPREFIX"] = str(env.prefix / "bytecode")

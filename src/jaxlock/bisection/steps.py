@@ -89,6 +89,9 @@ class _Search:
         report.explanation = report.explanation or reading.known_changes(
             last.package, good, bad, command, of_speed=bool(self.options.slower)
         )
+        known = reading.known_faults(good, bad, of_speed=bool(self.options.slower))
+        report.known_faults = [*known]
+        report.explanation += known.values()
         if self.options.target != "cpu" and any(self.catalog.recipe(x.jax) for x in (good, bad)):
             report.notes.append(
                 f"Only the CPU of a recipe is proven, and not {self.options.target}."

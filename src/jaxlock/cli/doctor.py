@@ -1,6 +1,7 @@
 """Find the version skew in an environment, or in a pasted list of its packages."""
 
 import argparse
+import dataclasses
 from typing import TYPE_CHECKING
 
 from jaxlock.cli import options
@@ -40,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     notes = [finding.public(note) for note in report.unchecked]
     for note in notes if args.json else ():
         say(f"note: {note}")
-    options.show(args, finding.report(report.findings) | {"notes": notes}, _text(found, report))
+    more = {"notes": notes, "known_faults": [*map(dataclasses.asdict, report.known_faults)]}
+    options.show(args, finding.report(report.findings) | more, _text(found, report))
     return finding.status(report.findings)
 
 
@@ -58,6 +60,7 @@ def _text(found: "Stack", report: "Report") -> str:
     if found.env and found.env.base:
         head.append(f"in a layer over {found.env.base.prefix}")
     parts = [finding.public(", ".join(head)), *(each.text() for each in report.findings)]
+    parts.append(_known_faults(report))
     notes = (f"note: {finding.public(note)}" for note in report.unchecked)
     parts.append("\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes))
     failed = finding.status(report.findings)
@@ -71,3 +74,17 @@ def _text(found: "Stack", report: "Report") -> str:
         ending += [f"Line {report.line} is CPU-only."] if advice.is_cpu_only(report.line) else []
         ending.append(f"Nearest line: {advice.use_line(report.line)}")
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
+
+
+def _known_faults(report: "Report") -> str:
+    import textwrap
+
+    rows = [
+        f"Known fault {each.name} ({each.backend.upper()}), with no cure: {each.summary}"
+        for each in report.known_faults
+        if each.state == "uncured"
+    ]
+    if cured := ", ".join(each.name for each in report.known_faults if each.state == "cured"):
+        rows.append(f"Known faults that are cured here: {cured}.")
+    rows += ["`jaxlock list --faults` says more of each."] if rows else []
+    return "\n".join(textwrap.fill(row, 100, subsequent_indent="  ") for row in rows)

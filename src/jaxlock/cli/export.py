@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     )
     if args.format != "sif" and (settings := assignments(variables)):
         say(f"warning: To keep the project's numbers, set {settings} where this is used.")
+    if unsafe := export.warnings(args.format, record, to_a_file=args.output != "-"):
+        say("warning: " + "\n".join(unsafe))
     sources, path = options.sources(args, root), Path(os.path.expanduser(args.output))
     usual = {"bundle": platforms.current(), "colab": "linux-64", "sif": "linux-64"}.get(
         args.format, "all"
@@ -56,14 +58,14 @@ def run(args: argparse.Namespace) -> int:
 
         if chosen != [usual]:
             raise UsageError(f"Colab runs on {usual}", "Drop --platform.")
-        file = colab.render(record, sources, args.runtime)
+        file = colab.render(record, sources, args.runtime, to_a_file=args.output != "-")
         for note in file.notes:
             say(note)
         report |= {"runtime": file.runtime, "restart": file.restart, "notes": file.notes}
         if args.output == "-":
             print(file.text, end="")
         else:
-            export.write_file(args.format, path, lambda: file.text)
+            export.write_file(args.format, path, lambda: file.text, file.fixes)
     elif args.format == "sif":
         from jaxlock import sif
 

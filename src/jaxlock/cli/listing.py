@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from jaxlock.cli import options
+from jaxlock.errors import UsageError
 
 _LEGEND = """
 ran       the smoke tests passed on the target's own hardware
@@ -20,6 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--releases", action="store_true", help=about)
     about = "show the newest release of each measured library that works on each line"
     add("--libraries", action="store_true", help=about)
+    about = "show the known wrong answers, crashes and slowdowns of JAX's releases, and their cures"
+    add("--faults", action="store_true", help=about)
+    parser.add_argument("--line", metavar="L", help="with --faults: only those of this release")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,6 +32,14 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock.smoke import suite
 
     catalog, current = Catalog(), suite.digest()
+    if args.line is not None and not args.faults:
+        raise UsageError("--line is for --faults", "Add --faults, or drop it.")
+    if args.faults:
+        from jaxlock.cli import fault_list
+
+        faults = fault_list.fields(catalog, None if args.line is None else catalog.line(args.line))
+        options.show(args, {"faults": faults}, fault_list.text(faults))
+        return 0
     if args.releases:
         from jaxlock.cli import release_list
 

@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--require-device", action="store_true", help="fail if the target's GPU or TPU is absent")
     add("--isolate", action="store_true", help="run simulated devices with no network, or refuse")
     add("--only", metavar="EXPR", help="run the tests that match, as pytest -k does")
+    add("--numerics", action="store_true", help="run all the numerical programs, and not a sample")
     options.add_timeout(parser, "for each stage", 900)
     add("-v", "--verbose", action="store_true", help="show pytest's own output")
     saving = parser.add_argument_group("a file to send in").add_mutually_exclusive_group()
@@ -43,7 +44,9 @@ def run(args: argparse.Namespace) -> int:
     path = _file_to_write(args)
     if args.distributed:
         return _as_task(args)
-    chosen = runner.Options(args.require_device, args.isolate, args.only, args.timeout)
+    chosen = runner.Options(
+        args.require_device, args.isolate, args.only, args.timeout, numerics=args.numerics
+    )
     for name in ("coordinator", "tasks", "rank", "shared_dir", "peer_timeout"):
         if getattr(args, name) is not None:
             raise UsageError(f"--{name.replace('_', '-')} is for a job", "Add --distributed.")
@@ -91,6 +94,8 @@ def _as_task(args: argparse.Namespace) -> int:
 
     if args.isolate:
         raise UsageError("--isolate would cut the tasks off from each other", "Drop it.")
+    if args.numerics:
+        raise UsageError("--numerics is for one machine", "Drop it, or drop --distributed.")
     place = layout.detect(os.environ, args.coordinator, args.tasks, args.rank)
     env = environment.inspect(args.python)
     mine = task.Task(

@@ -14,6 +14,8 @@ from jaxlock.colab import overlay, solve
 from jaxlock.colab.overlay import Overlay, Overlays
 from jaxlock.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Rules, Runtime
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.faults import notices, package
+from jaxlock.faults.package import FixesPackage
 from jaxlock.libraries import NUMERICAL
 from jaxlock.record import Record, Wheel, name_in, normalise
 from jaxlock.registry.sources import Sources
@@ -26,6 +28,8 @@ class File(NamedTuple):
     runtime: str
     restart: tuple[str, ...]
     notes: list[str]
+    fixes: FixesPackage | None
+    """The wheel that must lie beside it."""
 
 
 def runtimes() -> list[str]:
@@ -33,7 +37,9 @@ def runtimes() -> list[str]:
     return sorted((path.stem for path in DATA.glob("envs/colab/*.toml")), reverse=True)
 
 
-def render(record: Record, sources: Sources, only: str | None = None) -> File:
+def render(
+    record: Record, sources: Sources, only: str | None = None, *, to_a_file: bool = False
+) -> File:
     """A line's file is the proven one where we ship that, and any other is solved."""
     if only and only not in runtimes():
         raise UsageError(f"there is no runtime {only!r}", f"Choose {' or '.join(runtimes())}.")
@@ -54,11 +60,14 @@ def render(record: Record, sources: Sources, only: str | None = None) -> File:
             remarks.append(f"In Colab, choose runtime version {name} under Change runtime type.")
         # Without them, a line's file is the very one that the repository has.
         in_header = [] if made.replica else remarks
-        text = overlay.requirements(record.line, made, runtime, remarks=in_header)
-        notes = [*(f"It does not fit the runtime {reason}" for reason in reasons), *remarks]
+        cases = overlay.cases(made, runtime)
+        fixes = package.for_pip(cases) if to_a_file else None
+        text = overlay.requirements(record.line, made, runtime, fixes, remarks=in_header)
+        notes = [] if fixes else notices.fixes_missing(cases)
+        notes += (*(f"It does not fit the runtime {reason}" for reason in reasons), *remarks)
         if made.restart:
             notes.append(f"Restart after the install, for {' and '.join(made.restart)}.")
-        return File(text, name, made.restart, notes)
+        return File(text, name, made.restart, notes, fixes)
     rows = "".join(f"\n  {reason}" for reason in reasons)
     tip = "Loosen that requirement, or take a newer line. docs/colab.md lists the lines that fit."
     raise JaxlockError(f"{record.title} fits no Colab runtime:{rows}", tip)

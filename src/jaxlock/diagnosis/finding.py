@@ -26,6 +26,7 @@ Kind = Literal[
     "cuda_environment",
     "tpu_environment",
     "broken_install",
+    "known_fault",
     "not_skew",
     "unknown",
 ]

@@ -3,6 +3,7 @@
 import functools
 import re
 
+from jaxlock import faults
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice, known_failures
 from jaxlock.diagnosis.finding import Advice, Finding
@@ -34,6 +35,10 @@ def lines_for(capability: int) -> list[tuple[str, str]]:
     return [x for x, proof in measured_lines().items() if not lacking_code(proof, capability)]
 
 
+def _is_safe(lock: tuple[str, str], capability: int) -> bool:
+    return not faults.corrupting(faults.in_record(Catalog().record(*lock)), capability)
+
+
 def unsupported(opening: str, capability: int) -> Finding:
     """Return the finding for a GPU that the installed libraries have no code for."""
     family = family_of(capability)
@@ -41,7 +46,7 @@ def unsupported(opening: str, capability: int) -> Finding:
     found = Finding("error", "cuda_environment", message, "jaxlib", cause="no code for the GPU")
     if family and family.own_build:
         return found.with_ways(family.own_build)
-    if not (fitting := lines_for(capability)):
+    if not (fitting := [x for x in lines_for(capability) if _is_safe(x, capability)]):
         return found.with_ways(
             "No line has code for it. For a new GPU, try the newest jax[cuda13]. Otherwise build "
             "JAX from source, or use the CPU."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from jaxlock.record import CondaPackage, Package, Record, Request
+from jaxlock.record import CondaPackage, Package, Record, Request, Wheel
 
 Table = dict[str, Any]
 #: The folder of each deferred wheel, by platform and name.
@@ -59,6 +59,11 @@ def feature(record: Record, base: Record | None = None, deferred: Paths | None =
         if (tables := _tables(pin for pin in own if pin not in shared))
     }
     return table
+
+
+def fixes_table(wheel: Wheel, folder: str = ".") -> Table:
+    """Return the dependency on the fixes' wheel, which lies in a folder."""
+    return {wheel.name: {"path": f"{folder}/{wheel.filename}"}}
 
 
 def _pin(package: Package, path: str | None = None) -> tuple[str, str, object]:

@@ -46,7 +46,6 @@ def _files(wheels: Iterable[Wheel], address: Addresses) -> dict[str, Any]:
     found = []
     for w in wheels:
         kind = PackageSdist if w.is_source else PackageWheel
-        found.append(
-            kind(name=w.filename, url=address(w), size=w.size, hashes={"sha256": w.sha256})
-        )
+        place: dict[str, Any] = {"url" if "://" in address(w) else "path": address(w)}
+        found.append(kind(name=w.filename, size=w.size, hashes={"sha256": w.sha256}, **place))
     return {"sdist": found[0]} if isinstance(found[0], PackageSdist) else {"wheels": found}

@@ -2,9 +2,17 @@
 
 from collections import defaultdict
 
-from jaxlock import platforms
-from jaxlock.formats import header, require_wheels_suffice
-from jaxlock.record import Record, name_in
+from jaxlock import faults, platforms
+from jaxlock.faults import package
+from jaxlock.formats import comment, header, require_wheels_suffice
+from jaxlock.record import Record, Wheel, name_in
+
+
+def with_wheel(record: Record, path: str) -> dict[str, str | bytes]:
+    """Return a requirements file by its path, and beside it the fixes' wheel if that is needed."""
+    fixes = package.for_pip(faults.in_record(record))
+    text = requirements(package.added_to(record, fixes))
+    return {path: text, **(fixes.beside(path) if fixes else {})}
 
 
 def requirements(record: Record) -> str:
@@ -16,8 +24,15 @@ def requirements(record: Record) -> str:
         for pin, hashes in _pins(record).items()
     ]
     top = header(record, note, "pip install --no-deps --require-hashes -r requirements.txt")
+    top += "".join(finding_fixes(x) for x in record.first.wheels if x.name == package.NAME)
     built = "".join(f"--no-binary {name}\n" for name in record.request.from_source)
     return top + "--only-binary :all:\n" + built + "\n".join(lines) + "\n"
+
+
+def finding_fixes(wheel: Wheel) -> str:
+    """Return the lines that make pip and uv look for the fixes' wheel beside the file."""
+    note = f"Keep {wheel.filename} beside this file. It cures known faults, and is on no index."
+    return comment([note]) + "--find-links .\n"
 
 
 def constraints(record: Record) -> str:

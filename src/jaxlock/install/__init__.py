@@ -13,7 +13,8 @@ from pathlib import Path
 from jaxlock import platforms
 from jaxlock._util import cache, files, locks
 from jaxlock._util.console import say
-from jaxlock.environment import INSTALLING, RECORD_COPY
+from jaxlock.environment import INSTALLING, RECORD_COPY, distributions
+from jaxlock.faults import package as fixes
 from jaxlock.install import (
     activation,
     bytecode,
@@ -65,6 +66,7 @@ def install(
             _empty(job)
             _fill(job, lock)
             changed = [package.name for package in lock.packages]
+        changed += _supply_fixes(record, folder.site_packages(prefix, lock))
         if copy or was.copied:
             hard_links.copy_all(prefix)
         if compiled:
@@ -82,6 +84,16 @@ def install(
         placement.Placement(path, copy or was.copied).write(prefix)
         files.write_text(prefix / RECORD_COPY, record.dumps())
     return changed
+
+
+def _supply_fixes(record: Record, site: Path) -> list[str]:
+    """Put in the package that cures the lock's known faults, and return its name if it was not."""
+    is_there = any(dist.name == fixes.NAME for dist in distributions(site))
+    package = fixes.current() if is_there else fixes.for_record(record)
+    if not package or package.is_in(site):
+        return []
+    package.install(site)
+    return [fixes.NAME]
 
 
 def _installed(prefix: Path, lock: PlatformLock) -> PlatformLock | None:

@@ -232,7 +232,9 @@ def smoke_test(env: Environment, sources: Sources) -> tuple[str, list[str]]:
     """Return a text on the smoke tests in an environment, and the failures that rule it out."""
     from jaxlock.smoke import prepare, runner
 
-    report = prepare.run(env, lambda: sources, runner.Options())
+    # The other stages test JAX's compiler, which a project's packages do not change.
+    options = runner.Options(stages=("packages", "libraries", "core"))
+    report = prepare.run(env, lambda: sources, options)
     failed = [f"{result.test}: {result.error}" for result in report.with_outcome("failed")]
     passed = len(report.with_outcome("passed"))
     summary = f"Smoke tests on that set: {passed} passed, {len(failed)} failed."

@@ -13,6 +13,7 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import NoSuchLine, full_target
 from jaxlock.credentials import without_logins
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.faults import holds, notices
 from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.project.changes import Change
@@ -257,7 +258,11 @@ class _Init:
         if self.options.check and not self.attempts.passes(record, fetchable):
             return None
         # Writing it repairs a generated file that was edited or lost, and takes out any secret.
-        self.project = replace(old, state=replace(old.state, inputs=self.asked.state.inputs))
+        state = replace(old.state, inputs=self.asked.state.inputs)
+        self.project = replace(old, state=state, records={**old.records})
+        for target, whole in old.whole().items() if self.locks else ():
+            if holds.applied(whole, self.catalog, quiet=True) != whole:
+                self.project.records[target] = holds.applied(old.records[target], self.catalog)
         fit = self.ranking.fit(record.line)
         reasons = [Reason("It is locked there, and nothing has changed."), *self.ranking.uses(fit)]
         kept = Draft(old.records["cpu"], old.state.wanted, old.state.terms)
@@ -278,6 +283,7 @@ class _Init:
         notes = [*self.damage, *self.survey.notes, *filter(None, [note]), *draft.notes]
         notes += kept_versions.departures(draft, self.survey.locked)
         notes += self.catalog.caveats(fit.line, target)
+        notes += [] if self.stays(fit.line) else notices.uncured(draft.base)
         notes += [] if fit.line in self.catalog.lines() else api.load().not_knowing(fit.line)
         if self.exact:
             notes += self.exact.why_not_taken(fit.line, self.ranking, self.attempts.tried)

@@ -8,6 +8,7 @@ from jaxlock import hardware, platforms, provision, selection
 from jaxlock._util import cache, files
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
+from jaxlock.faults import ledger
 from jaxlock.install import folder as environment_folder
 from jaxlock.install.origin import Origin
 from jaxlock.project import changes
@@ -105,4 +106,5 @@ def _installed(
 def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[str, str]) -> Ready:
     site = environment_folder.site_packages(prefix, record.on(platforms.current()))
     own = stamp.states([prefix / RECORD_COPY, python_in(prefix), site])
+    own |= stamp.states([ledger.MEASUREMENTS, *ledger.FOLDER.glob("*.*")])  # a new fix is installed
     return Ready(str(prefix), [*warnings], watched | own, {})

@@ -50,7 +50,8 @@ _VARIABLES = f"""\
 export PATH={PREFIX}/bin:/usr/bin PYTHONNOUSERSITE=1 LD_LIBRARY_PATH=/.singularity.d/libs
 """
 #: What the wheel leaves out of a checkout's data.
-_NOT_SHIPPED = ("__pycache__", ".*", "pixi.*", "conda-lock.yml", "requirements*.txt", "deferred")
+_NOT_SHIPPED = ["__pycache__", ".*", "pixi.*", "conda-lock.yml", "requirements*.txt"]
+_NOT_SHIPPED += ["deferred", "*.whl"]
 _SHIPPED = ("lockfiles", "measured", "smoke_tests", "envs/colab")
 
 

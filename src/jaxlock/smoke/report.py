@@ -7,8 +7,9 @@ from typing import Any, Literal
 from jaxlock import hardware
 from jaxlock._util.console import coloured
 from jaxlock.evidence import Level, Proof
+from jaxlock.faults import ledger
 
-Outcome = Literal["passed", "failed", "skipped", "defect"]
+Outcome = Literal["passed", "failed", "skipped", "defect", "fault"]
 # An address, the folders above site-packages, any other absolute folder, an object's address.
 _LOCAL = re.compile(
     r"\w+://\S+|(?<![\w.])(?:[A-Z]:)?[/\\][^\s'\"]*[/\\]site-packages[/\\]"
@@ -34,6 +35,8 @@ class Result:
     outcome: Outcome
     message: str = ""
     chip: str | None = None
+    fault: str | None = None
+    """For the outcome `fault`, the known fault of this release that made it fail."""
 
     @property
     def error(self) -> str:
@@ -89,6 +92,10 @@ class Report:
     def defects(self) -> dict[str, str]:
         return {result.test: result.error for result in self.with_outcome("defect")}
 
+    def known_faults(self) -> tuple[str, ...]:
+        """Return the names of the known faults that showed. Nothing cures these."""
+        return tuple(sorted({result.fault for result in self.results if result.fault}))
+
     def proof(self, installed_mb: int | None = None) -> Proof:
         """Return what the run proves. If that is nothing, its level is `locked`."""
         on_device = self.facts.get("devices", {}).get("platform", "cpu") != "cpu"
@@ -108,6 +115,7 @@ class Report:
             },
             defects=self.defects(),
             emulator=self.emulator,
+            known_faults=self.known_faults(),
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -124,6 +132,7 @@ class Report:
             "gpu_architectures": self.facts.get("gpu_architectures", {}),
             "counts": {o: len(self.with_outcome(o)) for o in ("passed", "failed", "skipped")},
             "defects": self.defects(),
+            "known_faults": self.known_faults(),
             "tests": [
                 {"test": r.test, "outcome": r.outcome, "message": r.message} for r in self.results
             ],
@@ -138,8 +147,12 @@ class Report:
             lines.append(f"{coloured('FAILED', False)} {first}{more}")
             lines += (f"    {line:.400}" for line in message.strip().splitlines()[:8])
         lines += (f"known defect of this line: {t}: {e}" for t, e in self.defects().items())
+        for fault in map(ledger.shipped().faults.__getitem__, self.known_faults()):
+            lines.append(f"known fault with no cure: {fault.name}: {fault.entry.summary}")
         lines += (f"skipped {len(tests)}: {why}" for why, tests in self.left_out().items())
         counts = ", ".join(f"{n} {outcome}" for outcome, n in self.as_json()["counts"].items())
+        if shown := len(self.with_outcome("fault")):
+            counts += f", {shown} showed a known fault"
         lines += ("", "versions: " + ", ".join(f"{name} {v}" for name, v in self.versions.items()))
         lines += (f"devices:  {self.devices}", f"tests:    {counts}")
         lines.append(f"evidence: {coloured(self.level or 'none', self.ok)} ({self._meaning()})")

@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import emulator, hardware
+from jaxlock import choose, emulator, faults, hardware
 from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
+from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.isolation import without_network
 from jaxlock.libraries import LIBRARIES
-from jaxlock.smoke import stage, suite
+from jaxlock.smoke import known_faults, stage, suite
 from jaxlock.smoke.report import Report, Result
 
 __all__ = ["Options", "Report", "run"]
@@ -42,6 +43,9 @@ class Options:
     """The GPUs to have code for. The default is those that are here, else the target's own list."""
     defects: Mapping[str, str] = field(default_factory=dict)
     """Tests that are known to fail, with their errors. Any other error is still a failure."""
+    numerics: bool = False
+    """Run all the numerical programs, and not a sample."""
+    stages: tuple[str, ...] = suite.STAGES
 
 
 def platform_for(target: str, machine: hardware.Machine, require_device: bool) -> str:
@@ -74,12 +78,19 @@ def launch(
     if "jax" not in env.importable():
         raise UsageError(f"{env.prefix} has no jax", "Choose the environment with --python.")
     gpus = {gpu.name: gpu.architecture for gpu in options.gpus or machine.gpus}
+    versions = {name: dist.version for name, dist in env.importable().items()}
+    cases = faults.in_versions(versions)
+    if platform == "gpu":
+        choose.require_supported(machine, cases, str(env.prefix), versions["jax"], Catalog())
+    refused = [x.fault.entry.architectures for x in cases if x.fault.entry.refuse]
     variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "JAXLOCK_SMOKE_TARGET": env.target(),
         "JAXLOCK_SMOKE_PLATFORM": platform,
         "JAXLOCK_SMOKE_GPUS": json.dumps(gpus),
         "JAXLOCK_SMOKE_CPU_DEVICES": str(options.cpu_devices),
+        "JAXLOCK_SMOKE_UNSUPPORTED": json.dumps(refused),
+        "JAXLOCK_SMOKE_NUMERICS": "all" if options.numerics else "sample",
     }
     command = [str(env.python), "-c", _START, str(pytest), "--continue-on-collection-errors"]
     command += [f"-k={options.only}"] if options.only else []
@@ -102,6 +113,9 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     target, machine = env.target(), hardware.detect()
     platform = platform_for(target, machine, options.require_device)
     start = launch(env, pytest, options, platform, machine)
+    expected = known_faults.Expectations(env, options.gpus or machine.gpus)
+    plan = {known_faults.VARIABLE: json.dumps(expected.plan(options.timeout / 3))}
+    start = replace(start, variables=start.variables | plan)
     # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
     # Old releases of JAX look for a TPU whatever they are told.
     old = release_of(env.importable()["jax"].version) < release_of("0.4")
@@ -113,8 +127,8 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
 
     def run_stage(name: str) -> stage.Stage:
         ran = stage.run(name, start)
-        ran = replace(ran, results=[_judged(result, options) for result in ran.results])
-        counts = Counter(result.outcome for result in ran.results)
+        ran = replace(ran, results=[expected.judged(_judged(x, options)) for x in ran.results])
+        counts = Counter(x.outcome.replace("fault", "with a known fault") for x in ran.results)
         if counts:
             say(f"  {name}: " + ", ".join(f"{n} {outcome}" for outcome, n in counts.items()))
         return ran
@@ -123,7 +137,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     say(f"Running the smoke tests in {env.prefix} (target {target}, on the {platform.upper()})")
     # An accelerator serves one process at a time.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 2) if platform == "cpu" else 1) as pool:
-        ran = list(pool.map(run_stage, (s for s in suite.STAGES if s != "compilers" or absent)))
+        ran = list(pool.map(run_stage, (s for s in options.stages if s != "compilers" or absent)))
     results = tuple(result for each in ran for result in each.results)
     if not results:
         tip = "Give --only a word of a test's name."
@@ -135,7 +149,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
         versions(env),
         results,
         {name: value for each in ran for name, value in each.facts.items()},
-        whole=not options.only,
+        whole=not options.only and options.stages == suite.STAGES,
         log="".join(each.log for each in ran),
         emulator=emulator.detect(env.platform),
     )

@@ -57,13 +57,18 @@ def run(name: str, launch: Launch, abandon: threading.Event | None = None) -> St
     # pytest exits with 1 when tests failed, and with 5 when none was selected.
     orderly = finished.status == 1 if failed else finished.status in (0, 5) and not unfinished
     explained = last in results and results[last].outcome == "failed"
+    rest = Stage([], {}, "")
     if not explained and (not orderly or last in unfinished):
         message = _ending(finished, launch.timeout)
-        message += f"\n{len(unfinished)} tests did not finish" if unfinished else ""
+        if name in suite.RESUMED and last in chips and unfinished - {last}:
+            after = replace(launch, variables=launch.variables | {"JAXLOCK_SMOKE_AFTER": last})
+            rest = run(name, after, abandon)
+        elif unfinished:
+            message += f"\n{len(unfinished)} tests did not finish"
         result = results.get(last, Result(last, "failed"))
         results[last] = replace(result, outcome="failed", message=message)
     facts = {event["name"]: event["value"] for event in of("fact")}
-    return Stage(list(results.values()), facts, finished.output)
+    return Stage([*results.values(), *rest.results], facts | rest.facts, finished.output + rest.log)
 
 
 def _ending(finished: process.Finished, timeout: float) -> str:

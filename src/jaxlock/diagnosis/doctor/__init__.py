@@ -9,6 +9,7 @@ from jaxlock.diagnosis import known_failures, measured_guests
 from jaxlock.diagnosis.doctor import (
     accelerators,
     cuda,
+    known_faults,
     layers,
     libraries,
     listed_libraries,
@@ -83,7 +84,10 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
     for each in in_libraries:
         distinct.setdefault((each.package, each.symbol or each.message), each)
     remedies = Remedies(stack, review.libraries, review.release)
-    return assemble([*findings, *distinct.values()], unchecked, remedies)
+    report = assemble([*findings, *distinct.values()], unchecked, remedies)
+    return report.with_faults(
+        [*known_faults.findings(stack, machine)], known_faults.listed(stack, machine)
+    )
 
 
 def _confirmed(

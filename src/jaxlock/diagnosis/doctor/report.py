@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from jaxlock import api
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor.fixes import Remedies
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.doctor.known_faults import KnownFault
+from jaxlock.diagnosis.finding import DOCTOR, Finding, has_error
 from jaxlock.record import name_in
 
 
@@ -17,6 +18,19 @@ class Report:
     fix: str | None = None
     """One command for all the errors or, if there are none, for the first warning."""
     line: str | None = None
+    known_faults: list[KnownFault] = field(default_factory=list)
+    """Every fault of the ledger that the stack has, cured or not."""
+
+    def with_faults(self, findings: list[Finding], known: list[KnownFault]) -> "Report":
+        """Return it with the findings on known faults, which bring their own fixes."""
+        every = sorted([*self.findings, *findings], key=lambda each: each.severity)
+        fixes = [each.fix for each in findings if each.severity == "error"]
+        if has_error(self.findings):
+            fixes.insert(0, self.fix)
+        elif not fixes:
+            fixes = [self.fix if self.findings else next((each.fix for each in findings), None)]
+        fix = " && ".join(filter(None, fixes)) or None
+        return replace(self, findings=every, fix=fix, known_faults=known)
 
 
 def assemble(findings: list[Finding], unchecked: list[str], remedies: Remedies) -> Report:

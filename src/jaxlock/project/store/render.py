@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from jaxlock.catalog import environment_name
+from jaxlock.faults import package
 from jaxlock.formats import pixi_deferred, pixi_manifest, requirements
 from jaxlock.project.store import FOLDER, STATE, optional
 from jaxlock.project.store.state import Project
@@ -22,23 +23,27 @@ _HEADER = """\
 def is_generated(name: str) -> bool:
     generated = r"pixi\.toml|conda-pypi\.json|\.gitignore|requirements-\w+\.txt"
     generated += rf"|(record|{optional.PREFIX})-\w+\.json"
+    generated += f"|{package.WHEEL_NAME}"
     return name == STATE or pixi_deferred.is_generated(name) or bool(re.fullmatch(generated, name))
 
 
-def files(project: Project) -> dict[str, str]:
-    """Return the text of each generated file but project.json, by its path in the folder."""
+def files(project: Project) -> dict[str, str | bytes]:
+    """Return the content of each generated file but project.json, by its path in the folder."""
     names = _index_names(project)
     cpu = project.records["cpu"]
     deferred = {target: pixi_deferred.beyond(r, cpu) for target, r in project.records.items()}
-    texts = {"pixi.toml": _manifest(project, deferred, bool(names)), ".gitignore": _IGNORED}
+    texts: dict[str, str | bytes] = {".gitignore": _IGNORED}
+    texts["pixi.toml"] = _manifest(project, deferred, bool(names))
     texts |= pixi_deferred.texts(each for own in deferred.values() for each in own)
     if names:
         texts[_MAPPING] = json.dumps(names, indent=2) + "\n"
     for target, record in project.records.items():
         texts[f"record-{target}.json"] = record.dumps()
+        if fixes := package.for_record(record):
+            texts |= fixes.beside("pixi.toml")
+            texts[".gitignore"] = f"{_IGNORED}!jaxlock_fixes-*.whl\n"  # many projects ignore *.whl
         if not record.request.from_conda:
-            name = f"requirements-{environment_name(target)}.txt"
-            texts[name] = requirements.requirements(record)
+            texts |= requirements.with_wheel(record, f"requirements-{environment_name(target)}.txt")
     for target, record in project.optional.items():
         texts[f"{optional.PREFIX}-{target}.json"] = record.dumps()
     if addressed := [f"{name} @ {where}\n" for name, where in project.state.addresses.items()]:
@@ -56,6 +61,9 @@ def _manifest(
         feature = {"platforms": [*record.platforms], **pixi_manifest.feature(record, None, paths)}
         for name, address in state.addresses.items():
             feature.setdefault("pypi-dependencies", {})[name] = _source(address)
+        if fixes := package.for_record(record):
+            pins = feature.setdefault("pypi-dependencies", {})
+            pins.update(pixi_manifest.fixes_table(fixes.wheel))
         features[environment_name(target)] = feature
     names = [each.name for own in deferred.values() for each in own]
     options = pixi_manifest.build_options(*project.records.values(), deferred=names)

@@ -97,7 +97,7 @@ def reader_of(path: Path, name: str) -> Reader | None:
 
 def _start(path: Path) -> str:
     try:
-        return tree.text(path)[:100]
+        return tree.text(path)[:2000]  # warnings may come before the usual first line
     except UsageError:
         return ""  # its reader will say why
 

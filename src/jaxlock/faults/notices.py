@@ -1,0 +1,48 @@
+"""What users are told about the faults of a lock: those with no cure, and unsupported GPUs."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from jaxlock import faults
+from jaxlock.faults import Case
+from jaxlock.record import Record
+
+
+def _names(cases: Iterable[Case]) -> str:
+    return ", ".join(case.fault.name for case in cases)
+
+
+def settings(cases: Iterable[Case]) -> str:
+    """Return the fixes as one would type them before a command."""
+    variables = faults.as_variables(cases).items()
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
+
+
+def fixes_missing(cases: Sequence[Case]) -> list[str]:
+    """Return the warning for an export that cannot carry the fixes, if there are any."""
+    if not (fixed := [case for case in cases if case.fix]):
+        return []
+    return [
+        f"This file cannot carry the fixes for known faults of this JAX ({_names(fixed)}). "
+        "Wherever it is used, set this before Python starts, or install with jaxlock or pixi:",
+        f"  {settings(fixed)}",
+    ]
+
+
+def unsupported_gpus(cases: Iterable[Case]) -> list[str]:
+    entries = (case.fault.entry for case in cases if case.fault.entry.refuse)
+    return [f"This lock does not support these GPUs: {x.hardware}. {x.summary}" for x in entries]
+
+
+def without_cure(cases: Iterable[Case]) -> list[Case]:
+    return [case for case in cases if not (case.fix or case.fault.entry.refuse)]
+
+
+def uncured(record: Record) -> list[str]:
+    """Return one note on all the faults of a lock that nothing in it cures, if it has any."""
+    if not (cases := without_cure(faults.in_record(record))):
+        return []
+    return [
+        f"jax {record.line} has known faults that this lock does not cure: {_names(cases)}. "
+        f"`jaxlock list --faults --line {record.line}` says what they are and how to avoid them."
+    ]
