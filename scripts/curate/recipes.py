@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from packaging.version import Version
 
@@ -38,11 +39,22 @@ def missing(repository: Repository) -> list[str]:
     return [str(each) for each in final if str(each) not in known]
 
 
+def lacking_holds(repository: Repository) -> list[str]:
+    """Return the recipes with a known fault that another version of a package would cure."""
+    shelf = repository.catalog.shelf
+    return [jax for jax in shelf.releases() if authoring.targets_to_hold(shelf.recipe(jax))]
+
+
 def curate_each(repository: Repository, releases: Iterable[str]) -> Tally:
-    """Each recipe is written at once, so a killed run resumes."""
+    """Make these recipes, and give any other the holds that the known faults now ask for.
+
+    Each recipe is written at once, so a killed run resumes.
+    """
     tally, curator = Tally(), Curator(repository, ReleaseCache(sources.public()))
     for jax in releases:
-        tally.attempt(f"jax {jax}", lambda jax=jax: curator.publish(jax))  # type: ignore[misc]
+        tally.attempt(f"jax {jax}", partial(curator.publish, jax))
+    for jax in lacking_holds(repository):
+        tally.attempt(f"jax {jax}'s holds", partial(curator.add_holds, jax))
     with repository.writing():
         derived_files.write(repository)
     return tally
@@ -57,7 +69,22 @@ class Curator:
 
     def publish(self, jax: str) -> str:
         """Write the release's recipe or its reason, and return which it was."""
-        found, shelf = self.find(jax), self.repository.catalog.shelf
+        found = self.find(jax)
+        self.write(jax, found)
+        return f"cannot be had. {found}" if isinstance(found, str) else "recipe"
+
+    def add_holds(self, jax: str) -> str:
+        """Pin a recipe's faulty accelerators again, with no test, and return the new holds."""
+        shelf = self.repository.catalog.shelf
+        old = recipe = shelf.recipe(jax)
+        conda = shelf.conda(old)
+        for target in authoring.targets_to_hold(old):
+            recipe = authoring.with_holds(recipe, conda, target, self.index)
+        self.write(jax, (recipe, conda))
+        return ", ".join(hold.requirement for hold in recipe.holds if hold not in old.holds)
+
+    def write(self, jax: str, found: tuple[Recipe, Conda] | str) -> None:
+        shelf = self.repository.catalog.shelf
         with self.repository.writing():
             others = (shelf.recipe(name) for name in shelf.releases() if name != jax)
             recipes = [(each, shelf.conda(each)) for each in others]
@@ -69,7 +96,6 @@ class Curator:
             else:
                 reasons[jax] = found
             swap.replace(shelf.folder, Shelf.texts(recipes, reasons))
-        return f"cannot be had. {found}" if isinstance(found, str) else "recipe"
 
     def find(self, jax: str) -> tuple[Recipe, Conda] | str:
         envs, every = self.repository.envs, self.index.all_releases("jax")
@@ -109,7 +135,7 @@ class Curator:
         for name, target in recipe.targets.items():
             self.refused |= {name for lock in target.platforms.values() if not lock.files}
         lacking = {str(each.target): each.reason for each in line.absent if not each.platform}
-        holds = tuple(Hold(each.requirement, each.check, each.error) for each in line.holds)
+        holds = (*(Hold(x.requirement, x.check, x.error) for x in line.holds), *recipe.holds)
         absent = dict(sorted((lacking | recipe.absent).items()))
         return replace(recipe, proofs={here: proof}, holds=holds, absent=absent), conda
 
@@ -147,6 +173,7 @@ class Curator:
         """Return what the lines on either side hold on this target, where that may apply here.
 
         An exact pin stands for one bad release, so it applies if both cutoffs give that release.
+        A hold for a known fault is left out, since each recipe gets its own from the ledger.
         """
         ordered = sorted(envs.lines, key=release_of)
         position, cutoff = ordered.index(jax), envs.lines[jax].cutoff
@@ -159,7 +186,7 @@ class Curator:
             hold.requirement
             for name in ordered[max(position - 1, 0) : position + 2]
             for hold in envs.lines[name].holds
-            if target in hold.targets
+            if target in hold.targets and not hold.check.startswith(authoring.FAULT_CHECK)
             if "==" not in hold.requirement
             or newest(hold.requirement, cutoff) == newest(hold.requirement, envs.lines[name].cutoff)
         )

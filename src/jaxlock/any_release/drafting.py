@@ -1,6 +1,7 @@
 """Drafts a recipe for a release that came after this jaxlock, on the pattern of the nearest line.
 
-Unlike `curate`, it looks for no holds: a smoke test that fails is listed, and that is all.
+Unlike `curate`, it searches for no holds: a smoke test that fails is listed, and that is all. It
+does get the holds that the ledger of known faults asks for, since those need no test.
 """
 
 import datetime
