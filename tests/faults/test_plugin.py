@@ -85,10 +85,10 @@ def test_settings_have_their_types(compiled):
 
 
 def test_users_own_value_wins_with_a_warning(compiled):
-    output = compiled(fix="--xla_a=false", XLA_FLAGS="--xla_ab=1 --xla_a=true")
-    assert "Your value of xla_a replaces the one that cures the known fault bad-sums" in output
+    output = compiled(fix=f"{ledger.FIX} --xla_a=false", XLA_FLAGS="--xla_ab=1 --xla_a=true")
+    assert "Your value of xla_a turns off the fix for the known fault bad-sums" in output
     assert '["", {}, {}]' in output
-    assert compiled(fix="--xla_a=false", XLA_FLAGS="--xla_a=false") == ["", {}, {}]
+    assert compiled(fix="--xla_a=false", XLA_FLAGS="--xla_a=false")[1] == {"xla_a": False}
     assert compiled(fix="--xla_a=false", XLA_FLAGS="--xla_ab=1")[1] == {"xla_a": False}
 
 

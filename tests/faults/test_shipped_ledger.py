@@ -9,6 +9,7 @@ from jaxlock import faults
 from jaxlock.catalog import Catalog
 from jaxlock.choose import choose
 from jaxlock.diagnosis import doctor, stack
+from jaxlock.diagnosis.doctor import known_faults
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import holds
 from jaxlock.faults.ledger import read, shipped
@@ -79,8 +80,9 @@ def test_doctor_reports_the_faults_of_any_list():
 
 def test_doctor_judges_a_gpus_faults_by_the_gpu():
     listing = "jax==0.12.1\njaxlib==0.12.1\njax-cuda12-plugin==0.12.1\nnvidia-cublas-cu12==12.9.1\n"
-    report, _ = states(listing + "GPU: NVIDIA B200\n")
-    assert (report.findings[0].severity, report.findings[0].kind) == ("error", "known_fault")
+    first, *_ = known_faults.findings(stack.of_list([listing]), with_gpu("570.86.10"))
+    assert (first.severity, first.kind) == ("error", "known_fault")
+    assert states(listing + "GPU: NVIDIA B200\n")[1]["cublas-blackwell"] == "uncured"
     assert "cublas-blackwell" not in states(listing + "GPU: NVIDIA A100\n")[1]
 
 

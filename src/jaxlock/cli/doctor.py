@@ -80,7 +80,8 @@ def _known_faults(report: "Report") -> str:
     import textwrap
 
     rows = [
-        f"Known fault {each.name} ({each.backend.upper()}), with no cure: {each.summary}"
+        f"Known fault {each.name} ({'CPU' if each.backend == 'cpu' else each.hardware}), "
+        f"with no cure: {each.summary}"
         for each in report.known_faults
         if each.state == "uncured"
     ]

@@ -13,6 +13,7 @@ from jaxlock.api import Index, Release, Symbol, release_sets
 from jaxlock.catalog import Catalog, is_release
 from jaxlock.diagnosis import library_releases
 from jaxlock.diagnosis.finding import Advice, Finding, Kind
+from jaxlock.faults import preference
 
 _FIRST_PLUGIN = Version("0.4.22")
 
@@ -73,9 +74,14 @@ def suits_python(index: Index, python: str) -> int:
 
 
 def nearest_line(index: Index, releases: int, from_above: bool = True) -> str | None:
-    """Return the newest line among these releases or, if not `from_above`, the oldest."""
-    inside = [line for line in lines() if index.bit(line) & releases]
-    return inside[0 if from_above else -1] if inside else None
+    """Return the newest line among these releases or, if not `from_above`, the oldest.
+
+    An older line that avoids an uncured fault is preferred. A newer one is not, since it may have
+    removed a name that the user's code needs.
+    """
+    if not (inside := [line for line in lines() if index.bit(line) & releases]):
+        return None
+    return preference.sounder_first(inside, Catalog())[0] if from_above else inside[-1]
 
 
 def in_words(ends: tuple[str | None, str | None], name: str = "jax") -> str:

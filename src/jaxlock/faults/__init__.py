@@ -66,12 +66,6 @@ def in_record(record: Record, platform: str | None = None) -> list[Case]:
     return [*{case.fault.name: case for case in cases}.values()]
 
 
-def uncured_in(release: str) -> frozenset[str]:
-    """Return the names of a release's wrong answers and crashes on the CPU that nothing cures."""
-    cases = in_versions({"jax": release})
-    return frozenset(x.fault.name for x in cases if not x.fix and x.fault.entry.kind != "slow")
-
-
 def corrupting(cases: Iterable[Case], architecture: int) -> Fault | None:
     """Return a fault for which a GPU of this compute capability is not supported."""
     faults = (case.fault for case in cases if case.fault.entry.refuse)

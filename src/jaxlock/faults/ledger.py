@@ -115,7 +115,7 @@ class Ledger:
         if fault.backend == "cpu":
             return f"jax {self.spans(self.faulty_releases(fault))}"
         tables = (" with ".join(x + table[x] for x in table) for table in fault.entry.reported)
-        return f"{'; '.join(tables)}, on {fault.entry.hardware}"
+        return f"{'; '.join(tables)} ({fault.entry.hardware})"
 
     def cure(self, fault: Fault, shown: Callable[[str], str] = str) -> str:
         """Return in words what cures a fault, and on which releases if that differs."""

@@ -177,8 +177,7 @@ def apply(rules: Iterable[Rule], platform: str, devices: Iterable[Any], options:
         if rule["backend"] == backend and on_its_chips:
             if "refusal" in rule:
                 raise RuntimeError(rule["refusal"])
-            for name, value in rule["flags"].items():
-                _add_flag(options, name, value, rule["fault"])
+            _add_flags(options, rule["flags"], rule["fault"])
 
 
 def _architecture(device: Any) -> int:
@@ -187,28 +186,29 @@ def _architecture(device: Any) -> int:
     return int(found[1] + found[2]) if found else 0
 
 
-def _add_flag(options: Any, name: str, value: Any, fault: str) -> None:
-    """Set one flag. The user's disabled passes stay disabled, and their other values win."""
+def _add_flags(options: Any, flags: Mapping[str, Any], fault: str) -> None:
+    """Set a fix's flags. If the user gives one of them another value, none is set.
+
+    Half of a fix can make the compiler abort.
+    """
     overrides = dict(options.env_option_overrides)
-    if name == DISABLED_PASSES and name in overrides:
-        overrides[name] = _joined(overrides[name], value)
-    elif name == DISABLED_PASSES:
-        # Many releases abort if a list is among the overrides.
-        debug = options.executable_build_options.debug_options
-        debug.xla_disable_hlo_passes = _joined(debug.xla_disable_hlo_passes, value)
-        return
-    else:
+    plain = {name: value for name, value in flags.items() if name != DISABLED_PASSES}
+    for name, value in plain.items():
         in_variable = re.findall(rf"--{name}(?:=(\S*))?(?!\S)", os.environ.get("XLA_FLAGS", ""))
-        own = overrides.get(name, in_variable[-1] if in_variable else None)
-        if own is None:
-            overrides[name] = value
-        elif str(own).strip("'\"").lower() != str(value).lower():
+        own = overrides.get(name, in_variable[-1] if in_variable else value)
+        if str(own).strip("'\"").lower() != str(value).lower():
             warnings.warn(
-                f"Your value of {name} replaces the one that cures the known fault {fault} of "
-                "this JAX. `jaxlock list --faults` describes it.",
+                f"Your value of {name} turns off the fix for the known fault {fault} of this JAX. "
+                "`jaxlock list --faults` describes it.",
                 stacklevel=1,
             )
-    options.env_option_overrides = list(overrides.items())
+            return
+    if DISABLED_PASSES in flags and DISABLED_PASSES in overrides:
+        overrides[DISABLED_PASSES] = _joined(overrides[DISABLED_PASSES], flags[DISABLED_PASSES])
+    elif DISABLED_PASSES in flags:  # many releases abort if a list is among the overrides
+        debug = options.executable_build_options.debug_options
+        debug.xla_disable_hlo_passes = _joined(debug.xla_disable_hlo_passes, flags[DISABLED_PASSES])
+    options.env_option_overrides = [*{**overrides, **plain}.items()]
 
 
 def _joined(*lists: str) -> str:

@@ -11,11 +11,13 @@ from jaxlock import api, compatibility, guests
 from jaxlock._util.versions import allows
 from jaxlock.api import Release, release_sets
 from jaxlock.api.paths import is_unsupported
+from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor import layers, versions
 from jaxlock.diagnosis.doctor.libraries import Library
 from jaxlock.diagnosis.finding import install, shell_path
 from jaxlock.diagnosis.stack import Stack
+from jaxlock.faults import preference
 from jaxlock.record import name_in
 
 
@@ -34,7 +36,11 @@ class Remedies:
         return {(name, use.at_import, use.symbol.name, use.failing) for name, use in failing}
 
     def best(self, among: int, broken: Collection[str | None] = ()) -> Release | None:
-        """Return the release that breaks least, then the nearest. `broken` ones must import."""
+        """Return the release that breaks least, then the nearest. `broken` ones must import.
+
+        Among the releases of one line's series that break as little, one without an uncured fault
+        is preferred.
+        """
         index = api.load()
 
         def cost(release: Release) -> tuple[int, ...]:
@@ -47,7 +53,12 @@ class Remedies:
             refusing = sum(not library.declared & bit for library in self.libraries)
             return sum(faults), refusing, bool(faults), release_sets.distance(bit, self.here)
 
-        return min(index.among(among), key=cost, default=None)
+        costs = {release.version: cost(release) for release in index.among(among)}
+        if not (ranked := sorted(costs, key=costs.__getitem__)):
+            return None
+        alike = (x for x in ranked if costs[x][:-1] == costs[ranked[0]][:-1])
+        near = (x for x in alike if advice.line_near(x) == advice.line_near(ranked[0]))
+        return index.release(preference.sounder_first(near, Catalog())[0])
 
     def line(self, among: int, broken: Collection[str | None] = ()) -> str | None:
         """Return the best line among these releases."""

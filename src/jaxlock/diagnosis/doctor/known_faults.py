@@ -10,7 +10,7 @@ from jaxlock.diagnosis.finding import Finding, Severity, shell_path
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import RECORD_COPY
 from jaxlock.faults import Case, notices, package, plugin
-from jaxlock.hardware import Gpu, Machine
+from jaxlock.hardware import Machine
 
 State = Literal["cured", "curable", "uncured"]
 
@@ -19,20 +19,22 @@ State = Literal["cured", "curable", "uncured"]
 class KnownFault:
     name: str
     backend: str
+    hardware: str
     summary: str
     state: State
     workaround: str
 
 
-def _gpus(stack: Stack, machine: Machine | None) -> tuple[Gpu, ...]:
+def _architectures(stack: Stack, machine: Machine | None) -> list[int]:
+    """Return the machine's compute capabilities, or all of the family that a list names."""
     if machine:
-        return machine.gpus
-    return (Gpu("GPU in the list", stack.gpu.capabilities[0]),) if stack.gpu else ()
+        return [gpu.architecture for gpu in machine.gpus]
+    return [*stack.gpu.capabilities] if stack.gpu else []
 
 
 def _states(stack: Stack, machine: Machine | None) -> dict[State, list[Case]]:
     """Return the stack's faults by state, less those of other GPUs than the ones at hand."""
-    cases, gpus = faults.in_versions(stack.versions), _gpus(stack, machine)
+    cases, gpus = faults.in_versions(stack.versions), _architectures(stack, machine)
     if stack.env:
         applied = package.applied_in(stack.env) | faults.set_by_variables(cases)
     else:
@@ -40,7 +42,7 @@ def _states(stack: Stack, machine: Machine | None) -> dict[State, list[Case]]:
     found: dict[State, list[Case]] = {"curable": [], "uncured": [], "cured": []}
     for case in cases:
         fault = case.fault
-        if fault.backend == "gpu" and gpus and not any(fault.affects(x.architecture) for x in gpus):
+        if fault.backend == "gpu" and gpus and not any(map(fault.affects, gpus)):
             continue
         state: State = "curable" if case.fix or case.hold else "uncured"
         found["cured" if fault.name in applied else state].append(case)
@@ -49,18 +51,17 @@ def _states(stack: Stack, machine: Machine | None) -> dict[State, list[Case]]:
 
 def listed(stack: Stack, machine: Machine | None) -> list[KnownFault]:
     return [
-        KnownFault(fault.name, fault.backend, fault.entry.summary, state, fault.entry.workaround)
+        KnownFault(x.name, x.backend, x.entry.hardware, x.entry.summary, state, x.entry.workaround)
         for state, cases in _states(stack, machine).items()
-        for fault in (case.fault for case in cases)
+        for x in (case.fault for case in cases)
     ]
 
 
 def findings(stack: Stack, machine: Machine | None) -> Iterator[Finding]:
     """Yield what the user can act on: an unsupported GPU, and the cures that are missing."""
     curable = _states(stack, machine)["curable"]
-    judged = machine or Machine("linux-64", driver=stack.driver, gpus=_gpus(stack, machine))
-    if problem := choose.corruption(judged, faults.in_versions(stack.versions)):
-        way = choose.way_around_corruption(judged, stack.jax, Catalog())
+    if machine and (problem := choose.corruption(machine, faults.in_versions(stack.versions))):
+        way = choose.way_around_corruption(machine, stack.jax, Catalog())
         yield Finding("error", "known_fault", f"This JAX {problem}.", "jaxlib", ways=(way,))
     if fixable := [case for case in curable if case.fix]:
         yield _fixes_missing(stack, fixable)

@@ -14,6 +14,7 @@ from jaxlock.api.paths import is_peripheral
 from jaxlock.candidates.faults import Fault
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
+from jaxlock.faults import preference
 from jaxlock.libraries import NUMERICAL
 from jaxlock.project.rank import dependencies
 from jaxlock.project.rank.fit import SHOWN, Effect, Fit, Reason, reason_for
@@ -97,10 +98,16 @@ class Ranking:
             alike = sorted(group, key=lambda x: (conflicts(x), abs(position(x) - centre)))
             unfit: list[Fit] = []
             for _, equals in itertools.groupby(alike, conflicts):
-                yield from self._by_dependencies(equals, unfit)
+                yield from self._by_dependencies(self._sounder_first([*equals]), unfit)
             yield from sorted(unfit, key=lambda fit: len(fit.here))
             # What the code suits best shows its age, so the other lines are tried outward from it.
             centre = position(self.pinned_line or alike[0])
+
+    def _sounder_first(self, lines: list[str]) -> list[str]:
+        """Move a line with fewer uncured faults to the front, if the project's pin allows it."""
+        allowed = [x for x in lines if x == lines[0] or not self.pin or self.pin.allows(x)]
+        first = preference.sounder_first(allowed, self._catalog)[0]
+        return [first, *(line for line in lines if line != first)]
 
     def _is_below_the_floor(self, line: str) -> bool:
         """Whether only examples and notebooks would take the project below the JAX it asks for."""
@@ -165,7 +172,11 @@ class Ranking:
         newer = self._lines[position - 1] if position else None
         if self.pin:
             reasons.append(self._pins_reason("note"))
-        elif newer:
+        elif newer and preference.is_sounder(fit.line, newer, self._catalog):
+            avoided = preference.silent_faults(newer) - preference.silent_faults(fit.line)
+            names = ", ".join(sorted(avoided))
+            reasons.append(Reason(f"Line {newer} has known faults with no cure: {names}."))
+        if newer and not self.pin:
             reasons += self._requirements_against(newer, fit.line)[:SHOWN]
         reasons += self.uses(fit)
         if not fit.fits and self._floors:  # what rules out the lines that JAX's names allow
