@@ -71,16 +71,23 @@ def states(listing):
 def test_doctor_reports_the_faults_of_any_list():
     report, found = states("jax==0.10.2\njaxlib==0.10.2\n")
     assert found["row-norms"] == "curable"
-    assert "--xla_cpu_experimental_ynn_fusion_type=" in report.fix
+    assert not report.findings
     assert "cublas-blackwell" not in found
     assert states("jax==0.10.2\njaxlib==0.10.2\njaxlock-fixes==1.5\n")[1]["row-norms"] == "cured"
     assert "row-norms" not in states("jax==0.10.1\njaxlib==0.10.1\n")[1]
     assert states("jax==0.2.18\njaxlib==0.1.75\n")[1]["randint-bounds"] == "uncured"
 
 
+def test_doctor_prints_the_setting_that_is_missing(home, tmp_path):
+    (tmp_path / "freeze.txt").write_text("jax==0.7.2\njaxlib==0.7.2\n")
+    output = product.Command()("doctor", tmp_path / "freeze.txt")
+    assert "known fault constant-table (CPU): " in output
+    assert "  XLA_FLAGS=--xla_disable_hlo_passes=reshape-mover,reshape-decomposer\n" in output
+
+
 def test_doctor_judges_a_gpus_faults_by_the_gpu():
     listing = "jax==0.12.1\njaxlib==0.12.1\njax-cuda12-plugin==0.12.1\nnvidia-cublas-cu12==12.9.1\n"
-    first, *_ = known_faults.findings(stack.of_list([listing]), with_gpu("570.86.10"))
+    (first,) = known_faults.errors(stack.of_list([listing]), with_gpu("570.86.10"), [])
     assert (first.severity, first.kind) == ("error", "known_fault")
     assert states(listing + "GPU: NVIDIA B200\n")[1]["cublas-blackwell"] == "uncured"
     assert "cublas-blackwell" not in states(listing + "GPU: NVIDIA A100\n")[1]

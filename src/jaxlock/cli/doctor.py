@@ -8,6 +8,7 @@ from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
 if TYPE_CHECKING:
+    from jaxlock.diagnosis.doctor.known_faults import KnownFault
     from jaxlock.diagnosis.doctor.report import Report
     from jaxlock.diagnosis.stack import Stack
 
@@ -60,11 +61,13 @@ def _text(found: "Stack", report: "Report") -> str:
     if found.env and found.env.base:
         head.append(f"in a layer over {found.env.base.prefix}")
     parts = [finding.public(", ".join(head)), *(each.text() for each in report.findings)]
-    parts.append(_known_faults(report))
+    parts.append(_known_faults(report.known_faults))
     notes = (f"note: {finding.public(note)}" for note in report.unchecked)
     parts.append("\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes))
     failed = finding.status(report.findings)
     ending = [] if failed else ["Found no error."]
+    if not failed and any(each.state == "curable" for each in report.known_faults):
+        ending.append("But this JAX has known faults whose cure is missing: see above.")
     if not failed and found.jax not in advice.lines() and api.load().not_knowing(found.jax):
         ending.append("That says little, since the API index does not know this JAX.")
     if report.fix:
@@ -76,16 +79,20 @@ def _text(found: "Stack", report: "Report") -> str:
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
 
 
-def _known_faults(report: "Report") -> str:
+def _known_faults(known: "list[KnownFault]") -> str:
     import textwrap
 
-    rows = [
-        f"Known fault {each.name} ({'CPU' if each.backend == 'cpu' else each.hardware}), "
-        f"with no cure: {each.summary}"
-        for each in report.known_faults
-        if each.state == "uncured"
-    ]
-    if cured := ", ".join(each.name for each in report.known_faults if each.state == "cured"):
+    from jaxlock.faults import notices
+
+    rows = []
+    for each in (each for each in known if each.state != "cured"):
+        where = "CPU" if each.backend == "cpu" else each.hardware
+        cure = each.hold or ("The setting below cures it." if each.fix else "It has no cure.")
+        rows.append(f"known fault {each.name} ({where}): {each.summary} {cure}")
+    if cured := ", ".join(each.name for each in known if each.state == "cured"):
         rows.append(f"Known faults that are cured here: {cured}.")
-    rows += ["`jaxlock list --faults` says more of each."] if rows else []
-    return "\n".join(textwrap.fill(row, 100, subsequent_indent="  ") for row in rows)
+    rows = [textwrap.fill(row, 100, subsequent_indent="  ") for row in rows]
+    if fixes := [each.fix for each in known if each.fix and each.state == "curable"]:
+        rows += ["Set this before Python starts, beside your own flags:"]
+        rows += [f"  {notices.settings(fixes)}"]
+    return "\n".join([*rows, "`jaxlock list --faults` says more of each."] if rows else [])

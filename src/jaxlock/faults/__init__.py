@@ -72,9 +72,9 @@ def corrupting(cases: Iterable[Case], architecture: int) -> Fault | None:
     return next((fault for fault in faults if fault.affects(architecture)), None)
 
 
-def as_variables(cases: Iterable[Case]) -> dict[str, str]:
+def as_variables(fixes: Iterable[str]) -> dict[str, str]:
     """Return the fixes as environment variables, for those who cannot install our package."""
-    settings = [setting.partition("=")[::2] for case in cases for setting in case.fix.split()]
+    settings = [setting.partition("=")[::2] for fix in fixes for setting in fix.split()]
     flags = plugin.as_variable((name[2:], value) for name, value in settings if name[0] == "-")
     options = {name.upper(): value for name, value in settings if name[0] != "-"}
     return ({"XLA_FLAGS": flags} if flags else {}) | options

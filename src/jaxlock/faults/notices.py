@@ -12,9 +12,9 @@ def _names(cases: Iterable[Case]) -> str:
     return ", ".join(case.fault.name for case in cases)
 
 
-def settings(cases: Iterable[Case]) -> str:
+def settings(fixes: Iterable[str]) -> str:
     """Return the fixes as one would type them before a command."""
-    variables = faults.as_variables(cases).items()
+    variables = faults.as_variables(fixes).items()
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
 
 
@@ -25,7 +25,7 @@ def fixes_missing(cases: Sequence[Case]) -> list[str]:
     return [
         f"This file cannot carry the fixes for known faults of this JAX ({_names(fixed)}). "
         "Wherever it is used, set this before Python starts, or install with jaxlock or pixi:",
-        f"  {settings(fixed)}",
+        f"  {settings(case.fix for case in fixed)}",
     ]
 
 

@@ -92,7 +92,9 @@ class Expectations:
         if result.outcome != "failed" or not cases:
             return result
         if lacking := [x for x in cases if x.fix and x.fault.name not in self._applied]:
-            how = f"`jaxlock install` adds its fix. Or set {notices.settings(lacking)}"
+            how = (
+                f"`jaxlock install` adds its fix. Or set {notices.settings(x.fix for x in lacking)}"
+            )
             how = how if plugin.fixes_are_on() else f"{plugin.FIXES_VARIABLE} turns its fix off."
             known = f"This is the known fault {lacking[0].fault.name}. {how}"
             return replace(result, message=f"{result.message}\n{known}")

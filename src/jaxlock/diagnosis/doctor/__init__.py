@@ -85,9 +85,8 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         distinct.setdefault((each.package, each.symbol or each.message), each)
     remedies = Remedies(stack, review.libraries, review.release)
     report = assemble([*findings, *distinct.values()], unchecked, remedies)
-    return report.with_faults(
-        [*known_faults.findings(stack, machine)], known_faults.listed(stack, machine)
-    )
+    of_release = [*known_faults.listed(stack, machine)]
+    return report.with_faults(of_release, [*known_faults.errors(stack, machine, of_release)])
 
 
 def _confirmed(

@@ -1,4 +1,7 @@
-"""The ledger's faults that a stack has, and whether each is cured there."""
+"""The ledger's faults that a stack has, and whether each is cured there.
+
+Nearly every release has some, so they are listed apart from the findings on skew.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,13 +9,13 @@ from typing import Literal
 
 from jaxlock import choose, faults
 from jaxlock.catalog import Catalog
-from jaxlock.diagnosis.finding import Finding, Severity, shell_path
+from jaxlock.diagnosis.finding import Finding, shell_path
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import RECORD_COPY
-from jaxlock.faults import Case, notices, package, plugin
+from jaxlock.faults import package, plugin
 from jaxlock.hardware import Machine
 
-State = Literal["cured", "curable", "uncured"]
+State = Literal["curable", "uncured", "cured"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,9 @@ class KnownFault:
     hardware: str
     summary: str
     state: State
-    workaround: str
+    fix: str | None
+    hold: str | None
+    workaround: str | None
 
 
 def _architectures(stack: Stack, machine: Machine | None) -> list[int]:
@@ -32,59 +37,31 @@ def _architectures(stack: Stack, machine: Machine | None) -> list[int]:
     return [*stack.gpu.capabilities] if stack.gpu else []
 
 
-def _states(stack: Stack, machine: Machine | None) -> dict[State, list[Case]]:
-    """Return the stack's faults by state, less those of other GPUs than the ones at hand."""
+def listed(stack: Stack, machine: Machine | None) -> Iterator[KnownFault]:
+    """Yield the stack's faults, less those of other GPUs than the ones at hand."""
     cases, gpus = faults.in_versions(stack.versions), _architectures(stack, machine)
     if stack.env:
         applied = package.applied_in(stack.env) | faults.set_by_variables(cases)
     else:
         applied = {x.fault.name for x in cases if x.fix and package.NAME in stack.versions}
-    found: dict[State, list[Case]] = {"curable": [], "uncured": [], "cured": []}
     for case in cases:
-        fault = case.fault
+        fault, entry = case.fault, case.fault.entry
         if fault.backend == "gpu" and gpus and not any(map(fault.affects, gpus)):
             continue
-        state: State = "curable" if case.fix or case.hold else "uncured"
-        found["cured" if fault.name in applied else state].append(case)
-    return found
+        lacking: State = "curable" if case.fix or case.hold else "uncured"
+        state: State = "cured" if fault.name in applied else lacking
+        cures = case.fix or None, case.hold or None, entry.workaround or None
+        yield KnownFault(fault.name, fault.backend, entry.hardware, entry.summary, state, *cures)
 
 
-def listed(stack: Stack, machine: Machine | None) -> list[KnownFault]:
-    return [
-        KnownFault(x.name, x.backend, x.entry.hardware, x.entry.summary, state, x.entry.workaround)
-        for state, cases in _states(stack, machine).items()
-        for x in (case.fault for case in cases)
-    ]
-
-
-def findings(stack: Stack, machine: Machine | None) -> Iterator[Finding]:
-    """Yield what the user can act on: an unsupported GPU, and the cures that are missing."""
-    curable = _states(stack, machine)["curable"]
+def errors(stack: Stack, machine: Machine | None, known: list[KnownFault]) -> Iterator[Finding]:
+    """Yield one for an unsupported GPU, and one for an environment of ours that lacks its fixes."""
     if machine and (problem := choose.corruption(machine, faults.in_versions(stack.versions))):
         way = choose.way_around_corruption(machine, stack.jax, Catalog())
         yield Finding("error", "known_fault", f"This JAX {problem}.", "jaxlib", ways=(way,))
-    if fixable := [case for case in curable if case.fix]:
-        yield _fixes_missing(stack, fixable)
-    for case in (case for case in curable if not case.fix):
-        message = f"{_described(case)} {case.hold}"
-        yield Finding("warning", "known_fault", message, "jaxlib")
-
-
-def _described(case: Case) -> str:
-    return (
-        f"Known fault {case.fault.name} ({case.fault.backend.upper()}): {case.fault.entry.summary}"
-    )
-
-
-def _fixes_missing(stack: Stack, cases: list[Case]) -> Finding:
-    """It is an error in an environment of ours, which promises the fixes."""
     prefix = (stack.env.base or stack.env).prefix if stack.env else None
-    severity: Severity = "warning"
-    fix, way = f"export {notices.settings(cases)}", "Keep any XLA_FLAGS of your own beside these."
-    if not plugin.fixes_are_on() and package.NAME in stack.versions:
-        fix, way = f"unset {plugin.FIXES_VARIABLE}", "That variable turns their fixes off."
-    elif prefix and (prefix / RECORD_COPY).exists():
-        severity, fix = "error", f"jaxlock install {shell_path(str(prefix))}"
-        way = "This environment lacks the package that cures them."
-    message = " ".join(map(_described, cases))
-    return Finding(severity, "known_fault", message, "jaxlib", fix=fix, ways=(way,))
+    lacking = ", ".join(each.name for each in known if each.state == "curable" and each.fix)
+    if lacking and prefix and (prefix / RECORD_COPY).exists() and plugin.fixes_are_on():
+        message = f"This environment lacks the fixes for known faults of its JAX: {lacking}."
+        again = f"jaxlock install {shell_path(str(prefix))}"
+        yield Finding("error", "known_fault", message, "jaxlib", fix=again)

@@ -21,14 +21,12 @@ class Report:
     known_faults: list[KnownFault] = field(default_factory=list)
     """Every fault of the ledger that the stack has, cured or not."""
 
-    def with_faults(self, findings: list[Finding], known: list[KnownFault]) -> "Report":
-        """Return it with the findings on known faults, which bring their own fixes."""
-        every = sorted([*self.findings, *findings], key=lambda each: each.severity)
-        fixes = [each.fix for each in findings if each.severity == "error"]
-        if has_error(self.findings):
-            fixes.insert(0, self.fix)
-        elif not fixes:
-            fixes = [self.fix if self.findings else next((each.fix for each in findings), None)]
+    def with_faults(self, known: list[KnownFault], errors: list[Finding]) -> "Report":
+        """Return it with the known faults, and with the errors among them."""
+        if not errors:
+            return replace(self, known_faults=known)
+        every = sorted([*self.findings, *errors], key=lambda each: each.severity)
+        fixes = [self.fix if has_error(self.findings) else None, *(each.fix for each in errors)]
         fix = " && ".join(filter(None, fixes)) or None
         return replace(self, findings=every, fix=fix, known_faults=known)
 
