@@ -19,7 +19,6 @@ NAMES = (
     "migrate-trials",
     "migrate-speed",
     "bisect-speed",
-    "additions",
     "add-speed",
     "diagnosis-reports",
     "diagnosis-cases",
@@ -79,17 +78,6 @@ def rendered(root: Path, name: str) -> str:
         return "Not measured.\n"
     figure = sealed.read(Figure, _path(root, name))
     return f"{table(figure.head, figure.rows)}\n{figure.method}\n"
-
-
-def additions_summary(root: Path) -> str:
-    """Return the README's sentence on `add` beside pip."""
-    tries = rows(root, "additions")
-    ours, pips = (sum(row[column].endswith(": works") for row in tries) for column in (2, 3))
-    lines = len({row[0] for row in tries})
-    return (
-        f"`jaxlock add` gave a working library in {ours} of {len(tries)} tries on {lines} lines, "
-        f"and pip in {pips}\n([method](docs/measurements.md#adding-a-library)).\n"
-    )
 
 
 def reports_summary(root: Path) -> str:

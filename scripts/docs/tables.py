@@ -65,7 +65,6 @@ def filled_pages(
         "colab": lambda: _colab(envs, colab, suite),
         "rewrites": migrate_tables.rewrites,
         "behaviours": migrate_tables.behaviours,
-        "additions-summary": lambda: figures.additions_summary(root),
         "reports-summary": lambda: figures.reports_summary(root),
         "diagnosis-lines": lambda: figures.doctor_summary(root),
         **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
