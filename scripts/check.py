@@ -8,7 +8,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import compatibility
 from jaxlock._util import sealed, swap
 from jaxlock.catalog import RECIPES
 from jaxlock.colab.overlay import path_of
@@ -17,7 +16,7 @@ from jaxlock.evidence import Evidence, Proof
 from jaxlock.formats import pixi_deferred
 from jaxlock.recipe import Shelf
 from jaxlock.record import Record
-from scripts import ROOT, derived_files, gpu_code
+from scripts import ROOT, compatibility, derived_files, gpu_code
 from scripts.colab import lock as colab
 from scripts.guests import tables as guest_tables
 from scripts.lock import answers, odd_versions
@@ -85,6 +84,7 @@ def notes(repository: Repository) -> list[str]:
     if earlier:
         rows = "".join(f"\n  {what}: {', '.join(names)}" for what, names in earlier.items())
         found.append(f"proofs from an earlier suite, which `pixi run prove --stale` renews:{rows}")
+    found += compatibility.notes(repository)
     return [*found, *guest_tables.notes(repository), *audit.notes(repository)]
 
 
@@ -139,7 +139,8 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
             yield f"{where}/evidence.json {problem}"
         for platform, versions in odd_versions(record).items():
             yield f"{where}/record.json has other libraries on {platform}: {', '.join(versions)}"
-    yield from _measured(repository, name, line.records)
+    if "cpu" in line.records:
+        yield from compatibility.problems(repository, name, line.records["cpu"])
     made = {overlay.path: overlay.inputs for overlay in line.colab if colab.proven(overlay)}
     wanted = {path_of(*key): x for key, x in colab.wanted(name, line.records, repository).items()}
     for path in sorted(made.keys() | wanted.keys()):
@@ -165,16 +166,6 @@ def _unproven(record: Record, evidence: Evidence, line: Line | None, suite: str)
         if proof.level != "locked" and not proof.is_stale(suite) and listed != proof.defects:
             return f"does not show the listed defects on {platform}: {', '.join(listed) or 'none'}"
     return None
-
-
-def _measured(repository: Repository, name: str, records: Mapping[str, Record]) -> Iterator[str]:
-    if "cpu" not in records:
-        return
-    versions = records["cpu"].first.versions
-    wanted = {n: versions[n] for n in repository.envs.stack.tests if n in versions}
-    table = compatibility.read(name, repository.compatibility)
-    if wanted != ({n: span.locked for n, span in table.libraries.items()} if table else {}):
-        yield f"measured/compatibility/{name}.json is stale: run `pixi run compatibility {name}`"
 
 
 def _folder(repository: Repository, name: str, texts: Mapping[str, str]) -> Iterator[str]:

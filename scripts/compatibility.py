@@ -1,87 +1,96 @@
-"""Measure the oldest and newest release of each library that passes its tests on a line."""
+"""Measure the oldest and newest release of each library that passes the smoke tests on a line."""
 
 import argparse
 import datetime
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import Version
+from packaging.requirements import Requirement
 
 from jaxlock import compatibility
-from jaxlock._util import files
+from jaxlock._util import files, sealed
 from jaxlock._util.console import say
 from jaxlock.catalog import pick_line
-from jaxlock.compatibility import Failure, Span, Table
+from jaxlock.compatibility import Table
 from jaxlock.errors import JaxlockError, handled
-from jaxlock.record import numbers
+from jaxlock.record import Record, normalise, numbers
 from scripts import ROOT, derived_files
-from scripts.pipeline import edge_search, workbench
+from scripts.pipeline import workbench
+from scripts.pipeline.confirmation import confirm_ends
+from scripts.pipeline.library_range import BELOW_JAX, LibraryRange, limits
 from scripts.pipeline.repository import Repository
-from scripts.pipeline.workbench import Selection, Workbench
-
-_BELOW_JAX = ("numpy", "scipy")
 
 
-def span(bench: Workbench, package: str, words: str, hint: Span | None) -> Span:
-    """`hint` is the same library on a neighbouring line, whose edges are usually near."""
-    known = {candidate.version: candidate for candidate in bench.candidates(package)}
-    locked = bench.locked[package]
-    verdicts: dict[str, Failure | None] = {locked: None}  # the line's own evidence shows that
-
-    def passes(version: str) -> bool:
-        verdicts[version] = bench.trial(package, known[version], [Selection("libraries", words)])
-        failure = verdicts[version]
-        say(f"  {package} {version}: {failure.error if failure else 'passes'}")
-        return not failure
-
-    def edge(row: Sequence[str], near: str | None) -> tuple[str, str | None]:
-        """The last release of the row that passes, and the first that fails."""
-        start = None if near is None else row.index(near) if near in row else 0
-        count = edge_search.run_length(row, passes, start)
-        return row[count - 1] if count else locked, row[count] if count < len(row) else None
-
-    older = [version for version in reversed(known) if Version(version) < Version(locked)]
-    newer = [version for version in known if Version(version) > Version(locked)]
-    # Where the neighbour's run reached the end of its row, look at the end of this one first.
-    low = high = None
-    if hint:
-        low = hint.oldest if hint.before or not older else older[-1]
-        high = hint.newest if hint.after or not newer else newer[-1]
-    (oldest, before), (newest, after) = edge(older, low), edge(newer, high)
-    tried = sorted(verdicts, key=Version)
-    within = (v for v in known if Version(oldest) <= Version(v) <= Version(newest))
-    return Span(
-        locked,
-        oldest,
-        newest,
-        passed=tuple(version for version in tried if not verdicts[version]),
-        inferred=tuple(version for version in within if version not in verdicts),
-        failed={version: failure for version in tried if (failure := verdicts[version])},
-        before=before,
-        after=after,
-        declared=tuple(version for version, candidate in known.items() if candidate.declared),
-    )
-
-
-def measure(repository: Repository, name: str) -> None:
+def measure(repository: Repository, name: str, *, afresh: bool = False) -> None:
+    """Write the line's table. What it records already is not run again, unless `afresh`."""
     record, folder = repository.catalog.record(name, "cpu"), repository.compatibility
     say(f"Measuring {record.title}")
-    near = _neighbour(folder, name)
-    tests, found = repository.envs.stack.tests, {}
+    old, near = compatibility.read(name, folder), _neighbour(folder, name)
+    tests, ranges = repository.envs.stack.tests, dict[str, LibraryRange]()
+    holds = [h for h in repository.envs.lines[name].holds if not h.targets or "cpu" in h.targets]
     with workbench.opened(record, repository) as bench:
-        # A library that needs a newer NumPy or SciPy must not get one that JAX itself fails on.
-        for package in sorted(tests.keys() & bench.locked, key=lambda p: (p not in _BELOW_JAX, p)):
-            hint = near.libraries.get(package) if near else None
-            found[package] = span(bench, package, tests[package], hint)
-            if package in _BELOW_JAX and found[package].after:
-                bench.limits.append(f"{package}<={found[package].newest}")
-    libraries = {package: found[package] for package in tests if package in found}
-    table = Table(name, record.request.python, datetime.date.today().isoformat(), libraries)
-    old = compatibility.read(name, folder)
-    if not old or replace(old, date=table.date) != table:
+        packages = sealed.digest(bench.locked)
+        # A table that has no digest names only the versions of its libraries.
+        same = old and old.packages in ("", packages) and _is_of(old, tests, bench.locked)
+        recorded = old if same and not afresh else None
+        for package in sorted(tests.keys() & bench.locked, key=lambda p: (p not in BELOW_JAX, p)):
+            bench.limits = limits(holds, ranges)
+            ranges[package] = each = LibraryRange(bench, package)
+            if recorded:
+                each.recall(recorded.libraries[package])
+            each.stop_at(holds)
+            each.search(tests[package], near.libraries.get(package) if near else None)
+        earlier = recorded.confirmations if recorded else ()
+        confirmations = confirm_ends(bench, ranges, holds, repository.suite, earlier)
+    libraries = {package: ranges[package].span() for package in tests if package in ranges}
+    today = datetime.date.today().isoformat()
+    table = Table(name, record.request.python, today, libraries, confirmations, packages)
+    if not old or replace(old, date=today) != table:
         files.write_text(folder / f"{name}.json", table.dumps())
+
+
+def problems(repository: Repository, name: str, record: Record) -> Iterator[str]:
+    """Yield why the line's table is not of this record, or claims more than was run."""
+    where, tip = f"measured/compatibility/{name}.json", f"run `pixi run compatibility {name}`"
+    tests, versions = repository.envs.stack.tests, record.first.versions
+    if not tests.keys() & versions:
+        return
+    table = compatibility.read(name, repository.compatibility)
+    if not table or not _is_of(table, tests, versions):
+        yield f"{where} is stale: {tip}"
+        return
+    for hold in map(Requirement, repository.envs.lines[name].holds_on("cpu")):
+        package = normalise(hold.name)
+        span = table.libraries.get(package)
+        working = (*span.passed, *span.inferred) if span else ()
+        if crossing := [version for version in working if version not in hold.specifier]:
+            yield f"{where} crosses the hold {hold} with {package} {crossing[0]}: {tip}"
+    if ends := ", ".join(f"{package} {end}" for package, end in table.unconfirmed()):
+        yield f"{where} has ends that the whole suite did not confirm ({ends}): {tip}"
+
+
+def notes(repository: Repository) -> list[str]:
+    """Return a note on the tables whose ends an earlier suite confirmed."""
+    tables = (compatibility.read(n, repository.compatibility) for n in repository.catalog.lines())
+    earlier = [
+        table.line
+        for table in tables
+        if table and any(each.suite != repository.suite for each in table.confirmations)
+    ]
+    if not earlier:
+        return []
+    return [
+        f"an earlier suite confirmed the compatibility ranges of {', '.join(earlier)}; "
+        "`pixi run compatibility` confirms them again."
+    ]
+
+
+def _is_of(table: Table, tests: Mapping[str, str], versions: Mapping[str, str]) -> bool:
+    """Whether the table is of the libraries that the line has now."""
+    wanted = {package: versions[package] for package in tests if package in versions}
+    return wanted == {package: span.locked for package, span in table.libraries.items()}
 
 
 def _neighbour(folder: Path, name: str) -> Table | None:
@@ -94,12 +103,14 @@ def _neighbour(folder: Path, name: str) -> Table | None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run compatibility", description=__doc__)
     parser.add_argument("lines", nargs="*", metavar="LINE", help="default: every line")
-    repository = Repository(ROOT)
+    about = "search every edge again, and use no result that a table records"
+    parser.add_argument("--afresh", action="store_true", help=about)
+    args, repository = parser.parse_args(), Repository(ROOT)
     if not sys.platform.startswith("linux"):
         raise JaxlockError("the table is measured on Linux", "Run it there.")
     every = repository.catalog.lines()
-    for name in [pick_line(line, every) for line in parser.parse_args().lines] or every:
-        measure(repository, name)
+    for name in [pick_line(line, every) for line in args.lines] or every:
+        measure(repository, name, afresh=args.afresh)
     with repository.writing():
         derived_files.write(Repository(ROOT))
     return 0

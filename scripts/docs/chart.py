@@ -17,7 +17,7 @@ _STYLE = (
 )
 _LEGEND = {
     "works": "works (inferred between marks)",
-    "passed": "tested: passes",
+    "passed": "passes its own tests",
     "failed": "tested: fails",
     "locked": "the line's release",
     "declared": "allowed by the metadata",

@@ -29,11 +29,16 @@ def totals(tables: Sequence[Table]) -> str:
     allowed = sum(version in s.declared for s in spans for version in s.failed)
     refused = sum(version not in s.declared for s in spans for version in s.passed)
     edge = sum(s.after in s.declared or s.before in s.declared for s in spans)
+    ends = sum(len({s.oldest, s.newest} - {s.locked}) for s in spans)
+    runs = sum(len(each.confirmations) for each in tables)
     return (
         f"Of {passed + failed} pairs that were run, {passed} passed and {failed} failed; "
         f"{sum(len(s.inferred) for s in spans)} more are inferred. The metadata allows {allowed} "
         f"of those that failed, and forbids {refused} of those that passed. In {edge} of the "
         f"{len(spans)} ranges, it allows the failing release just beyond an edge. "
+        f"Those that passed are the {len(spans)} releases of the lines themselves, {ends} other "
+        f"ends that passed the whole suite in {runs} environments, and "
+        f"{passed - len(spans) - ends} releases that passed only their library's own tests. "
         "Measured by `pixi run compatibility` on linux-64, "
         f"last on {max(t.date for t in tables)}.\n"
     )

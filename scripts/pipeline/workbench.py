@@ -1,4 +1,4 @@
-"""A line's environment in which one package at a time is swapped for another release."""
+"""A line's environment in which packages are swapped for other releases."""
 
 import contextlib
 import datetime
@@ -24,13 +24,14 @@ from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import System
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
-from jaxlock.smoke import runner, stage
+from jaxlock.smoke import runner, stage, suite
 from jaxlock.smoke.report import portable_line
 from scripts.pipeline import result_cache, uv
 from scripts.pipeline.repository import Repository
 
 #: What makes a line that line. These never move.
 FIXED = ("jax", "jaxlib", "jax-*-plugin", "jax-*-pjrt")
+_NO_TEST = "no test ran"
 
 
 def is_fixed(name: str) -> bool:
@@ -68,6 +69,8 @@ class Workbench:
         self.limits: list[str] = []
         """Requirements on the packages that a trial has to move."""
         self._changes: dict[str, str] | None = None
+        line = repository.envs.lines.get(record.line)
+        self._defects = line.defects_on(record.target) if line else {}
         self._needs = [r for w in self._lock.wheels if is_fixed(w.name) for r in w.requires]
         self._needs += map(name_in, record.request.from_conda)
 
@@ -93,15 +96,32 @@ class Workbench:
 
     def trial(self, package: str, release: Candidate, tests: Sequence[Selection]) -> Failure | None:
         """Whatever it and JAX declare of each other, does this release pass?"""
+        return self.trial_together({package: release}, tests)
+
+    def trial_together(
+        self, chosen: Mapping[str, Candidate], tests: Sequence[Selection]
+    ) -> Failure | None:
+        """Return the first failure with all of these releases in one environment."""
         try:
-            changes = self._resolve(package, release)
+            changes = self.resolve(chosen)
         except Conflict as conflict:
             return Failure("install", portable_line(str(conflict)))
         return next(filter(None, (self.run(each, changes).failure for each in tests)), None)
 
+    def run_suite(self, changes: Mapping[str, str]) -> Failure | None:
+        """Return the first failure of any stage that runs on a CPU, but for the line's defects."""
+        stages = (name for name in suite.STAGES if name != "compilers")
+        # A swapped library most often fails among the libraries, and then the rest need not run.
+        for name in sorted(stages, key=lambda name: name != "libraries"):
+            failure = self.run(Selection(name), changes).failure
+            if failure and failure.error != _NO_TEST:
+                return failure
+        return None
+
     def run(self, tests: Selection, changes: Mapping[str, str]) -> Verdict:
         """Remembered by the exact set of versions."""
-        key = [sorted({**self.locked, **changes}.items()), tests.path, tests.words]
+        key: list[object] = [sorted({**self.locked, **changes}.items()), tests.path, tests.words]
+        key += sorted(self._expected(tests).items())
         text = f"{json.dumps(key)} {self._repository.suite}"
         return result_cache.remembered(
             Verdict, "trials", text, lambda: self.run_now(tests, changes)
@@ -121,40 +141,53 @@ class Workbench:
         self._changes = dict(changes)
         return self._env
 
-    def _resolve(self, package: str, release: Candidate) -> dict[str, str]:
-        """What else must move. A package that the line lacks is of the release's own day."""
+    def resolve(self, chosen: Mapping[str, Candidate]) -> dict[str, str]:
+        """Return these releases and what else must move for them, or raise Conflict.
+
+        What they declare of each other is ignored. A package that the line lacks is of the day of
+        the newest of them.
+        """
         request = self.record.request
         needs = (*self._needs, *self.limits)
-        wanted = [r for r in needs if name_in(r) != package and not is_fixed(name_in(r))]
+        wanted = [r for r in needs if name_in(r) not in chosen and not is_fixed(name_in(r))]
         locked = self._lock.python_packages
         exact = {normalise(name_in(r)) for r in request.pypi if "==" in r}
+        cutoff = datetime.date.fromisoformat(request.cutoff or "9000-01-01")
+        asked = pins({package: release.version for package, release in chosen.items()})
         resolver = Resolver(
             System.of(self.record, platforms.current(), request.python),
             self._public,
             preferred=locked,
+            overrides=asked if len(chosen) > 1 else (),
             excluded=[*filter(is_fixed, locked)],
-            cutoff=max(release.day, datetime.date.fromisoformat(request.cutoff or "9000-01-01")),
-            undated={package, *exact, *(locked.keys() - {w.name for w in self._lock.wheels})},
+            cutoff=max(cutoff, *(release.day for release in chosen.values())),
+            undated={*chosen, *exact, *(locked.keys() - {w.name for w in self._lock.wheels})},
         )
-        found = resolver.resolve([f"{package}=={release.version}", *wanted]).versions
+        found = resolver.resolve([*asked, *wanted]).versions
         return {name: v for name, v in found.items() if self.locked.get(name) != v}
+
+    def _expected(self, tests: Selection) -> dict[str, str]:
+        """Return the line's defects in a whole stage. A test that is named is judged as it is."""
+        return {t: error for t, error in self._defects.items() if t.startswith(f"{tests.path}/")}
 
     def run_now(self, tests: Selection, changes: Mapping[str, str]) -> Verdict:
         env = self.environment(changes)
         pytest = pytest_set.cached(self._repository.catalog.tool("pytest"), Origin(self._public))
-        options = runner.Options(only=tests.words, timeout=300)
+        options = runner.Options(only=tests.words, timeout=600)
         start = runner.launch(env, pytest, options, "cpu", hardware.Machine(env.platform))
         # Bytecode outlasts the trial, and most of the next one's modules are the same.
         variables = {k: v for k, v in start.variables.items() if k != "PYTHONDONTWRITEBYTECODE"}
         # Most of a trial is LLVM, whose optimiser has no bearing on whether a library works.
         if tests.path.startswith("libraries"):
             variables["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-        command = (*without_network(), *start.command, "-x")
+        expected = self._expected(tests)
+        command = (*without_network(), *start.command, *([] if expected else ["-x"]))
         ran = stage.run(tests.path, replace(start, command=command, variables=variables))
-        if failed := next((result for result in ran.results if result.outcome == "failed"), None):
+        failures = (r for r in ran.results if r.outcome == "failed")
+        if failed := next((r for r in failures if expected.get(r.test) != r.error), None):
             return Verdict(Failure(failed.test, failed.error), ran.log[-20_000:])
         if not any(result.outcome == "passed" for result in ran.results):
-            return Verdict(Failure(tests.path, "no test ran"))
+            return Verdict(Failure(tests.path, _NO_TEST))
         return Verdict()
 
 

@@ -9,7 +9,7 @@ from packaging.version import Version
 from jaxlock._util import sealed
 from jaxlock.catalog import DATA
 
-__all__ = ["Failure", "Span", "Table", "read"]
+__all__ = ["Confirmation", "Failure", "Span", "Table", "read"]
 
 FOLDER = DATA / "measured" / "compatibility"
 
@@ -19,19 +19,23 @@ Verdict = Literal["passed", "inferred", "failed", "outside", "unknown"]
 @dataclass(frozen=True)
 class Failure:
     check: str
-    """The smoke test, or `install` for a release whose own requirements cannot be met."""
+    """The smoke test. `install` is for a release whose own requirements cannot be met, and `hold`
+    for one that passed the check of a hold which excludes it."""
     error: str
 
 
 @dataclass(frozen=True)
 class Span:
-    """The unbroken run of working releases around the one that the line has."""
+    """The unbroken run of working releases around the one that the line has.
+
+    `locked`, `oldest` and `newest` passed the whole smoke suite.
+    """
 
     locked: str
     oldest: str
     newest: str
     passed: tuple[str, ...]
-    """The releases that were run and passed."""
+    """Those three, and the releases between them that passed the library's own smoke tests."""
     inferred: tuple[str, ...] = ()
     """Those between two that passed, which were not run."""
     failed: dict[str, Failure] = field(default_factory=dict)
@@ -63,11 +67,34 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Confirmation:
+    """One environment in which the whole smoke suite passed."""
+
+    suite: str
+    changes: dict[str, str]
+    """The packages that differed from the line's."""
+
+
+@dataclass(frozen=True)
 class Table:
     line: str
     python: str
     date: str
     libraries: dict[str, Span]
+    confirmations: tuple[Confirmation, ...] = ()
+    """The runs that confirmed the ends of the spans."""
+    packages: str = ""
+    """A digest of the line's versions when it was measured."""
+
+    def unconfirmed(self) -> list[tuple[str, str]]:
+        """Return each library and end that neither a confirmation nor the line itself has."""
+        ran = {pair for each in self.confirmations for pair in each.changes.items()}
+        return [
+            (name, end)
+            for name, span in self.libraries.items()
+            for end in (span.oldest, span.newest)
+            if end != span.locked and (name, end) not in ran
+        ]
 
     def dumps(self) -> str:
         return sealed.dumps(self)
