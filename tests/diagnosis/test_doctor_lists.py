@@ -120,6 +120,7 @@ def test_the_compatibility_table(monkeypatch):
         [],
     ]
     assert found["0.6.0"].fix == "pip install flax==0.8.0"
+    assert "0.7.0 and 0.8.0 passed the smoke tests" in found["0.6.0"].findings[0].message
 
 
 @pytest.mark.parametrize("line", Catalog().lines())

@@ -177,15 +177,18 @@ const InstallView = (() => {
     const subject = [name, version].filter(Boolean).join(" ");
     const where = `on the CPU of Linux x86-64${found.table === "cpu" ? "" : ", beside this target's NVIDIA libraries"}`;
     const unmeasured = () => {
-      if (release.kind === "recipe") return `Libraries are measured on the lines, and jax ${release.version} is between them.`;
+      if (release.kind === "recipe") return `Libraries are measured on the lines, and jax ${release.version} is not one of them.`;
       if (!cell) return `${name} was not measured on this line${hardware.target === "cpu" ? "" : " and hardware"}.`;
       if (!cell.newest) return `${subject} was not run on this line, and no release that was run works.`;
       return guest
         ? `${subject} was not run on this line. Only ${cell.newest} was shown to work here.`
         : `${subject} is not among the releases that were found for this line's Python. ${range(cell)} work here.`;
     };
+    const tests = () => ([cell.oldest, cell.newest].includes(version)
+      ? "the whole smoke suite"
+      : `the smoke tests of ${name} itself (the rest of the suite was not run)`);
     const text = {
-      passed: () => `${subject} passed ${guest ? "its test, with no pin moved," : "the smoke tests"} ${where}.`,
+      passed: () => `${subject} passed ${guest ? "its test, with no pin moved," : tests()} ${where}.`,
       inferred: () => (guest
         ? `${subject} passed its test ${where}, beside an earlier lock of this line.`
         : `${subject} was not run. Releases on both sides of it passed ${where}.`),
@@ -243,7 +246,7 @@ const InstallView = (() => {
       el("p.small", packages.map((each) => each.join(" ")).join(", ")));
     return card("versions", "What works together",
       table(["Package", "Version", "Working range"].slice(0, isLine ? 3 : 2), rows),
-      isLine && el("p.small", "Each range was measured with one library changed at a time, on the CPU of Linux x86-64. Its ends were tested, and most releases between them are inferred."),
+      isLine && el("p.small", "Each range was measured on the CPU of Linux x86-64. Its ends passed the whole smoke suite, and most releases between them are inferred."),
       listed("Packages for this hardware", Object.entries(stack.own)),
       extra?.brings && listed(`Tested with ${extra.name}`, Object.entries(extra.brings).filter(([name]) => name !== extra.name)));
   }

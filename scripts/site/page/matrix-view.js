@@ -105,7 +105,7 @@ const MatrixView = (() => {
   function summary({ guest }, found) {
     if (!found.newest) return found.failed.length ? "No release that was tried works." : "No release installs on this line's Python.";
     const last = found.after ? "" : " No later release existed for this line's Python.";
-    if (!guest) return `The working range is ${range(found)}: ${found.tested} tested and ${found.untested} inferred. The lock has ${found.locked}.${last}`;
+    if (!guest) return `The working range is ${range(found)}: ${found.tested} tested and ${found.untested} inferred. The lock has ${found.locked}. That and the ends passed the whole smoke suite, and any others only this library's own smoke tests.${last}`;
     const lock = found.stale ? " That was beside an earlier lock of this line." : "";
     return `${found.newest} is the newest release that passed with no pin moved.${lock}${last}`;
   }

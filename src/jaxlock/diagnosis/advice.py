@@ -218,7 +218,7 @@ def _other_release(index: Index, symbol: Symbol, failing: int, package: str, new
     # The smoke tests say nothing of a use that they do not reach.
     word = r"\b" + re.split(r"\W+", symbol.name.rstrip("=()"))[-1] + r"\b"
     if span and symbol.name and any(re.search(word, x.error) for x in span.failed.values()):
-        tested = f"{span.oldest} to {span.newest}" if span.oldest != span.newest else span.oldest
+        tested = " and ".join(dict.fromkeys([span.oldest, span.newest]))
         measured = f"on jax {line}, {tested} passed where others failed on this"
         return Advice(f"Or change {package}: {measured}.")
     verb, direction = ("upgrade", "a newer") if newer else ("downgrade", "an older")

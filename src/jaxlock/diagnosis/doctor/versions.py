@@ -139,7 +139,9 @@ def _beyond(
         return
     if not exact and name in NUMERICAL:
         return  # the index knows these for every release
-    passed = f"{span.oldest} to {span.newest} passed the smoke tests"
+    ends = " and ".join(dict.fromkeys([span.oldest, span.newest]))
+    passed = f"{ends} passed the smoke tests"
+    passed += ", as the ends of the working range" if span.oldest != span.newest else ""
     message = f"{name} {version} is too {'old' if too_old else 'new'} for jax {line}"
     message = f"{message}, where {passed}. {tried} failed with: {failure.error}"
     certain = exact and verdict == "failed" and not stack.env
