@@ -55,13 +55,15 @@ def _jax(release: Published) -> Survey | None:
     oldest, newest = release_of(releases.oldest_jaxlib(folder) or "0"), release_of(release.version)
     declared = releases.requirements(folder)[1]
     needs = [x for x in declared if "extra" not in x and name_in(x) != "jaxlib"]
+    if "scipy" not in map(name_in, needs):
+        needs.append("scipy")  # or all that imports it, as jax.scipy does, would seem to be gone
     wheels = [x for x in releases.published("jaxlib").values() if x.python]
     if fits := [x for x in wheels if oldest <= release_of(x.version) <= newest]:
         needs.append(f"jaxlib=={fits[-1].version}")
         prefix = _wheels(fits[-1].python or "", needs, release.date)
         uv.run("cache", "clean", "jaxlib", check=False)
     elif builds := [x for x in _conda_builds() if oldest <= release_of(x) <= newest]:
-        prefix = _conda(builds[-1])
+        prefix = _conda(builds[-1], [f"jaxlib =={builds[-1]}", "numpy <1.24", "scipy <1.11"])
         others = [x for x in needs if name_in(x) not in ("numpy", "scipy")]
         uv.run("pip", "install", "--python", prefix, *_cutoff(release.date), *others)
     else:
@@ -82,7 +84,9 @@ def _wheels(python: str, needs: list[str], date: str) -> Path:
     """One environment serves each Python, so that what releases share is compiled once."""
     prefix = workshop() / f"python-{python}"
     if not prefix.exists():
-        uv.run("venv", "--python", python, prefix)
+        # Not the machine's own, since it may have no such Python.
+        base = _conda(f"python-{python}", [f"python {python}.*"])
+        uv.run("venv", "--python", environment.python_in(base), prefix)
     solved = uv.linux_resolver(python, "2.31", {}).resolve(needs, *_cutoff(date)).versions
     uv.run("pip", "install", "--python", prefix, "--exact", "--no-deps", *pins(solved))
     return prefix
@@ -94,11 +98,10 @@ def _conda_builds() -> list[str]:
     return sorted({str(x.version) for each in asyncio.run(query) for x in each}, key=numbers)
 
 
-def _conda(jaxlib: str) -> Path:
-    prefix = workshop() / f"conda-{jaxlib}"
+def _conda(name: str, specs: list[str]) -> Path:
+    prefix = workshop() / f"conda-{name}"
 
     async def create() -> None:
-        specs = [f"jaxlib =={jaxlib}", "numpy <1.24", "scipy <1.11"]
         records = await rattler.solve(
             ["conda-forge"],
             specs,
