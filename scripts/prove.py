@@ -147,7 +147,7 @@ def prove_each(
     tally, start = Tally(), time.monotonic()
     with repository.writing():
         for subject in chosen:
-            if time.monotonic() - start > seconds:
+            if time.monotonic() - start >= seconds:
                 tally.out_of_time(subject.title)
             else:
                 tally.attempt(subject.title, partial(_prove, repository, subject, require_device))

@@ -9,12 +9,11 @@ import argparse
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from packaging.version import Version
-
 from jaxlock._util import files
-from jaxlock._util.console import fenced
+from jaxlock._util.console import fenced, say
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
 from jaxlock.record import Package
@@ -22,16 +21,16 @@ from jaxlock.registry import fetch, releases, sources
 from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, gpu_code, lock, prove
 from scripts.api_index import build
-from scripts.curate import draft, recipes
+from scripts.curate import draft, portability, promotion, recipes
 from scripts.guests import tables as guest_tables
 from scripts.pipeline import changes
 from scripts.pipeline.envs import Line
-from scripts.pipeline.refusals import Tally, describe
+from scripts.pipeline.refusals import NotRun, Tally, describe
 from scripts.pipeline.repository import Repository
 from scripts.upstream import schedule, suites
 
-_PROVING_SECONDS = 45 * 60
-_GUESTS_SECONDS = _SUITES_SECONDS = 45 * 60
+#: For each of the steps that can stop anywhere and go on a week later.
+_MINUTES = 45
 
 
 def extend_index(root: Path) -> None:
@@ -43,22 +42,50 @@ def _curate(root: Path, name: str, line: Line, *, afresh: bool = False) -> list[
     """Curate and publish a line. Returns what could not be fetched, as rows for the report."""
     repository = Repository(root)
     found = curate.curated(repository, name, line, afresh=afresh)
-    not_run = curate.publish(repository, name, *found)
+    return _rows(name, curate.publish(repository, name, *found))
+
+
+def _rows(name: str, not_run: NotRun) -> list[str]:
     return [describe(f"{name} {what}", names) for what, names in not_run.items()]
 
 
-def add_line(root: Path, current: str) -> list[str]:
-    """Curate a line for the newest JAX, if it has none. That ends the current line's era."""
-    jax = releases.of("jax", sources.public())
-    newest = [*jax][-1]
-    if Version(newest) <= Version(current):
-        return []
-    envs = Repository(root).envs
-    old = envs.lines[current]
-    not_run = _curate(root, newest, replace(draft.draft(envs, newest, None), colab=old.colab))
+def add_line(root: Path, waiting: dict[str, list[str]]) -> list[str]:
+    """Make the newest JAX that loses nothing the current line, which ends the old one's era.
+
+    Each release that is newer still has a recipe, and goes into `waiting` with what it would lose.
+    """
+    tally = Tally()
+    for name in promotion.candidates(Repository(root)):
+        with tally.noting_errors(f"jax {name}"):
+            if lost := _promote(root, name, tally):
+                waiting[name] = lost
+        if name in Repository(root).envs.lines:
+            break
+    return _not_run(tally)
+
+
+def _promote(root: Path, name: str, tally: Tally) -> list[str]:
+    """Make a release the current line, or else return why not. The cheapest tests come first."""
+    repository = Repository(root)
+    current, old = next(iter(repository.envs.lines.items()))
+    first = replace(draft.draft(repository.envs, name, None), colab=old.colab)
+    if not promotion.has_fresh_recipe(repository, name, first):
+        recipes.Curator(repository, releases.ReleaseCache(sources.public())).publish(name)
+        write_tables(root)
+    if not (recipe := repository.catalog.recipe(name)):
+        return [repository.catalog.shelf.unavailable()[name]]
+    failing = promotion.new_failures(repository, "cpu", recipe.defects)
+    if lost := [*promotion.losses(repository, name, first, {}), *failing]:
+        return lost
+    for step in (partial(portability.solved, old={}), curate.curated):
+        line, records, refused = step(repository, name, first)
+        if lost := promotion.losses(repository, name, line, refused):
+            return lost
+    tally.not_run += _rows(name, curate.publish(repository, name, line, records, refused))
     if not old.cutoff:
-        not_run += _curate(root, current, replace(old, cutoff=draft.era_end(current, jax)))
-    return not_run
+        cutoff = draft.era_end(current, releases.of("jax", sources.public()))
+        tally.not_run += _curate(root, current, replace(old, cutoff=cutoff))
+    return []
 
 
 def add_recipes(root: Path, made: list[str]) -> list[str]:
@@ -79,11 +106,11 @@ def upgrade(root: Path) -> list[str]:
     return _curate(root, name, line, afresh=True)
 
 
-def refresh_evidence(root: Path) -> list[str]:
+def refresh_evidence(root: Path, seconds: float) -> list[str]:
     """Prove again what an earlier suite proved. What there is no time for waits a week."""
     repository = Repository(root)
     stale = prove.subjects(repository, repository.catalog.lines(), TARGETS, stale=True)
-    return _not_run(prove.prove_each(repository, stale, seconds=_PROVING_SECONDS))
+    return _not_run(prove.prove_each(repository, stale, seconds=seconds))
 
 
 def read_gpu_code(root: Path) -> list[str]:
@@ -91,17 +118,17 @@ def read_gpu_code(root: Path) -> list[str]:
     return _not_run(gpu_code.read_each(repository, repository.catalog.lines()))
 
 
-def measure_guests(root: Path) -> list[str]:
+def measure_guests(root: Path, seconds: float) -> list[str]:
     """Try the guests' new releases on every line, and all of them where the lock has changed."""
     repository = Repository(root)
     lines = repository.catalog.lines()
-    return _not_run(guest_tables.measure_each(repository, lines, seconds=_GUESTS_SECONDS))
+    return _not_run(guest_tables.measure_each(repository, lines, seconds=seconds))
 
 
-def run_library_tests(root: Path) -> list[str]:
+def run_library_tests(root: Path, seconds: float) -> list[str]:
     if not (root / suites.FILE).exists():
         return []
-    return _not_run(schedule.take_turns(Repository(root), _SUITES_SECONDS))
+    return _not_run(schedule.take_turns(Repository(root), seconds))
 
 
 def _not_run(tally: Tally) -> list[str]:
@@ -137,13 +164,14 @@ def _fenced(title: str, text: str) -> str:
     return f"## {title}\n\n{fenced(redact(text))}\n"
 
 
-def weekly(root: Path) -> tuple[str, bool]:
+def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
     """The report in Markdown, and whether every step passed."""
     start = Repository(root)
     before = {name: start.read_line(name).records for name in start.catalog.lines()}
     current, failures, not_run = next(iter(start.envs.lines)), [], list[str]()
 
     def attempt(title: str, step: Callable[[], list[str] | None]) -> None:
+        say(f"Weekly: {title}")
         try:
             not_run.extend(step() or ())
         except Refused as error:
@@ -152,21 +180,28 @@ def weekly(root: Path) -> tuple[str, bool]:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
     lock.use_own_pixi()
-    made: list[str] = []
+    made, waiting, seconds = list[str](), dict[str, list[str]](), minutes * 60
     attempt("the API index", lambda: extend_index(root))
-    attempt("a line for the newest JAX", lambda: add_line(root, current))
+    attempt("a line for the newest JAX", lambda: add_line(root, waiting))
     attempt("recipes for new releases", lambda: add_recipes(root, made))
     attempt("new releases on the current line", lambda: upgrade(root))
     end = Repository(root)
     recent = dict.fromkeys([current, end.catalog.lines()[0]])
     attempt("the compatibility table", lambda: remeasure(root, recent))
-    attempt("proofs from an earlier suite", lambda: refresh_evidence(root))
+    attempt("proofs from an earlier suite", lambda: refresh_evidence(root, seconds))
     attempt("the GPU code of Arm's wheels", lambda: read_gpu_code(root))
-    attempt("the guests", lambda: measure_guests(root))
-    attempt("the libraries' own tests", lambda: run_library_tests(root))
+    attempt("the guests", lambda: measure_guests(root, seconds))
+    attempt("the libraries' own tests", lambda: run_library_tests(root, seconds))
     attempt("the tables of the docs", lambda: write_tables(root))
     attempt("downloading every locked file", lambda: require_downloadable(end))
-    sections = [_fenced("Not run", "\n".join(not_run))] if not_run else []
+    sections = [
+        _fenced(f"jax {name} is not yet a line, and the next run tries again", "\n".join(lost))
+        for name, lost in waiting.items()
+    ]
+    if not_run and minutes != _MINUTES:
+        steps = "Stale proofs, the guests and the libraries' own tests"
+        not_run.insert(0, f"{steps} had {minutes:g} minutes each.")
+    sections += [_fenced("Not run", "\n".join(not_run))] if not_run else []
     sections += [_fenced("Releases between the lines", "\n".join(made))] if made else []
     for name in end.catalog.lines():
         old = before.get(name) or before.get(current, {})
@@ -180,9 +215,19 @@ def weekly(root: Path) -> tuple[str, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run weekly", description=__doc__)
     parser.add_argument("--report", type=Path, default=ROOT / "dist" / "weekly.md", metavar="FILE")
-    path = parser.parse_args().report
-    report, passed = weekly(ROOT)
-    files.write_text(path, report)
+    parser.add_argument(
+        "--minutes",
+        type=float,
+        default=_MINUTES,
+        metavar="N",
+        help="for each of stale proofs, the guests and the libraries' own tests; "
+        "0 only names what waits (default: %(default)s)",
+    )
+    args = parser.parse_args()
+    if not args.minutes >= 0:
+        parser.error("--minutes must be 0 or more")
+    report, passed = weekly(ROOT, args.minutes)
+    files.write_text(args.report, report)
     print(report, end="")
     return 0 if passed else 1
 

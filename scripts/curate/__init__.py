@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from jaxlock import platforms
-from jaxlock._util import sealed
+from jaxlock._util import files, sealed, swap
 from jaxlock._util.console import say
 from jaxlock.compatibility import Failure
 from jaxlock.errors import JaxlockError
+from jaxlock.recipe import Shelf
 from jaxlock.record import Record, name_in
 from jaxlock.registry.refusal import Refused
 from scripts import derived_files, lock, prove
@@ -93,8 +94,27 @@ def publish(
     with repository.writing():
         with line_file.trying(repository.root, name, line):
             not_run = lock.publish(Repository(repository.root), name, records, refused)
+        _drop_recipe(repository.catalog.shelf, name)
         derived_files.write(Repository(repository.root))
     return not_run
+
+
+def _drop_recipe(shelf: Shelf, name: str) -> None:
+    """Remove the recipe that a release had before it became a line."""
+    if name in shelf.releases():
+        others = [shelf.recipe(each) for each in shelf.releases() if each != name]
+        texts = Shelf.texts([(each, shelf.conda(each)) for each in others], shelf.unavailable())
+        if texts:
+            swap.replace(shelf.folder, texts)
+        else:
+            files.remove(shelf.folder)
+
+
+def _is_proven(record: Record, repository: Repository, defects: Mapping[str, str]) -> bool:
+    """Whether the checkout has the present suite's proof of this record, with these defects."""
+    stored = repository.read_line(record.line).evidence.get(record.target)
+    proof = prove.carried_over(record, stored).platforms[platforms.current()]
+    return proof.level != "locked" and (proof.suite, proof.defects) == (repository.suite, defects)
 
 
 def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:
@@ -115,6 +135,8 @@ def _failures(record: Record, repository: Repository) -> tuple[Failure, ...]:
         return Failures()
 
     defects = repository.envs.lines[record.line].defects_on(record.target)
+    if _is_proven(record, repository, defects):
+        return ()
     key = f"{sealed.digest(record)} {repository.suite} {sorted(defects.items())}"
     return result_cache.remembered(Failures, "trials", key, run).failures
 

@@ -6,9 +6,9 @@ import sys
 
 from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, full_target
-from jaxlock.errors import UsageError, handled
+from jaxlock.errors import JaxlockError, UsageError, handled
 from scripts import ROOT, curate, lock
-from scripts.curate import recipes
+from scripts.curate import promotion, recipes
 from scripts.curate.draft import draft
 from scripts.pipeline import line_file, refusals
 from scripts.pipeline.repository import Repository
@@ -34,6 +34,8 @@ def main() -> int:
         help="with --dry-run: try only this one beside cpu",
     )
     parser.add_argument("--dry-run", action="store_true", help="print the line, and write nothing")
+    about = "let a new release become the current line though it lacks a target or fails a test"
+    parser.add_argument("--accept-losses", action="store_true", help=about)
     args = parser.parse_args()
     if args.target and not args.dry_run:
         raise UsageError("a line has every target that it can", "Add --dry-run, or drop --target.")
@@ -51,6 +53,12 @@ def main() -> int:
     if args.dry_run:
         for target, names in refused.items():
             say(refusals.describe(f"{args.jax} {target}", names))
+    elif not args.accept_losses and (lost := promotion.losses(repository, args.jax, line, refused)):
+        raise JaxlockError(
+            f"jax {args.jax} would become the current line, and take something from its users:\n  "
+            + "\n  ".join(lost),
+            "Give it a recipe with --recipe, or add --accept-losses.",
+        )
     else:
         curate.publish(repository, args.jax, line, records, refused)
     print(line_file.dumps(line), end="")

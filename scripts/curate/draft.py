@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 
 from jaxlock._util.versions import release_of
 from jaxlock.errors import UsageError
+from jaxlock.libraries import NUMERICAL
 from jaxlock.platforms import Platform
 from jaxlock.record import name_in, numbers
 from jaxlock.registry import releases, sources
@@ -124,6 +125,8 @@ def _new(
     born = {
         name: min(r.day for r in releases.of(name, sources.public()).values()) for name in libraries
     }
+    required = {each.name for each in demands if "extra" not in str(each.marker)}
+    dropped = (name for name in NUMERICAL if name in envs.stack.tests and name not in required)
     old_floors = jaxlib and day < _END_OF_CENTOS
     return Line(
         python=era_python(minors, day),
@@ -136,6 +139,7 @@ def _new(
         from_conda=from_conda,
         from_source=() if jax.wheels else ("jax",),
         without=tuple(name for name, first in born.items() if first > day),
+        besides=() if from_conda else tuple(dropped),
     )
 
 

@@ -119,6 +119,8 @@ class Line:
     from_source: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     """The stack's libraries that did not exist yet."""
+    besides: tuple[PypiSpec, ...] = ()
+    """What the smoke tests need and this JAX does not require, such as SciPy."""
     portable: tuple[PypiSpec, ...] = ()
     """Releases just past the cutoff, each the first with wheels for one of the platforms."""
     instead: dict[TargetName, tuple[PypiSpec, ...]] = field(default_factory=dict)
@@ -170,7 +172,7 @@ class Envs:
     def requirements(self, name: str, target: TargetName) -> tuple[str, ...]:
         line = self.lines[name]
         own = line.instead.get(target, self.targets[target].pypi)
-        wanted = (*self.stack.pypi, *own, *line.portable, *line.holds_on(target))
+        wanted = (*self.stack.pypi, *line.besides, *own, *line.portable, *line.holds_on(target))
         elsewhere = (*line.without, *map(name_in, line.from_conda))
         kept = (r for r in wanted if name_in(r) not in elsewhere)
         return tuple(_with_versions(r, name, line.jaxlib or name) for r in kept)

@@ -59,7 +59,8 @@ class Repository:
             yield
 
     def read_line(self, name: str) -> LockedLine:
-        targets = self.catalog.targets(name)
+        """Return what is locked. A release that has only a recipe has nothing yet."""
+        targets = [] if self.catalog.recipe(name) else self.catalog.targets(name)
         proven = [t for t in targets if (self.catalog.folder / name / t / "evidence.json").exists()]
         colab = self.catalog.folder / name / overlay.EVIDENCE
         refused = self.catalog.folder / name / refusals.FILE

@@ -2,6 +2,7 @@
 
 import datetime
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,21 +13,24 @@ from support import packages, product
 
 from jaxlock import compatibility
 from jaxlock._util import files
+from jaxlock._util.cache import cache_dir
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.install import pytest_set
 from jaxlock.registry import sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.smoke import stage, suite
-from scripts import check, curate, derived_files, lock, prove
+from scripts import check, curate, derived_files, lock, prove, weekly
 from scripts.compatibility import measure
 from scripts.curate import draft
-from scripts.pipeline import edge_search
+from scripts.pipeline import edge_search, line_file
+from scripts.pipeline.envs import Hold
 from scripts.pipeline.repository import Repository
 from scripts.prove import measure as really_prove
 
 BROKEN = "def train():\n    raise AttributeError('jax has no Jaxpr')\n"
 WORKING = "def train():\n    return 1\n"
 DEVICES = 'def test_it(fact):\n    fact("devices", {"platform": "cpu", "kind": "", "count": 8})\n'
+TEST = "libraries/test_flax.py::test_flax"
 TRAINS = "def test_flax():\n    import flax\n    assert flax.train() == 1\n"
 
 
@@ -150,6 +154,134 @@ def test_table_has_the_edges_and_tells_tested_from_inferred(checkout, mirror):
     assert span.verdict(span.inferred[0]) == "inferred"
     chart = ElementTree.parse(checkout / "docs/figures/compatibility.svg")
     assert len(chart.findall(".//*[@class='failed']")) == len(span.failed) + 1  # and the legend's
+
+
+def release(mirror, name, version, code, needs=()):
+    mirror.add(built := packages.wheel(name, version, needs, code))
+    mirror.days[built.package.filename] = "2024-01-01" if version == "1.0" else "2024-02-01"
+
+
+def table_of(root):
+    repository = Repository(root)
+    measure(repository, "1.2.3")
+    derived_files.write(repository)
+    assert check.problems(repository) == []
+    return compatibility.read("1.2.3", repository.compatibility)
+
+
+@pytest.fixture
+def two_libraries(checkout, mirror):
+    """A test of `core`, which is neither library's own, fails where their weights pass 1."""
+    stack = checkout / "envs/stack.toml"
+    stack.write_text(stack.read_text().replace('"flax"', '"flax", "optax"', 1) + 'optax = "optax"')
+    files.write_text(checkout / "smoke_tests/libraries/test_optax.py", "def test_optax(): pass")
+    both = "def test_both():\n    import flax, optax\n    assert flax.weight + optax.weight <= 1\n"
+    files.write_text(checkout / "smoke_tests/core/test_both.py", both)
+
+    def lock_with(**weights):
+        for name, each in weights.items():
+            for minor, weight in enumerate(each):
+                release(mirror, name, f"1.{minor}", f"{WORKING}weight = {weight}")
+        curated(checkout, 2)
+
+    return lock_with
+
+
+def test_end_moves_inwards_until_the_whole_suite_passes(checkout, two_libraries):
+    two_libraries(flax=[0, 0, 0, 2, 2], optax=[0, 0])
+    table = table_of(checkout)
+    flax = table.libraries["flax"]
+    assert (flax.newest, flax.after, flax.passed) == ("1.2", "1.3", ("1.0", "1.2"))
+    assert flax.failed["1.3"].check == "core/test_both.py::test_both"
+    assert [each.changes for each in table.confirmations] == [{"flax": "1.2", "optax": "1.1"}]
+
+
+def test_ends_that_fail_only_together_are_confirmed_apart(checkout, two_libraries):
+    two_libraries(flax=[0, 1], optax=[0, 1])
+    changes = [each.changes for each in table_of(checkout).confirmations]
+    assert changes == [{"flax": "1.1"}, {"optax": "1.1"}]
+
+
+def test_table_is_reused_until_there_is_a_new_release_or_suite(checkout, mirror, monkeypatch):
+    release_flax(mirror, 1, 1)
+    curated(checkout, 1)
+    first = table_of(checkout)
+    files.remove(cache_dir() / "trials")
+    runs = count_runs(monkeypatch)
+    assert (table_of(checkout), runs) == (first, [])
+
+    files.write_text(checkout / "smoke_tests/extra/test_new.py", "def test_new(): pass")
+    monkeypatch.setattr(suite, "STAGES", (*suite.STAGES, "extra"))
+    files.write_text(checkout / "smoke_tests/libraries/test_flax.py", TRAINS + "# Edited.\n")
+    assert check.problems(Repository(checkout)) == []
+    assert "an earlier suite confirmed" in "".join(check.notes(Repository(checkout)))
+    assert table_of(checkout).confirmations[0].suite == Repository(checkout).suite
+    assert "extra" in [name for name, *_ in runs]
+
+    release(mirror, "flax", "1.2", WORKING)
+    assert table_of(checkout).libraries["flax"].newest == "1.2"
+
+
+def test_check_fails_on_an_unconfirmed_end_or_a_crossed_hold(checkout, mirror):
+    release_flax(mirror, 1, 1, 1)
+    line = curated(checkout, 1)
+    table, path = table_of(checkout), checkout / "measured/compatibility/1.2.3.json"
+    path.write_text(replace(table, confirmations=()).dumps())
+    assert "did not confirm (flax 1.2)" in "".join(check.problems(Repository(checkout)))
+
+    path.write_text(table.dumps())
+    held = replace(line, holds=(Hold("flax<1.2", "Why.", "libraries/test_flax.py::test_flax"),))
+    files.write_text(checkout / "envs/lines/1.2.3.toml", line_file.dumps(held))
+    lock.lock_line(Repository(checkout), "1.2.3", None)
+    assert "crosses the hold flax<1.2 with flax 1.2" in "".join(
+        check.problems(Repository(checkout))
+    )
+    flax = table_of(checkout).libraries["flax"]
+    assert (flax.newest, flax.failed["1.2"].check) == ("1.1", "hold")
+
+
+def test_proven_record_is_not_tested_again(checkout, mirror, monkeypatch):
+    release_flax(mirror, 1)
+    curated(checkout, 1)
+    for folder in ("trials", "proofs"):
+        files.remove(cache_dir() / folder)
+    runs = count_runs(monkeypatch)
+    assert (curated(checkout, 1).holds, runs) == ((), [])
+
+
+def test_new_jax_waits_as_a_recipe_until_flax_works_on_it(checkout, mirror, monkeypatch):
+    code = "import importlib.metadata as m\ndef train():\n    return m.version('jax') < '1.3'\n"
+    release(mirror, "flax", "1.0", code, ["jax"])
+    curated(checkout, 1)
+    release(mirror, "jax", "1.3.0", "", ["jaxlib"])
+    release(mirror, "jaxlib", "1.3.0", "")
+    waiting = {}
+    weekly.add_line(checkout, waiting)
+    catalog = Repository(checkout).catalog
+    assert (catalog.lines(), [*catalog.recipe("1.3.0").defects]) == (["1.2.3"], [TEST])
+    assert waiting["1.3.0"][0].startswith(f"{TEST} fails: ")
+
+    for folder in ("trials", "proofs"):
+        files.remove(cache_dir() / folder)
+    runs, again = count_runs(monkeypatch), {}
+    weekly.add_line(checkout, again)
+    assert (again, runs) == (waiting, [])
+
+    release(mirror, "flax", "1.1", WORKING, ["jax"])
+    weekly.add_line(checkout, waiting := {})
+    assert (waiting, catalog.lines(), catalog.shelf.releases()) == ({}, ["1.3.0", "1.2.3"], [])
+
+
+def test_new_line_asks_for_scipy_where_jax_does_not(checkout, mirror):
+    release_flax(mirror, 1)
+    with (checkout / "envs/stack.toml").open("a") as stack:
+        stack.write('numpy = "numerics"\nscipy = "numerics"\n')
+    release(mirror, "jax", "1.3.0", "", ["jaxlib", "numpy", 'scipy; extra == "all"'])
+    release(mirror, "jaxlib", "1.3.0", "")
+    repository = Repository(checkout)
+    line = draft.draft(repository.envs, "1.3.0", None)
+    assert line.besides == ("scipy",)
+    assert "scipy" in repository.with_line("1.3.0", line).envs.requirements("1.3.0", "cpu")
 
 
 @settings(derandomize=True, database=None)

@@ -15,8 +15,9 @@ from jaxlock.evidence import Proof
 from jaxlock.registry import fetch, sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.smoke.report import Report, Result
-from scripts import check, lock, prove, release, revalidate, weekly
+from scripts import check, curate, lock, prove, release, revalidate, weekly
 from scripts.colab import replica
+from scripts.curate.draft import draft
 from scripts.pipeline import proofs
 from scripts.pipeline.repository import Repository
 from scripts.prove import measure as really_prove
@@ -157,7 +158,7 @@ def test_quiet_week_names_what_it_could_not_fetch(accelerated, mirror):
     assert (passed, "pytest-1.0-py3-none-any.whl" in report) == (False, True)
 
 
-def test_new_line_is_made_without_the_refused_target(accelerated, mirror):
+def test_new_line_lacks_a_refused_target_only_if_curated_so(accelerated, mirror):
     demands = ["jaxlib", 'libtpu; extra == "tpu"', 'jax-cuda12-plugin; extra == "cuda12"']
     for name, needs in (("jax", demands), ("jaxlib", []), ("jax-cuda12-plugin", [])):
         mirror.add(built := packages.wheel(name, "1.3.0", needs))
@@ -166,7 +167,12 @@ def test_new_line_is_made_without_the_refused_target(accelerated, mirror):
     before = swap.contents(accelerated / "lockfiles/1.2.3/tpu")
     report, passed = weekly.weekly(accelerated)
     assert passed, report
-    assert "1.3.0 cuda12: NOT RUN, the index refuses jax-cuda12-plugin" in report
+    assert "cuda12 cannot be locked: the index refuses jax-cuda12-plugin" in report
+    assert Repository(accelerated).catalog.lines() == ["1.2.3"]
+
+    repository = Repository(accelerated)
+    found = curate.curated(repository, "1.3.0", draft(repository.envs, "1.3.0", None))
+    curate.publish(repository, "1.3.0", *found)
     assert flax_of(accelerated, "1.3.0") == {"cpu": "1.0"}
     assert swap.contents(accelerated / "lockfiles/1.2.3/tpu") == before
     assert check.problems(Repository(accelerated)) == []

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import sys
 
 import pytest
 from support import packages
@@ -11,15 +12,17 @@ from jaxlock._util import files, swap
 from jaxlock.errors import JaxlockError
 from jaxlock.registry import sources
 from scripts import check, prove, weekly
+from scripts.curate import __main__ as curate_task
 from scripts.pipeline.repository import Repository
 
 pytestmark = pytest.mark.usefixtures("locked", "public_mirror")
 
 
-def release_jax(mirror, version):
+def release_jax(mirror, version, without=None):
     for name, needs in (("jax", ["jaxlib"]), ("jaxlib", []), ("jax-cuda12-plugin", [])):
-        mirror.add(built := packages.wheel(name, version, needs))
-        mirror.days[built.package.filename] = datetime.date.today().isoformat()
+        if name != without:
+            mirror.add(built := packages.wheel(name, version, needs))
+            mirror.days[built.package.filename] = datetime.date.today().isoformat()
 
 
 def test_quiet_week(locked, mirror):
@@ -49,6 +52,45 @@ def test_new_jax_gets_a_line_and_ends_the_old_era(locked, mirror):
         "1.2.3": yesterday,
     }
     assert check.problems(Repository(locked)) == []
+
+
+def test_new_jax_with_no_cuda_plugin_is_a_recipe_until_it_has_one(locked, mirror):
+    release_jax(mirror, "1.3.0", without="jax-cuda12-plugin")
+    manifest, catalog = (locked / "pixi.toml").read_text(), Repository(locked).catalog
+    report, passed = weekly.weekly(locked)
+    assert passed, report
+    assert "jax 1.3.0 is not yet a line" in report
+    assert "It has no cuda12. PyPI has no jax-cuda12-plugin of this release." in report
+    assert (catalog.lines(), [*catalog.recipe("1.3.0").targets]) == (["1.2.3"], ["cpu"])
+    assert (locked / "pixi.toml").read_text() == manifest
+    assert check.problems(Repository(locked)) == []
+
+    release_jax(mirror, "1.3.0")
+    report, passed = weekly.weekly(locked)
+    assert passed, report
+    assert (catalog.lines(), catalog.shelf.releases()) == (["1.3.0", "1.2.3"], [])
+    assert check.problems(Repository(locked)) == []
+
+
+def test_curate_makes_a_lesser_line_current_only_when_told_to(locked, mirror, monkeypatch):
+    release_jax(mirror, "1.3.0", without="jax-cuda12-plugin")
+    monkeypatch.setattr(curate_task, "ROOT", locked)
+    monkeypatch.setattr(sys, "argv", ["curate", "1.3.0"])
+    with pytest.raises(JaxlockError, match="It has no cuda12"):
+        curate_task.main()
+    assert Repository(locked).catalog.lines() == ["1.2.3"]
+    monkeypatch.setattr(sys, "argv", ["curate", "1.3.0", "--accept-losses"])
+    assert (curate_task.main(), Repository(locked).catalog.lines()[0]) == (0, "1.3.0")
+
+
+def test_no_minutes_names_what_waits(locked):
+    files.write_text(locked / "smoke_tests/core/test_more.py", "def test_more(): pass")
+    before = swap.contents(locked)
+    report, passed = weekly.weekly(locked, minutes=0)
+    assert passed, report
+    assert "had 0 minutes each" in report
+    assert "NOT RUN, out of time" in report
+    assert swap.contents(locked) == before
 
 
 def test_new_jax_that_fails_changes_nothing(locked, mirror, monkeypatch):
