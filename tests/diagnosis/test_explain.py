@@ -268,7 +268,7 @@ def test_a_library_release_is_offered_only_on_evidence(monkeypatch, error, offer
     table = Table("0.4.25", "3.11", "2026-01-01", {"dm-haiku": span})
     monkeypatch.setattr(compatibility, "read", {"0.4.25": table}.get)
     (found,) = explain(plain(NO_ATTRIBUTE("jax", "linear_util"), ("haiku/a.py", "f", "")))
-    assert any("0.0.11 to 0.0.13" in way for way in found.ways) == offered
+    assert any("0.0.11 and 0.0.13" in way for way in found.ways) == offered
 
 
 def test_a_release_that_was_only_read_makes_no_gap():
