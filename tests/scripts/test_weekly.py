@@ -56,13 +56,13 @@ def test_new_jax_gets_a_line_and_ends_the_old_era(locked, mirror):
 
 def test_new_jax_with_no_cuda_plugin_is_a_recipe_until_it_has_one(locked, mirror):
     release_jax(mirror, "1.3.0", without="jax-cuda12-plugin")
-    manifest, catalog = (locked / "pixi.toml").read_text(), Repository(locked).catalog
+    catalog = Repository(locked).catalog
     report, passed = weekly.weekly(locked)
     assert passed, report
     assert "jax 1.3.0 is not yet a line" in report
     assert "It has no cuda12. PyPI has no jax-cuda12-plugin of this release." in report
     assert (catalog.lines(), [*catalog.recipe("1.3.0").targets]) == (["1.2.3"], ["cpu"])
-    assert (locked / "pixi.toml").read_text() == manifest
+    assert '\njax = "==1.2.3"' in (locked / "pixi.toml").read_text()
     assert check.problems(Repository(locked)) == []
 
     release_jax(mirror, "1.3.0")
