@@ -106,6 +106,11 @@ def test_a_libtpu_that_is_a_little_behind_is_a_warning():
     ]
 
 
+def test_a_list_names_a_defect_of_its_recipe():
+    assert "test_sharded_state_restores_equal fails" in str(examine("jax==0.4.12"))
+    assert " fails" not in str(examine("jax==0.4.35"))
+
+
 def test_the_compatibility_table(monkeypatch):
     failed = {"0.6.0": Failure("test_a", "AttributeError: x")}
     span = Span("0.8.0", "0.7.0", "0.8.0", ("0.7.0", "0.8.0"), failed=failed, before="0.6.0")

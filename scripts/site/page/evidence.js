@@ -48,7 +48,7 @@ const Evidence = (() => {
     const size = stack.megabytes >= 1000 ? `${(stack.megabytes / 1000).toFixed(1)} GB` : `${stack.megabytes} MB`;
     const kind = release.kind === "line"
       ? "A line: exact files with hashes."
-      : "A recipe: the versions for a release between two lines. Only its CPU on Linux x86-64 is proven.";
+      : "A recipe: the versions for a release that is not a line. Only its CPU on Linux x86-64 is proven.";
     const facts = [
       ["Shipped as", kind],
       ...stack.proofs.map((proof) => ["Smoke tests", Dom.prose(run(proof))]),

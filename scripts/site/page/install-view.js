@@ -17,7 +17,7 @@ const InstallView = (() => {
     controls = {
       jax: el("select", { id: "jax" }, option("", "Newest that fits"),
         group("Lines: locked and measured", ofKind("line")),
-        group("Releases between the lines", ofKind("recipe")),
+        group("Other releases", ofKind("recipe")),
         group("Cannot be installed", ofKind("unavailable"))),
       library: el("select", { id: "library" }, option("", "None"),
         group("In every lock", named(false)), group("Added to a lock", named(true))),

@@ -90,7 +90,8 @@ def avoiding(
     )
     tested = tested_beside(jax, package)
     if tested and index.bit(tested) & free:
-        if package in IN_LINES:  # a guest's sentence comes from `measured_guests`
+        # A guest's sentence comes from `measured_guests`.
+        if package in IN_LINES and not Catalog().defects(jax or "", "cpu"):
             sentence += f" {package} {tested} passed the smoke tests on jax {jax}."
         return Move(sentence, f"{package}=={tested}")
     fitting = free & accepting(index, "jax", jax)

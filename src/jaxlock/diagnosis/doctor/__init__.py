@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from jaxlock import api
 from jaxlock._util.console import short
+from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import known_failures, measured_guests
 from jaxlock.diagnosis.doctor import (
     accelerators,
@@ -151,5 +152,8 @@ def _beyond_a_list(stack: Stack) -> Iterator[str]:
         "A list shows only versions: nothing was run, and most libraries' source, torch's pins, "
         "the GPU and LD_LIBRARY_PATH were not checked. Run `jaxlock doctor` where it is."
     )
+    if (recipe := Catalog().recipe(stack.jax)) and recipe.defects:
+        test, error = next(iter(recipe.defects.items()))
+        yield f"With jax {stack.jax} and the libraries of its day, {test} fails: {error}"
     if vague := sorted(stack.unversioned & {"jaxlib", *INDEXED}):
         yield f"The list gives no version for {', '.join(vague)}. `pip list` does."
