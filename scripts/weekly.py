@@ -7,7 +7,7 @@ failure: the report names what was not run for it.
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ from scripts.guests import tables as guest_tables
 from scripts.pipeline import changes
 from scripts.pipeline.envs import Line
 from scripts.pipeline.refusals import NotRun, Tally, describe
-from scripts.pipeline.repository import Repository
+from scripts.pipeline.repository import LockedLine, Repository
 from scripts.upstream import schedule, suites
 
 #: For each of the steps that can stop anywhere and go on a week later.
@@ -160,6 +160,21 @@ def require_downloadable(repository: Repository) -> None:
     fetch.require_served([*{p.sha256: p for p in packages}.values()], sources.public())
 
 
+def lost_proofs(before: Mapping[str, LockedLine], repository: Repository) -> list[str]:
+    """Return a row for each proof that was dropped, because its record changed."""
+    rows: list[str] = []
+    for name, old in before.items():
+        for target, now in repository.read_line(name).evidence.items():
+            proofs = old.evidence[target].platforms if target in old.evidence else {}
+            kept = {platform for platform, x in now.platforms.items() if x.level != "locked"}
+            rows += (
+                f"{name} {target} on {platform}: was {proof.level}, and is only locked"
+                for platform, proof in proofs.items()
+                if proof.level != "locked" and platform not in kept
+            )
+    return rows
+
+
 def _fenced(title: str, text: str) -> str:
     return f"## {title}\n\n{fenced(redact(text))}\n"
 
@@ -167,7 +182,7 @@ def _fenced(title: str, text: str) -> str:
 def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
     """The report in Markdown, and whether every step passed."""
     start = Repository(root)
-    before = {name: start.read_line(name).records for name in start.catalog.lines()}
+    before = {name: start.read_line(name) for name in start.catalog.lines()}
     current, failures, not_run = next(iter(start.envs.lines)), [], list[str]()
 
     def attempt(title: str, step: Callable[[], list[str] | None]) -> None:
@@ -202,9 +217,11 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
         steps = "Stale proofs, the guests and the libraries' own tests"
         not_run.insert(0, f"{steps} had {minutes:g} minutes each.")
     sections += [_fenced("Not run", "\n".join(not_run))] if not_run else []
+    if lost := lost_proofs(before, end):
+        sections.append(_fenced("Proofs that a changed lock has lost", "\n".join(lost)))
     sections += [_fenced("Releases between the lines", "\n".join(made))] if made else []
     for name in end.catalog.lines():
-        old = before.get(name) or before.get(current, {})
+        old = (before.get(name) or before.get(current, LockedLine())).records
         if moved := changes.describe(old, end.read_line(name).records):
             title = f"Line {name}" if name in before else f"New line {name}, against {current}"
             sections.append(_fenced(title, "\n".join(moved)))

@@ -3,6 +3,7 @@
 import datetime
 import os
 import sys
+from dataclasses import replace
 
 import pytest
 from support import packages
@@ -10,6 +11,7 @@ from support import packages
 from jaxlock import isolation
 from jaxlock._util import files, swap
 from jaxlock.errors import JaxlockError
+from jaxlock.evidence import Proof
 from jaxlock.registry import sources
 from scripts import check, prove, weekly
 from scripts.curate import __main__ as curate_task
@@ -38,6 +40,17 @@ def test_quiet_week(locked, mirror):
 def test_new_library_release(locked, mirror):
     mirror.add(packages.wheel("flax", "1.1"))
     assert weekly.weekly(locked) == ("## Line 1.2.3\n\n```\n~ flax 1.0 -> 1.1\n```\n", True)
+
+
+def test_report_names_a_proof_that_the_new_lock_lacks(locked):
+    repository = Repository(locked)
+    line = repository.read_line("1.2.3")
+    assert weekly.lost_proofs({"1.2.3": line}, repository) == []
+    emulated = line.evidence["cpu"].platforms | {"win-64": Proof("emulated", emulator="Wine")}
+    old = replace(line, evidence={"cpu": replace(line.evidence["cpu"], platforms=emulated)})
+    assert weekly.lost_proofs({"1.2.3": old}, repository) == [
+        "1.2.3 cpu on win-64: was emulated, and is only locked"
+    ]
 
 
 def test_new_jax_gets_a_line_and_ends_the_old_era(locked, mirror):
