@@ -134,10 +134,15 @@ class Workbench:
             self._changes, self._env = {}, environment.inspect(self._prefix)
         now, wanted = {**self.locked, **self._changes}, {**self.locked, **changes}
         into = ("--python", self._env.python)
+        moved = dict(wanted.items() - now.items())
         if surplus := now.keys() - wanted.keys():
+            # Removing a package deletes the files that it shares, as orbax does orbax-checkpoint's.
+            paths = {name: {*dist.files()} for name, dist in self._env.importable().items()}
+            deleted = {path for name in surplus for path in paths.get(name, ())}
+            moved |= {name: v for name, v in wanted.items() if deleted & paths.get(name, set())}
             uv.run("pip", "uninstall", *into, *surplus)
-        if moved := dict(wanted.items() - now.items()):
-            uv.run("pip", "install", *into, "--no-deps", "--no-build", *pins(moved))
+        if moved:
+            uv.run("pip", "install", *into, "--reinstall", "--no-deps", "--no-build", *pins(moved))
         self._changes = dict(changes)
         return self._env
 
