@@ -1,5 +1,6 @@
 """Runs the whole smoke suite on the ends of a line's ranges, several libraries at a time."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from jaxlock._util.console import say
@@ -7,7 +8,7 @@ from jaxlock.compatibility import Confirmation, Failure
 from jaxlock.resolve.messages import Conflict
 from scripts.pipeline import edge_search
 from scripts.pipeline.envs import Hold
-from scripts.pipeline.library_range import SIDES, LibraryRange, Side, limits
+from scripts.pipeline.library_range import BELOW_JAX, SIDES, LibraryRange, Side, limits
 from scripts.pipeline.workbench import Candidate, Selection, Workbench
 
 
@@ -20,8 +21,10 @@ def confirm_ends(
 ) -> tuple[Confirmation, ...]:
     """Move the ends inwards until each has passed the whole suite, and return the runs that did.
 
-    All the oldest releases share one environment, and all the newest another. A release that only
-    fails, or only conflicts, beside another end waits for a further environment.
+    The libraries' oldest releases share one environment, and their newest another. NumPy and SciPy
+    have two of their own: beside libraries of their own age, their ends would pass where they fail
+    with the line's, and the reverse. A release that fails only beside another end waits for a
+    further environment.
     """
     done = [each for each in earlier if each.suite == suite]
 
@@ -29,12 +32,14 @@ def confirm_ends(
         end = each.end(side)
         return end == each.locked or any(run.changes.get(each.package) == end for run in done)
 
-    for side in SIDES:
-        for each in (each for each in ranges.values() if not is_confirmed(each, side)):
+    below = [each for each in ranges.values() if each.package in BELOW_JAX]
+    above = [each for each in ranges.values() if each.package not in BELOW_JAX]
+    for tier, side in itertools.product((below, above), SIDES):
+        for each in (each for each in tier if not is_confirmed(each, side)):
             # Among the others its bounds on them are ignored, so it must resolve alone as well.
             bench.limits = limits(holds, ranges)
             each.retreat(side, [])
-        while group := [each for each in ranges.values() if not is_confirmed(each, side)]:
+        while group := [each for each in tier if not is_confirmed(each, side)]:
             while group:
                 bench.limits = limits(holds, ranges)
                 outcome = _run_suite(bench, _ends(group, side))

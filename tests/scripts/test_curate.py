@@ -22,7 +22,7 @@ from jaxlock.smoke import stage, suite
 from scripts import check, curate, derived_files, lock, prove, weekly
 from scripts.compatibility import measure
 from scripts.curate import draft
-from scripts.pipeline import edge_search, line_file
+from scripts.pipeline import confirmation, edge_search, line_file, workbench
 from scripts.pipeline.envs import Hold
 from scripts.pipeline.repository import Repository
 from scripts.prove import measure as really_prove
@@ -200,6 +200,22 @@ def test_ends_that_fail_only_together_are_confirmed_apart(checkout, two_librarie
     two_libraries(flax=[0, 1], optax=[0, 1])
     changes = [each.changes for each in table_of(checkout).confirmations]
     assert changes == [{"flax": "1.1"}, {"optax": "1.1"}]
+
+
+def test_newer_library_does_not_hide_that_numpy_fails(checkout, two_libraries, monkeypatch):
+    monkeypatch.setattr(confirmation, "BELOW_JAX", ("optax",))
+    two_libraries(flax=[0, -2], optax=[0, 2])
+    assert table_of(checkout).libraries["optax"].newest == "1.0"
+
+
+def test_trial_does_not_suffer_from_files_that_the_last_one_shared(checkout, mirror):
+    release_flax(mirror, 1)
+    curated(checkout, 1)
+    mirror.add(packages.wheel("usurper", "1.0", extra_files={"flax/__init__.py": BROKEN}))
+    repository = Repository(checkout)
+    with workbench.opened(repository.catalog.record("1.2.3", "cpu"), repository) as bench:
+        assert bench.run_now(workbench.Selection(TEST), {"usurper": "1.0"}).failure
+        assert not bench.run_now(workbench.Selection(TEST), {}).failure
 
 
 def test_table_is_reused_until_there_is_a_new_release_or_suite(checkout, mirror, monkeypatch):
