@@ -58,9 +58,9 @@ def _why_absent(line: Line, target: str, platform: str | None) -> str:
 def has_fresh_recipe(repository: Repository, name: str, draft: Line) -> bool:
     """Whether curating the recipe again would test the same versions with the same suite."""
     recipe, here = repository.catalog.recipe(name), platforms.current()
-    # Only a run can tell whether a new release has made a hold needless.
-    if not recipe or recipe.holds or here not in recipe.proofs:
+    if not recipe or here not in recipe.proofs:
         return False
+    # A hold on the CPU makes the requests differ: only a run can tell whether it is still needed.
     wanted = repository.with_line(name, draft).envs.jobs(name)
     if recipe.proofs[here].suite != repository.suite or recipe.request != wanted["cpu"].request:
         return False

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from jaxlock._util.console import say
 from jaxlock.compatibility import Confirmation, Failure
+from jaxlock.errors import JaxlockError
 from jaxlock.resolve.messages import Conflict
 from scripts.pipeline import edge_search
 from scripts.pipeline.envs import Hold
@@ -76,6 +77,12 @@ def _after_failure(
     if tests and not bench.trial_together(_ends(group, side), tests):
         # The test fails only after others of its stage.
         tests = [Selection(failure.check.partition("/")[0])]
+    if own := next(filter(None, (bench.run(each, {}).failure for each in tests)), None):
+        raise JaxlockError(
+            f"{bench.record.title} itself fails {own.check}, so no range can be confirmed:\n"
+            f"{own.error}",
+            f"Repair the line first, with `pixi run curate {bench.record.line}`.",
+        )
     names = [each.package for each in group]
 
     def passes_up_to(package: str) -> bool:

@@ -12,9 +12,11 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from jaxlock import environment, hardware, platforms
+from jaxlock._util import sealed
 from jaxlock._util.cache import scratch_dir
 from jaxlock.candidates.package_index import obstacle_in
 from jaxlock.compatibility import Failure
+from jaxlock.faults import ledger
 from jaxlock.install import install, pytest_set
 from jaxlock.install.origin import Origin
 from jaxlock.isolation import without_network
@@ -24,7 +26,7 @@ from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import System
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
-from jaxlock.smoke import runner, stage, suite
+from jaxlock.smoke import known_faults, runner, stage, suite
 from jaxlock.smoke.report import portable_line
 from scripts.pipeline import result_cache, uv
 from scripts.pipeline.repository import Repository
@@ -109,7 +111,7 @@ class Workbench:
         return next(filter(None, (self.run(each, changes).failure for each in tests)), None)
 
     def run_suite(self, changes: Mapping[str, str]) -> Failure | None:
-        """Return the first failure of any stage that runs on a CPU, but for the line's defects."""
+        """Return the first failure of any stage that runs on a CPU, other than a known one."""
         stages = (name for name in suite.STAGES if name != "compilers")
         # A swapped library most often fails among the libraries, and then the rest need not run.
         for name in sorted(stages, key=lambda name: name != "libraries"):
@@ -122,6 +124,8 @@ class Workbench:
         """Remembered by the exact set of versions."""
         key: list[object] = [sorted({**self.locked, **changes}.items()), tests.path, tests.words]
         key += sorted(self._expected(tests).items())
+        if tests.path.startswith(suite.RESUMED):  # the ledger says which failures are known
+            key.append(sealed.digest(ledger.shipped().measurements))
         text = f"{json.dumps(key)} {self._repository.suite}"
         return result_cache.remembered(
             Verdict, "trials", text, lambda: self.run_now(tests, changes)
@@ -185,11 +189,14 @@ class Workbench:
         # Most of a trial is LLVM, whose optimiser has no bearing on whether a library works.
         if tests.path.startswith("libraries"):
             variables["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-        expected = self._expected(tests)
-        command = (*without_network(), *start.command, *([] if expected else ["-x"]))
+        known, defects = known_faults.Expectations(env, ()), self._expected(tests)
+        variables[known_faults.VARIABLE] = json.dumps(known.plan(options.timeout / 3))
+        # Where a failure may be a known one, the tests after it must still run.
+        stops = not defects and tests.path not in suite.RESUMED
+        command = (*without_network(), *start.command, *(["-x"] if stops else []))
         ran = stage.run(tests.path, replace(start, command=command, variables=variables))
-        failures = (r for r in ran.results if r.outcome == "failed")
-        if failed := next((r for r in failures if expected.get(r.test) != r.error), None):
+        failures = (r for r in map(known.judged, ran.results) if r.outcome == "failed")
+        if failed := next((r for r in failures if defects.get(r.test) != r.error), None):
             return Verdict(Failure(failed.test, failed.error), ran.log[-20_000:])
         if not any(result.outcome == "passed" for result in ran.results):
             return Verdict(Failure(tests.path, _NO_TEST))

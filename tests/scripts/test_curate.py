@@ -42,7 +42,8 @@ def checkout(root, mirror, monkeypatch):
         shutil.copy(suite.FOLDER / name, folder)
     files.write_text(folder / "core" / "test_it.py", DEVICES)
     files.write_text(folder / "libraries" / "test_flax.py", TRAINS)
-    (folder / "packages").mkdir()
+    for name in suite.STAGES:
+        (folder / name).mkdir(exist_ok=True)
     with (root / "envs" / "stack.toml").open("a") as stack:
         stack.write('[tests]\nflax = "flax"\n')
     files.write_text(root / "envs/targets.toml", f'[cpu]\nplatforms = ["{product.HERE}"]\n')
@@ -216,6 +217,14 @@ def test_trial_does_not_suffer_from_files_that_the_last_one_shared(checkout, mir
     with workbench.opened(repository.catalog.record("1.2.3", "cpu"), repository) as bench:
         assert bench.run_now(workbench.Selection(TEST), {"usurper": "1.0"}).failure
         assert not bench.run_now(workbench.Selection(TEST), {}).failure
+
+
+def test_failure_of_the_line_itself_is_blamed_on_no_library(checkout, mirror):
+    release_flax(mirror, 1, 1)
+    curated(checkout, 1)
+    files.write_text(checkout / "smoke_tests/core/test_jit.py", "def test_jit():\n    assert 0\n")
+    with pytest.raises(JaxlockError, match=r"itself fails core/test_jit\.py"):
+        measure(Repository(checkout), "1.2.3")
 
 
 def test_table_is_reused_until_there_is_a_new_release_or_suite(checkout, mirror, monkeypatch):
