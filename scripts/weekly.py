@@ -7,7 +7,7 @@ failure: the report names what was not run for it.
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,8 @@ from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, gpu_code, lock, prove
 from scripts.api_index import build
 from scripts.curate import draft, portability, promotion, recipes
+from scripts.faults import edges
+from scripts.faults import task as fault_task
 from scripts.guests import tables as guest_tables
 from scripts.pipeline import changes
 from scripts.pipeline.envs import Line
@@ -104,6 +106,18 @@ def upgrade(root: Path) -> list[str]:
     # What curation found on the CPU may have been mended upstream, and is cheap to find again.
     line = replace(line, defects=(), holds=tuple(h for h in line.holds if h.targets or not h.error))
     return _curate(root, name, line, afresh=True)
+
+
+def measure_faults(root: Path, found: list[str], steps: Collection[str] = ()) -> None:
+    """Run the ledger's programs on each new release, and put a row on each into `found`."""
+    if not (before := edges.read(root)).faults:
+        return
+    try:
+        fault_task.measure(Repository(root), steps)
+    finally:
+        after = edges.read(root)
+        for release in after.measurements.releases.keys() - before.measurements.releases.keys():
+            found.append(f"jax {release}: {edges.in_words(after, release)}")
 
 
 def refresh_evidence(root: Path, seconds: float) -> list[str]:
@@ -195,13 +209,17 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
     lock.use_own_pixi()
+    faults: list[str] = []
     made, waiting, seconds = list[str](), dict[str, list[str]](), minutes * 60
     attempt("the API index", lambda: extend_index(root))
+    # A new release's fixes must be known before its smoke tests can pass.
+    attempt("known faults on new releases", lambda: measure_faults(root, faults, ["edges"]))
     attempt("a line for the newest JAX", lambda: add_line(root, waiting))
     attempt("recipes for new releases", lambda: add_recipes(root, made))
     attempt("new releases on the current line", lambda: upgrade(root))
     end = Repository(root)
     recent = dict.fromkeys([current, end.catalog.lines()[0]])
+    attempt("the numerical programs", lambda: measure_faults(root, faults))
     attempt("the compatibility table", lambda: remeasure(root, recent))
     attempt("proofs from an earlier suite", lambda: refresh_evidence(root, seconds))
     attempt("the GPU code of Arm's wheels", lambda: read_gpu_code(root))
@@ -219,6 +237,7 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
     sections += [_fenced("Not run", "\n".join(not_run))] if not_run else []
     if lost := lost_proofs(before, end):
         sections.append(_fenced("Proofs that a changed lock has lost", "\n".join(lost)))
+    sections += [_fenced("Known faults of new releases", "\n".join(faults))] if faults else []
     sections += [_fenced("Releases between the lines", "\n".join(made))] if made else []
     for name in end.catalog.lines():
         old = (before.get(name) or before.get(current, LockedLine())).records

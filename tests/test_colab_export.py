@@ -50,11 +50,16 @@ def test_reason_is_given_when_no_runtime_fits(export, project):
     assert "Choose latest or 2026.01" in export("jax", "--runtime", "x", status=2)
 
 
-def test_lines_file_is_the_proven_one(home, capsys, monkeypatch):
+def test_lines_file_is_the_proven_one(home, capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1:9/simple")  # a request would fail
-    assert cli.main([*EXPORT, "--line", "0.11.2", "--target", "cuda"]) == 0
+    command = [*EXPORT, "--line", "0.11.2", "--target", "cuda"]
+    assert cli.main(command) == 0
+    assert capsys.readouterr().out.startswith("# This file cannot carry the fixes")
+    assert cli.main([*command, "-o", str(tmp_path / "out" / "colab.txt")]) == 0
     proven = product.ROOT / "lockfiles" / "0.11.2" / "colab" / "requirements-gpu.txt"
-    assert capsys.readouterr().out == proven.read_text()
+    assert (tmp_path / "out" / "colab.txt").read_text() == proven.read_text()
+    (wheel,) = (tmp_path / "out").glob("*.whl")
+    assert wheel.read_bytes() == proven.with_name(wheel.name).read_bytes()
     assert cli.main([*EXPORT, "--target", "cuda13"]) == 1
     assert cli.main([*EXPORT, "--line", "0.2.18"]) == 1
     assert "conda-forge" in capsys.readouterr().err

@@ -13,8 +13,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run faults", description=__doc__)
     about = "take just this step, and time the fixes again if it is costs; may be repeated"
     parser.add_argument("--only", action="append", choices=task.STEPS, default=[], help=about)
-    steps = parser.parse_args().only
-    task.measure(Repository(ROOT), steps, retime="costs" in steps)
+    about = "run the ledger's programs on these again, though nothing has changed"
+    parser.add_argument("releases", nargs="*", metavar="RELEASE", help=about)
+    args, repository = parser.parse_args(), Repository(ROOT)
+    again = [*map(repository.catalog.line, args.releases)]
+    task.measure(repository, args.only, again=again, retime="costs" in args.only)
     return 0
 
 

@@ -14,7 +14,7 @@ from scripts.docs import figures
 from scripts.faults import edges, trials
 
 FIGURE = "fix-costs"
-_ROUNDS = 3
+_ROUNDS = 5
 #: By workload, the seconds to compile and to run.
 Times = dict[str, dict[str, float]]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from jaxlock._util import files, sealed
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.errors import JaxlockError
-from jaxlock.faults import ledger
+from jaxlock.faults import ledger, plugin
 from jaxlock.faults.ledger import Fault, Ledger, Measured, Measurements
 from scripts.faults import trials
 from scripts.pipeline import result_cache
@@ -54,6 +54,17 @@ def stale(root: Path, known: Ledger) -> dict[str, Fault]:
     return {x.name: x for x in on_cpu if measured.get(x.name) != inputs(root, x)}
 
 
+def _listed(fixes: Mapping[str, str]) -> str:
+    shown = (f"{name} ({'cured' if fix else 'no cure'})" for name, fix in fixes.items())
+    return ", ".join(shown) or "every program that ran is right"
+
+
+def in_words(known: Ledger, release: str) -> str:
+    """Return which faults a release has, and whether each is cured."""
+    faulty = {name: each.faulty for name, each in known.measurements.faults.items()}
+    return _listed({name: fixes[release] for name, fixes in faulty.items() if release in fixes})
+
+
 def on_release(bench: trials.Bench, faults: Mapping[str, Fault]) -> OnRelease:
     bench.use_fixes({}, faults)
     results = bench.programs(faults)
@@ -77,13 +88,19 @@ def _cured_by(fix: str, bench: trials.Bench, faults: Mapping[str, Fault]) -> lis
     return [name for name in faults if name not in failing]
 
 
-def measure(root: Path, catalog: ReleaseCatalog, releases: Sequence[str]) -> None:
-    """Run what is new or has changed, and write the measurements. A killed run resumes."""
+def measure(
+    root: Path, catalog: ReleaseCatalog, releases: Sequence[str], again: Collection[str] = ()
+) -> None:
+    """Run what is new or has changed, and write the measurements. A killed run resumes.
+
+    The releases in `again` count as new, as is needed after an edit to the plugin.
+    """
     known = read(root)
     old, changed = known.measurements, stale(root, known)
     on_cpu = {name: fault for name, fault in known.faults.items() if fault.backend == "cpu"}
     releases = sorted({*releases, *old.releases}, key=Version)
-    wanted = {release: changed if release in old.releases else on_cpu for release in releases}
+    wanted = {x: changed if x in old.releases and x not in again else on_cpu for x in releases}
+    applier = files.sha256(plugin.__file__)
 
     def run(release: str) -> OnRelease:
         def compute() -> OnRelease:
@@ -93,9 +110,8 @@ def measure(root: Path, catalog: ReleaseCatalog, releases: Sequence[str]) -> Non
         key = " ".join(
             [release, *(f"{x.name}:{inputs(root, x)}" for x in wanted[release].values())]
         )
-        found = result_cache.remembered(OnRelease, "faults", key, compute)
-        shown = (f"{name} ({fix or 'no cure'})" for name, fix in found.faulty.items())
-        say(f"jax {release}: {', '.join(shown) or 'every program that ran is right'}")
+        found = result_cache.remembered(OnRelease, "faults", f"{key} {applier}", compute)
+        say(f"jax {release}: {_listed(found.faulty)}")
         return found
 
     todo = [release for release in releases if wanted[release]]
@@ -105,8 +121,9 @@ def measure(root: Path, catalog: ReleaseCatalog, releases: Sequence[str]) -> Non
     measured = {}
     for name, fault in on_cpu.items():
         kept = Measured(inputs(root, fault)) if name in changed else old.faults[name]
-        faulty = kept.faulty | {x: ran[x].faulty[name] for x in ran if name in ran[x].faulty}
-        unable = [*kept.unable, *(x for x in ran if name in ran[x].unable)]
+        faulty = {x: fix for x, fix in kept.faulty.items() if x not in again}
+        faulty |= {x: ran[x].faulty[name] for x in ran if name in ran[x].faulty}
+        unable = {*kept.unable}.difference(again) | {x for x in ran if name in ran[x].unable}
         measured[name] = replace(
             kept,
             faulty={release: faulty[release] for release in sorted(faulty, key=Version)},

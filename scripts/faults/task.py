@@ -25,13 +25,19 @@ def _releases(repository: Repository) -> list[str]:
     return [*(release for release in new if release not in unavailable), *shipped]
 
 
-def measure(repository: Repository, steps: Collection[str] = (), *, retime: bool = False) -> None:
+def measure(
+    repository: Repository,
+    steps: Collection[str] = (),
+    *,
+    again: Collection[str] = (),
+    retime: bool = False,
+) -> None:
     """Measure what is new or has changed, and write every file that carries the fixes."""
     root, steps = repository.root, steps or STEPS
     catalog = ReleaseCatalog(repository.catalog.folder, sources.public)
     try:
         if "edges" in steps:
-            edges.measure(root, catalog, _releases(repository))
+            edges.measure(root, catalog, _releases(repository), again)
         if "numerics" in steps:
             numerics.measure(root, catalog, catalog.releases())
         if "costs" in steps and (retime or costs.unmeasured(root, edges.read(root))):

@@ -5,6 +5,7 @@ It runs in a release's own Python.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import json
 import time
@@ -51,16 +52,18 @@ def distances(points: Any, others: Any) -> Any:
     return jnp.sum(jnp.exp(-jnp.sum((points[:, None] - others) ** 2, axis=-1)))
 
 
-def seconds(call: Callable[[], Any]) -> float:
-    start = time.process_time()
-    jax.tree_util.tree_map(lambda leaf: leaf.block_until_ready(), call())
-    return time.process_time() - start
+def seconds(call: Callable[[], Any], at_least: float = 0) -> float:
+    """Return the mean CPU time of a call. Other threads' time is counted late, so it takes many."""
+    start, calls = time.process_time(), 0
+    while not calls or time.process_time() - start < at_least:
+        jax.tree_util.tree_map(lambda leaf: leaf.block_until_ready(), call())
+        calls += 1
+    return (time.process_time() - start) / calls
 
 
 def timed(loss: Callable[..., Any], *arguments: Any) -> dict[str, float]:
-    gradient = jax.jit(jax.grad(loss))
-    first, *later = (seconds(lambda: gradient(*arguments)) for _ in range(16))
-    run = sorted(later)[len(later) // 2]
+    gradient = functools.partial(jax.jit(jax.grad(loss)), *arguments)
+    first, run = seconds(gradient), seconds(gradient, at_least=0.5)
     return {"compile": first - run, "run": run}
 
 

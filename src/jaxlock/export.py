@@ -59,7 +59,9 @@ def _fixes_beside(kind: str, record: Record) -> FixesPackage | None:
 
 def warnings(kind: str, record: Record, to_a_file: bool) -> list[str]:
     """Return what is unsafe about an export, because it lacks the package with the fixes."""
-    if kind in ("bundle", "pixi", "sif", "colab") or (to_a_file and _fixes_beside(kind, record)):
+    if kind in ("bundle", "pixi", "sif", "colab", "cyclonedx") or (
+        to_a_file and _fixes_beside(kind, record)
+    ):
         return []
     tip = ["With -o FILE, the fixes are written beside it."] if _fixes_beside(kind, record) else []
     return [*formats.warnings(record), *tip]

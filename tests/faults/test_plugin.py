@@ -66,6 +66,13 @@ def test_fix_is_applied_to_its_release_and_backend_alone(compiled):
         assert compiled(jax=other) == ["", {}, {}]
 
 
+def test_devices_are_found_under_their_later_name(compiled, monkeypatch):
+    later = COMPILER.replace(" devices,", " executable_devices,")
+    monkeypatch.setitem(globals(), "COMPILER", later)
+    monkeypatch.setitem(globals(), "PROGRAM", PROGRAM.replace('"", devices,', '"", devices.flat,'))
+    assert "does not support this GPU" in compiled("gpu", gpu="10.0", status=1)
+
+
 @pytest.mark.parametrize(("value", "passes"), [("0", ""), (" Off", ""), ("1", "folding")])
 def test_one_variable_turns_the_fixes_off(compiled, value, passes):
     assert compiled(JAXLOCK_FIXES=value)[0] == passes
@@ -86,7 +93,7 @@ def test_settings_have_their_types(compiled):
 
 def test_users_own_value_wins_with_a_warning(compiled):
     output = compiled(fix=f"{ledger.FIX} --xla_a=false", XLA_FLAGS="--xla_ab=1 --xla_a=true")
-    assert "Your value of xla_a turns off the fix for the known fault bad-sums" in output
+    assert "Your value of xla_a replaces jaxlock's fix for the known fault bad-sums" in output
     assert '["", {}, {}]' in output
     assert compiled(fix="--xla_a=false", XLA_FLAGS="--xla_a=false")[1] == {"xla_a": False}
     assert compiled(fix="--xla_a=false", XLA_FLAGS="--xla_ab=1")[1] == {"xla_a": False}

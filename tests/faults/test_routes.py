@@ -133,3 +133,12 @@ def test_list_shows_what_ran_and_what_was_read(faulty):
     assert "read, not run: jax-cuda12-plugin==1.2.* (B200)" in faulty("list", "--faults")
     assert "--line is for --faults" in faulty("list", "--line", "1.2.3", status=2)
     assert "there is no line" in faulty("list", "--faults", "--line", "9", status=2)
+
+
+def test_uv_project_is_told_the_setting(faulty, project):
+    (project / "requirements.txt").unlink()
+    declared = '[project]\nname = "mine"\nversion = "1"\ndependencies = ["jax"]\n'
+    (project / "pyproject.toml").write_text(declared)
+    first = faulty("init", "--uv", "--json").json["notes"][0]
+    assert first.startswith("pyproject.toml cannot carry the fixes")
+    assert first.endswith(SETTING)

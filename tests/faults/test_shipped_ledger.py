@@ -11,7 +11,7 @@ from jaxlock.choose import choose
 from jaxlock.diagnosis import doctor, stack
 from jaxlock.diagnosis.doctor import known_faults
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.faults import holds
+from jaxlock.faults import holds, notices
 from jaxlock.faults.ledger import read, shipped
 from jaxlock.hardware import Gpu, Machine
 from scripts.docs import chips
@@ -139,3 +139,9 @@ def test_bad_entry_is_refused(tmp_path, file, old, new, cause):
     with pytest.raises(UsageError) as error:
         read(tmp_path, tmp_path / "measured.json")
     assert cause in str(error.value)
+
+
+def test_release_that_is_newer_than_the_ledger_is_not_called_sound():
+    (note,) = notices.unmeasured({"jax": "9.0.0", "jaxlib": "9.0.0"})
+    assert note.startswith("Known faults were not measured on jax 9.0.0")
+    assert notices.unmeasured({"jax": "0.5.2", "jaxlib": "0.5.1"}) == []

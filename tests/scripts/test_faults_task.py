@@ -9,6 +9,7 @@ from support import ledger
 from jaxlock._util import files, sealed
 from jaxlock.errors import JaxlockError
 from jaxlock.smoke.report import Result
+from scripts import weekly
 from scripts.faults import edges, numerics, trials
 
 NARROW, WIDE = "--xla_a=narrow", "--xla_a=wide"
@@ -52,9 +53,9 @@ def task(tmp_path, home, monkeypatch):
         installed.append(release)
         return contextlib.nullcontext(Bench(release))
 
-    def measure(*releases):
+    def measure(*releases, again=()):
         installed.clear()
-        edges.measure(root, None, releases)
+        edges.measure(root, None, releases, again)
         return edges.read(root)
 
     monkeypatch.setattr(trials, "opened", opened)
@@ -80,6 +81,14 @@ def test_only_new_releases_and_changed_programs_run_again(task):
     assert known.measurements.faults["bad-sums"].faulty["1.1"] == NARROW
 
 
+def test_named_release_runs_again_after_an_edit_to_the_plugin(task, monkeypatch):
+    task.measure("1.1", "1.4")
+    monkeypatch.setitem(FAULTY, "1.4", {})
+    monkeypatch.setattr(edges, "plugin", SimpleNamespace(__file__=__file__))
+    known = task.measure("1.1", "1.4", again=["1.4"])
+    assert (task.installed, [*known.measurements.faults["bad-sums"].faulty]) == (["1.4"], ["1.1"])
+
+
 def test_fixes_that_contradict_each_other_are_refused(task, monkeypatch):
     path = task.folder / "cpu.toml"
     path.write_text(path.read_text() + f'fixes = ["{NARROW}"]\n')
@@ -103,3 +112,11 @@ def test_every_numerical_failure_needs_an_entry(task, failed, cured, is_explaine
     runs = numerics.Runs({"1.2": numerics.Run("", True, (), 1, 0, *tests)})
     files.write_text(task.root / numerics.FILE, sealed.dumps(runs))
     assert (not [*numerics.unexplained(task.root, known)]) is is_explained
+
+
+def test_weekly_reports_the_faults_of_a_new_release(task, monkeypatch):
+    task.measure("1.1")
+    monkeypatch.setattr(weekly, "Repository", lambda root: root)
+    monkeypatch.setattr(weekly.fault_task, "measure", lambda *_: task.measure("1.1", "1.2"))
+    weekly.measure_faults(task.root, found := [])
+    assert found == ["jax 1.2: bad-sums (cured), bad-signs (no cure)"]

@@ -7,6 +7,7 @@ import pytest
 from support.product import ROOT
 
 from jaxlock import api, compatibility, guests
+from jaxlock._util import swap
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError, handled
 from scripts.site import build, names, output
@@ -53,7 +54,8 @@ def test_data_is_that_of_the_locks_and_the_measurements(site):
     # The page may name no host, and has no way to turn text into markup.
     page = "".join(text for path, text in site.items() if re.fullmatch(r"[\w-]+\.(?!svg)\w+", path))
     assert not re.search(r"https?://|innerHTML|outerHTML|insertAdjacentHTML|eval\(", page)
-    assert not [path for path, text in site.items() if path[:6] == "files/" and "://" in text]
+    downloads = (swap.as_bytes(text) for path, text in site.items() if path[:6] == "files/")
+    assert not any(b"://" in content for content in downloads)
 
 
 def test_build_replaces_only_an_earlier_build(tmp_path):

@@ -53,6 +53,7 @@ def _text(found: "Stack", report: "Report") -> str:
     from jaxlock import api
     from jaxlock._util.console import printable
     from jaxlock.diagnosis import advice, finding
+    from jaxlock.faults import notices
     from jaxlock.libraries import NUMERICAL
 
     shown = ("jax", "jaxlib", *found.plugins, "libtpu", *NUMERICAL)
@@ -61,7 +62,10 @@ def _text(found: "Stack", report: "Report") -> str:
     if found.env and found.env.base:
         head.append(f"in a layer over {found.env.base.prefix}")
     parts = [finding.public(", ".join(head)), *(each.text() for each in report.findings)]
-    parts.append(_known_faults(report.known_faults))
+    parts += (
+        _known_faults(report.known_faults),
+        *map(finding.public, notices.unmeasured(found.versions)),
+    )
     notes = (f"note: {finding.public(note)}" for note in report.unchecked)
     parts.append("\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes))
     failed = finding.status(report.findings)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from jaxlock._util.versions import release_of
 from jaxlock.faults import plugin
 from jaxlock.faults.ledger import Fault, Ledger, shipped
 from jaxlock.record import Record
@@ -40,6 +41,13 @@ def measured_release(versions: Mapping[str, str], ledger: Ledger | None = None) 
         return jax
     alike = (release for release, its_jaxlib in releases.items() if its_jaxlib == jaxlib)
     return jaxlib if releases.get(jaxlib) == jaxlib else next(alike, None)
+
+
+def stand_in_release(versions: Mapping[str, str]) -> str | None:
+    """For a JAX that was not measured, return the nearest older release that was."""
+    here = release_of(versions.get("jax", ""))
+    older = [x for x in shipped().measurements.releases if release_of(x) <= here]
+    return older[-1] if older and not measured_release(versions) else None
 
 
 def in_versions(

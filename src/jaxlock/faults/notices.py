@@ -1,7 +1,7 @@
 """What users are told about the faults of a lock: those with no cure, and unsupported GPUs."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jaxlock import faults
 from jaxlock.faults import Case
@@ -18,12 +18,12 @@ def settings(fixes: Iterable[str]) -> str:
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
 
 
-def fixes_missing(cases: Sequence[Case]) -> list[str]:
+def fixes_missing(cases: Sequence[Case], file: str = "This file") -> list[str]:
     """Return the warning for an export that cannot carry the fixes, if there are any."""
     if not (fixed := [case for case in cases if case.fix]):
         return []
     return [
-        f"This file cannot carry the fixes for known faults of this JAX ({_names(fixed)}). "
+        f"{file} cannot carry the fixes for known faults of this JAX ({_names(fixed)}). "
         "Wherever it is used, set this before Python starts, or install with jaxlock or pixi:",
         f"  {settings(case.fix for case in fixed)}",
     ]
@@ -38,11 +38,21 @@ def without_cure(cases: Iterable[Case]) -> list[Case]:
     return [case for case in cases if not (case.fix or case.fault.entry.refuse)]
 
 
-def uncured(record: Record) -> list[str]:
-    """Return one note on all the faults of a lock that nothing in it cures, if it has any."""
-    if not (cases := without_cure(faults.in_record(record))):
+def unmeasured(versions: Mapping[str, str]) -> list[str]:
+    """Return a note if the ledger's programs have not run on this JAX, but on an older one."""
+    if not (before := faults.stand_in_release(versions)):
         return []
     return [
+        f"Known faults were not measured on jax {versions['jax']}, so no fix applies to it. It may "
+        f"have those of {before}: `jaxlock smoke` runs their programs."
+    ]
+
+
+def uncured(record: Record) -> list[str]:
+    """Return the notes on the faults that a lock has, or may have, with no cure."""
+    cases = without_cure(faults.in_record(record))
+    note = (
         f"jax {record.line} has known faults that this lock does not cure: {_names(cases)}. "
         f"`jaxlock list --faults --line {record.line}` says what they are and how to avoid them."
-    ]
+    )
+    return [*([note] if cases else []), *unmeasured(record.first.versions)]

@@ -34,6 +34,7 @@ RULES = "rules.json"
 Rule = Mapping[str, Any]
 
 DISABLED_PASSES = "xla_disable_hlo_passes"
+_OLD_CLIENTS = ("get_interpreter_client", "get_cpu_client", "get_tfrt_cpu_client")
 _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -130,9 +131,7 @@ def initialize_old_release() -> None:
             del os.environ["XLA_FLAGS"]
             os.environ.update({} if own is None else {"XLA_FLAGS": own})
 
-    for name in (
-        ("get_interpreter_client", "get_cpu_client", "get_tfrt_cpu_client") if flags else ()
-    ):
+    for name in _OLD_CLIENTS if flags else ():
         if start := getattr(extension := sys.modules["jaxlib.xla_extension"], name, None):
             setattr(extension, name, functools.partial(with_flags, start))
 
@@ -157,17 +156,22 @@ def _intercept_compilation(rules: Sequence[Rule]) -> None:
     module: Any = sys.modules.get("jax._src.compiler") or sys.modules["jax._src.dispatch"]
     original = module.compile_or_get_cached
     signature = inspect.signature(original)
+    if not {"backend", "compile_options"} <= signature.parameters.keys():
+        raise RuntimeError("jaxlock-fixes does not know this JAX, so it does nothing.")
 
     @functools.wraps(original)
     def compile_or_get_cached(*args: Any, **kwargs: Any) -> Any:
         given = signature.bind(*args, **kwargs).arguments
-        apply(rules, given["backend"].platform, given["devices"].flat, given["compile_options"])
+        backend, devices = given["backend"], given.get("executable_devices")
+        if devices is None:
+            devices = given["devices"].flat if "devices" in given else backend.local_devices()
+        _apply(rules, backend.platform, devices, given["compile_options"])
         return original(*args, **kwargs)
 
     module.compile_or_get_cached = compile_or_get_cached
 
 
-def apply(rules: Iterable[Rule], platform: str, devices: Iterable[Any], options: Any) -> None:
+def _apply(rules: Iterable[Rule], platform: str, devices: Iterable[Any], options: Any) -> None:
     """Add the rules' flags to the options of one compilation, or refuse its devices."""
     backend = "gpu" if platform == "cuda" else platform
     chips = {_architecture(device) for device in devices} if backend == "gpu" else set()
@@ -198,8 +202,8 @@ def _add_flags(options: Any, flags: Mapping[str, Any], fault: str) -> None:
         own = overrides.get(name, in_variable[-1] if in_variable else value)
         if str(own).strip("'\"").lower() != str(value).lower():
             warnings.warn(
-                f"Your value of {name} turns off the fix for the known fault {fault} of this JAX. "
-                "`jaxlock list --faults` describes it.",
+                f"Your value of {name} replaces jaxlock's fix for the known fault {fault}, which "
+                "may then show. `jaxlock list --faults` describes it.",
                 stacklevel=1,
             )
             return

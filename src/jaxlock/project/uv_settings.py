@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxlock import faults
 from jaxlock._util import cache, files
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.faults import notices
 from jaxlock.project import init
 from jaxlock.project.init import Options, Outcome
 from jaxlock.project.read import tree
@@ -56,9 +58,19 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         if changed := file.content() != path.read_bytes():
             with files.replacing(path, file.content()):
                 pass
-    return replace(
-        outcome, notes=[*outcome.notes, *notes, *_python_notes(root, draft)], written=changed
+    notes = [*_fault_notes(draft, outcome.target or "cpu"), *outcome.notes, *notes]
+    return replace(outcome, notes=[*notes, *_python_notes(root, draft)], written=changed)
+
+
+def _fault_notes(draft: Draft, target: str) -> Iterator[str]:
+    """Yield what uv's settings cannot do about known faults: apply a fix, or refuse a GPU."""
+    catalog, line = ReleaseCatalog(), draft.base.line
+    cases = faults.in_record(
+        catalog.outline(line, target if target in catalog.targets(line) else "cpu")
     )
+    if missing := notices.fixes_missing(cases, "pyproject.toml"):
+        yield " ".join(row.strip() for row in missing)
+    yield from notices.unsupported_gpus(cases)
 
 
 def line_in(root: Path) -> str | None:

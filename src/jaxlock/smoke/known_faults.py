@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from packaging.version import Version
-
 from jaxlock import faults
-from jaxlock._util.versions import release_of
 from jaxlock.environment import Environment
 from jaxlock.faults import Case, ledger, notices, package, plugin
 from jaxlock.faults.ledger import Fault
@@ -49,11 +46,8 @@ class Expectations:
 
     def _inherited(self) -> list[Case]:
         """A release that was not measured may have the faults of the one before, with no fix."""
-        here = release_of(self._versions.get("jax", ""))
-        older = [x for x in self._ledger.measurements.releases if Version(x) <= here]
-        if self._release or not older:
-            return []
-        return [Case(case.fault) for case in faults.in_versions({"jax": older[-1]})]
+        before = faults.stand_in_release(self._versions)
+        return [Case(x.fault) for x in faults.in_versions({"jax": before})] if before else []
 
     def plan(self, seconds: float) -> dict[str, Mapping[str, Any]]:
         backends, every = faults.backends_of(self._versions), self._ledger.faults.values()
