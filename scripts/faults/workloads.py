@@ -61,19 +61,22 @@ def seconds(call: Callable[[], Any], at_least: float = 0) -> float:
     return (time.process_time() - start) / calls
 
 
-def timed(loss: Callable[..., Any], *arguments: Any) -> dict[str, float]:
-    gradient = functools.partial(jax.jit(jax.grad(loss)), *arguments)
-    first, run = seconds(gradient), seconds(gradient, at_least=0.5)
+def timed(function: Callable[..., Any], *arguments: Any) -> dict[str, float]:
+    compiled = functools.partial(jax.jit(function), *arguments)
+    first, run = seconds(compiled), seconds(compiled, at_least=0.5)
     return {"compile": first - run, "run": run}
 
 
 if __name__ == "__main__":
     results = {
-        "MLP": timed(mlp, [normal(256, 256)] * 3, normal(256, 256)),
-        "Attention": timed(attention, [normal(128, 128)] * 3, normal(8, 128, 128)),
-        "Convolution": timed(convolution, [normal(16, 16, 3, 3)] * 2, normal(8, 16, 32, 32)),
-        "RNN": timed(recurrence, normal(64, 64), normal(200, 16, 64)),
-        "Embedding": timed(embedding, normal(5000, 64), normal(20_000, 64)),
-        "Distances": timed(distances, normal(600, 3), normal(600, 3)),
+        "MLP": timed(jax.grad(mlp), [normal(256, 256)] * 3, normal(256, 256)),
+        "Attention": timed(jax.grad(attention), [normal(128, 128)] * 3, normal(8, 128, 128)),
+        "Convolution": timed(
+            jax.grad(convolution), [normal(16, 16, 3, 3)] * 2, normal(8, 16, 32, 32)
+        ),
+        "RNN": timed(jax.grad(recurrence), normal(64, 64), normal(200, 16, 64)),
+        "Embedding": timed(jax.grad(embedding), normal(5000, 64), normal(20_000, 64)),
+        "Distances": timed(jax.grad(distances), normal(600, 3), normal(600, 3)),
+        "Row sums": timed(lambda x: x.sum(axis=1), normal(2000, 2000)),
     }
     print(json.dumps(results))

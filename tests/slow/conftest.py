@@ -41,8 +41,9 @@ def served():
     @functools.cache
     def ask(target, line="current"):
         try:
-            wheels = Catalog().record(line, target).on(product.HERE).wheels
-            fetch.require_served(wheels if target != "cpu" else (), sources.configured())
+            if target != "cpu":
+                wheels = Catalog().record(line, target).on(product.HERE).wheels
+                fetch.require_served(wheels, sources.configured())
         except Refused as refused:
             pytest.skip(f"NOT RUN: {refused}")
 

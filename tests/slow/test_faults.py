@@ -113,21 +113,18 @@ def test_bisect_names_the_fault_that_it_lands_on(jaxlock, room):
 
 
 FOR_AN_ABSENT_GPU = """
-import json, os, sys
+import json, os, runpy, sys
 sys.path.insert(0, sys.argv[1])
 import setting
 setting.prepare(os.environ)
 import chips, jax, jax.numpy as jnp
 
-def look_up(amounts):
-    edges, times = jnp.arange(12.0), jnp.arange(10.0) + 0.5
-    step = lambda x, time: (x * edges[jnp.searchsorted(edges, time[None])], None)
-    return jax.lax.scan(step, amounts, times)[0]
+grow = runpy.run_path(sys.argv[1] + "/faults/programs/search_in_scan.py")["grow"]
 
 def outcome(chip):
     where = jax.sharding.SingleDeviceSharding(chips.devices(chip)[0])
     try:
-        jax.jit(look_up).lower(jax.ShapeDtypeStruct((4,), jnp.float32, sharding=where)).compile()
+        grow.lower(jax.ShapeDtypeStruct((4,), jnp.float32, sharding=where)).compile()
     except RuntimeError as error:
         return str(error)
     return "compiled"
