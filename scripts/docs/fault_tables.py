@@ -31,7 +31,7 @@ def summary(root: Path) -> str:
     return (
         f"[A ledger](docs/known-faults.md) has {len(known.faults)} wrong answers, crashes and "
         f"slowdowns of JAX's own releases, {len(_on(known, 'cpu'))} of them\nreproduced on the "
-        f"CPU. The environments cure {cured} by default, and name the rest.\n"
+        f"CPU. The environments apply a cure for {cured} by default, and name the rest.\n"
     )
 
 

@@ -83,7 +83,7 @@ def test_file_for_pip_has_the_wheel_beside_it(faulty, mirror, tmp_path, kind, na
 def test_export_that_cannot_carry_the_fixes_says_so_first(faulty, kind):
     output = faulty("export", "--format", kind)
     assert output.out.startswith("# This file cannot carry the fixes")
-    assert f"#   {SETTING}\n" in output.out
+    assert f"#   for work on the CPU: {SETTING}\n" in output.out
     assert SETTING in output.removeprefix(output.out)
     assert "jaxlock-fixes==" not in output.out
 

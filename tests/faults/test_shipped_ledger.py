@@ -82,7 +82,13 @@ def test_doctor_prints_the_setting_that_is_missing(home, tmp_path):
     (tmp_path / "freeze.txt").write_text("jax==0.7.2\njaxlib==0.7.2\n")
     output = product.Command()("doctor", tmp_path / "freeze.txt")
     assert "known fault constant-table (CPU): " in output
-    assert "  XLA_FLAGS=--xla_disable_hlo_passes=reshape-mover,reshape-decomposer\n" in output
+    assert "CPU: XLA_FLAGS=--xla_disable_hlo_passes=reshape-mover,reshape-decomposer\n" in output
+
+
+def test_setting_for_a_gpu_turns_off_none_of_the_cpus_passes():
+    _, on_cpu, on_gpu = notices.fixes_missing(faults.in_record(CATALOG.record("0.12.1", "cuda12")))
+    assert "reshape-decomposer" in on_cpu
+    assert on_gpu.endswith("GPU: XLA_FLAGS=--xla_disable_hlo_passes=dynamic-slice-annotator")
 
 
 def test_doctor_judges_a_gpus_faults_by_the_gpu():

@@ -1,7 +1,8 @@
 # This file cannot carry the fixes for known faults of this JAX (nan-maximum, shifted-rows,
-# search-in-scan, clamped-update). Wherever it is used, set this before Python starts, or install
-# with jaxlock or pixi:
-#   XLA_FLAGS='--xla_cpu_experimental_ynn_fusion_type=LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION --xla_disable_hlo_passes=reshape-decomposer,dynamic-slice-annotator'
+# search-in-scan, clamped-update). Install with jaxlock or pixi instead, or set this before Python
+# starts:
+#   for work on the CPU: XLA_FLAGS='--xla_cpu_experimental_ynn_fusion_type=LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION --xla_disable_hlo_passes=reshape-decomposer'
+#   for work on the GPU: XLA_FLAGS=--xla_disable_hlo_passes=dynamic-slice-annotator
 # This lock does not support these GPUs: B200, GB200, Thor and others of compute capability 10.0 to
 # 11.x. CUDA 12's cuBLAS can silently corrupt data when a matrix product runs at the same time as
 # another kernel.

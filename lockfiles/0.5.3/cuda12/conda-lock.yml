@@ -1,6 +1,6 @@
 # This file cannot carry the fixes for known faults of this JAX (constant-table, shifted-rows).
-# Wherever it is used, set this before Python starts, or install with jaxlock or pixi:
-#   XLA_FLAGS=--xla_disable_hlo_passes=reshape-mover,reshape-decomposer
+# Install with jaxlock or pixi instead, or set this before Python starts:
+#   for work on the CPU: XLA_FLAGS=--xla_disable_hlo_passes=reshape-mover,reshape-decomposer
 # This lock does not support these GPUs: B200, GB200, Thor and others of compute capability 10.0 to
 # 11.x. CUDA 12's cuBLAS can silently corrupt data when a matrix product runs at the same time as
 # another kernel.

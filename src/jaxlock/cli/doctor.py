@@ -96,7 +96,7 @@ def _known_faults(known: "list[KnownFault]") -> str:
     if cured := ", ".join(each.name for each in known if each.state == "cured"):
         rows.append(f"Known faults that are cured here: {cured}.")
     rows = [textwrap.fill(row, 100, subsequent_indent="  ") for row in rows]
-    if fixes := [each.fix for each in known if each.fix and each.state == "curable"]:
+    if fixes := [(x.backend, x.fix) for x in known if x.fix and x.state == "curable"]:
         rows += ["Set this before Python starts, beside your own flags:"]
-        rows += [f"  {notices.settings(fixes)}"]
+        rows += notices.settings_by_backend(fixes)
     return "\n".join([*rows, "`jaxlock list --faults` says more of each."] if rows else [])

@@ -93,7 +93,7 @@ def requirements(
         notes.append("Colab's torch-xla uses libtpu too, and was not tested with this one.")
     if behind:
         notes.append("It was made for an earlier lock or list: the index refused a package since.")
-    notes += remarks
+    notes += (*remarks, *notices.left_uncured(line, cases(overlay, runtime)))
     header = comment(notes) + (finding_fixes(fixes.wheel) if fixes else "")
     rows = [
         f"{w.name}=={w.version} ; python_version == '{runtime.python}' \\\n"

@@ -18,14 +18,26 @@ def settings(fixes: Iterable[str]) -> str:
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
 
 
+def settings_by_backend(fixes: Iterable[tuple[str, str]]) -> list[str]:
+    """Return rows with the settings for each backend, given pairs of a backend and a fix.
+
+    They stay apart because XLA_FLAGS reaches every backend, and a GPU may need a pass that the
+    CPU's fix turns off.
+    """
+    grouped: dict[str, list[str]] = {}
+    for backend, fix in fixes:
+        grouped.setdefault(backend, []).append(fix)
+    return [f"  for work on the {x.upper()}: {settings(own)}" for x, own in grouped.items()]
+
+
 def fixes_missing(cases: Sequence[Case], file: str = "This file") -> list[str]:
     """Return the warning for an export that cannot carry the fixes, if there are any."""
     if not (fixed := [case for case in cases if case.fix]):
         return []
     return [
         f"{file} cannot carry the fixes for known faults of this JAX ({_names(fixed)}). "
-        "Wherever it is used, set this before Python starts, or install with jaxlock or pixi:",
-        f"  {settings(case.fix for case in fixed)}",
+        "Install with jaxlock or pixi instead, or set this before Python starts:",
+        *settings_by_backend((case.fault.backend, case.fix) for case in fixed),
     ]
 
 
@@ -48,11 +60,17 @@ def unmeasured(versions: Mapping[str, str]) -> list[str]:
     ]
 
 
+def left_uncured(line: str, cases: Iterable[Case]) -> list[str]:
+    """Return one note on those of a release's faults that have no cure, if there are any."""
+    if not (left := without_cure(cases)):
+        return []
+    return [
+        f"jax {line} has known faults that this lock does not cure: {_names(left)}. "
+        f"`jaxlock list --faults --line {line}` says what they are and how to avoid them."
+    ]
+
+
 def uncured(record: Record) -> list[str]:
     """Return the notes on the faults that a lock has, or may have, with no cure."""
-    cases = without_cure(faults.in_record(record))
-    note = (
-        f"jax {record.line} has known faults that this lock does not cure: {_names(cases)}. "
-        f"`jaxlock list --faults --line {record.line}` says what they are and how to avoid them."
-    )
-    return [*([note] if cases else []), *unmeasured(record.first.versions)]
+    cases = faults.in_record(record)
+    return [*left_uncured(record.line, cases), *unmeasured(record.first.versions)]

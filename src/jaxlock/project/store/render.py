@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from jaxlock.catalog import environment_name
-from jaxlock.faults import package
-from jaxlock.formats import pixi_deferred, pixi_manifest, requirements
+from jaxlock.faults import notices, package
+from jaxlock.formats import comment, pixi_deferred, pixi_manifest, requirements
 from jaxlock.project.store import FOLDER, STATE, optional
 from jaxlock.project.store.state import Project
 from jaxlock.record import importable, name_in, normalise
@@ -82,6 +82,7 @@ def _manifest(
     if mapped:
         document["workspace"]["conda-pypi-map"] = {"conda-forge": _MAPPING}
     header = _HEADER.format(line=state.terms.line, folder=FOLDER, names=", ".join(features))
+    header += comment(notices.uncured(project.records["cpu"]))
     return header + pixi_manifest.dumps(document)
 
 
