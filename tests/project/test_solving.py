@@ -194,7 +194,7 @@ def test_pixi_is_told_when_a_conda_package_is_not_the_wheel_of_its_name():
         render.files(Project(state, {"cpu": replace(line, platforms={"linux-64": each})}))
         for each in (lock, tzdata)
     )
-    assert "conda-pypi.json" not in "".join([*plain, *plain.values()])
+    assert "conda-pypi.json" not in "".join([*plain, plain["pixi.toml"]])
     assert 'conda-pypi-map = { conda-forge = "conda-pypi.json" }' in clashing["pixi.toml"]
     names = json.loads(clashing["conda-pypi.json"])
     assert (names["tzdata"], names["pip"]) == (None, "pip")

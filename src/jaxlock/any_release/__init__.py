@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from jaxlock._util import cache
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
+from jaxlock.faults import notices
 from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 
@@ -85,6 +86,7 @@ class ReleaseCatalog(Catalog):
             notes = [f"jax {line} comes from a recipe. Only the CPU on {proven} is proven."]
         if target not in (None, "cpu"):
             notes[0] += f" Test {target} with `jaxlock smoke`."
+        notes += notices.unmeasured({"jax": line})
         failing = [f"{test}: {error}" for test, error in recipe.defects.items()]
         notes += (f"With jax {line}, this smoke test fails: {each}" for each in failing[:3])
         if failing[3:]:

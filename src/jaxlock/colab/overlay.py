@@ -51,7 +51,7 @@ class Overlays:
 
 def cases(overlay: Overlay, runtime: Runtime) -> list[faults.Case]:
     """Return the known faults of a runtime that has this overlay."""
-    versions = runtime.packages[overlay.kind] | {w.name: w.version for w in overlay.wheels}
+    versions = runtime.packages.get(overlay.kind, {}) | {w.name: w.version for w in overlay.wheels}
     return faults.in_versions(versions)
 
 

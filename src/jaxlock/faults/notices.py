@@ -71,6 +71,4 @@ def left_uncured(line: str, cases: Iterable[Case]) -> list[str]:
 
 
 def uncured(record: Record) -> list[str]:
-    """Return the notes on the faults that a lock has, or may have, with no cure."""
-    cases = faults.in_record(record)
-    return [*left_uncured(record.line, cases), *unmeasured(record.first.versions)]
+    return left_uncured(record.line, faults.in_record(record))
