@@ -13,7 +13,7 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import NoSuchLine, full_target
 from jaxlock.credentials import without_logins
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.faults import holds, notices
+from jaxlock.faults import holds, notices, package
 from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.project.changes import Change
@@ -25,7 +25,7 @@ from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.solve import kept_versions, pythons, records, urls
 from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store import folder, logins, repair
+from jaxlock.project.store import FOLDER, folder, logins, repair
 from jaxlock.project.store.state import Choices, Project, State
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import as_flags
@@ -258,15 +258,24 @@ class _Init:
         if self.options.check and not self.attempts.passes(record, fetchable):
             return None
         # Writing it repairs a generated file that was edited or lost, and takes out any secret.
-        state = replace(old.state, inputs=self.asked.state.inputs)
-        self.project = replace(old, state=state, records={**old.records})
-        for target, whole in old.whole().items() if self.locks else ():
-            if holds.applied(whole, self.catalog, quiet=True) != whole:
-                self.project.records[target] = holds.applied(old.records[target], self.catalog)
+        self.project = replace(old, state=replace(old.state, inputs=self.asked.state.inputs))
+        gets_cures = self.locks and self.take_new_cures(self.project)
+        how = "gets new cures for known faults" if gets_cures else "nothing has changed"
         fit = self.ranking.fit(record.line)
-        reasons = [Reason("It is locked there, and nothing has changed."), *self.ranking.uses(fit)]
+        reasons = [Reason(f"It is locked there, and {how}."), *self.ranking.uses(fit)]
         kept = Draft(old.records["cpu"], old.state.wanted, old.state.terms)
-        return self.outcome(fit, kept, reasons)
+        return replace(self.outcome(fit, kept, reasons), written=gets_cures)
+
+    def take_new_cures(self, old: Project) -> bool:
+        """Give the project any later holds, and return whether it gets those or other fixes."""
+        held = {
+            target: holds.applied(old.records[target], self.catalog)
+            for target, whole in old.whole().items()
+            if holds.applied(whole, self.catalog, quiet=True) != whole
+        }
+        self.project = replace(old, records=old.records | held)
+        wheels = (x.wheel for x in map(package.for_record, old.records.values()) if x)
+        return bool(held) or any(not (self.root / FOLDER / x.filename).exists() for x in wheels)
 
     def building_differs(self, old: Project) -> bool:
         """Whether the lock builds what it now must not, or went without what it now may build."""
