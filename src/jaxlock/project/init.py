@@ -13,7 +13,8 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import NoSuchLine, full_target
 from jaxlock.credentials import without_logins
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.faults import holds, notices, package
+from jaxlock.faults import holds, notices
+from jaxlock.faults import package as fixes
 from jaxlock.project import asked, changes, check_failure
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.project.changes import Change
@@ -274,7 +275,7 @@ class _Init:
             if holds.applied(whole, self.catalog, quiet=True) != whole
         }
         self.project = replace(old, records=old.records | held)
-        wheels = (x.wheel for x in map(package.for_record, old.records.values()) if x)
+        wheels = (x.wheel for x in map(fixes.for_record, old.records.values()) if x)
         return bool(held) or any(not (self.root / FOLDER / x.filename).exists() for x in wheels)
 
     def building_differs(self, old: Project) -> bool:
