@@ -44,6 +44,7 @@ def _key(request: Request) -> str:
     if request.target in (None, "auto") and sys.platform == "linux":
         devices = ("/dev/nvidiactl", "/dev/dxg", "/dev/accel0", "/dev/vfio/0")
         machine = os.uname().nodename, [*map(os.path.exists, devices)]
+    # These decide whether a lock gets later holds, and whether a GPU is refused.
     choices = [os.environ.get(name) for name in ("JAXLOCK_FIXES", "JAXLOCK_ALLOW_FAULTY_GPU")]
     return json.dumps([request, machine, choices, __file__, _state(__file__)])
 
