@@ -41,8 +41,7 @@ def write(repository: Repository) -> None:
     for name, content in derived.items():
         path, data = repository.root / name, swap.as_bytes(content)
         if not path.exists() or path.read_bytes() != data:
-            with files.staged(path) as draft:
-                draft.write_bytes(data)
+            files.write_bytes(path, data)
     for folder in unused_wheels(repository, derived):  # only now that no manifest names them
         files.remove(repository.root / folder)
 

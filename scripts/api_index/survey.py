@@ -134,7 +134,7 @@ def _probe(prefix: Path, source: Path | None, *packages: str) -> Survey | None:
             return None
         survey: Survey = json.loads((folder / "survey.json").read_bytes())
     env = environment.inspect(prefix)
-    installed = {name: dist.version for name, dist in env.importable().items()}
+    installed = env.versions()
     conda = {
         normalise(n): meta["version"] for n, meta in environment.conda_packages(prefix).items()
     }

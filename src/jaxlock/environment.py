@@ -88,6 +88,10 @@ class Environment:
                 found.setdefault(dist.name, dist)
         return found
 
+    def versions(self) -> dict[str, str]:
+        """Return the version of each of those copies, by name."""
+        return {name: dist.version for name, dist in self.importable().items()}
+
     def target(self) -> str:
         names = self.importable()
         for name in sorted(names):

@@ -1,6 +1,5 @@
 """Compares installed files with the lists that their packages came with."""
 
-import base64
 import csv
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -97,4 +96,4 @@ def _problem(file: Listed, checked_at: float | None = None) -> str | None:
 
 def _spellings(path: str) -> tuple[str, str]:
     digest = files.sha256(path)
-    return digest, "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(digest)).decode().rstrip("=")
+    return digest, files.as_in_record(digest)

@@ -1,5 +1,6 @@
 """Reading, hashing and replacing files so that a kill never leaves half of one."""
 
+import base64
 import contextlib
 import glob
 import hashlib
@@ -22,6 +23,11 @@ def sha256(path: Path | str) -> str:
         while block := file.read(2**20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def as_in_record(sha256: str) -> str:
+    """Return a SHA-256, given in hexadecimal, as a wheel's RECORD spells it."""
+    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
 
 
 def decoded(data: bytes, errors: str = "strict") -> str:
@@ -97,9 +103,13 @@ def remove_drafts(path: Path) -> None:
         remove(draft)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with staged(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ class Member:
 def describe(env: Environment, layout: Layout, platform: str) -> Member:
     conda = conda_packages((env.base or env).prefix)
     traits = {name: f"{meta.get('version')} {meta.get('build')}" for name, meta in conda.items()}
-    traits |= {name: dist.version for name, dist in env.importable().items()}
+    traits |= env.versions()
     traits |= {
         "python": env.python_version,
         "platform": env.platform,

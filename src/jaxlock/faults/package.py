@@ -5,7 +5,6 @@ every lock: the plugin in it picks the rules that match the installed versions. 
 `backend` and `when`, perhaps `architectures`, and then `flags` and `config`, or a `refusal`.
 """
 
-import base64
 import functools
 import hashlib
 import io
@@ -78,8 +77,7 @@ class FixesPackage:
         """Put it into site-packages. A program that starts meanwhile finds whole files."""
         stale = [dist.info for dist in distributions(site) if dist.name == NAME]
         for name, content in self.contents.items():
-            with files.staged(site / name) as draft:
-                draft.write_bytes(content)
+            files.write_bytes(site / name, content)
         for info in (
             info for info in stale if not info.name.endswith(f"-{self.version}.dist-info")
         ):
@@ -90,8 +88,7 @@ class FixesPackage:
         return {posixpath.join(posixpath.dirname(path), self.wheel.filename): self.archive}
 
     def write_wheel(self, folder: Path) -> None:
-        with files.staged(folder / self.wheel.filename) as draft:
-            draft.write_bytes(self.archive)
+        files.write_bytes(folder / self.wheel.filename, self.archive)
 
 
 def build(ledger: Ledger) -> FixesPackage:
@@ -112,8 +109,7 @@ def build(ledger: Ledger) -> FixesPackage:
 
 
 def _record_row(path: str, content: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
-    return f"{path},sha256={digest},{len(content)}\n"
+    return f"{path},{files.as_in_record(hashlib.sha256(content).hexdigest())},{len(content)}\n"
 
 
 @functools.cache

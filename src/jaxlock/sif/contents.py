@@ -1,6 +1,5 @@
 """What an image holds: the environment in /opt/jax, and a jaxlock that runs on its Python."""
 
-import base64
 import csv
 import io
 import json
@@ -122,8 +121,7 @@ def _redirect_scripts(prefix: Path, site: Path) -> list[str]:
         ]
         for row in listed:
             path = scripts[row[0].rpartition("/")[2]]
-            digest = base64.urlsafe_b64encode(bytes.fromhex(files.sha256(path))).decode()
-            row[1:] = f"sha256={digest.rstrip('=')}", str(path.stat().st_size)
+            row[1:] = files.as_in_record(files.sha256(path)), str(path.stat().st_size)
         if listed:
             csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
             files.write_text(dist.info / "RECORD", text.getvalue())

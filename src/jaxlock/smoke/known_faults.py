@@ -39,7 +39,7 @@ class Expectations:
     def __init__(self, env: Environment, gpus: Iterable[Gpu]) -> None:
         self._gpus = [gpu.architecture for gpu in gpus]
         self._ledger, self._applied = ledger.shipped(), package.applied_in(env)
-        self._versions = {name: dist.version for name, dist in env.importable().items()}
+        self._versions = env.versions()
         self._release = faults.measured_release(self._versions)
         cases = faults.in_versions(self._versions)
         self._cases = {x.fault.name: x for x in (*cases, *self._inherited())}

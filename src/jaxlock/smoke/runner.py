@@ -78,7 +78,7 @@ def launch(
     if "jax" not in env.importable():
         raise UsageError(f"{env.prefix} has no jax", "Choose the environment with --python.")
     gpus = {gpu.name: gpu.architecture for gpu in options.gpus or machine.gpus}
-    versions = {name: dist.version for name, dist in env.importable().items()}
+    versions = env.versions()
     cases = faults.in_versions(versions)
     if platform == "gpu":
         choose.require_supported(machine, cases, str(env.prefix), versions["jax"], Catalog())
