@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock import hardware, isolation, trial
-from jaxlock._util import cache, files, process, sealed
+from jaxlock._util import activation, cache, files, process, sealed
 from jaxlock._util.console import say
 from jaxlock.bisection.stacks import IN_CACHE, Stack, cannot_be_had
 from jaxlock.environment import Environment
@@ -21,7 +21,6 @@ from jaxlock.faults.plugin import FIXES_VARIABLE
 from jaxlock.install import preflight
 from jaxlock.project.read import tree
 from jaxlock.registry.sources import Sources
-from jaxlock.run import launch
 
 #: Stands in the output for the folder of the environment, which differs at each step.
 ENVIRONMENT = "/environment"
@@ -131,7 +130,11 @@ class Runner:
     def run(self, env: Environment, keep_bytecode: bool = False) -> Ran:
         """With `keep_bytecode`, a second run compiles nothing. None lands in the repository."""
         command, root, prefix = self.command, self.command.root, str(env.prefix)
-        variables = {**command.defaults, **launch.variables(prefix), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {
+            **command.defaults,
+            **activation.variables(prefix),
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
         folders = [str(each) for each in (root, root / "src") if each.is_dir()]
         outer = variables.get("PYTHONPATH")
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [outer, *folders]))
@@ -142,7 +145,7 @@ class Runner:
             variables["PYTHONPYCACHEPREFIX"] = str(env.prefix / "bytecode")
         if env.target() == "cpu":
             variables |= isolation.NO_HARDWARE
-        words = [launch.program_for(command.words[0], prefix, variables), *command.words[1:]]
+        words = [activation.program_for(command.words[0], prefix, variables), *command.words[1:]]
         self._remover.submit(int).result()  # no deletion may slow the command down
         with tempfile.TemporaryFile() as errors:
             start = time.perf_counter()

@@ -6,24 +6,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from jaxlock._util import shell
-from jaxlock.errors import JaxlockError
+from jaxlock._util import activation
 from jaxlock.run.request import RUNNING
-
-
-class CannotStart(JaxlockError):
-    """Has the status that a shell would give: 127 for a missing program, and 126 otherwise."""
-
-
-def variables(prefix: str) -> dict[str, str]:
-    """Return this process's variables, changed so that commands use the environment."""
-    inside = ["", "Library/bin", "Scripts"] if sys.platform == "win32" else ["bin"]
-    folders = (os.path.normpath(os.path.join(prefix, name)) for name in inside)
-    outer = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONHOME")}
-    path = os.pathsep.join([*folders, outer.get("PATH", os.defpath)])
-    # Packages in ~/.local would come before the locked ones. uv finds an environment by its prefix.
-    own = {"PYTHONNOUSERSITE": "1", "CONDA_PREFIX": prefix, "CONDA_DEFAULT_ENV": prefix}
-    return outer | own | {"PATH": path}
 
 
 def hold(prefix: str) -> bool:
@@ -43,26 +27,10 @@ def hold(prefix: str) -> bool:
     return os.path.isdir(prefix)
 
 
-def program_for(name: str, prefix: str, env: dict[str, str]) -> str:
-    """Return the path of a command's program, with a warning if it uses another Python."""
-    from shutil import which
-
-    program = which(name, path=env["PATH"]) or (name if os.path.dirname(name) else None)
-    if not program:
-        raise _cannot_start(name, FileNotFoundError())
-    if not os.path.dirname(name) and _has_another_python(program, prefix):
-        print(
-            f"warning: {name} is not in the environment, and {program} uses another Python. "
-            "`jaxlock add` adds a package.",
-            file=sys.stderr,
-        )
-    return program
-
-
 def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
     """Return only on Windows, which cannot replace a process, with the command's status."""
-    env, name = defaults | variables(prefix), command[0]
-    program = program_for(name, prefix, env)
+    env, name = defaults | activation.variables(prefix), command[0]
+    program = activation.program_for(name, prefix, env)
     sys.stdout.flush()
     sys.stderr.flush()
     try:
@@ -76,26 +44,4 @@ def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:
             signal.signal(number, signal.SIG_DFL)
         os.execve(program, [program, *command[1:]], env)
     except OSError as error:
-        raise _cannot_start(name, error) from None
-
-
-def _has_another_python(program: str, prefix: str) -> bool:
-    if program.startswith(prefix + os.sep) or not os.access(program, os.R_OK):
-        return False
-    with open(program, "rb") as file:
-        first = file.readline(300)
-    is_script = first.startswith(b"#!") and b"python" in first and b"/env " not in first
-    return is_script and os.path.basename(program) != "jaxlock"
-
-
-def _cannot_start(name: str, error: OSError) -> CannotStart:
-    missing = isinstance(error, FileNotFoundError) and not os.path.exists(name)
-    if not missing:
-        tip = f"Name the program that runs it, as in `jaxlock run sh {shell.quote(name)}`."
-    elif " " in name:
-        tip = "Give its words without quotes round them all, or use `sh -c`."
-    else:
-        tip = "Check its name. In a project, `jaxlock add PACKAGE` or --group may bring it."
-    problem = CannotStart(f"cannot run {name!r}: {error.strerror or 'no such command'}", tip)
-    problem.status = 127 if missing else 126
-    return problem
+        raise activation.cannot_start(name, error) from None

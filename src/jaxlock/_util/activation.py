@@ -1,0 +1,63 @@
+"""Activates an environment for a command, in the same way for `run` and for a trial.
+
+`jaxlock run` imports this at every start, so it must stay quick to import.
+"""
+
+import os
+import sys
+
+from jaxlock._util import shell
+from jaxlock.errors import JaxlockError
+
+
+class CannotStart(JaxlockError):
+    """Has the status that a shell would give: 127 for a missing program, and 126 otherwise."""
+
+
+def variables(prefix: str) -> dict[str, str]:
+    """Return this process's variables, changed so that commands use the environment."""
+    inside = ["", "Library/bin", "Scripts"] if sys.platform == "win32" else ["bin"]
+    folders = (os.path.normpath(os.path.join(prefix, name)) for name in inside)
+    outer = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONHOME")}
+    path = os.pathsep.join([*folders, outer.get("PATH", os.defpath)])
+    # Packages in ~/.local would come before the locked ones. uv finds an environment by its prefix.
+    own = {"PYTHONNOUSERSITE": "1", "CONDA_PREFIX": prefix, "CONDA_DEFAULT_ENV": prefix}
+    return outer | own | {"PATH": path}
+
+
+def program_for(name: str, prefix: str, env: dict[str, str]) -> str:
+    """Return the path of a command's program, with a warning if it uses another Python."""
+    from shutil import which
+
+    program = which(name, path=env["PATH"]) or (name if os.path.dirname(name) else None)
+    if not program:
+        raise cannot_start(name, FileNotFoundError())
+    if not os.path.dirname(name) and _has_another_python(program, prefix):
+        print(
+            f"warning: {name} is not in the environment, and {program} uses another Python. "
+            "`jaxlock add` adds a package.",
+            file=sys.stderr,
+        )
+    return program
+
+
+def _has_another_python(program: str, prefix: str) -> bool:
+    if program.startswith(prefix + os.sep) or not os.access(program, os.R_OK):
+        return False
+    with open(program, "rb") as file:
+        first = file.readline(300)
+    is_script = first.startswith(b"#!") and b"python" in first and b"/env " not in first
+    return is_script and os.path.basename(program) != "jaxlock"
+
+
+def cannot_start(name: str, error: OSError) -> CannotStart:
+    missing = isinstance(error, FileNotFoundError) and not os.path.exists(name)
+    if not missing:
+        tip = f"Name the program that runs it, as in `jaxlock run sh {shell.quote(name)}`."
+    elif " " in name:
+        tip = "Give its words without quotes round them all, or use `sh -c`."
+    else:
+        tip = "Check its name. In a project, `jaxlock add PACKAGE` or --group may bring it."
+    problem = CannotStart(f"cannot run {name!r}: {error.strerror or 'no such command'}", tip)
+    problem.status = 127 if missing else 126
+    return problem
