@@ -8,6 +8,7 @@ from jaxlock import isolation, trial
 from jaxlock._util import cache, process
 from jaxlock.candidates.overwrites import other_builds, overwritten
 from jaxlock.compatibility import Failure
+from jaxlock.diagnosis import explain
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
 from jaxlock.guests import IMPORT, INSTALL, RUN
@@ -18,8 +19,6 @@ from jaxlock.smoke.report import portable_line
 from scripts.guests.entries import Guest
 
 _SECONDS = 600
-#: Begins the note on hidden frames that JAX adds to an exception.
-_NOTE_OF_JAX = "\n--------------------"
 
 
 def run(guest: Guest, new: Mapping[str, str], env: Environment, sources: Sources) -> Failure | None:
@@ -37,8 +36,7 @@ def run(guest: Guest, new: Mapping[str, str], env: Environment, sources: Sources
         for packages in filter(None, (twins, others)):
             if error := _install(site, packages, env, sources) or overwritten(site, env):
                 return Failure(INSTALL, error)
-        variables = trial.activated_variables(env, [site]) | guest.variables
-        variables.pop("PYTHONDONTWRITEBYTECODE", None)  # the next trial imports the same JAX
+        variables = trial.variables_beside(env, [site]) | guest.variables
         ran = isolation.run_python(env.python, guest.program, timeout=_SECONDS, environ=variables)
     return failure_of(ran, guest.program)
 
@@ -62,10 +60,13 @@ def failure_of(ran: process.Finished, program: Path) -> Failure | None:
         return None
     if ran.timed_out:
         return Failure(RUN, f"did not finish in {_SECONDS} s")
-    last = ran.output.rpartition("Traceback (most recent call last):\n")[2]
-    statement = re.search(rf'{re.escape(program.name)}", line \d+, in <module>\n +(\w+)', last)
-    if ran.status < 0 or not statement:
+    raised = explain.read_failure(ran.output)[0]
+    own = [x for x in raised.frames if x.path.endswith(program.name)] if raised else []
+    if ran.status < 0 or not (raised and own):
         return Failure(RUN, f"ends with status {ran.status}")
-    exception = re.split(r"(?m)^(?=\S)", last, maxsplit=1)[-1].partition(_NOTE_OF_JAX)[0]
-    message = " ".join(exception.splitlines()[:3])
-    return Failure(IMPORT if statement[1] in ("import", "from") else RUN, portable_line(message))
+    is_import = own[0].function == "<module>" and own[0].source.split()[:1] in (
+        ["import"],
+        ["from"],
+    )
+    message = " ".join([str(raised), *raised.lines[1:3]])
+    return Failure(IMPORT if is_import else RUN, portable_line(message))

@@ -1,14 +1,12 @@
-"""Installs a lock in a temporary folder, and tries a command or an import in an environment."""
+"""Installs a lock in a temporary folder, and tries an import there."""
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
 from jaxlock import environment, isolation
-from jaxlock._util import cache, process
+from jaxlock._util import activation, cache
 from jaxlock.environment import Environment
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
@@ -28,55 +26,17 @@ def installed(
         yield environment.inspect(folder / "env")
 
 
-def activated_variables(env: Environment, python_path: Sequence[Path]) -> dict[str, str]:
-    """Return this process's variables, changed so that commands use the environment."""
-    outer = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONHOME")}
-    folders = [env.python.parent, env.prefix / "Scripts", env.prefix / "Library" / "bin"]
-    return outer | {
-        "PATH": os.pathsep.join([*map(str, filter(Path.is_dir, folders)), outer.get("PATH", "")]),
-        "PYTHONPATH": os.pathsep.join(map(str, python_path)),
-        "PYTHONNOUSERSITE": "1",
-    }
-
-
-def runs_pytest(command: str) -> bool:
-    """If so it needs one in the environment, or it would find another and test that one's JAX."""
-    return bool(re.search(r"\bpy\.?test\b", command))
-
-
-def check(
-    env: Environment,
-    command: str,
-    root: Path,
-    timeout: float,
-    defaults: Mapping[str, str] = {},
-    stderr: IO[bytes] | None = None,
-    cwd: Path | None = None,
-) -> process.Finished:
-    """Run the user's command through their shell, with the repository's packages importable."""
-    variables = {
-        **defaults,
-        **activated_variables(env, [*filter(Path.is_dir, (root, root / "src"))]),
-    }
-    variables["PYTHONDONTWRITEBYTECODE"] = "1"  # so that none lands in the repository
-    if env.target() == "cpu":
-        variables |= isolation.NO_HARDWARE
-    return process.run(
-        command,
-        env=variables,
-        cwd=cwd or root,
-        check=False,
-        timeout=timeout,
-        group=True,
-        stderr=stderr,
-    )
+def variables_beside(env: Environment, beside: Sequence[Path]) -> dict[str, str]:
+    """Return the variables for one of jaxlock's own programs, with these folders on its path."""
+    variables = activation.variables(str(env.prefix))
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # the next try imports the same JAX
+    return variables | {"PYTHONPATH": os.pathsep.join(map(str, beside))}
 
 
 def import_error(env: Environment, modules: Sequence[str], beside: Sequence[Path]) -> str | None:
     """Return the error, if these modules do not import with the folders `beside` on the path."""
     program = "import importlib, sys; [importlib.import_module(m) for m in sys.argv[1:]]"
-    variables = activated_variables(env, beside)
-    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # the next try imports the same JAX
+    variables = variables_beside(env, beside)
     ran = isolation.run_python(env.python, "-c", program, *modules, timeout=300, environ=variables)
     if not ran.status:
         return None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import many_releases, packages
+from support.repositories import write
 
 from jaxlock._util import files, swap
 
@@ -18,11 +19,11 @@ def bisect(any_jaxlock, tmp_path):
 
     def start(code, *flags):
         log = f"open({str(tmp_path / 'runs')!r}, 'a').write(jax.__version__ + '\\n')"
-        files.write_text(
-            Path("t.py"), f"import sys, time, jax, flax, helper, core\n{log}\n{code}\n"
-        )
+        text = f"import sys, time, jax, flax, helper, core\n{log}\n{code}\n"
+        if not Path("t.py").exists() or Path("t.py").read_text() != text:
+            files.write_text(Path("t.py"), text)
         ends = () if "--good" in flags else ALL
-        return "bisect", *ends, *flags, "--", "python", "t.py"
+        return "bisect", *ends, "--allow-write", tmp_path / "runs", *flags, "--", "python", "t.py"
 
     def run(code, *flags, status=0):
         return any_jaxlock(*start(code, "--json", *flags), status=status)
@@ -182,6 +183,25 @@ def test_killed_search_resumes_unless_the_code_changed(bisect, any_jaxlock, tmp_
     assert not [*home.glob(".cache/jaxlock/tmp/*/env")]
     kill_at(3)
     assert "Resuming" not in bisect("jax.legacy")
+
+
+@pytest.mark.parametrize("changed", ["cfg.yaml", ".hidden/unread", "linked/a", "../outside", "LR"])
+def test_any_change_voids_a_killed_search(bisect, any_jaxlock, tmp_path, monkeypatch, changed):
+    names = "work/cfg.yaml", "work/.hidden/unread", "elsewhere/a", "outside"
+    write(tmp_path, dict.fromkeys(names, "1"))
+    Path("linked").symlink_to(tmp_path / "elsewhere")
+    code, log = "open('../outside'); print('token=hunter2'); jax.old", tmp_path / "runs"
+    any_jaxlock.kill(lambda: log.exists() and len(bisect.runs()) >= 2, *bisect.start(code))
+    (kept,) = tmp_path.glob("home/.cache/jaxlock/**/runs-*/*.json")
+    assert "hunter2" not in kept.read_text()
+    if changed == "LR":
+        monkeypatch.setenv("LR", "0.1")
+    else:
+        Path(changed).write_text("2")
+    child = any_jaxlock.start(*bisect.start(code))
+    with child:
+        assert "the search starts again" in child.stderr.readline()
+        child.terminate()
 
 
 def test_dead_index_stops_the_search_and_is_no_skip(bisect, mirror):

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxlock.bisection import timing
-from jaxlock.bisection.failures import Failure, failures_of
-from jaxlock.bisection.runs import ENVIRONMENT, Ran
 from jaxlock.bisection.search import Verdict, narrow
+from jaxlock.trials.result import Failure
 
 
 def searched(verdicts):
@@ -41,64 +40,6 @@ def test_long_stretch_of_another_failure_is_not_walked_through():
     pair, asked = searched([Verdict("good")] * 15 + [other] * 40 + [Verdict("bad")] * 15)
     assert pair == (14, 55)
     assert len(asked) <= 13
-
-
-def raised(error, line=3):
-    frames = f'  File "t.py", line {line}, in <module>\n    f()\n'
-    frames += f'  File "{ENVIRONMENT}/lib/site-packages/jax/core.py", line {len(error)}, in f\n'
-    return Ran(1, "", f"Traceback (most recent call last):\n{frames}{error}\n", 1)
-
-
-def exited(text, status=1):
-    return Ran(status, text, "t.py:1: DeprecationWarning: soon\n", 1)
-
-
-GONE = "AttributeError: module 'jax' has no attribute 'tree_map'"
-SHAPES = "TypeError: dot_general requires contracting dimensions to agree, got (3,) and (4,)."
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "alike"),
-    [
-        (
-            raised(GONE),
-            raised("AttributeError: jax.tree_map was removed in JAX v0.6.0: use x"),
-            True,
-        ),
-        (raised(GONE), raised(GONE.replace("tree_map", "tree_leaves")), False),
-        (raised("KeyError: 'loss'"), raised("KeyError: 'params'"), False),
-        (raised(SHAPES), raised(SHAPES.replace("agree", "have the same shape")), True),
-        (
-            raised(SHAPES),
-            raised(SHAPES + " See the page on shapes, for more of what that means."),
-            True,
-        ),
-        (raised(SHAPES), raised("TypeError: unhashable type"), False),
-        (raised(SHAPES), raised(SHAPES, line=9), False),
-        (raised("AssertionError"), raised("AssertionError"), True),
-        (raised("AssertionError"), raised("ValueError"), False),
-        (
-            raised("a.XlaRuntimeError: INTERNAL: x at 0x1f"),
-            raised("JaxRuntimeError: INTERNAL: x"),
-            True,
-        ),
-        (exited("loss 3.2 is too high"), exited("loss 7.15 is too high"), True),
-        (exited("loss 3.2 is too high"), exited("the data is missing"), False),
-        (exited("", 1), exited("", 2), False),
-        (exited("", -11), exited("", -6), False),
-        (exited("FAILED t.py::a - KeyError: 1"), exited("FAILED t.py::a - KeyError: 2"), True),
-        (exited("FAILED t.py::a - KeyError: 1"), exited("FAILED t.py::b - KeyError: 1"), False),
-    ],
-)
-def test_like_failures(one, other, alike):
-    (first,), (second,) = failures_of(one, "0.6.0"), failures_of(other, "0.7.2")
-    assert (first.is_like(second), second.is_like(first)) == (alike, alike)
-
-
-def test_last_of_chained_errors_is_the_failure():
-    chained = raised("KeyError: 1").stderr + "\nDuring handling\n\n" + raised(SHAPES).stderr
-    (failure,) = failures_of(Ran(1, "", chained + "-----\nFor simplicity, JAX\n", 1), "0.6.0")
-    assert (failure.kind, failure.place) == ("TypeError", "t.py:3")
 
 
 def test_ratio_and_its_interval():

@@ -119,7 +119,9 @@ def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
 
 
 def test_a_command_that_is_not_seeded_is_named_as_such(jaxlock):
-    printed = jaxlock("migrate", "--check", "python -c 'print(id(0), hash(\"a\"))'", status=1)
+    printed = jaxlock(
+        "migrate", "--check", "python -c 'import jax, random; print(5, random.random())'", status=1
+    )
     assert "Two runs on line 1.1.0 differ too" in printed
 
 

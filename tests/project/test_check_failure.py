@@ -1,9 +1,9 @@
 """What `init --check` makes of a command that fails."""
 
-from jaxlock._util.process import Finished
 from jaxlock.project import check_failure, init
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.registry.sources import Sources
+from jaxlock.trials.result import Run
 
 FRAMES = 'Traceback (most recent call last):\n  File "train.py", line 4, in <module>\n    f(x)\n'
 MUTABLE = (
@@ -14,9 +14,9 @@ FOOTER = f"{'-' * 20}\nFor simplicity, JAX has removed its internal frames from 
 
 
 def test_debugger_is_shown_and_not_jaxs_footer():
-    rejected = check_failure.of_check(Finished(1, f"{FRAMES}bdb.BdbQuit\n{FOOTER}"), "0.5.3")
+    rejected = check_failure.rejection(Run("0.5.3", 1, f"{FRAMES}bdb.BdbQuit\n{FOOTER}"))
     assert str(rejected) == "the check fails: bdb.BdbQuit"
-    assert "For simplicity" not in str(check_failure.of_all([], [rejected]))
+    assert "For simplicity" not in str(check_failure.no_line_works([], [rejected]))
 
 
 def test_error_of_a_newer_python_gets_an_older_one_on_the_same_line(home, tmp_path, monkeypatch):
@@ -27,7 +27,7 @@ def test_error_of_a_newer_python_gets_an_older_one_on_the_same_line(home, tmp_pa
         draft = attempts.draft(fit.line)
         tried.append((fit.line, draft.terms.python))
         if draft.terms.python != "3.10":
-            raise check_failure.of_check(Finished(1, FRAMES + MUTABLE), fit.line)
+            raise check_failure.rejection(Run(fit.line, 1, FRAMES + MUTABLE))
         return draft
 
     monkeypatch.setattr(Attempts, "_once", once)

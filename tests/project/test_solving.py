@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from support import packages
 from support.tools import run
 
-from jaxlock._util import files, process, swap
+from jaxlock._util import files, swap
 from jaxlock.catalog import Catalog
 from jaxlock.project import check_failure
 from jaxlock.project.solve import inputs
@@ -18,6 +18,7 @@ from jaxlock.project.solve.draft import first_draft
 from jaxlock.project.store import folder, render
 from jaxlock.project.store.state import Choices, Project, State, Terms
 from jaxlock.resolve.resolver import pins
+from jaxlock.trials.result import Run
 
 
 @pytest.fixture
@@ -178,8 +179,8 @@ NO_OPTIM = (
     ],
 )
 def test_search_ends_early_only_where_no_line_can_help(status, output, tries, said):
-    runs = (process.Finished(status, output.format(number)) for number in range(6))
-    failures = [check_failure.of_check(each, "0.6.2") for each in runs]
+    runs = (Run("0.6.2", status, output.format(number)) for number in range(6))
+    failures = [check_failure.rejection(each) for each in runs]
     assert next((n for n in range(1, 7) if check_failure.hopeless(failures[:n])), None) == tries
     said = said or output.format(0)
     assert str(failures[0]) == f"the check fails: {said}"

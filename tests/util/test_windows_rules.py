@@ -38,7 +38,7 @@ def test_migrate_copies_a_project_where_links_are_not_allowed(home, tmp_path, mo
         file.truncate(30 * 10**6)
     monkeypatch.setattr(Path, "symlink_to", refuse)
     monkeypatch.setattr(copies, "sys", type("sys", (), {"platform": "win32"}))
-    with copies.of(root, {root / "train.py": b"new"}, to_run=False) as copy:
+    with copies.edited_copy(root, {root / "train.py": b"new"}) as copy:
         texts = {x.name: x.read_text() for x in copy.rglob("*.*")}
     assert texts == {"train.py": "new", "model.py": "pkg/model.py"}
     assert "weights.npy, since a link needs Developer Mode" in capsys.readouterr().err

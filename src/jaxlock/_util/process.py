@@ -1,18 +1,22 @@
 """The one place that starts other programs."""
 
 import contextlib
+import io
+import os
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from jaxlock._util import signals
 from jaxlock._util.process_group import Group
 from jaxlock.errors import JaxlockError, UsageError
 
 OnLine = Callable[[str], None]
+#: A daemon that a program has started may keep its standard error open for ever.
+_LAST_OUTPUT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ def run(
     group: bool = False,
     detached: bool = False,
     stderr: IO[bytes] | None = None,
+    read: Callable[[IO[bytes]], None] | None = None,
+    before_start: Sequence[Callable[[], None]] = (),
 ) -> Finished:
     """Run a program to its end. With `check`, a failure is an error that shows its output.
 
@@ -46,10 +52,17 @@ def run(
     Setting `abandon` from another thread kills the program. It is always set on return.
     With `group`, what the program started is killed with it, even if this process is killed.
     A `detached` program outlives a kill of this process and its group.
+    `read` takes standard output in place of the result. On Unix, the new process calls the
+    functions of `before_start` before it becomes the program.
     """
     guarding = contextlib.ExitStack()
     members = guarding.enter_context(contextlib.closing(Group())) if group else None
     name = "the shell" if isinstance(command, str) else command[0]
+    options: dict[str, Any] = (
+        {**members.popen_options} if members else {"start_new_session": detached}
+    )
+    if steps := [*filter(None, [options.pop("preexec_fn", None)]), *before_start]:
+        options["preexec_fn"] = lambda: [step() for step in steps]
     try:
         child = subprocess.Popen(
             command,
@@ -62,7 +75,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             pass_fds=keep_open,
-            **(members.popen_options if members else {"start_new_session": detached}),
+            **options,
         )
     except OSError as error:
         guarding.close()
@@ -85,7 +98,10 @@ def run(
             if members:
                 members.started(child.pid)
             signals.on_stop.add(over.set)
-            for line in child.stdout or ():
+            assert isinstance(child.stdout, io.TextIOWrapper)
+            if read:
+                read(child.stdout.buffer)
+            for line in child.stdout:
                 lines.append(line)
                 if on_line:
                     on_line(line.rstrip("\n"))
@@ -99,3 +115,41 @@ def run(
         how = f"did not finish in {timeout} s" if finished.timed_out else "failed"
         raise JaxlockError(f"{Path(name).name} {how}:\n{finished.tail()}")
     return finished
+
+
+def capture(
+    command: Sequence[str] | str,
+    env: Mapping[str, str],
+    cwd: Path,
+    timeout: float,
+    most: int,
+    before_start: Sequence[Callable[[], None]] = (),
+) -> tuple[Finished, bytes, bytes]:
+    """Run a program as a group, and return the last `most` bytes of each of its two streams."""
+    kept = bytearray(), bytearray()
+
+    def keep_end(end: bytearray, stream: IO[bytes]) -> None:
+        while block := os.read(stream.fileno(), 2**16):
+            end += block
+            del end[:-most]
+
+    def read_errors() -> None:
+        with open(reading, "rb") as stream:
+            keep_end(kept[1], stream)
+
+    reading, writing = os.pipe()
+    (reader := threading.Thread(target=read_errors, daemon=True)).start()
+    with open(writing, "wb") as errors:
+        finished = run(
+            command,
+            env=env,
+            cwd=cwd,
+            check=False,
+            timeout=timeout,
+            group=True,
+            stderr=errors,
+            read=lambda stream: keep_end(kept[0], stream),
+            before_start=before_start,
+        )
+    reader.join(_LAST_OUTPUT_SECONDS)
+    return finished, bytes(kept[0]), bytes(kept[1])

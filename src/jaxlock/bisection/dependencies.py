@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlock import selection, trial
+from jaxlock import selection
 from jaxlock.catalog import Catalog
 from jaxlock.project.read import survey, tree
 from jaxlock.project.read.declared import script
@@ -14,6 +14,7 @@ from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, from_command_line
 from jaxlock.run.request import script_with_header
+from jaxlock.trials.runner import Command
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class Dependencies:
 
 
 def read(
-    root: Path, command: Sequence[str], more: Sequence[str], sets: Sequence[str], sources: Sources
+    command: Command, more: Sequence[str], sets: Sequence[str], sources: Sources
 ) -> Dependencies:
     """Read a script's header, a locked project or a repository's files. Nothing is written."""
+    root = command.root
     project = selection.open_project(root) if folder.is_ours(root) else None
-    header, found = script_with_header(command), list[Requirement]()
+    header, found = script_with_header(command.text), list[Requirement]()
     if header:
         project, found = None, script.read(tree.source(Path(header)), Path(header).name) or []
     elif project or any((root / name).is_file() for name in USUAL_LISTS):
@@ -59,7 +61,7 @@ def read(
     active = [
         x for x in found if (x.goes_to_resolver or x.name == "python") and x.name not in taken
     ]
-    if trial.runs_pytest(" ".join(command)) and "pytest" not in taken:
+    if command.runs_pytest and "pytest" not in taken:
         active.append(from_command_line("pytest"))
     moving = Catalog().outline("current").first.python_packages
     loosened = [each for each in active if each.name in moving and each.specifier]

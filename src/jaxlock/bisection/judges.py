@@ -2,19 +2,19 @@
 
 import abc
 import contextlib
-import itertools
 from collections.abc import Sequence
 
-from jaxlock import printed_numbers
 from jaxlock._util.console import short
 from jaxlock.bisection import timing
-from jaxlock.bisection.failures import failures_of
-from jaxlock.bisection.runs import MOST_KEPT, Journal, Ran, Runner
+from jaxlock.bisection.journal import Journal
+from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
 from jaxlock.bisection.stacks import Stack
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
-from jaxlock.printed_numbers import Printed
+from jaxlock.trials import comparison
+from jaxlock.trials.comparison import Baseline
+from jaxlock.trials.result import Run
 
 #: The exit status by which a command says that it cannot judge a release, as in git.
 SKIP = 125
@@ -36,37 +36,37 @@ class Judge(abc.ABC):
     def verdict(self, stack: Stack) -> Verdict: ...
 
     def confirm_good(self, stack: Stack, title: str) -> None:
-        self.require_success(stack, self.ran(stack), title)
+        self.require_success(self.ran(stack), title)
 
     @abc.abstractmethod
     def confirm_bad(self, stack: Stack, title: str) -> Verdict: ...
 
-    def ran(self, stack: Stack, again: bool = False) -> Ran:
-        key = f"{stack.key}-again" if again else stack.key
+    def ran(self, stack: Stack, repeat: int = 0) -> Run:
+        key = f"{stack.key}-{repeat}"
         return self.journal.remembered(key, lambda: [self.runner.once(stack)])[0]
 
-    def require_success(self, stack: Stack, ran: Ran, title: str) -> None:
+    def require_success(self, ran: Run, title: str) -> None:
         if ran.status:
             tip = "Give a --good on which it passes. Either end may be the older."
             raise EndsNotConfirmed(
-                f"the command fails on the good end, {title}. {_shown(stack, ran)}", tip
+                f"the command fails on the good end, {title}. {_shown(ran)}", tip
             )
 
-    def unjudged(self, stack: Stack, ran: Ran) -> Verdict:
+    def unjudged(self, ran: Run) -> Verdict:
         """Return the verdict on a run that failed, and not in the way that is being looked for."""
         if ran.status == SKIP:
             return Verdict("skip", f"The command exits with {SKIP}.")
-        failure = failures_of(ran, stack.jax)[0]
-        return Verdict("skip", f"It fails in another way. {failure}", other_failure=failure)
+        return Verdict("skip", f"It fails in another way. {ran.failure}", other_failure=ran.failure)
+
+    def notes(self) -> list[str]:
+        return []
 
     def close(self) -> None:  # noqa: B027 - most judges hold nothing
         """Remove any environment that it holds."""
 
 
-def _shown(stack: Stack, ran: Ran) -> str:
-    last = (ran.stderr.strip() or ran.stdout.strip()).splitlines()[-6:]
-    rows = (f"\n  | {short(line)}" for line in last if not line.startswith("Traceback"))
-    return f"{failures_of(ran, stack.jax)[0]}{''.join(rows)}"
+def _shown(ran: Run) -> str:
+    return str(ran.failure) + "".join(f"\n  | {short(line)}" for line in ran.last_lines(6))
 
 
 class ByStatus(Judge):
@@ -81,41 +81,46 @@ class ByStatus(Judge):
                 "release of a library to fail, hold that with --with."
             )
             raise EndsNotConfirmed(f"the command {how} on the bad end, {title}", tip)
-        self.failure = failures_of(ran, stack.jax)[0]
+        self.failure = ran.failure
         return self.verdict(stack)
 
     def verdict(self, stack: Stack) -> Verdict:
         if not (ran := self.ran(stack)).status:
             return Verdict("good")
-        failures = failures_of(ran, stack.jax) if ran.status != SKIP else []
-        same = next((each for each in failures if each.is_like(self.failure)), None)
-        return Verdict("bad", str(same)) if same else self.unjudged(stack, ran)
+        if ran.status == SKIP or not ran.failure.is_like(self.failure):
+            return self.unjudged(ran)
+        return Verdict("bad", str(self.failure if ran.failure.tests else ran.failure))
 
 
 class ByOutput(Judge):
     HOW = "output"
 
-    def __init__(self, runner: Runner, journal: Journal, tolerance: float) -> None:
+    def __init__(
+        self, runner: Runner, journal: Journal, tolerance: float, ignore: Sequence[str]
+    ) -> None:
         super().__init__(runner, journal)
-        self.tolerance = tolerance
+        self.tolerance, self.ignore = tolerance, ignore
 
     def confirm_good(self, stack: Stack, title: str) -> None:
-        super().confirm_good(stack, title)
-        self.good = self.ran(stack)
-        if self.good.cut:
-            message = f"the command prints over {MOST_KEPT // 2**20} MB, too much to compare"
-            raise EndsNotConfirmed(message, "Print only the results.")
-        if not printed_numbers.words_among(self.printed(self.good)):
-            raise EndsNotConfirmed(f"the command prints nothing on {title}", "Print the results.")
-        self.require_success(stack, again := self.ran(stack, again=True), title)
-        if difference := self.difference(self.good, again):
-            tip = "Seed it, print less, or raise --tolerance."
-            raise EndsNotConfirmed(f"two runs on the good end, {title}, differ. {difference}", tip)
+        def again(count: int) -> Run:
+            self.require_success(ran := self.ran(stack, count), title)
+            if problem := comparison.too_long([ran]):
+                raise EndsNotConfirmed(problem, "Print only the results.")
+            return ran
+
+        self.baseline = Baseline(again, [again(0), again(1)], self.tolerance, self.ignore)
+        found = self.baseline.itself()
+        if line := found.unseeded:
+            message = f"two runs on the good end, {title}, differ in `{short(line, 100)}`"
+            raise EndsNotConfirmed(message, "Seed it, raise --tolerance, or --ignore that line.")
+        if not (found.numbers or found.words):
+            message = f"the command prints nothing that can be compared on {title}"
+            raise EndsNotConfirmed(message, "Print the results.")
 
     def confirm_bad(self, stack: Stack, title: str) -> Verdict:
         self.bad = self.ran(stack)
         if self.bad.status:
-            message = f"the command fails on the bad end, {title}. {_shown(stack, self.bad)}"
+            message = f"the command fails on the bad end, {title}. {_shown(self.bad)}"
             raise EndsNotConfirmed(message, "Leave --output out, to look for that failure.")
         if (verdict := self.verdict(stack)).outcome == "good":
             message = f"the command prints the same on the bad end, {title}, as on the good one"
@@ -124,31 +129,18 @@ class ByOutput(Judge):
 
     def verdict(self, stack: Stack) -> Verdict:
         if (ran := self.ran(stack)).status:
-            return self.unjudged(stack, ran)
-        if not (difference := self.difference(self.good, ran)):
+            return self.unjudged(ran)
+        if ran.cut:
+            return Verdict("bad", "It prints far more.")
+        if not (differences := self.baseline.compare(ran).differences):
             return Verdict("good")
-        further = (
-            " The bad end prints something else again." if self.difference(self.bad, ran) else ""
-        )
-        return Verdict("bad", difference + further)
+        old, new = short(differences[0].old, 100), short(differences[0].new, 100)
+        is_like_bad = self.baseline.alike(self.bad, ran)
+        further = "" if is_like_bad else " The bad end prints something else again."
+        return Verdict("bad", f"It prints `{new}` in place of `{old}`.{further}")
 
-    def printed(self, ran: Ran) -> str:
-        """Return standard output, or standard error if the good end printed nothing there."""
-        return ran.stdout if self.good.stdout.strip() else ran.stderr
-
-    def difference(self, old: Ran, new: Ran) -> str | None:
-        before, after, nothing = self.printed(old), self.printed(new), Printed("", "(nothing)")
-        words = itertools.zip_longest(
-            *map(printed_numbers.words_among, (before, after)), fillvalue=nothing
-        )
-        numbers = printed_numbers.among(before), printed_numbers.among(after)
-        differing = itertools.chain(
-            (pair for pair in words if pair[0].text != pair[1].text),
-            printed_numbers.differences(*numbers, self.tolerance),
-        )
-        for one, other in differing:
-            return f"It prints `{short(other.line, 100)}` in place of `{short(one.line, 100)}`."
-        return None
+    def notes(self) -> list[str]:
+        return [*filter(None, [comparison.left_out(self.baseline.itself())])]
 
 
 class ByTime(Judge):
@@ -164,9 +156,9 @@ class ByTime(Judge):
     def confirm_good(self, stack: Stack, title: str) -> None:
         self.good = stack
         (first,) = self.journal.remembered(stack.key, lambda: [self.start_reference()])
-        self.require_success(stack, first, title)
+        self.require_success(first, title)
 
-    def start_reference(self) -> Ran:
+    def start_reference(self) -> Run:
         """Install the good end. Its first run fills the caches, and is not timed."""
         self._reference = self._held.enter_context(self.runner.installed(self.good))
         return self.runner.run(self._reference, keep_bytecode=True)
@@ -190,18 +182,18 @@ class ByTime(Judge):
             return Verdict("good")
         runs = self.journal.remembered(f"{stack.key}-timed", lambda: self.timed(stack))
         if _failed(runs[-1]):
-            return self.unjudged(stack, runs[-1])
+            return self.unjudged(runs[-1])
         ratio = timing.ratio(_pairs(runs))
         if (slower := ratio.reaches(self.factor)) is None:
             return Verdict("skip", f"The noise is too large to tell: it takes {ratio}.")
         at_least = "at least " if any(each.timed_out for each in runs) else ""
         return Verdict("bad" if slower else "good", f"It takes {at_least}{ratio}.")
 
-    def timed(self, stack: Stack) -> list[Ran]:
+    def timed(self, stack: Stack) -> list[Run]:
         """Return runs of the good end and of this stack in turns, or else just one that failed."""
         if not self._reference:
             self.start_reference()
-        runs: list[Ran] = []
+        runs: list[Run] = []
         with self.runner.installed(stack) as env:
             if _failed(first := self.runner.run(env, keep_bytecode=True)):
                 return [first]
@@ -212,7 +204,7 @@ class ByTime(Judge):
                 reference, ran = [self.runner.run(each, keep_bytecode=True) for each in both][
                     ::order
                 ]
-                self.require_success(self.good, reference, "in a repeat")
+                self.require_success(reference, "in a repeat")
                 if _failed(ran):
                     return [ran]
                 runs += reference, ran
@@ -222,11 +214,11 @@ class ByTime(Judge):
         return runs
 
 
-def _failed(ran: Ran) -> bool:
+def _failed(ran: Run) -> bool:
     """A run that is stopped for its time still shows that it is slow."""
     return bool(ran.status) and not ran.timed_out
 
 
-def _pairs(runs: Sequence[Ran]) -> list[tuple[float, float]]:
+def _pairs(runs: Sequence[Run]) -> list[tuple[float, float]]:
     times = [each.microseconds for each in runs]
     return [*zip(times[::2], times[1::2], strict=True)]

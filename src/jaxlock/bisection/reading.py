@@ -1,30 +1,31 @@
 """What is known of a change that was found, and a report of it that is safe to paste upstream."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import Report
-from jaxlock.bisection.runs import Command, Ran
 from jaxlock.bisection.stacks import Stack
-from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import public
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.rewrite import behaviours
 from jaxlock.smoke.report import portable_line
+from jaxlock.trials.result import Failure
+from jaxlock.trials.runner import Command
 
-_MOST_SCANNED = 300
+_CODE, _MOST_SCANNED = (".py", ".ipynb", ".sh"), 300
 
 
-def of_failure(ran: Ran, jax: str) -> list[str]:
+def explanation(failure: Failure) -> list[str]:
     """Return what `explain` says, if it sees skew."""
-    errors = [x for x in explain(f"{ran.stdout}\n{ran.stderr}", jax) if x.severity == "error"]
-    return [public(" ".join([x.message, *x.ways_except("line")])) for x in errors[:3]]
+    return [public(" ".join([x.message, *x.ways_except("line")])) for x in failure.errors[:3]]
 
 
 def known_changes(
@@ -63,9 +64,12 @@ def known_faults(good: Stack, bad: Stack, of_speed: bool) -> dict[str, str]:
 
 def _words(command: Command) -> Iterator[str]:
     """Yield the identifiers in the user's code."""
-    given = command.words[command.words.index("-c") :] if "-c" in command.words else ()
+    given = command.text[command.text.index("-c") :] if "-c" in command.text else ()
     yield from re.findall(r"\w+", " ".join(given))
-    for path in command.code_files()[:_MOST_SCANNED]:
+    paths = itertools.chain(
+        map(Path, filter(os.path.isfile, command.text)), tree.walk(command.root)
+    )
+    for path in itertools.islice((x for x in paths if x.suffix in _CODE), _MOST_SCANNED):
         with contextlib.suppress(OSError, UsageError):
             yield from re.findall(r"\w+", tree.text(path))
 
@@ -76,8 +80,8 @@ def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str
     always = ["jax", "jaxlib", "numpy", "python"]
     names = dict.fromkeys([package, *always, *moved(good, bad, package)])
     rows = (f"| {x} | {good.versions.get(x, '-')} | {bad.versions.get(x, '-')} |" for x in names)
-    scripts = [word for word in command.words[1:] if re.fullmatch(r"[^-=][^=\s]*\.py", word)]
-    shown = " ".join(map(os.path.basename, [command.words[0], *scripts[:1]]))
+    scripts = [word for word in command.text[1:] if re.fullmatch(r"[^-=][^=\s]*\.py", word)]
+    shown = " ".join(map(os.path.basename, [command.text[0], *scripts[:1]]))
     change = public(portable_line(report.change))
     untested = [each.version for each in report.steps[-1].between]
     return "\n".join(

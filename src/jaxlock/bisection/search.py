@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxlock.bisection.failures import Failure
+from jaxlock.trials.result import Failure
 
 Outcome = Literal["good", "bad", "skip"]
 

@@ -12,14 +12,16 @@ from jaxlock._util.console import printable, say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection import dependencies, ends, judges, reading, search
 from jaxlock.bisection.causes import Separation
+from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.report import Between, Mix, Report, Step, Tried
-from jaxlock.bisection.runs import Command, Journal, Runner
+from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
 from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
 from jaxlock.errors import JaxlockError
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
+from jaxlock.trials.runner import Command
 
 T = TypeVar("T")
 
@@ -34,30 +36,34 @@ class Options:
     target: str = "cpu"
     tolerance: float | None = None
     """If it is given, the output decides."""
+    ignore: Sequence[str] = ()
+    """Patterns of the lines of output that are not compared."""
     slower: float | None = None
     more: Sequence[str] = ()
     """Requirements that every step must meet."""
     sets: Sequence[str] = ()
     timeout: float = 1800
+    allow_write: Sequence[Path] = ()
     restart: bool = False
 
 
 def bisect(words: Sequence[str], root: Path, options: Options, sources: Sources) -> Report:
-    wanted = dependencies.read(root, words, options.more, options.sets, sources)
+    needs_jax = options.package == "jax"
+    command = Command(words, root, options.timeout, Path.cwd(), options.allow_write, needs_jax)
+    wanted = dependencies.read(command, options.more, options.sets, sources)
     variables = wanted.project.state.variables if wanted.project else {}
-    command = Command(words, root, options.timeout, variables)
     journal = Journal(command, replace(options, restart=False))
-    runner = Runner(command, sources)
+    runner = Runner(command, variables, sources)
     judge: judges.Judge = judges.ByStatus(runner, journal)
     if options.tolerance is not None:
-        judge = judges.ByOutput(runner, journal, options.tolerance)
+        judge = judges.ByOutput(runner, journal, options.tolerance, options.ignore)
     elif options.slower:
         judge = judges.ByTime(runner, journal, options.slower)
     with journal.opened(options.restart), contextlib.closing(runner), contextlib.closing(judge):
         try:
             return _Search(options, wanted, judge, ReleaseCatalog.using(sources)).run()
         except judges.EndsNotConfirmed:
-            journal.discard()  # the user will change something, perhaps a file that is not code
+            journal.discard()  # the user will change something, perhaps outside the repository
             raise
 
 
@@ -85,7 +91,7 @@ class _Search:
         )
         report.change = self.judge.verdict(bad).reason
         if isinstance(self.judge, judges.ByStatus):
-            report.explanation = reading.of_failure(self.judge.ran(bad), bad.jax)
+            report.explanation = reading.explanation(self.judge.ran(bad).failure)
         report.explanation = report.explanation or reading.known_changes(
             last.package, good, bad, command, of_speed=bool(self.options.slower)
         )
@@ -98,6 +104,7 @@ class _Search:
             )
         for jax in dict.fromkeys(x.jax for x in (good, bad) if self.catalog.is_draft(x.jax)):
             report.notes += self.catalog.caveats(jax)
+        report.notes += self.judge.notes()
         report.upstream = reading.upstream(report, good, bad, command, self.judge.HOW)
         return report
 

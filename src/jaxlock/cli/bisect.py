@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     judge("--slower", type=float, metavar="FACTOR", help="bad if it takes so many times as long")
     about = f"for --output, the fraction by which numbers may differ (default: {_TOLERANCE})"
     add("--tolerance", type=float, metavar="X", help=about)
+    options.add_ignore(parser)
     about = "search this package's releases, with JAX fixed"
     add("--package", type=options.set_name, default="jax", metavar="NAME", help=about)
     add("--line", metavar="L", help="that JAX, for --package (default: the project's, or current)")
@@ -30,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "a requirement that every step must meet; may be repeated"
     add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help=about)
     options.add_timeout(parser, "for each run", 1800)
+    options.add_allow_write(parser)
     add("--restart", action="store_true", help="do not resume a search that was cut short")
     options.add_project(parser)
     options.add_sets(parser, "also carry the project's")
@@ -64,10 +66,12 @@ def run(args: argparse.Namespace) -> int:
         line=args.line,
         target=target,
         tolerance=tolerance if args.output else None,
+        ignore=args.ignore,
         slower=args.slower,
         more=args.more,
         sets=options.sets(args),
         timeout=args.timeout,
+        allow_write=args.allow_write,
         restart=args.restart,
     )
     report = steps.bisect(with_python(command), root, chosen, options.sources(args, root))
@@ -80,8 +84,9 @@ def _require_sensible(args: argparse.Namespace, command: list[str], package: str
 
     if not command or not command[0]:
         raise UsageError("there is no command", "Give one after --, as in `-- python train.py`.")
-    if args.tolerance is not None and not args.output:
-        raise UsageError("--tolerance is for --output", "Add --output, or drop it.")
+    if (args.tolerance is not None or args.ignore) and not args.output:
+        flag = "--ignore" if args.ignore else "--tolerance"
+        raise UsageError(f"{flag} is for --output", "Add --output, or drop it.")
     if args.tolerance is not None and not 0 <= args.tolerance < 1:
         raise UsageError("--tolerance must be from 0 to below 1", "It is a fraction, such as 1e-3.")
     if args.slower is not None and not 1 < args.slower < math.inf:

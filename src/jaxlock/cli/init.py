@@ -29,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("dir", nargs="?", default=".", metavar="DIR", help="default: this folder")
     add("--check", metavar="COMMAND", help="try lines until this command passes")
     options.add_timeout(parser, "for each check", 1800)
+    options.add_allow_write(parser)
     about = "read the dependencies from this file, and not from those that are found"
     add("-r", dest="lists", action="append", default=[], type=Path, metavar="FILE", help=about)
     add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help="one more")
@@ -68,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
         no_deps=args.no_deps,
         extras=args.extras,
         groups=args.groups,
+        allow_write=args.allow_write,
     )
     if args.uv:
         from jaxlock.project import uv_settings

@@ -30,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
     about = "by how much they may differ, as a fraction (default: 1e-4)"
     add("--tolerance", type=fraction, metavar="F", default=1e-4, help=about)
+    options.add_ignore(parser)
+    options.add_allow_write(parser)
     options.add_timeout(parser, "for each run of the check", 1800)
     options.add_sources(parser)
 
@@ -51,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
         check=args.check,
         timeout=args.timeout,
         tolerance=args.tolerance,
+        ignore=args.ignore,
+        allow_write=args.allow_write,
     )
     report = migrate(scope, chosen, options.sources(args, scope.root))
     if args.json:

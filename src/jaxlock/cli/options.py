@@ -36,6 +36,35 @@ def add_timeout(parser: ArgumentParser, what: str, default: int, kind: Any = sec
     parser.add_argument("--timeout", type=kind, metavar="S", default=default, help=about)
 
 
+def add_allow_write(parser: ArgumentParser) -> None:
+    about = "let the command really change this file or folder; may be repeated"
+    parser.add_argument(
+        "--allow-write", action="append", default=[], type=_real_path, metavar="PATH", help=about
+    )
+
+
+def add_ignore(parser: ArgumentParser) -> None:
+    about = "do not compare the lines that match this; may be repeated"
+    parser.add_argument(
+        "--ignore", action="append", default=[], type=_pattern, metavar="REGEX", help=about
+    )
+
+
+def _real_path(text: str) -> "Path":
+    from pathlib import Path
+
+    if not text:
+        raise ArgumentTypeError("expected a path, found nothing")
+    return Path(os.path.realpath(os.path.expanduser(text)))
+
+
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
+
+
 def add_python(parser: ArgumentParser) -> None:
     about = "an environment or its python (default: python on PATH)"
     parser.add_argument("--python", metavar="P", help=about)

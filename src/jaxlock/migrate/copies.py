@@ -1,4 +1,4 @@
-"""A temporary copy of a repository, with some files changed, to lock or to run a command in."""
+"""A temporary copy of a repository, with some files changed, for the solver to read."""
 
 import contextlib
 import os
@@ -8,25 +8,23 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from jaxlock._util import cache
-from jaxlock._util.console import say, size
-from jaxlock.errors import UsageError
+from jaxlock._util.console import say
 from jaxlock.project.store import FOLDER
 from jaxlock.run.request import IN_PROJECT
 
 _LEFT_OUT = {FOLDER, IN_PROJECT, ".git", ".pixi", "__pycache__", "node_modules"}
 #: Data is linked to and not copied: a file this large, or a folder of so many entries and no code.
 _LARGE_FILE, _MANY_ENTRIES = 20 * 10**6, 1000
-_MOST_BYTES = 5 * 10**9
 _NO_PRIVILEGE = 1314  # ERROR_PRIVILEGE_NOT_HELD of Windows
 
 
 @contextlib.contextmanager
-def of(root: Path, contents: Mapping[Path, bytes], *, to_run: bool) -> Iterator[Path]:
-    """Yield the copy. Unless a command is `to_run` there, the other files are only links."""
+def edited_copy(root: Path, contents: Mapping[Path, bytes]) -> Iterator[Path]:
+    """Yield the copy. Its other files are only links, so no command may run there."""
     with cache.scratch_dir() as scratch:
         copy = scratch / (root.name or "root")
         # Windows lets a user make links only in Developer Mode.
-        _Copier(root, copy, to_run or sys.platform == "win32").folder(root)
+        _Copier(root, copy, sys.platform == "win32").folder(root)
         for path, content in contents.items():
             (own := copy / path.relative_to(root)).unlink(missing_ok=True)
             own.write_bytes(content)
@@ -39,7 +37,7 @@ def of(root: Path, contents: Mapping[Path, bytes], *, to_run: bool) -> Iterator[
 
 class _Copier:
     def __init__(self, root: Path, copy: Path, copies_files: bool) -> None:
-        self.root, self.copy, self.copies_files, self.copied = root, copy, copies_files, 0
+        self.root, self.copy, self.copies_files = root, copy, copies_files
 
     def place(self, path: Path) -> Path:
         return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
@@ -70,15 +68,10 @@ class _Copier:
                 self.file(path)
 
     def file(self, path: Path) -> None:
-        is_large = (length := path.stat().st_size) > _LARGE_FILE
-        if is_large or not self.copies_files or not os.access(path, os.R_OK):
+        if self.copies_files and path.stat().st_size <= _LARGE_FILE and os.access(path, os.R_OK):
+            shutil.copy2(path, self.place(path))
+        else:
             self.link(path, path)
-            return
-        self.copied += length
-        if self.copied > _MOST_BYTES:
-            message = f"migrate works in a copy, and {self.root} has over {size(_MOST_BYTES)}"
-            raise UsageError(message, "Move the data out of it, and leave a link in its place.")
-        shutil.copy2(path, self.place(path))
 
 
 def _has_code(folder: Path) -> bool:

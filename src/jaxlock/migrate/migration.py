@@ -1,6 +1,7 @@
 """One migration, from reading the code to writing it."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +19,13 @@ from jaxlock.migrate.check import Check
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.report import Remaining, Report
 from jaxlock.migrate.scope import Scope
-from jaxlock.project import changes, init, uv_settings
+from jaxlock.project import changes, uv_settings
 from jaxlock.project.store import FOLDER, folder
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.rewrite import target
 from jaxlock.rewrite.behaviours import BEHAVIOURS
+from jaxlock.trials.runner import Command, Trials
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Options:
     check: str | None = None
     timeout: float = 1800
     tolerance: float = 1e-4
+    ignore: Sequence[str] = ()
+    """Patterns of the lines of output that the check does not compare."""
+    allow_write: Sequence[Path] = ()
 
 
 def migrate(scope: Scope, options: Options, sources: Sources) -> Report:
@@ -80,12 +85,11 @@ class _Migration:
         options, report, old = self.options, self.report, self.project
         check = before = new = None
         if options.check:
-            check = Check(
-                options.check, self.root, options.timeout, options.tolerance, self.sources
-            )
+            here = Path.cwd() if Path.cwd().is_relative_to(self.root) else None
+            command = Command(options.check, self.root, options.timeout, here, options.allow_write)
+            check = Check(Trials(command), options.tolerance, options.ignore, self.sources)
             if not old:
-                settings = init.Options(check=options.check, timeout=options.timeout)
-                old = relock.for_a_check(self.root, self.named_origin, settings, self.sources)
+                old = relock.for_a_check(command, self.named_origin, self.sources)
             self.require_forward(old.state.terms.line)
             before = check.before(old)
         versions = self.old_versions(old)
@@ -94,8 +98,8 @@ class _Migration:
         if old and (check or (self.relocks and options.write)):
             new = self.relocked(old)
         contents = {each.path: each.content() for each in self.code.edited()}
-        if check and before and new:
-            report.check = check.compare(before, check.run(new, contents))
+        if check and before and old and new:
+            report.check = check.after(before, old, new, contents)
         report.pins, report.diff = self.pins.report, "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         if options.write and (not report.check or report.check.passed):

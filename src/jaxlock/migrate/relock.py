@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from jaxlock import platforms
 from jaxlock.catalog import Catalog, full_target
-from jaxlock.errors import JaxlockError
+from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.migrate import copies
 from jaxlock.migrate.pins import Pins
 from jaxlock.project import init
@@ -15,18 +14,25 @@ from jaxlock.project.solve import pythons
 from jaxlock.project.store import folder
 from jaxlock.project.store.state import Choices, Project
 from jaxlock.registry.sources import Sources
+from jaxlock.trials.runner import Command, NoVerdict
 
 
-def for_a_check(root: Path, line: str | None, options: init.Options, sources: Sources) -> Project:
+def for_a_check(command: Command, line: str | None, sources: Sources) -> Project:
     """Lock a repository that is no project, as it is, on a line where its check passes."""
-    with copies.of(root, {}, to_run=True) as copy:
-        try:
-            init.init(copy, replace(options, choices=Choices(line, "cpu")), sources)
-        except JaxlockError as error:
-            raise JaxlockError(
-                f"the check must pass before the move, but {error}", error.tip
-            ) from None
-        return folder.read(copy)
+    options = init.Options(
+        Choices(line, "cpu"),
+        check=str(command.text),
+        timeout=command.timeout,
+        allow_write=command.allowed,
+    )
+    try:
+        project = init.without_writing(command.root, options, sources)
+    except (UsageError, NoVerdict):
+        raise
+    except JaxlockError as error:
+        raise JaxlockError(f"the check must pass before the move, but {error}", error.tip) from None
+    assert project  # with a check, a line is found or an error raised
+    return project
 
 
 def solve(
@@ -38,7 +44,7 @@ def solve(
         state = replace(pins.in_state(old.state), inputs="", variables={**variables})
         state = replace(state, choices=_choices(old, line))
         contents = {each.path: each.content() for each in pins.code.edited()}
-        with copies.of(pins.code.scope.root, contents, to_run=False) as copy:
+        with copies.edited_copy(pins.code.scope.root, contents) as copy:
             folder.write(copy, replace(old, state=state))
             return init.on_line(copy, line, sources)
 

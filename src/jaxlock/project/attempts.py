@@ -1,6 +1,7 @@
 """Tries one line for one repository: solve there, run the user's check, and smoke what moved."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
@@ -24,6 +25,7 @@ from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
+from jaxlock.trials.runner import Command, Trials
 
 #: These tests are each of one rare use, which is no reason to refuse a project its own pins.
 _CORNERS = "libraries/test_corners.py::"
@@ -43,6 +45,8 @@ class Options:
     extras: Sequence[str] = ()
     """The project's extras to lock beside its own requirements, as --extra names them."""
     groups: Sequence[str] = ()
+    allow_write: Sequence[Path] = ()
+    """The paths that the check may really change."""
 
 
 @dataclass
@@ -59,6 +63,15 @@ class Attempts:
     """Each line with what became of it."""
     newest_python: str | None = None
     """Set when the check has failed for a reason that every later Python shares."""
+
+    @functools.cached_property
+    def trials(self) -> Trials | None:
+        options = self.options
+        if not options.check:
+            return None
+        return Trials(
+            Command(options.check, self.root.absolute(), options.timeout, None, options.allow_write)
+        )
 
     def note(self, line: str, what: str) -> None:
         self.tried.append((line, what))
@@ -212,12 +225,10 @@ class Attempts:
         return made[target]
 
     def _run_check(self, env: Environment, line: str) -> None:
-        if self.options.check:
+        if self.trials:
             say(f"Running the check on line {line}")
-            command, variables = self.options.check, self.old.state.variables if self.old else {}
-            finished = trial.check(env, command, self.root, self.options.timeout, variables)
-            if finished.status:
-                raise check_failure.of_check(finished, line)
+            if (run := self.trials.run(env, self.old.state.variables if self.old else {})).status:
+                raise check_failure.rejection(run)
             self.note(line, "the check passes")
 
     def _smoke(self, env: Environment) -> list[str]:

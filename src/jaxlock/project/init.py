@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import api, platforms, trial
+from jaxlock import api, platforms
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.api import release_sets
@@ -99,6 +99,12 @@ def on_line(root: Path, line: str, sources: Sources) -> tuple[Outcome, Project]:
     return outcome, work.project
 
 
+def without_writing(root: Path, options: Options, sources: Sources) -> Project | None:
+    """Return the lock that `init` would write, or None if no line fits."""
+    (work := _Init(root, options, sources)).run()
+    return work.project
+
+
 def solve_only(root: Path, options: Options, sources: Sources, line: str | None) -> Outcome:
     """Choose a line and solve every extra and group there. It stays on `line` if it can."""
     work = _Init(root, options, sources, for_another_tool=True, also=line)
@@ -179,7 +185,7 @@ class _Init:
         read, state = self.survey, self.old and self.old.state
         for module in state.supplied if state else ():
             read = read.supplying(module)
-        if trial.runs_pytest(self.options.check or ""):
+        if self.attempts.trials and self.attempts.trials.command.runs_pytest:
             read = read.supplying("pytest")
         fetched: list[urls.Fetched] = []
         if not offline:
@@ -202,13 +208,13 @@ class _Init:
                 return self.finish(fit, self.attempts.on(fit))
             except Rejected as rejected:
                 failures.append(rejected)
-            for package, releases in failures[-1].releases_that_work(fit.line):
+            for package, releases in failures[-1].releases_that_work():
                 if self.same_on_every_line(package):
                     allowed &= releases
             unjudged = not self.options.check and len(failures) >= check_failure.PATIENCE
             if unjudged or check_failure.hopeless(failures):
                 break
-        raise check_failure.of_all(self.attempts.tried, failures)
+        raise check_failure.no_line_works(self.attempts.tried, failures)
 
     def same_on_every_line(self, package: str | None) -> bool:
         """Whether code is the repository's own, or a pinned package's, which no line changes."""

@@ -7,6 +7,7 @@ from jaxlock import api
 from jaxlock._util.console import short
 from jaxlock.diagnosis import pasted
 from jaxlock.diagnosis.explain import ending, remedies
+from jaxlock.diagnosis.explain.ending import Raised
 from jaxlock.diagnosis.explain.reader import Reader
 from jaxlock.diagnosis.explain.rules import versions
 from jaxlock.diagnosis.explain.setting import Setting
@@ -14,19 +15,42 @@ from jaxlock.diagnosis.finding import DOCTOR, Finding
 
 __all__ = ["explain", "explain_blocks"]
 
+_OF_A_CHILD = ("CalledProcessError", "ChildFailedError")
+
 
 def explain(text: str, jax: str | None = None) -> list[Finding]:
     """Return the findings in a log, errors first. `jax` is the release that failed, if known.
 
     There is always a finding: where the text shows no skew, its kind is `not_skew` or `unknown`.
     """
-    pieces = (text[i : i + pasted.BLOCK] for i in range(0, len(text), pasted.BLOCK))
-    return explain_blocks(pasted.lines(pieces), jax)
+    return explain_blocks(_blocks(text), jax)
 
 
 def explain_blocks(blocks: Iterable[str], jax: str | None = None) -> list[Finding]:
     reader = Reader(jax)
     reader.read(blocks)
+    return _findings(reader)
+
+
+def read_failure(text: str, jax: str | None = None) -> tuple[Raised | None, list[Finding]]:
+    """Return the exception that ended a program, if there is one, and the findings in its log.
+
+    Where that only says that a child process failed, the child's own is returned.
+    """
+    reader = Reader(jax)
+    reader.read(_blocks(text))
+    raised, last = reader.ending.raised() if reader.ending else None, reader.ending
+    if last and raised and raised.kind in _OF_A_CHILD:
+        before = last.event.text[: last.event.start].rpartition("Traceback (most recent")[0]
+        raised = read_failure(before, jax)[0] or raised
+    return raised, _findings(reader)
+
+
+def _blocks(text: str) -> Iterable[str]:
+    return pasted.lines(text[i : i + pasted.BLOCK] for i in range(0, len(text), pasted.BLOCK))
+
+
+def _findings(reader: Reader) -> list[Finding]:
     clues = (
         replace(clue, finding=remedies.chosen(clue.finding, reader.events[key]))
         for key, clue in reader.clues.items()

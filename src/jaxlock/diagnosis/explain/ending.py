@@ -1,5 +1,6 @@
 """Finds the exception that ended a program, and puts the findings in order around it."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import cached_property
 
 from jaxlock.diagnosis.explain import frames
 from jaxlock.diagnosis.explain.event import LOOK_BACK, Event
+from jaxlock.diagnosis.explain.frames import Frame
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.known_failures import Area, Role
 
@@ -22,6 +24,8 @@ _PASSES_ON = re.compile(
 _OF_A_DEVICE = re.compile(r"(?i)(Xla|Jax)RuntimeError|device|backend|[gt]pu|cuda|platform|INTERNAL")
 _SEVERAL_RUNS = re.compile(r"(?m)^(FAILED|ERROR) \S+(::|\.py)|^_{3,} .* _{3,}$|^E {3,}")
 _DEPTH: dict[Role, int] = {"notice": 0, "fallback": 1, "symptom": 2, "cause": 3}
+#: Begins the note on hidden frames that JAX adds to an exception.
+_NOTE_OF_JAX = "-" * 20
 _EARLIER = "Earlier in the log, and not what ended the program: "
 
 
@@ -40,6 +44,28 @@ class Clue:
         of_the_machine = self.area != "program" and self.finding.kind == "not_skew"
         of_the_machine |= self.area == "device" and other.role == "fallback"
         return self.finding.severity == "error" or of_the_machine or self.role == "symptom"
+
+
+@dataclass(frozen=True)
+class Raised:
+    """An exception, as a traceback shows it."""
+
+    name: str
+    """Its class, with the module if that was printed."""
+    lines: tuple[str, ...]
+    """Its message, and what follows it in the log."""
+    frames: tuple[Frame, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def message(self) -> str:
+        return self.lines[0] if self.lines else ""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.message}" if self.message else self.name
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,15 @@ class Ending:
                     break
                 start, is_linked = position, False
         return self.offset + start
+
+    def raised(self) -> Raised:
+        """Return the exception. Its message may begin on the line after its name."""
+        name, colon, first = self.error.strip().partition(":")
+        rank = frames.rank_of(self.event.line)
+        own = (x for x in self.event.after if frames.rank_of(x) == rank) if colon else ()
+        rest = itertools.takewhile(lambda x: not x.startswith(_NOTE_OF_JAX), own)
+        lines = (x.strip() for x in (first, *(x.partition(rank)[2] if rank else x for x in rest)))
+        return Raised(name, (*filter(None, lines),), (*self.event.frames,))
 
     def may_follow_from(self, clue: Clue) -> bool:
         """Whether an earlier finding can be the reason for it, or another run's own failure."""

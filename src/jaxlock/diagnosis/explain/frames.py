@@ -94,6 +94,22 @@ def raised_in(line: str) -> str | None:
     )
 
 
+def after_last_frame(text: str, start: int, end: int) -> tuple[tuple[int, int], str] | None:
+    """Return the range and text of the exception below the last frame, whatever its class is."""
+    frame = text.rfind('  File "', start, end)
+    if frame < 0:
+        return None
+    position = text.rfind("\n", max(0, frame - 200), frame) + 1 or frame
+    margin = text[position:frame]  # a launcher may put the rank before each line
+    for line in text[position : position + 4000].split("\n")[:-1]:
+        rest = line[len(margin) :]
+        if rank_of(line) == rank_of(margin) and rest[:1].strip():
+            found = re.fullmatch(r"(?:\w+\.)*(?:<locals>\.)?[A-Z]\w*(?::.*)?", rest)
+            return ((position, position + len(line)), rest) if found else None
+        position += len(line) + 1
+    return None
+
+
 def around(before: list[str], line: str, after: list[str]) -> list[Frame]:
     """The frames that lead to this line, outermost first. Other processes' lines are left out."""
     if rank := _RANK.search(line[:120]):

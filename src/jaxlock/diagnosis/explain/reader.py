@@ -172,7 +172,8 @@ def _telling_lines(text: str, start: int, end: int, gist: str) -> dict[tuple[int
 def _last_exception(
     text: str, start: int, end: int, gist: str
 ) -> tuple[tuple[int, int], str] | None:
-    last = None
+    last = frames.after_last_frame(text, start, end)
+    start = last[0][1] if last else start
     for word in (each for each in _IN_EXCEPTIONS if each in gist):
         position = end
         while (position := text.rfind(word, start, position)) >= 0:

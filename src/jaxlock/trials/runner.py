@@ -1,0 +1,232 @@
+"""Runs a user's command as a trial. `init --check`, `migrate --check` and `bisect` all use this."""
+
+import contextlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxlock import isolation
+from jaxlock._util import activation, cache, process, shell
+from jaxlock._util.console import say
+from jaxlock.environment import Environment
+from jaxlock.errors import JaxlockError
+from jaxlock.trials import observation, workspace
+from jaxlock.trials.observation import Observed
+from jaxlock.trials.result import ENVIRONMENT, MOST_KEPT, Run
+from jaxlock.trials.view import is_within
+from jaxlock.trials.workspace import Workspace
+
+#: What the command reads here is not the user's, or differs at every reading.
+_OF_THE_SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run")
+_DENIED = re.compile(r"Permission denied: '([^']+)'|([^\s:'\"]+)'?: Permission denied")
+
+
+class NoVerdict(JaxlockError):
+    """A run shows nothing about the JAX that it was to try, and no other release would help."""
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str | Sequence[str]
+    """A line for the shell, or a program and its arguments."""
+    root: Path
+    """The repository, whose packages are importable."""
+    timeout: float
+    folder: Path | None = None
+    """Where it starts, if not in the root."""
+    allowed: Sequence[Path] = ()
+    """The real paths that it may change."""
+    needs_jax: bool = True
+    """If not, it still has to use the environment's Python."""
+
+    @property
+    def runs_pytest(self) -> bool:
+        """If so, the environment must have pytest, or another one would test another JAX."""
+        line = self.text if isinstance(self.text, str) else " ".join(self.text)
+        return bool(re.search(r"\bpy\.?test\b", line))
+
+
+@dataclass
+class Trials:
+    """The trials of one command. Each starts from the same files."""
+
+    command: Command
+    _inputs: dict[str, str] = field(default_factory=dict)
+    _warnings: set[str] = field(default_factory=set)
+
+    def run(
+        self,
+        env: Environment,
+        defaults: Mapping[str, str] = {},
+        contents: Mapping[Path, bytes] = {},
+        keep_bytecode: bool = False,
+    ) -> Run:
+        """Run it in a temporary environment. Raises NoVerdict if the run cannot be judged.
+
+        `defaults` are variables that hold unless the user has set them, and `contents` the files
+        that differ from the repository's. With `keep_bytecode`, a second run compiles nothing.
+        """
+        allowed = [os.path.realpath(path) for path in self.command.allowed]
+        variables = self._variables(env, defaults, keep_bytecode)
+        with workspace.opened(self.command.root, allowed) as place:
+            if unprotected := place.unprotected():
+                self._warn(unprotected)
+            for path, content in contents.items():
+                place.put(path, content)
+            run, observed = self._execute(env, place, variables)
+            run = replace(run, inputs=_states(place, env))
+            self._require_own_jax(env, place, run, observed)
+            self._report_refusals(env, place, run)
+            self._require_same_files(place, run, contents)
+        if not run.status:
+            self._require_use(observed)
+        return run
+
+    def _variables(
+        self, env: Environment, defaults: Mapping[str, str], keep_bytecode: bool
+    ) -> dict[str, str]:
+        # With a seed for its hashes, Python prints a set in the same order each time.
+        variables = {"PYTHONHASHSEED": "0", **defaults, **activation.variables(str(env.prefix))}
+        variables |= {"PYTHONDONTWRITEBYTECODE": "" if keep_bytecode else "1"}
+        if keep_bytecode:
+            (bytecode := env.prefix / "bytecode").mkdir(exist_ok=True)
+            variables["PYTHONPYCACHEPREFIX"] = str(bytecode)
+        return variables | (isolation.NO_HARDWARE if env.target() == "cpu" else {})
+
+    def _execute(
+        self, env: Environment, place: Workspace, outer: dict[str, str]
+    ) -> tuple[Run, Observed]:
+        command, probe = self.command, place.scratch / "probe"
+        importable = [place.inside(command.root), place.inside(command.root / "src")]
+        with contextlib.ExitStack() as stack:
+            temporary = tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True)
+            own = [os.path.realpath(stack.enter_context(temporary))]
+            variables = place.variables(outer, Path(own[0]))
+            if not variables["PYTHONDONTWRITEBYTECODE"]:
+                own.append(os.path.realpath(outer["PYTHONPYCACHEPREFIX"]))
+                variables["PYTHONPYCACHEPREFIX"] = own[-1]
+            folder = place.inside(command.folder or command.root)
+            variables["PWD"] = str(folder)
+            # An environment in the cache may lie in the repository, and is the real one.
+            prefix = str(env.prefix)
+            variables |= {k: v for k, v in outer.items() if v == prefix}
+            variables["PATH"] = variables["PATH"].replace(place.with_own_paths(prefix), prefix)
+            if place.unprotected():  # then only the probe can see another Python's JAX
+                paths = filter(None, [variables.get("PYTHONPATH"), str(probe)])
+                variables["PYTHONPATH"] = os.pathsep.join(paths)
+            words = self._words(place, prefix, outer)
+            observed = stack.enter_context(observation.observing(env, probe, importable))
+            steps = stack.enter_context(place.confining(own))
+            start = time.perf_counter()
+            finished, *streams = process.capture(
+                words, variables, folder, command.timeout, MOST_KEPT, steps
+            )
+            microseconds = round((time.perf_counter() - start) * 1e6)
+        own_paths = "|".join(map(re.escape, (os.path.realpath(prefix), prefix)))
+
+        def plain(text: str) -> str:
+            text = re.sub(own_paths, ENVIRONMENT, place.with_real_paths(text))
+            return text.replace(own[0], tempfile.gettempdir()).replace("\r\n", "\n")
+
+        stdout, stderr = (plain(each.decode(errors="replace")) for each in streams)
+        run = Run(
+            env.versions().get("jax", ""),
+            finished.status,
+            stdout,
+            stderr,
+            microseconds,
+            finished.timed_out,
+            cut=any(len(each) >= MOST_KEPT for each in streams),
+            library_lines=tuple(sorted(map(plain, observed.library_lines))),
+        )
+        return run, observed
+
+    def _words(self, place: Workspace, prefix: str, variables: dict[str, str]) -> str | list[str]:
+        if isinstance(text := self.command.text, str):
+            return place.with_own_paths(text, in_a_shell=True)
+        program = activation.program_for(text[0], prefix, variables)
+        program = program if is_within(program, prefix) else place.with_own_paths(program)
+        return [program, *map(place.with_own_paths, text[1:])]
+
+    def _require_own_jax(
+        self, env: Environment, place: Workspace, run: Run, observed: Observed
+    ) -> None:
+        imported = map(place.with_real_paths, observed.imported)
+        if other := observation.other_jax(env, imported, place.read):
+            raise NoVerdict(
+                f"the command used the JAX in {other}, and not the jax {run.jax} under trial",
+                "Have it use the `python` on PATH: take out what activates another environment, "
+                "names another Python or puts that folder on PYTHONPATH.",
+            )
+
+    def _require_use(self, observed: Observed) -> None:
+        if not (observed.imported if self.command.needs_jax else observed.started):
+            how = "imported JAX" if observed.started else "ran the Python of the trial"
+            raise NoVerdict(
+                f"the command ended without an error, but it never {how}, so it shows nothing",
+                "Give a command that runs your JAX code with the `python` on PATH. A trial does "
+                "not follow it through srun, ssh or a container, so start jaxlock inside those.",
+            )
+
+    def _report_refusals(self, env: Environment, place: Workspace, run: Run) -> None:
+        """A refusal is an error if the command failed of it, or went on to read the old file."""
+        ending = "\n".join(run.last_lines(40)) if run.status else ""
+        refused = place.refused
+        if place.unprotected() and workspace.is_confined():  # only the output names the path
+            refused = [one or other for one, other in _DENIED.findall(ending)]
+        prefix = os.path.realpath(env.prefix)
+        for path in (each for each in refused if "__pycache__" not in each):
+            is_fatal = "Permission denied" in ending or path in run.inputs
+            if is_within(path, prefix):
+                problem = "the command tried to change the environment under trial"
+                tip = "Leave installing to jaxlock: name the package with --with, or require it."
+                if is_fatal and os.path.basename(path) in ending:
+                    raise NoVerdict(f"{problem}, at {path.removeprefix(prefix + os.sep)}", tip)
+                continue
+            problem = f"the command may not change {path}, since a trial leaves your files alone"
+            tip = f"Give it a relative path, or allow that with --allow-write {shell.quote(path)}."
+            if is_fatal and (path == refused[-1] or path in ending or path in run.inputs):
+                raise NoVerdict(problem, tip)
+            self._warn(f"{problem}. {tip}")
+
+    def _require_same_files(
+        self, place: Workspace, run: Run, changed: Mapping[Path, bytes]
+    ) -> None:
+        originals = {os.path.realpath(path) for path in changed}
+        sources = map(observation.source_of, place.read_directly if originals else ())
+        if stale := originals.intersection(sources):
+            raise NoVerdict(
+                f"the command read {min(stale)} by its absolute path, so it missed the changes",
+                "Have it find the repository's files by relative paths, or from its own location.",
+            )
+        for path, state in run.inputs.items():
+            is_fixed = is_within(path, place.real_root) and not place.is_allowed(path)
+            if is_fixed and self._inputs.setdefault(path, state) != state:
+                message = f"{path} was changed between two trials, so they cannot be compared"
+                raise NoVerdict(message, "Run this again, and leave the files alone meanwhile.")
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            say(f"warning: {text}")
+
+
+def file_state(path: str | int) -> str:
+    """Return a text that changes with a file's content, or the empty text if there is no file."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
+
+
+def _states(place: Workspace, env: Environment) -> dict[str, str]:
+    ours = (*_OF_THE_SYSTEM, str(env.prefix), str(place.scratch), str(cache.cache_dir()))
+    skipped = tuple(f"{each}/" for each in (*ours, *map(os.path.realpath, ours)))
+    paths = (x for x in place.read if not x.startswith(skipped) or is_within(x, place.real_root))
+    own = (x for x in paths if not is_within(x, str(env.prefix)) and not place.is_allowed(x))
+    return {path: file_state(path) for path in own if os.path.isfile(path)}
