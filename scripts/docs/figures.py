@@ -19,6 +19,7 @@ NAMES = (
     "migrate-trials",
     "migrate-speed",
     "bisect-speed",
+    "trial-speed",
     "fix-costs",
     "add-speed",
     "diagnosis-reports",

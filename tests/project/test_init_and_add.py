@@ -61,7 +61,8 @@ def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_pa
     assert "1.2.3: the check fails: AttributeError: module 'tool'" in printed
     assert "did not finish in time" in jaxlock(*flags, "sleep 60; true", "--timeout", 1, status=1)
 
-    jaxlock.kill((tmp_path / "started").exists, *flags, f"touch '{tmp_path}/started'; sleep 2")
+    started = tmp_path / "started"
+    jaxlock.kill(started.exists, *flags, f"touch '{started}'; sleep 2", "--allow-write", started)
     assert swap.contents(repository) == before
 
 
@@ -140,7 +141,7 @@ def test_add_that_was_killed_while_installing_is_undone(jaxlock, env, site, extr
 def test_check_gets_the_packages_that_it_lacks(jaxlock, repository, mirror):
     mirror.add(*(packages.wheel(x, v) for x in ("tqdm", "viewer") for v in ("1.0", "2.0")))
     files.write_text(repository / "requirements-dev.txt", "viewer==1.0\nunused\n")
-    files.write_text(repository / "train.py", "import tqdm, viewer\n")
+    files.write_text(repository / "train.py", "import jax, tqdm, viewer\n")
 
     def taken(*flags):
         rows = jaxlock("init", repository, "--json", *flags).json["requirements"]
@@ -162,8 +163,8 @@ def test_later_init_stays_on_the_line_that_a_check_found(jaxlock, repository, tm
         files.write_text(repository / "requirements.txt", requirements)
         return jaxlock("init", repository, "--json", *flags).json["line"]
 
-    fails_once = f"test -e '{tmp_path}/ran' || ! touch '{tmp_path}/ran'"
-    assert line("tool", "--check", fails_once) == "1.0.1"
+    fails_once = f"test -e '{tmp_path}/ran' && python -c 'import jax' || ! touch '{tmp_path}/ran'"
+    assert line("tool", "--check", fails_once, "--allow-write", tmp_path / "ran") == "1.0.1"
     assert line("tool\nflax") == "1.0.1"
     assert line("tool\njax==1.2.3") == "1.2.3"
 

@@ -112,12 +112,12 @@ def repository(private, mirror, tmp_path):
 def test_nothing_that_init_add_and_export_write_has_a_secret(jaxlock, repository, mirror, tmp_path):
     out, inside = tmp_path / "exports", {"cwd": repository}
     index = "--index-url", f"http://me:{PASSWORD}@{mirror.host}/pypi/simple"
-    first = jaxlock("init", "--check", "python -c 'import private, signed'", *index, **inside)
+    first = jaxlock("init", "--check", "python -c 'import jax, private, signed'", *index, **inside)
     assert first.count("password or token") == 1
     assert "requirements.txt:1, requirements.txt:2, requirements.txt:3" in first
     assert ("${VARIABLE}" in first, ".netrc" in first) == (True, True)
 
-    again = jaxlock("init", "--check", "python -c 'import private'", **inside)
+    again = jaxlock("init", "--check", "python -c 'import jax, private'", **inside)
     assert ("is up to date" in again, "password or token" in again) == (True, False)
     added = jaxlock("add", f"extra --index-url http://me:{PASSWORD}@{mirror.host}", **inside)
     assert added.count("password or token") == 1

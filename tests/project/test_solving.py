@@ -53,7 +53,7 @@ def test_git_dependency_is_named_pinned_and_installed(jaxlock, init, root, mirro
     mirror.add(packages.wheel("helper", "1.0"))
     first = commit(tmp_path / "some-repo", packages.wheel("tool", "1.0", ["helper"]))
     address = f"git+{(tmp_path / 'some-repo').as_uri()}"
-    found = init(address, "--check", "python -c 'import tool, helper'")["by"]["tool"]
+    found = init(address, "--check", "python -c 'import jax, tool, helper'")["by"]["tool"]
     assert (found["status"], found["requirement"]) == ("kept", f"tool @ {address}@{first}")
 
     commit(tmp_path / "some-repo", packages.wheel("tool", "2.0"))
@@ -175,7 +175,7 @@ NO_OPTIM = (
         ),
         (1, "ModuleNotFoundError: No module named 'flax.optim'", None, NO_OPTIM),
         (1, "ValueError: too many values to unpack (expected 4)", None, None),
-        (1, "E       assert 1 == 2\n1 failed in 0.{}s", None, "assert 1 == 2"),
+        (1, "E       assert 1 == 2\n1 failed in 0.{}s", None, "AssertionError: assert 1 == 2"),
     ],
 )
 def test_search_ends_early_only_where_no_line_can_help(status, output, tries, said):
@@ -205,7 +205,7 @@ def test_variable_in_an_address_is_not_written_out(init, root, tmp_path, monkeyp
     commit(tmp_path / "s3cret" / "tool", packages.wheel("tool", "1.0"))
     monkeypatch.setenv("TOKEN", "s3cret")
     found = init(
-        f"tool @ git+{tmp_path.as_uri()}/${{TOKEN}}/tool", "--check", "python -c 'import tool'"
+        f"tool @ git+{tmp_path.as_uri()}/${{TOKEN}}/tool", "--check", "python -c 'import jax, tool'"
     )
     assert found["by"]["tool"]["status"] == "kept"
     assert b"s3cret" not in b"".join(swap.contents(root).values())

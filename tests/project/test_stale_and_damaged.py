@@ -100,7 +100,8 @@ def test_record_of_another_line_is_refused_and_repaired(indexed_jaxlock, project
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_check_ends_with_the_init_that_started_it(jaxlock, project, tmp_path, number):
     before, noted = own_files(project), tmp_path / "pid"
-    child = jaxlock.start("init", "--check", f"echo $$ > '{noted}'; exec sleep 200")
+    check = f"echo $$ > '{noted}'; exec sleep 200"
+    child = jaxlock.start("init", "--check", check, "--allow-write", noted)
     while not (noted.exists() and noted.read_text()) and child.poll() is None:
         time.sleep(0.01)
     child.send_signal(number)

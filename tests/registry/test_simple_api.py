@@ -42,5 +42,5 @@ def test_wheel_is_downloaded_for_its_metadata_only_if_that_is_not_served(index):
 def test_project_is_locked_and_installed(jaxlock, index, tmp_path):
     index.add(packages.wheel("tool", "1.0"))
     (tmp_path / "work" / "requirements.txt").write_text("tool\n")
-    report = jaxlock("init", "--json", "--check", "python -c 'import tool'").json
+    report = jaxlock("init", "--json", "--check", "python -c 'import jax, tool'").json
     assert (report["line"], report["requirements"][0]["version"]) == ("1.2.3", "1.0")

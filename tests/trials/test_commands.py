@@ -31,7 +31,8 @@ SAID = {
 each_command = pytest.mark.parametrize("name", COMMANDS)
 
 SAVES = """import os, jax
-for path in ("model.ckpt", "many/7", "runs/log", *["../outputs/results.csv"] * os.path.isdir("../outputs")):
+beside = ["../outputs/results.csv"] if os.path.isdir("../outputs") else []
+for path in ("model.ckpt", "many/7", "runs/log", *beside):
     print(os.path.getsize(path))
     with open(path, "w") as file:
         file.write("cut")
@@ -210,7 +211,9 @@ print(1.5)"""
 
 
 RANKS = """python train.py 2>&1 | sed 's/^/0: /' >&2
-python train.py 2> /dev/null || { echo "srun: error: n1: task 0: Exited with exit code 1" >&2; exit 1; }
+python train.py > /dev/null 2>&1 && exit
+echo "srun: error: n1: task 0: Exited with exit code 1" >&2
+exit 1
 """
 
 

@@ -83,6 +83,8 @@ PROGRAMS = [
     python("pathlib.Path('model.ckpt').resolve().write_text('x'); print(open('latest').read())"),
     python("print(sorted(map(str, pathlib.Path('.').rglob('*.txt'))))"),
     python("shutil.rmtree('runs/old'); shutil.rmtree('data'); print(sorted(os.listdir()))"),
+    python("d = os.open('data', 0); print([sorted(os.listdir(d)) for _ in range(2)])"),
+    python("[open(f'{n:0200}', 'w') for n in range(500)]; print(len(os.listdir()))"),
     python("os.truncate('latest', 1); print(os.path.getsize('model.ckpt'))"),
     python("print(os.read(os.open('model.ckpt', os.O_RDONLY | os.O_NOFOLLOW), 9))"),
     python("import sqlite3; print(*sqlite3.connect('a.db').execute('create table t(x)'))"),

@@ -15,6 +15,7 @@ from jaxlock.bisection.stacks import IN_CACHE
 from jaxlock.errors import UsageError, redact
 from jaxlock.trials.result import Run
 from jaxlock.trials.runner import Command, file_state
+from jaxlock.trials.view import is_within
 
 #: These differ between two logins or two jobs, and say nothing to a program about its work.
 _OF_THE_LOGIN = re.compile(
@@ -62,9 +63,20 @@ class Journal:
         path = self.folder / f"{key}.json"
         with contextlib.suppress(UsageError):
             return sealed.read(_Kept, path).runs
-        kept = _Kept(tuple(map(_without_secrets, run())))
+        kept = _Kept(tuple(map(self._as_kept, run())))
         files.write_text(path, sealed.dumps(kept))
         return kept.runs
+
+    def _as_kept(self, run: Run) -> Run:
+        """Return it with no secrets, and without the inputs that the journal's state covers."""
+        root = os.path.realpath(self._command.root)
+        return replace(
+            run,
+            stdout=redact(run.stdout),
+            stderr=redact(run.stderr),
+            library_lines=tuple(map(redact, run.library_lines)),
+            inputs={path: x for path, x in run.inputs.items() if not is_within(path, root)},
+        )
 
     def _inputs_are_unchanged(self) -> bool:
         """This covers the files outside the repository that the runs so far have read."""
@@ -74,11 +86,6 @@ class Journal:
             return False
         inputs = {each for run in runs for each in run.inputs.items()}
         return all(file_state(path) == state for path, state in inputs)
-
-
-def _without_secrets(run: Run) -> Run:
-    lines = tuple(map(redact, run.library_lines))
-    return replace(run, stdout=redact(run.stdout), stderr=redact(run.stderr), library_lines=lines)
 
 
 def _digest(command: Command) -> str:
@@ -98,7 +105,7 @@ def _digest(command: Command) -> str:
         if (path := pending.pop()) in skipped or _DERIVED.search(path):
             continue
         if not os.path.isdir(path):
-            if (state := file_state(path)) not in logs:
+            if (state := file_state(path)) and state not in logs:
                 digest.update(os.fsencode(f"{path}\0{state}\0"))
             continue
         skipped.add(path)

@@ -58,7 +58,8 @@ def rejection(run: Run) -> Rejected:
         return Rejected("the check did not finish in time", run)
     failure = run.failure
     said = failure.errors[0].message if failure.errors else failure.raised or failure.message
-    return Rejected(f"the check fails: {short(printable(said or failure.kind), 300)}", run)
+    said = said or (f"status {run.status}" if run.status > 0 else failure.kind)
+    return Rejected(f"the check fails: {short(printable(said), 300)}", run)
 
 
 def hopeless(failures: Sequence[Rejected]) -> bool:

@@ -36,11 +36,12 @@ def observing(env: Environment, folder: Path, importable: Sequence[Path]) -> Ite
     notes, source = folder / "notes", files.read_text(Path(__file__).with_name("probe.py"))
     stack = ["jax", "jaxlib", *(each.module for each in libraries.IN_LINES.values())]
 
-    def program(folders: Sequence[Path]) -> str:
-        return f"{source}\nstart({str(notes)!a}, {[*map(str, folders)]!a}, {stack!a})\n"
+    def call(folders: Sequence[Path]) -> str:
+        return f"start({str(notes)!a}, {[*map(str, folders)]!a}, {stack!a})\n"
 
-    own = {f"{_MODULE}.py": program(importable), f"{_MODULE}.pth": f"import {_MODULE}\n"}
-    files.write_text(folder / "sitecustomize.py", program(()))
+    at_start = f"import {_MODULE}; {_MODULE}.{call(importable)}"
+    own = {f"{_MODULE}.py": source, f"{_MODULE}.pth": at_start}
+    files.write_text(folder / "sitecustomize.py", f"{source}\n{call(())}")
     files.write_text(notes, "")
     try:
         for name, text in own.items():

@@ -1,6 +1,6 @@
 """Runs in each Python of a trial. It notes which JAX is imported, and what libraries log.
 
-jaxlock copies this file into the environment, with a call of `start` at its end. So it imports
+jaxlock copies this file into the environment, where a .pth file calls `start`. So it imports
 nothing of jaxlock, and has the syntax of the oldest Python that a job may switch to.
 """
 

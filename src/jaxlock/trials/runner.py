@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import stat
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -204,8 +205,7 @@ class Trials:
                 "Have it find the repository's files by relative paths, or from its own location.",
             )
         for path, state in run.inputs.items():
-            is_fixed = is_within(path, place.real_root) and not place.is_allowed(path)
-            if is_fixed and self._inputs.setdefault(path, state) != state:
+            if is_within(path, place.real_root) and self._inputs.setdefault(path, state) != state:
                 message = f"{path} was changed between two trials, so they cannot be compared"
                 raise NoVerdict(message, "Run this again, and leave the files alone meanwhile.")
 
@@ -221,12 +221,17 @@ def file_state(path: str | int) -> str:
         found = os.stat(path)
     except OSError:
         return ""
-    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
+    state = f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
+    return state if stat.S_ISREG(found.st_mode) else ""
 
 
 def _states(place: Workspace, env: Environment) -> dict[str, str]:
-    ours = (*_OF_THE_SYSTEM, str(env.prefix), str(place.scratch), str(cache.cache_dir()))
-    skipped = tuple(f"{each}/" for each in (*ours, *map(os.path.realpath, ours)))
-    paths = (x for x in place.read if not x.startswith(skipped) or is_within(x, place.real_root))
-    own = (x for x in paths if not is_within(x, str(env.prefix)) and not place.is_allowed(x))
-    return {path: file_state(path) for path in own if os.path.isfile(path)}
+    """Return the state of each file that the command opened, but for the system's and our own."""
+
+    def below(*folders: str | Path) -> tuple[str, ...]:
+        return tuple(f"{each}/" for each in (*folders, *map(os.path.realpath, folders)))
+
+    ours, others = below(env.prefix, place.scratch), below(*_OF_THE_SYSTEM, cache.cache_dir())
+    paths = (x for x in place.read if is_within(x, place.real_root) or not x.startswith(others))
+    own = (x for x in paths if not x.startswith(ours) and not place.is_allowed(x))
+    return {path: state for path in own if (state := file_state(path))}

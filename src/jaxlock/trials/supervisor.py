@@ -5,9 +5,9 @@ namespace. It guards against accidents, and `landlock` stands behind it where th
 """
 
 import contextlib
-import ctypes
 import errno
 import fcntl
+import itertools
 import os
 import select
 import socket
@@ -15,36 +15,15 @@ import stat
 import struct
 import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from jaxlock.trials import landlock, system_calls
-from jaxlock.trials.system_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
-from jaxlock.trials.view import View
+from jaxlock.trials.held_call import READING, Access, HeldCall
+from jaxlock.trials.view import Entry, View
 
-_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
-_NOTIFICATION, _RESPONSE = struct.Struct("=QIIiIQ6Q"), struct.Struct("=QqiI")
-_CONTINUE, _WAKE_ON_THIS_CPU, _LONGEST_PATH = 1, 1, 4096
-_READING = ("find", "read", "stat", "readlink")
-_WORDS = {name: row[2].split() for name, row in system_calls.CALLS.items()}
-
-
-class _Call(NamedTuple):
-    name: str
-    arguments: tuple[int, ...]
-    pid: int
-    key: int
-    listener: int
-
-    @property
-    def open_flags(self) -> int:
-        return self.arguments[_WORDS[self.name].index("open") + 1]
-
-
-class _Access(NamedTuple):
-    action: str
-    """A word of `system_calls.CALLS`, or `write`, which may create the file."""
-    path: str
-    follows: bool
+_SET_FLAGS, _WAKE_ON_THIS_CPU = 0x40082104, 1
+#: The supervisor can do these on the user's file, in the command's place.
+_ANSWERABLE = ("read", "stat", "readlink")
+_DIRECTORY_ENTRY = struct.Struct("=QqHB")
 
 
 class Supervisor:
@@ -56,6 +35,9 @@ class Supervisor:
         self.read_in_view: set[str] = set()
         """The user's files that it opened through the view."""
         self.refused: dict[str, None] = {}
+        self._listings: dict[int, list[Entry]] = {}
+        """What remains of each listing that is under way, by the position of its open folder."""
+        self._positions = itertools.count(1)
         self._crash: BaseException | None = None
 
     @contextlib.contextmanager
@@ -90,67 +72,80 @@ class Supervisor:
             try:
                 while waiting.poll() == [(listener, select.POLLIN)]:
                     with contextlib.suppress(FileNotFoundError, InterruptedError):  # it was killed
-                        self._answer(listener)
+                        self._answer(HeldCall(listener))
             except BaseException as error:
                 self._crash = error
             finally:
                 os.close(listener)
 
-    def _answer(self, listener: int) -> None:
-        fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTIFICATION.size))
-        key, pid, _, number, _, _, *arguments = _NOTIFICATION.unpack(received)
-        call = _Call(system_calls.by_number()[number], (*arguments,), pid, key, listener)
+    def _answer(self, call: HeldCall) -> None:
         try:
             result = self._examine(call)
-            response = (0, 0, _CONTINUE) if result is None else (result, 0, 0)
         except OSError as failed:
-            response = 0, -(failed.errno or errno.EIO), 0
-        fcntl.ioctl(listener, _SEND, _RESPONSE.pack(key, *response))
+            call.respond(error=failed.errno or errno.EIO)
+        else:
+            call.respond(result)
 
-    def _examine(self, call: _Call) -> int | None:
+    def _examine(self, call: HeldCall) -> int | None:
         """Prepare the view for a call. Returns its result, unless the kernel is to go on with it.
 
         Raises OSError if the call is to fail.
         """
-        try:
-            memory = os.open(f"/proc/{call.pid}/mem", os.O_RDWR)
-        except PermissionError:  # a process may hide its memory, as ssh-agent does
-            if landlock.version() or _only_reads(call):
+        if not call.open_memory():
+            if landlock.version() or call.only_reads:
                 return None
-            raise
-        try:
-            for access in _accesses(call, memory):
-                if (original := self._prepare(access, call.pid)) and not access.follows:
-                    return _as_if_no_link(call, access.action, original, memory)
-        finally:
-            os.close(memory)
+            raise PermissionError(errno.EACCES, "the call cannot be examined")
+        for access in call.accesses():
+            if access.action == "list":
+                return self._list(call, access.path) if self._view.holds(access.path) else None
+            if original := self._prepare(access, call.pid):
+                return _call_on_original(call, access.action, original)
         return None
 
-    def _prepare(self, access: _Access, pid: int) -> str | None:
-        """Return the user's file, if the call only reads a link that stands for one."""
+    def _prepare(self, access: Access, pid: int) -> str | None:
+        """Return the user's file, if the call would notice that the view only stands in for it."""
         view, (action, path, follows) = self._view, access
-        if action in _READING and not view.holds(path):
-            if action == "read":
-                self.read.add(path)
-            return None
-        path = view.resolve(path, follows, pid)
+        if action not in READING or view.holds(path):
+            path = view.resolve(path, follows, pid, to_read=action in _ANSWERABLE)
         if not view.holds(path):
-            if action == "read":
+            if action in ("read", "run"):
                 self.read.add(path)
-            elif action not in _READING:
+            elif action not in READING:
                 self._require_leave(action, path)
         elif action in ("remove", "move"):
             view.detach(path, whole=action == "move")
-        elif action not in ("find", "create"):
-            original = view.original(path)
-            if original and action in ("read", "write"):
+        elif action not in ("find", "create") and (original := view.original(path)):
+            if action in ("read", "run", "write"):
                 self.read_in_view.add(original)
-            if action == "read":
-                view.list_folder(path)
-            if action in _READING:
+            if action not in READING:
+                view.copy(path, with_content=action != "overwrite")
+            elif view.is_absent(path) or not follows:
                 return original
-            view.copy(path, with_content=action != "overwrite")
         return None
+
+    def _list(self, call: HeldCall, folder: str) -> int:
+        """Answer getdents64, so that a large folder needs no entries in the view.
+
+        The command's descriptor is replaced by one whose position says how far it has read.
+        """
+        number, address, room = call.arguments[:3]
+        position, flags = call.position_and_flags(number)
+        if not position:
+            dots = [Entry(name, 1, stat.S_IFDIR) for name in ("..", ".")]
+            self._listings[position := next(self._positions)] = self._view.entries(folder) + dots
+            os.lseek(own := os.open(folder, os.O_RDONLY), position, os.SEEK_SET)
+            call.give(own, flags, number)
+        remaining, records = self._listings.get(position, []), bytearray()
+        while remaining:
+            name = os.fsencode(remaining[-1].name)
+            length = (_DIRECTORY_ENTRY.size + len(name) + 8) // 8 * 8
+            if len(records) + length > room:
+                break
+            _, inode, kind = remaining.pop()
+            record = _DIRECTORY_ENTRY.pack(inode, position, length, kind >> 12) + name
+            records += record.ljust(length, b"\0")
+        call.write(address, bytes(records))
+        return len(records)
 
     def _require_leave(self, action: str, path: str) -> None:
         """Raise the error for a call that would change something outside the view."""
@@ -170,64 +165,11 @@ class Supervisor:
         raise PermissionError(errno.EACCES, path)
 
 
-def _as_if_no_link(call: _Call, action: str, original: str, memory: int) -> int:
-    """Make a call on the user's file, where it would show that the view has a link for that."""
+def _call_on_original(call: HeldCall, action: str, original: str) -> int:
+    """Make a call on the user's file, and give the command its result."""
     if action == "readlink":
         raise OSError(errno.EINVAL, "not a link")
     if action == "stat":
-        address, result = system_calls.stat_as(call.name, original, call.arguments)
-        os.pwrite(memory, result, address)
+        call.write(*system_calls.stat_as(call.name, original, call.arguments))
         return 0
-    with open(original, "rb") as file:
-        closes = call.open_flags & os.O_CLOEXEC
-        request = struct.pack("=QIIII", call.key, 0, file.fileno(), 0, closes)
-        return fcntl.ioctl(call.listener, _ADD_DESCRIPTOR, bytearray(request))
-
-
-def _only_reads(call: _Call) -> bool:
-    words = [word.removeprefix("link-") for word in _WORDS[call.name]]
-    actions = [_opening(call.open_flags)] if "open" in words else words
-    return any(action in _READING for action in actions)
-
-
-def _opening(flags: int) -> str:
-    if flags & os.O_PATH:
-        return "find"
-    if flags & os.O_TRUNC:
-        return "overwrite"
-    return "write" if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) else "read"
-
-
-def _accesses(call: _Call, memory: int) -> Iterator[_Access]:
-    words, arguments, pid, folder = _WORDS[call.name], call.arguments, call.pid, AT_FDCWD
-    follows_by_flags = "flags" not in words or not (
-        arguments[words.index("flags")] & AT_SYMLINK_NOFOLLOW
-    )
-    for position, word in enumerate(words):
-        argument, action = arguments[position], word.removeprefix("link-")
-        if word in ("at", "file"):
-            folder = ctypes.c_int(argument).value
-        if word in ("at", "flags", "-"):
-            continue
-        follows = follows_by_flags and action == word
-        if word == "open":
-            action, follows = _opening(call.open_flags), not call.open_flags & os.O_NOFOLLOW
-        path = _text_at(memory, argument) if argument and word != "file" else ""
-        if not path and (action in _READING or folder == AT_FDCWD):
-            continue  # it asks about an open file, or the kernel will refuse the empty path
-        if not path.startswith("/"):
-            base = os.readlink(f"/proc/{pid}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")
-            if not base.startswith("/"):
-                continue  # a pipe or a socket
-            path = f"{base}/{path}" if path else base
-        yield _Access("change" if word == "file" else action, path, follows)
-
-
-def _text_at(memory: int, address: int) -> str:
-    """Most paths are short, and reading a page of another process takes time."""
-    if address >= 2**63:
-        raise OSError(errno.EFAULT, "bad address")
-    text, end, _ = os.pread(memory, 256, address).partition(b"\0")
-    if not end:
-        text = os.pread(memory, _LONGEST_PATH, address).partition(b"\0")[0]
-    return os.fsdecode(text)
+    return call.give(os.open(original, call.open_flags), call.open_flags)

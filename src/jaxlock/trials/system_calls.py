@@ -6,13 +6,13 @@ import functools
 import os
 import platform
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 #: By name: the number on x86-64, the number on Arm, and what each argument is.
-#: `at` is the folder of the next path, `file` a descriptor whose file is changed, and `flags` the
-#: AT_ flags. Every other word is a path, and says what the call does with it. `link-` before it
-#: means that a link at the end of the path is not followed.
+#: `at` is the folder of the next path, `file` a descriptor whose file is changed, `list` one that
+#: is listed, and `flags` the AT_ flags. Every other word is a path, and says what the call does
+#: with it. `link-` before it means that a link at the end of the path is not followed.
 CALLS = {
     "open": (2, None, "open"),
     "openat": (257, 56, "at open"),
@@ -23,6 +23,7 @@ CALLS = {
     "statx": (332, 291, "at stat flags"),
     "readlink": (89, None, "link-readlink"),
     "readlinkat": (267, 78, "at link-readlink"),
+    "getdents64": (217, 61, "list"),
     "access": (21, None, "find"),
     "faccessat": (269, 48, "at find"),
     "faccessat2": (439, 439, "at find"),
@@ -31,8 +32,8 @@ CALLS = {
     "getxattr": (191, 8, "find"),
     "listxattr": (194, 11, "find"),
     "inotify_add_watch": (254, 27, "- find"),
-    "execve": (59, 221, "read"),
-    "execveat": (322, 281, "at read"),
+    "execve": (59, 221, "run"),
+    "execveat": (322, 281, "at run"),
     "truncate": (76, 45, "change"),
     "chmod": (90, None, "change"),
     "fchmod": (91, 52, "file"),
@@ -116,12 +117,16 @@ def forbid_new_privileges() -> None:
     _checked(_libc().prctl(*_as_words(_SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)))
 
 
+def _number(name: str) -> int:
+    """Return a call's number on this machine, or -1 if it has no such call."""
+    assert ARCHITECTURE
+    number = CALLS[name][ARCHITECTURE.column]
+    return number if isinstance(number, int) else -1
+
+
 @functools.cache
 def by_number() -> dict[int, str]:
-    """Return the names of the calls that this machine has."""
-    assert ARCHITECTURE
-    numbers = {name: row[ARCHITECTURE.column] for name, row in CALLS.items()}
-    return {number: name for name, number in numbers.items() if isinstance(number, int)}
+    return {_number(name): name for name in CALLS if _number(name) >= 0}
 
 
 @functools.cache
@@ -149,14 +154,14 @@ def install_filter() -> int:
         return syscall(ARCHITECTURE.seccomp, _SET_FILTER, _NEW_LISTENER, program)
 
 
-def stat_as(call: str, path: str, arguments: tuple[int, ...]) -> tuple[int, bytes]:
+def stat_as(call: str, path: str, arguments: Sequence[int]) -> tuple[int, bytes]:
     """Make a call of the stat family on another path. Returns its buffer's address and content."""
     assert ARCHITECTURE
-    numbers, name = {each: number for number, each in by_number().items()}, os.fsencode(path)
+    name = os.fsencode(path)
     if call == "statx":
         result = ctypes.create_string_buffer(256)
-        syscall(numbers[call], AT_FDCWD, name, 0, arguments[3], result)
+        syscall(_number(call), AT_FDCWD, name, 0, arguments[3], result)
         return arguments[4], result.raw
     result = ctypes.create_string_buffer(ARCHITECTURE.stat_size)
-    syscall(numbers["newfstatat"], AT_FDCWD, name, result, 0)
-    return arguments[1 if call == "lstat" else 2], result.raw
+    syscall(_number("newfstatat"), AT_FDCWD, name, result, 0)
+    return arguments[2 if call == "newfstatat" else 1], result.raw

@@ -1,8 +1,8 @@
-"""A throwaway view of the whole file system, whose entries are made when a command looks for them.
+"""A throwaway view of the whole file system, whose entries are made when a command needs them.
 
-The path /a/b is PREFIX/a/b in the view. Every folder there is a real one. A file is a link to the
-original until the command changes it, and then it is a copy. So a trial costs what the command
-touches, however much data there is. `supervisor` tells the view what the command is about to do.
+The path /a/b is PREFIX/a/b in the view. Every folder there is a real one. A file is absent, or is
+a link to the original, until the command changes it, and then it is a copy. So a trial costs what
+the command touches, however much data there is. `supervisor` says what the command is about to do.
 """
 
 import contextlib
@@ -12,10 +12,18 @@ import shutil
 import stat
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 #: Begins the target of a link that stands for a file. A link of the user's never does.
 _MARK = "/././."
 _MOST_LINKS = 40
+
+
+class Entry(NamedTuple):
+    name: str
+    inode: int
+    kind: int
+    """The file type bits of its mode, or 0 if they are not known."""
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -31,11 +39,8 @@ class View:
         os.mkdir(self.prefix, 0o700)
         self._folders = {self.prefix, *map(str, Path(self.prefix).parents)}
         """Paths that are known to be folders, which saves asking the system."""
-        self._unlisted: dict[str, set[str]] = {self.prefix: set()}
-        """The folders that may still lack entries, each with the names that were looked up."""
-        self._stubs: set[str] = set()
-        """Empty files that give a listing its names. A lookup replaces them."""
-        self._stub = ""
+        self._decided: dict[str, set[str]] = {self.prefix: set()}
+        """For each folder that mirrors a real one, the names that no longer depend on that."""
 
     def holds(self, path: str) -> bool:
         return is_within(path, self.prefix)
@@ -45,11 +50,13 @@ class View:
         self.resolve(path := f"{self.prefix}{real}", follow=True)
         return path
 
-    def resolve(self, path: str, follow: bool, pid: int | str = "self") -> str:
-        """Return an absolute path without links, as that process would see it.
+    def resolve(
+        self, path: str, follow: bool, pid: int | None = None, to_read: bool = False
+    ) -> str:
+        """Return an absolute path without links, as the process `pid` would see it.
 
-        This makes the entries on the way. It never follows the link that stands for a file, and it
-        follows another link at the end only with `follow`.
+        This makes the entries on the way, but for a file whose `original` the caller is `to_read`.
+        It never follows the link that stands for a file, and another at the end only with `follow`.
         """
         here, pending, links = "", path.split("/")[::-1], 0
         while pending:
@@ -59,11 +66,12 @@ class View:
             if name == "..":
                 here = here.rpartition("/")[0]
                 continue
-            if here == "/proc" and name in ("self", "thread-self") and pid != "self":
+            if here == "/proc" and name in ("self", "thread-self") and pid:
                 name = str(pid)
             step = f"{here}/{name}"
             if step not in self._folders:
-                self._look_up(here, name)
+                if not self._look_up(here, name, but_for_a_file=to_read and not pending):
+                    return step
                 target = _target(step) if pending or follow else None
                 if target and not target.startswith(_MARK):
                     if (links := links + 1) > _MOST_LINKS:
@@ -74,25 +82,22 @@ class View:
             here = step
         return here or "/"
 
+    def is_absent(self, path: str) -> bool:
+        """Return whether a resolved path is a file of the user's that has no entry yet."""
+        folder, _, name = path.rpartition("/")
+        return folder in self._decided and name not in self._decided[folder]
+
     def original(self, path: str) -> str | None:
         """Return the user's file for which a resolved path stands, unless it is a copy by now."""
+        if self.is_absent(path):
+            return path.removeprefix(self.prefix)
         target = None if path in self._folders else _target(path)
         return target.removeprefix(_MARK) if target and target.startswith(_MARK) else None
 
-    def list_folder(self, folder: str) -> None:
-        """Give a folder all its names. Does nothing for a path that is no folder."""
-        if (known := self._unlisted.get(folder)) is None:
-            return
-        with os.scandir(folder.removeprefix(self.prefix) or "/") as entries:
-            for entry in entries:
-                if entry.name in known:
-                    continue
-                if entry.is_file(follow_symlinks=False):
-                    self._add_stub(f"{folder}/{entry.name}")
-                    known.add(entry.name)
-                else:
-                    self._look_up(folder, entry.name)
-        del self._unlisted[folder]
+    def entries(self, folder: str) -> list[Entry]:
+        """Return what a folder holds for the command."""
+        found = [Entry(x.name, x.inode(), self._kind(x)) for x in os.scandir(folder)]
+        return found + [Entry(x.name, x.inode(), _kind(x)) for x in self._undecided(folder)]
 
     def copy(self, path: str, with_content: bool = True) -> None:
         """Replace the link that stands for a file by a copy, which the command may change."""
@@ -112,28 +117,37 @@ class View:
         """Prepare a path for its removal or, with all that is below it, for a move."""
         if path not in self._folders:
             return
-        self.list_folder(path)
+        for entry in self._undecided(path):
+            self._look_up(path, entry.name)
+        self._decided.pop(path, None)
         for name in os.listdir(path) if whole else ():
-            self._look_up(path, name)
             self.detach(f"{path}/{name}", whole)
         if whole or not os.listdir(path):
             self._folders.discard(path)
 
-    def _look_up(self, folder: str, name: str) -> None:
-        """Make an entry, the first time that its name is asked for."""
-        path, known = f"{folder}/{name}", self._unlisted.get(folder)
-        real = path.removeprefix(self.prefix)
-        if path in self._stubs:
-            self._stubs.remove(path)
-            os.symlink(real if self._is_shared(real) else _MARK + real, f"{self._scratch}/link")
-            os.replace(f"{self._scratch}/link", path)
-        elif known is not None and name not in known:
-            with contextlib.suppress(FileNotFoundError):
-                self._mirror(real, path)
-            known.add(name)
+    def _undecided(self, folder: str) -> list[os.DirEntry[str]]:
+        if (decided := self._decided.get(folder)) is None:
+            return []
+        real = os.scandir(folder.removeprefix(self.prefix) or "/")
+        return [x for x in real if x.name not in decided and x.path != self._scratch]
 
-    def _mirror(self, real: str, path: str) -> None:
-        mode = os.lstat(real).st_mode
+    def _kind(self, entry: os.DirEntry[str]) -> int:
+        return stat.S_IFREG if entry.is_symlink() and self.original(entry.path) else _kind(entry)
+
+    def _look_up(self, folder: str, name: str, but_for_a_file: bool = False) -> bool:
+        """Make an entry, the first time that its name is needed. False if that was left undone."""
+        decided = self._decided.get(folder)
+        if decided is not None and name not in decided:
+            path = f"{folder}/{name}"
+            with contextlib.suppress(FileNotFoundError):
+                mode = os.lstat(real := path.removeprefix(self.prefix)).st_mode
+                if but_for_a_file and stat.S_ISREG(mode):
+                    return False
+                self._mirror(real, mode, path)
+            decided.add(name)
+        return True
+
+    def _mirror(self, real: str, mode: int, path: str) -> None:
         if real == self._scratch:  # or the view would hold itself
             return
         if stat.S_ISLNK(mode):
@@ -146,17 +160,13 @@ class View:
         else:
             os.mkdir(path, stat.S_IMODE(mode) | stat.S_IRWXU)
             self._folders.add(path)
-            self._unlisted[path] = set()
+            self._decided[path] = set()
 
-    def _add_stub(self, path: str) -> None:
-        """A hard link is several times quicker than a new file, but their number is limited."""
-        try:
-            os.link(self._stub, path)
-        except OSError:
-            self._stub = f"{self._scratch}/stub{len(self._stubs)}-{os.urandom(4).hex()}"
-            os.close(os.open(self._stub, os.O_CREAT | os.O_EXCL, 0))
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0))
-        self._stubs.add(path)
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    if entry.is_symlink():
+        return stat.S_IFLNK
+    return stat.S_IFREG if entry.is_file() else stat.S_IFDIR if entry.is_dir() else 0
 
 
 def _target(path: str) -> str | None:

@@ -23,7 +23,7 @@ _SHARED_MEMORY = "/dev/shm"
 _LONGEST_TEMPORARY_FOLDER = 70
 #: These name folders of programs or of sockets, which stay the real ones.
 _NOT_MOVED = re.compile(r"PATH$|^CONDA_|^XDG_RUNTIME_DIR$|^OLDPWD$")
-_SELF_TEST = "import os, sys; os.open(sys.argv[1], os.O_NOFOLLOW); os.lstat(sys.argv[1])"
+_SELF_TEST = "import os, sys; os.chdir(sys.argv[1]); os.listdir().index('view.py'); open('view.py')"
 
 
 class Workspace:
@@ -188,7 +188,7 @@ def _can_supervise() -> bool:
         return False
     with cache.scratch_dir() as scratch:
         workspace = _Supervised(Path(__file__).parent, scratch.resolve(), ())
-        test = [sys.executable, "-IS", "-c", _SELF_TEST, workspace.view.prefix + __file__]
+        test = [sys.executable, "-IS", "-c", _SELF_TEST, str(workspace.inside(workspace.root))]
         try:
             with workspace.confining(()) as steps:
                 return not process.run(test, check=False, timeout=60, before_start=steps).status

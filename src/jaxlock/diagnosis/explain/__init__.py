@@ -1,5 +1,6 @@
 """Reads a traceback or log, and says which version skew it shows, if any."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from jaxlock.diagnosis.finding import DOCTOR, Finding
 __all__ = ["explain", "explain_blocks"]
 
 _OF_A_CHILD = ("CalledProcessError", "ChildFailedError")
+#: pytest shows an assertion that has no message without its class.
+_ASSERTED = re.compile(r"^E +(assert .*)", re.M)
 
 
 def explain(text: str, jax: str | None = None) -> list[Finding]:
@@ -43,6 +46,8 @@ def read_failure(text: str, jax: str | None = None) -> tuple[Raised | None, list
     if last and raised and raised.kind in _OF_A_CHILD:
         before = last.event.text[: last.event.start].rpartition("Traceback (most recent")[0]
         raised = read_failure(before, jax)[0] or raised
+    if not raised and (asserted := _ASSERTED.findall(text)):
+        raised = Raised("AssertionError", (asserted[-1],), ())
     return raised, _findings(reader)
 
 
