@@ -125,6 +125,26 @@ def test_a_command_that_is_not_seeded_is_named_as_such(jaxlock):
     assert "Two runs on line 1.1.0 differ too" in printed
 
 
+@pytest.mark.parametrize(
+    ("printed", "said"),
+    [
+        ("'done'", "It printed no number to compare"),
+        ("1, 'converged', jax.__version__ < '1.2'", "The words differ in 1 line"),
+    ],
+)
+def test_nothing_is_written_without_a_comparison_that_agrees(jaxlock, printed, said):
+    write(Path(), {"train.py": f"import jax\nprint({printed})\n"})
+    assert said in jaxlock("migrate", "--write", *CHECK, status=1)
+    assert Path("requirements.txt").read_text() == "jax==1.1.0\n"
+
+
+def test_the_old_code_cannot_pass_for_the_new_through_an_absolute_path(jaxlock):
+    job = f"cd '{Path.cwd()}'; python train.py"
+    write(Path(), {"train.py": "import jax\nprint(1.5)\nlambda: jax.old\n", "job.sh": job})
+    assert "train.py by its absolute path" in jaxlock("migrate", "--check", "sh job.sh", status=1)
+    assert "Its numbers agree" in jaxlock("migrate", "--check", job)
+
+
 def test_a_failure_after_the_move_is_explained(jaxlock):
     write(Path(), {"train.py": "import jax\neval('jax.old')\n"})
     printed = jaxlock("migrate", "--write", *CHECK, status=1)

@@ -146,6 +146,16 @@ def test_refusal_that_the_script_hides(jaxlock, tmp_path):
     assert f"error: the command may not change {saved}" in jaxlock(*then_read, status=1)
 
 
+def test_command_that_goes_on_through_srun_gets_a_real_copy(jaxlock, tmp_path):
+    sizes = add_data(Path.cwd())
+    write(tmp_path, {"bin/srun": '#!/bin/sh\necho started >> "$LOG"; exec "$@"\n'})
+    (tmp_path / "bin" / "srun").chmod(0o755)
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "LOG": str(log := tmp_path / "log")}
+    printed = jaxlock(*COMMANDS["init"]("srun python train.py", "--allow-write", log), env=env)
+    assert "what srun starts cannot be confined" in printed
+    assert (log.read_text(), sizes()) == ("started\n", [30 * 10**6, 6, 7, 4])
+
+
 def test_environment_cannot_be_changed(jaxlock):
     write(Path(), {"train.py": "import jax\nopen(jax.__file__, 'a')\n"})
     printed = jaxlock(*COMMANDS["init"]("python train.py"), status=1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import re
 import sys
@@ -24,6 +25,7 @@ _OF_THE_LOGIN = re.compile(
 )
 #: Python, jaxlock and an editor's git rewrite these by themselves, from the other files.
 _DERIVED = re.compile(r"[/\\](?:__pycache__|\.jaxlock|\.git[/\\](?:index|FETCH_HEAD))$")
+_MOST_FILES = 500_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def _digest(command: Command) -> str:
     """Return a digest of the states of the repository's files, and of those that the command names.
 
     It follows links. It leaves out jaxlock's own log, and what the command is allowed to change.
+    With too many files to look at, the digest is one that no later search can match.
     """
     digest, logs = hashlib.sha256(), set[str]()
     for stream in (sys.stdout, sys.stderr):
@@ -101,7 +104,12 @@ def _digest(command: Command) -> str:
     named = (word.rpartition("=")[2] for word in command.text)
     pending = [os.path.realpath(command.root), *filter(os.path.isfile, named)]
     above = {str(each) for each in Path(pending[0]).parents}
-    while pending:
+    for count in itertools.count():
+        if not pending:
+            break
+        if count > _MOST_FILES:
+            say(f"The repository has over {_MOST_FILES:,} files, so this search cannot be resumed.")
+            return os.urandom(16).hex()
         if (path := pending.pop()) in skipped or _DERIVED.search(path):
             continue
         if not os.path.isdir(path):

@@ -33,12 +33,11 @@ _OF_TOOLS = re.compile(
     re.M,
 )
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-#: JAX and NumPy have renamed these types, and NumPy breaks and pads an array by its digits.
+#: JAX and NumPy have changed how they print these types.
 _RESPELLED = (
     (re.compile(r"\b(?:Sharded)?DeviceArray\("), "Array("),
     (re.compile(r"\bnp\.(?:float|int|uint)\d+\(([^()]{1,40})\)"), r"\1"),
     (re.compile(r"\bnp\.(True|False)_"), r"\1"),
-    (re.compile(r"(?<=[\d,.]) {0,20}\n +(?=[-\d]|dtype=)"), " "),
 )
 _FIELD = re.compile(r"[\[\](){}]|[^\s,;|\[\](){}]+")
 #: These only say how to treat a number that has been seen to vary.
@@ -93,9 +92,21 @@ def lines_of(run: Run) -> Iterator[Line]:
         text = _OF_TOOLS.sub("", "".join(f"{x}\n" for x in lines if x.strip() not in of_libraries))
         for pattern, replacement in _RESPELLED:
             text = pattern.sub(replacement, text)
-        for line in text.split("\n"):
+        for line in _unwrapped(text.split("\n")):
             if len((parsed := _parsed(stream, line)).shape) > 1:
                 yield parsed
+
+
+def _unwrapped(lines: list[str]) -> Iterator[str]:
+    """Join the lines of an array, which NumPy and JAX break by the width of their digits."""
+    parts, depth = list[str](), 0
+    for line in lines:
+        if parts and not (depth > 0 and line.startswith(" ")):
+            yield " ".join(parts)
+            parts, depth = [], 0
+        parts.append(line)
+        depth += sum(map(line.count, "[(")) - sum(map(line.count, "])"))
+    yield " ".join(parts)
 
 
 def _parsed(stream: str, line: str) -> Line:

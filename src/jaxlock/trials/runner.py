@@ -15,7 +15,7 @@ from jaxlock._util import activation, cache, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
-from jaxlock.trials import observation, workspace
+from jaxlock.trials import landlock, observation, workspace
 from jaxlock.trials.observation import Observed
 from jaxlock.trials.result import ENVIRONMENT, MOST_KEPT, Run
 from jaxlock.trials.view import is_within
@@ -23,6 +23,8 @@ from jaxlock.trials.workspace import Workspace
 
 #: What the command reads here is not the user's, or differs at every reading.
 _OF_THE_SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run")
+#: libtpu writes to these, whatever TMPDIR is.
+_OF_LIBTPU = ("/tmp/libtpu_lockfile", "/tmp/tpu_logs")
 _DENIED = re.compile(r"Permission denied: '([^']+)'|([^\s:'\"]+)'?: Permission denied")
 
 
@@ -58,6 +60,7 @@ class Trials:
     command: Command
     _inputs: dict[str, str] = field(default_factory=dict)
     _warnings: set[str] = field(default_factory=set)
+    _launcher: str | None = None
 
     def run(
         self,
@@ -73,12 +76,21 @@ class Trials:
         """
         allowed = [os.path.realpath(path) for path in self.command.allowed]
         variables = self._variables(env, defaults, keep_bytecode)
-        with workspace.opened(self.command.root, allowed) as place:
-            if unprotected := place.unprotected():
+        with workspace.opened(self.command.root, allowed, bool(self._launcher)) as place:
+            if self._launcher:
+                self._warn(
+                    f"what {self._launcher} starts cannot be confined, so the command runs in a "
+                    f"copy of {place.root}, and no file is protected from an absolute path or "
+                    f"from `~`. Start jaxlock itself under {self._launcher} to avoid that."
+                )
+            elif unprotected := place.unprotected():
                 self._warn(unprotected)
             for path, content in contents.items():
                 place.put(path, content)
             run, observed = self._execute(env, place, variables)
+            if place.launcher:
+                self._launcher = place.launcher
+                return self.run(env, defaults, contents, keep_bytecode)
             run = replace(run, inputs=_states(place, env))
             self._require_own_jax(env, place, run, observed)
             self._report_refusals(env, place, run)
@@ -110,6 +122,7 @@ class Trials:
             if not variables["PYTHONDONTWRITEBYTECODE"]:
                 own.append(os.path.realpath(outer["PYTHONPYCACHEPREFIX"]))
                 variables["PYTHONPYCACHEPREFIX"] = own[-1]
+            own += _OF_LIBTPU if env.target() == "tpu" else ()
             folder = place.inside(command.folder or command.root)
             variables["PWD"] = str(folder)
             # An environment in the cache may lie in the repository, and is the real one.
@@ -169,15 +182,14 @@ class Trials:
             how = "imported JAX" if observed.started else "ran the Python of the trial"
             raise NoVerdict(
                 f"the command ended without an error, but it never {how}, so it shows nothing",
-                "Give a command that runs your JAX code with the `python` on PATH. A trial does "
-                "not follow it through srun, ssh or a container, so start jaxlock inside those.",
+                "Give a command that runs your JAX code with the `python` on PATH.",
             )
 
     def _report_refusals(self, env: Environment, place: Workspace, run: Run) -> None:
         """A refusal is an error if the command failed of it, or went on to read the old file."""
         ending = "\n".join(run.last_lines(40)) if run.status else ""
         refused = place.refused
-        if place.unprotected() and workspace.is_confined():  # only the output names the path
+        if place.unprotected() and landlock.version():  # only the output names the path
             refused = [one or other for one, other in _DENIED.findall(ending)]
         prefix = os.path.realpath(env.prefix)
         for path in (each for each in refused if "__pycache__" not in each):

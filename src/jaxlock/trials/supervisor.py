@@ -23,6 +23,8 @@ from jaxlock.trials.view import Entry, View
 _SET_FLAGS, _WAKE_ON_THIS_CPU = 0x40082104, 1
 #: The supervisor can do these on the user's file, in the command's place.
 _ANSWERABLE = ("read", "stat", "readlink")
+#: These have a service start a program, which is then no child of the command's.
+_LAUNCHERS = ("srun", "sbatch", "ssh", "pdsh", "pbsdsh", "qsub", "blaunch", "jsrun", "aprun")
 _DIRECTORY_ENTRY = struct.Struct("=QqHB")
 
 
@@ -35,6 +37,8 @@ class Supervisor:
         self.read_in_view: set[str] = set()
         """The user's files that it opened through the view."""
         self.refused: dict[str, None] = {}
+        self.launcher: str | None = None
+        """The program by which the command tried to go on elsewhere, where it has no view."""
         self._listings: dict[int, list[Entry]] = {}
         """What remains of each listing that is under way, by the position of its open folder."""
         self._positions = itertools.count(1)
@@ -107,6 +111,9 @@ class Supervisor:
         view, (action, path, follows) = self._view, access
         if action not in READING or view.holds(path):
             path = view.resolve(path, follows, pid, to_read=action in _ANSWERABLE)
+        if action == "run" and os.path.basename(path) in _LAUNCHERS and os.path.exists(path):
+            self.launcher = os.path.basename(path)
+            raise PermissionError(errno.EPERM, path)
         if not view.holds(path):
             if action in ("read", "run"):
                 self.read.add(path)

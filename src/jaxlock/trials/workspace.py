@@ -38,6 +38,8 @@ class Workspace:
         self.read_directly: set[str] = set()
         """Those that it opened by their real paths."""
         self.refused: list[str] = []
+        self.launcher: str | None = None
+        """A program such as srun that the command needs, and for which the view will not do."""
         self._fill()
 
     def _fill(self) -> None:
@@ -63,7 +65,8 @@ class Workspace:
 
     def with_own_paths(self, text: str, in_a_shell: bool = False) -> str:
         """Return a text in which each absolute path into the repository leads to the workspace."""
-        for root in dict.fromkeys(sorted([str(self.root), self.real_root], key=len, reverse=True)):
+        roots = {str(self.root), self.real_root} - {self.root.anchor}
+        for root in sorted(roots, key=len, reverse=True):
             own = str(self.inside(Path(root)))
             added = own.removesuffix(root)
             if not in_a_shell or shell.quote(added) == added:
@@ -96,7 +99,7 @@ class Workspace:
         if not landlock.version():
             yield []
             return
-        writable = [str(self.scratch), "/dev", "/proc", *self.allowed, *also]
+        writable = [str(self.scratch), "/dev", "/proc", "/sys", *self.allowed, *also]
         with landlock.restriction(writable) as restrict:
             yield [restrict]
 
@@ -142,7 +145,7 @@ class _Supervised(Workspace):
     def confining(self, also: Sequence[str]) -> Iterator[list[Callable[[], None]]]:
         from jaxlock.trials.supervisor import Supervisor  # its imports exist only on Unix
 
-        own = [str(self.scratch), "/proc", *also]
+        own = [str(self.scratch), "/proc", "/sys", *also]
 
         def may_write(path: str) -> bool:
             is_own = any(is_within(path, each) for each in own) or path.startswith("/memfd:")
@@ -157,7 +160,7 @@ class _Supervised(Workspace):
                 with contextlib.suppress(OSError):
                     files.remove(Path(path))
         self.read_directly, self.refused = supervisor.read, [*supervisor.refused]
-        self.read = supervisor.read | supervisor.read_in_view
+        self.read, self.launcher = supervisor.read | supervisor.read_in_view, supervisor.launcher
 
     def _is_own_shared_memory(self, path: str) -> bool:
         """Semaphores and NCCL need new names there. What was there before is the user's."""
@@ -173,9 +176,9 @@ class _Supervised(Workspace):
 
 
 @contextlib.contextmanager
-def opened(root: Path, allowed: Sequence[str]) -> Iterator[Workspace]:
-    """Yield a new workspace, of the best kind that this system allows."""
-    kind = _Supervised if _can_supervise() else Workspace
+def opened(root: Path, allowed: Sequence[str], as_copy: bool = False) -> Iterator[Workspace]:
+    """Yield a new workspace, with a view if this system allows that."""
+    kind = _Supervised if not as_copy and _can_supervise() else Workspace
     with cache.scratch_dir() as scratch:
         scratch.chmod(0o700)  # copies of the user's files come to lie there
         yield kind(root, scratch.resolve(), allowed)
@@ -194,8 +197,3 @@ def _can_supervise() -> bool:
                 return not process.run(test, check=False, timeout=60, before_start=steps).status
         except (OSError, UsageError, subprocess.SubprocessError):
             return False
-
-
-def is_confined() -> bool:
-    """Return whether the system refuses a trial's writes outside its workspace."""
-    return _can_supervise() or bool(landlock.version())
