@@ -59,7 +59,7 @@ class HeldCall:
         how = (0, descriptor, 0) if number is None else (_AT_THIS_NUMBER, descriptor, number)
         request = struct.pack("=QIIII", self._key, *how, flags & os.O_CLOEXEC)
         try:
-            return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(request))
+            return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(request)))
         finally:
             os.close(descriptor)
 
