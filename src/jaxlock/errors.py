@@ -2,11 +2,8 @@
 
 import errno
 import os
-import re
 import sys
 from collections.abc import Callable
-
-from jaxlock.credentials import with_logins_masked
 
 __all__ = ["JaxlockError", "UsageError", "handled", "redact"]
 
@@ -34,11 +31,16 @@ def lacking(module: str | None) -> UsageError:
     )
 
 
-def redact(text: str) -> str:
-    """Hide passwords, conda tokens and query strings in every address of a text."""
-    text = with_logins_masked(text)
-    text = re.sub(r"(://\S*?/t/|url: /t/)[^/\s]+", r"\1***", text)
-    return re.sub(r"((?:://|url: /)[^\s?]*\?)[^\s'\"`)]+", r"\1***", text)
+def redact(text: str, *, is_code: bool = False) -> str:
+    """Return the text with stars for every password, token and private key, in linear time.
+
+    It keeps its number of lines. Call it before a text is cut or wrapped. With `is_code` the text
+    is Python, in which `token=x` passes a variable.
+    """
+    # `jaxlock run` imports this module, and compiling the patterns would slow its start.
+    from jaxlock.credentials import shapes, urls, values, variables
+
+    return values.masked(urls.masked(shapes.masked(variables.masked(text)), is_code), is_code)
 
 
 def handled(action: Callable[[], int]) -> int:

@@ -1,13 +1,15 @@
 """Writes a record in another tool's format, with the addresses of the user's own registries."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from jaxlock import faults, formats
 from jaxlock._util import cache, files
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
+from jaxlock.credentials import urls
+from jaxlock.credentials.shapes import STARS
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import package
 from jaxlock.faults.package import FixesPackage
@@ -85,14 +87,16 @@ def write_file(
 def hosts(record: Record, sources: Sources) -> dict[str, str]:
     """The two variables of a committed conda-lock.yml."""
     wheel = record.first.wheels[0]
-    address = without_credentials(locate([wheel], sources)[wheel.sha256])
+    address = _file_urls([wheel], sources)[wheel.sha256]
     if not address.endswith(conda_lock.public_path(wheel)):
         tip = "`jaxlock export --format conda-lock` writes a lock with its addresses."
         raise JaxlockError(f"your index lays its files out in a way of its own: {address}", tip)
-    return {
+    found = {
         "CONDA_FORGE": without_credentials(sources.channel_address()),
         "PYPI_FILES": address.removesuffix(conda_lock.public_path(wheel)),
     }
+    _warn_of_tokens(found.values())
+    return found
 
 
 def on_platforms(record: Record, platforms: Sequence[str]) -> Record:
@@ -103,11 +107,30 @@ def _packages(record: Record) -> list[Package]:
     return [each for lock in record.platforms.values() for each in lock.packages]
 
 
-def _addresses(record: Record, sources: Sources) -> formats.Addresses:
-    """Return each file's URL. The fixes' wheel has a path, since it lies beside the export."""
-    found = locate([each for each in _packages(record) if each.name != package.NAME], sources)
-    urls = {sha256: without_credentials(url) for sha256, url in found.items()}
-    return lambda each: urls.get(each.sha256) or f"./{each.filename}"
+def _addresses(record: Record, sources: Sources, *others: str) -> formats.Addresses:
+    """Return each file's URL. The fixes' wheel has a path, since it lies beside the export.
+
+    `others` are the URLs that the export holds besides.
+    """
+    found = _file_urls([each for each in _packages(record) if each.name != package.NAME], sources)
+    _warn_of_tokens([*others, *found.values()])
+    return lambda each: found.get(each.sha256) or f"./{each.filename}"
+
+
+def _file_urls(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
+    """Return the URL of each file by its SHA-256, with no secret."""
+    registries = [*filter(None, (*sources.indexes, *sources.find_links, sources.channel))]
+    found = locate(packages, sources)
+    return {sha256: urls.for_export(url, registries) for sha256, url in found.items()}
+
+
+def _warn_of_tokens(written: Iterable[str]) -> None:
+    starts = (url.partition(STARS)[0] + STARS for url in written if STARS in url)
+    if places := ", ".join(dict.fromkeys(starts)):
+        say(
+            f"warning: The token in the path of {places} is left out. Put it in place of the stars "
+            "before you install, or use the format requirements or bundle, which holds no URL."
+        )
 
 
 def _pixi(record: Record, folder: Path, sources: Sources) -> None:
@@ -132,8 +155,8 @@ def _pixi(record: Record, folder: Path, sources: Sources) -> None:
     if fixes := package.for_record(record):
         document.setdefault("pypi-dependencies", {}).update(pixi_manifest.fixes_table(fixes.wheel))
     record = package.added_to(record, fixes)
-    urls = _addresses(record, sources)
-    lock = pixi_lock.dumps({"default": record.platforms}, urls, channel, index)
+    addresses = _addresses(record, sources, index)
+    lock = pixi_lock.dumps({"default": record.platforms}, addresses, channel, index)
     if fixes:
         fixes.write_wheel(folder)
     files.write_text(folder / "pixi.lock", lock)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlock import environment, integrity, layer, verify
-from jaxlock._util import sealed
+from jaxlock._util import schema, sealed
+from jaxlock._util.console import redacted
 from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
@@ -34,7 +35,8 @@ class SavedRun:
     """The tests that failed, with their errors. Only a report on the suite has any."""
 
     def dumps(self) -> str:
-        return sealed.dumps(self)
+        """Return the file's text, with no secret: it is written to be made public."""
+        return sealed.dumps(schema.load(SavedRun, redacted(schema.plain(self)), "the run"))
 
     @staticmethod
     def read(path: Path) -> "SavedRun":

@@ -3,9 +3,10 @@
 import io
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from support import packages
+from support import packages, product
 from support.mirror import Mirror
 from support.tools import run
 
@@ -13,9 +14,13 @@ from jaxlock import requirement
 from jaxlock._util import files, sealed, swap
 from jaxlock.cli.export import FORMATS
 from jaxlock.credentials import without_secrets
+from jaxlock.credentials.urls import for_export
 from jaxlock.errors import redact
-from jaxlock.project.solve import urls
+from jaxlock.project.solve import conda, urls
 from jaxlock.project.store import STATE, folder, logins, render
+from jaxlock.project.store.state import State, Terms
+from jaxlock.registry.releases import System
+from jaxlock.registry.sources import Sources
 
 PASSWORD, TOKEN = "hunter2", "tok3n0123456789abcdef"
 PRIVATE = packages.wheel("private", "1.0")
@@ -39,6 +44,9 @@ SIGNED = packages.wheel("signed", "1.0")
         (f"x -ihttps://h/{TOKEN}/simple/", "x -ihttps://h/***/simple/"),
         (f"--proxy me:{PASSWORD}@h:3128", "--proxy h:3128"),
         (f"https://h/t/{TOKEN}/main::x", "https://h/main::x"),
+        (f"x @ https://h/{TOKEN}/x-1-py3-none-any.whl", "x @ https://h/***/x-1-py3-none-any.whl"),
+        (f"git+https://h/{TOKEN}/x.git@v1", "git+https://h/***/x.git@v1"),
+        (f"x  # password={PASSWORD}", "x  # password=***"),
         (f"x  # was https://me:{PASSWORD}@h/x", "x  # was https://h/x"),
     ],
 )
@@ -131,6 +139,7 @@ def test_nothing_that_init_add_and_export_write_has_a_secret(jaxlock, repository
 
     jaxlock("install", tmp_path / "env", "--target", "cpu", **inside)
     run(tmp_path / "env/bin/python", "-c", "import private, signed, extra")
+    assert leaks(tmp_path) == [repository / "requirements.txt"]
 
 
 @pytest.mark.parametrize(
@@ -192,3 +201,99 @@ def test_branch_keeps_its_commit_when_a_variable_replaces_the_token(monkeypatch)
         now = requirement.parse(f"x @ git+https://{login}@h/x@main", "r")
         ((found,), _) = urls.fetch_all([now], [stored], None)
         assert found.address == f"git+https://{login}@h/x@{commit}"
+
+
+def serve_only_under(mirror, prefix):
+    usual = mirror.page
+    mirror.page = lambda path, as_json: usual(path, as_json) if prefix in path else None
+
+
+@pytest.mark.parametrize("form", [f"{TOKEN}/NAME?token={TOKEN}", "${DOOR}/NAME"])
+def test_token_in_a_requirements_path(jaxlock, private, tmp_path, monkeypatch, form):
+    private.login = None
+    serve_only_under(private, f"/{TOKEN}/")
+    monkeypatch.setenv("DOOR", TOKEN)
+    url = f"{private.address}/{form.replace('NAME', PRIVATE.package.filename)}"
+    files.write_text(listed := Path("requirements.txt").absolute(), f"private @ {url}\n")
+    said = jaxlock("init", "--line", "1.2.3")
+    assert ("token in requirements.txt:1 is kept out" in said) == (TOKEN in url)
+    said += jaxlock("install", tmp_path / "env", "--target", "cpu")
+    run(tmp_path / "env/bin/python", "-c", "import private")
+    said += jaxlock("verify", "--python", tmp_path / "env", "--files")
+    assert TOKEN not in said
+    assert leaks(tmp_path) == ([listed] if TOKEN in url else [])
+
+    private.requests.clear()
+    assert "is up to date" in jaxlock("init")
+    jaxlock("install", tmp_path / "env")
+    assert private.requests == []
+
+
+def test_lock_without_the_file_that_has_its_token(jaxlock, private, tmp_path):
+    private.login = None
+    serve_only_under(private, f"/{TOKEN}/")
+    Path("requirements.txt").write_text(f"{private.address}/{TOKEN}/{PRIVATE.package.filename}")
+    jaxlock("init", "--line", "1.2.3")
+    Path("requirements.txt").unlink()
+    assert "is not in the lock" in jaxlock("install", tmp_path / "env", "--target", "cpu", status=1)
+
+
+def test_token_in_a_scripts_header(jaxlock, private, tmp_path):
+    private.login = None
+    serve_only_under(private, f"/{TOKEN}/")
+    wanted = f"private @ {private.address}/{TOKEN}/{PRIVATE.package.filename}"
+    script = Path("job.py").absolute()
+    script.write_text(f"# /// script\n# dependencies = [{wanted!r}]\n# ///\nimport private\n")
+    assert TOKEN not in jaxlock("run", "--line", "1.2.3", script)
+    assert {path.resolve() for path in leaks(tmp_path)} == {script}
+
+
+def test_urls_that_differ_only_in_their_tokens_get_their_own_back(tmp_path):
+    rows = [f"{name} @ https://h/{TOKEN}{name}/download" for name in ("a", "b")]
+    (tmp_path / "r.txt").write_text("\n".join(rows))
+    wanted = [requirement.parse(row, "r.txt") for row in rows]
+    state = State(Terms("1", "3.12"), (), "", addresses={x.name: x.address for x in wanted})
+    state = state.asking_for(wanted)
+    stored = logins.removed(state)
+    assert logins.restored(stored, stored.wanted, tmp_path) == state
+    assert TOKEN not in repr(stored)
+
+
+def test_token_in_the_path_of_the_index_and_the_channel(jaxlock, mirror, tmp_path):
+    serve_only_under(mirror, f"/{TOKEN}/")
+    base = f"{mirror.address}/{TOKEN}"
+    hosts = "--index-url", f"{base}/pypi/simple", "--channel", f"{base}/conda-forge"
+    said = ""
+    for kind in ("pylock", "conda-lock", "pixi", "bundle", "requirements"):
+        said += (one := jaxlock("export", "--format", kind, "-o", kind, *hosts))
+        assert ("token in the path" in one) == (kind not in ("bundle", "requirements"))
+    said += (printed := jaxlock("export", "--format", "pylock", *hosts))
+    assert printed.out == Path("pylock").read_text()
+    flax = product.WHEELS["flax"].package
+    assert f"/***/pypi/store/{flax.sha256[:6]}/{flax.filename}" in printed.out
+
+    mirror.add(packages.wheel("tool", "1.0"))
+    Path("requirements.txt").write_text("tool\n")
+    said += jaxlock("init", "--line", "1.2.3", *hosts)
+    said += jaxlock("install", tmp_path / "env", "--target", "cpu", *hosts)
+    mirror.requests.clear()
+    said += jaxlock("install", tmp_path / "second", "--target", "cpu", *hosts)
+    assert mirror.requests == []
+    assert (TOKEN in said, leaks(tmp_path)) == (False, [])
+
+
+def test_export_keeps_the_folders_that_an_index_files_under():
+    uuid, index = "0f8fad5b-d9cb-469f-a165-70867728950e", f"https://h/{'0a' * 16}/simple"
+    for folder_name in (uuid, "1b" * 16, "packages/1b/1b/" + "1b" * 30):
+        url = f"https://h/{'0a' * 16}/{folder_name}/x-1-py3-none-any.whl"
+        assert for_export(url, [index]) == url.replace("0a" * 16, "***")
+    assert for_export(f"https://h/{'0a' * 32}/conda-forge") == "https://h/***/conda-forge"
+
+
+def test_solving_python_leaves_no_token_of_the_channel_in_the_cache(mirror, tmp_path):
+    system = System(packages.PYTHON, product.HERE)
+    channel = Sources(channel=f"http://me:{PASSWORD}@{mirror.host}/{TOKEN}/conda-forge")
+    conda.has("absent", "1.0", system, channel)
+    assert mirror.was_asked_for("repodata")
+    (tmp_path / "other").touch()
+    assert leaks(tmp_path) == []

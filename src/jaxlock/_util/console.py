@@ -1,11 +1,13 @@
-"""Text for the terminal. Messages and progress go to standard error, and reports do not."""
+"""Text for the terminal, all of which is redacted here. Only reports go to standard output."""
 
+import contextlib
+import json
 import os
 import re
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from io import StringIO
 from typing import Any
 
@@ -13,10 +15,33 @@ from jaxlock.errors import redact
 
 #: The seconds with no progress after which we say so.
 _SILENCE = 10
+#: When each wait was last reported. Several threads often wait for one server.
+_reported: dict[str, float] = {}
+
+
+class Redacted(str):
+    """Text that has no secret left in it, and that `redact` could damage: a diff or a lock."""
+
+
+def redacted(data: Any) -> Any:
+    """Return a text, or data of the kinds that JSON has, with every string redacted."""
+    if isinstance(data, dict):
+        return {redacted(key): redacted(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [*map(redacted, data)]
+    return redact(data) if isinstance(data, str) and not isinstance(data, Redacted) else data
 
 
 def say(message: str) -> None:
     print(redact(message), file=sys.stderr, flush=True)
+
+
+def show(text: str, end: str = "\n") -> None:
+    print(redacted(text), end=end, flush=True)
+
+
+def show_json(data: object) -> None:
+    print(json.dumps(redacted(data), indent=2), flush=True)
 
 
 def printable(text: str) -> str:
@@ -25,8 +50,11 @@ def printable(text: str) -> str:
 
 
 def short(text: str, most: int = 160) -> str:
-    """Return the text as one line of at most this many characters."""
-    text = " ".join(text.split())
+    """Return the text as one line of at most this many characters.
+
+    It is redacted first, since half of a secret cannot be recognised.
+    """
+    text = " ".join(redact(text).split())
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
@@ -49,6 +77,27 @@ def coloured(text: str, good: bool) -> str:
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     return f"\033[{32 if good else 31}m{text}\033[0m"
+
+
+@contextlib.contextmanager
+def waiting(what: str, after: float = 5) -> Iterator[None]:
+    """Say what a block is waiting for, once it has lasted some seconds."""
+    start, over = time.monotonic(), threading.Event()
+
+    def report() -> None:
+        pause = after
+        while not over.wait(pause):
+            now = time.monotonic()
+            if what not in _reported or now - _reported[what] > after / 2:
+                _reported[what] = now
+                say(f"  still waiting for {what} after {now - start:.0f} s")
+            pause = now - start
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class Progress:

@@ -1,22 +1,18 @@
 """The `jaxlock` command. Each subcommand's module parses its arguments and prints.
 
-They import the rest of the package only when they run, so that each pays for what it uses.
+They import the rest of the package only when they run, so that each pays for what it uses. This
+module too imports inside its functions, where Ctrl-C is handled.
 """
 
-import argparse
-import contextlib
-import gc
-import importlib
-import io
 import os
 import sys
-from collections.abc import Sequence
-from types import ModuleType
-from typing import NoReturn
 
-from jaxlock._util import signals
-from jaxlock._util.cache import blamed_if_unwritable
-from jaxlock.errors import handled
+TYPE_CHECKING = False  # importing it from `typing` would take some milliseconds
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Sequence
+    from types import ModuleType
+    from typing import NoReturn
 
 __all__ = ["main", "program"]
 
@@ -31,15 +27,9 @@ _GROUPS = {
 _COMMANDS = [name for names in _GROUPS.values() for name in names]
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
+def _module(command: str) -> "ModuleType":
+    import importlib
 
-        print("jaxlock", version("jaxlock"))
-        parser.exit()
-
-
-def _module(command: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{'listing' if command == 'list' else command}")
 
 
@@ -51,15 +41,19 @@ def _overview() -> str:
     return "\n".join(rows)
 
 
-def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+def build_parser(only: str | None = None) -> "ArgumentParser":
     """Return the parser of every command or, which is quicker, of only one."""
-    parser = argparse.ArgumentParser(
+    import argparse
+
+    from jaxlock.cli.parser import Parser, Version
+
+    parser = Parser(
         prog="jaxlock",
         description="Locked, smoke-tested CPU, CUDA and TPU environments for JAX.",
         epilog=None if only else _overview(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     about = "one of those below; each has --help"
     commands = parser.add_subparsers(required=True, metavar="COMMAND", help=about)
     for name in [only] if only else _COMMANDS:
@@ -72,7 +66,12 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: "Sequence[str] | None" = None) -> int:
+    import io
+
+    from jaxlock._util.cache import blamed_if_unwritable
+    from jaxlock.errors import handled
+
     words = sys.argv[1:] if argv is None else [*argv]
     args = build_parser(words[0] if words and words[0] in _COMMANDS else None).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -81,11 +80,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     return handled(blamed_if_unwritable()(lambda: args.run(args)))
 
 
-def program() -> NoReturn:
+def program() -> "NoReturn":
     """`main` as a whole process."""
-    gc.set_threshold(100_000)  # lists of files are many small objects, and hold no cycles
-    with signals.cleaning_up():
-        status = main()
-    with contextlib.suppress(OSError):
+    status = 1
+    try:
+        import gc
+
+        from jaxlock._util import signals
+
+        gc.set_threshold(100_000)  # lists of files are many small objects, and hold no cycles
+        with signals.cleaning_up():
+            status = main()
+    except KeyboardInterrupt:  # before the command began
+        sys.stderr.write("interrupted\n")
+        status = 130
+    except Exception:  # a bug, whose message may quote anything
+        import traceback
+
+        from jaxlock._util.console import say
+
+        say(traceback.format_exc().rstrip())
+    try:
         sys.stdout.flush()
-    os._exit(status)  # tearing the interpreter down is slow, and rattler's threads can crash it
+    finally:
+        os._exit(status)  # tearing the interpreter down is slow, and rattler's threads can crash it

@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import export, platforms, selection
-    from jaxlock._util.console import assignments, say
+    from jaxlock._util.console import Redacted, assignments, say, show
 
     if args.output == "-" and args.json:
         raise UsageError("--json and the export both want standard output", "Add -o PATH.")
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             say(note)
         report |= {"runtime": file.runtime, "restart": file.restart, "notes": file.notes}
         if args.output == "-":
-            print(file.text, end="")
+            show(Redacted(file.text), end="")
         else:
             export.write_file(args.format, path, lambda: file.text, file.fixes)
     elif args.format == "sif":
@@ -75,7 +75,8 @@ def run(args: argparse.Namespace) -> int:
             )
         report["wrappers"] = str(sif.write(path.absolute(), record, sources, variables))
     elif args.output == "-":
-        print(export.render(args.format, export.on_platforms(record, chosen), sources), end="")
+        text = export.render(args.format, export.on_platforms(record, chosen), sources)
+        show(Redacted(text), end="")
     else:
         export.export(args.format, record, path, sources, chosen)
     if args.output != "-":

@@ -8,7 +8,6 @@ from pathlib import Path
 from jaxlock._util import shell
 from jaxlock.catalog import environment_name
 from jaxlock.diagnosis.advice import in_words
-from jaxlock.errors import redact
 from jaxlock.project.init import Outcome
 from jaxlock.project.rank.fit import Effect, Reason
 from jaxlock.project.store import FOLDER
@@ -23,10 +22,6 @@ _LABELS: dict[Effect, str] = {
 }
 
 
-def _reason_fields(reason: Reason) -> dict[str, object]:
-    return dataclasses.asdict(reason) | {"message": redact(reason.message)}
-
-
 def _status(each: Requirement) -> str:
     return "left_out" if each.left_out else "changed" if each.note else "kept"
 
@@ -37,17 +32,17 @@ def fields(outcome: Outcome) -> dict[str, object]:
     return {
         "line": outcome.fit.line if outcome.found else None,
         "jax": {"min": first, "max": last},
-        "reasons": [*map(_reason_fields, outcome.reasons)],
+        "reasons": [*map(dataclasses.asdict, outcome.reasons)],
         "requirements": [
             {
                 "name": each.name,
-                "text": redact(each.text),
+                "text": each.text,
                 "file": each.file,
                 "line": each.line,
                 "status": _status(each),
-                "requirement": None if each.left_out else redact(each.requirement),
+                "requirement": None if each.left_out else each.requirement,
                 "version": versions.get(each.package),
-                "note": redact(each.note) or None,
+                "note": each.note or None,
             }
             for each in draft.wanted
         ],
@@ -55,11 +50,11 @@ def fields(outcome: Outcome) -> dict[str, object]:
         "target": outcome.target,
         "python": draft.terms.python,
         "cutoff": draft.terms.cutoff,
-        "notes": [redact(note) for note in (*outcome.notes, *outcome.migration)],
-        "tried": [{"line": line, "outcome": redact(what)} for line, what in outcome.tried],
+        "notes": [*outcome.notes, *outcome.migration],
+        "tried": [{"line": line, "outcome": what} for line, what in outcome.tried],
         "written": outcome.written,
         "lacks": [
-            {"missing": x.missing, "line": x.line, "reasons": [*map(_reason_fields, x.reasons)]}
+            {"missing": x.missing, "line": x.line, "reasons": [*map(dataclasses.asdict, x.reasons)]}
             for x in outcome.lacks
         ],
         "changes": [*map(dataclasses.asdict, outcome.changes)],

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from jaxlock._util.console import assignments, printable
+from jaxlock._util.console import Redacted, assignments, printable
 from jaxlock.errors import redact
 from jaxlock.migrate.migration import Options
 from jaxlock.migrate.report import Changed, Remaining, Report
@@ -12,19 +12,12 @@ from jaxlock.project.store import FOLDER
 
 
 def fields(report: Report) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return [*map(plain, value)]
-        if dataclasses.is_dataclass(value):
-            return {name: plain(each) for name, each in vars(value).items()}
-        return redact(value) if isinstance(value, str) and "://" in value else value
-
-    return {**plain(report), "diff": report.diff}
+    return dataclasses.asdict(report) | {"diff": Redacted(report.diff)}
 
 
 def text(report: Report, options: Options) -> str:
-    rows = "\n".join(redact(printable(row)) for row in _rows(report, options))
-    return f"{report.diff}\n{rows}" if report.diff else rows
+    rows = "\n".join(map(printable, _rows(report, options)))
+    return Redacted(f"{report.diff}\n{redact(rows)}") if report.diff else rows
 
 
 def _counted(count: int, noun: str) -> str:

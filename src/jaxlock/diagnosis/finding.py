@@ -35,7 +35,6 @@ Topic = Literal["line", "untested_release", "edit", "other"]
 
 DOCTOR = "jaxlock doctor"
 _HOMES = re.compile(r"(?i)(?:/home/|/Users/|\b[a-z]:[\\/]+Users[\\/]+)[^\\/\s]+")
-_SECRET = re.compile(r"(?i)\b(\w*(?:token|secret|password|api_?key)\w*\s*[=:]\s*)\S+")
 
 
 class Advice(str):
@@ -135,7 +134,7 @@ def _home() -> str | None:
 
 def public(text: str) -> str:
     """Return it less control characters, credentials, and the user's home and name."""
-    text = _SECRET.sub(r"\1***", redact(printable(text)))
+    text = printable(redact(text))
     if home := _home():
         text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text)
     if user := _user():

@@ -1,12 +1,18 @@
 """A unified diff from edits that are known. difflib would search for them, in quadratic time."""
 
 import bisect
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jaxlock.errors import redact
 from jaxlock.rewrite.source import Edit, applied, line_starts
 
 _CONTEXT = 3
+_PYTHON = re.compile(r"(\.py[iw]?|, cell \d+)$")
+#: git and patch skip what stands before a file's header.
+_MASKED = "# A changed line has a secret, which is hidden here, so only --write can apply this:\n"
+_BARE = "# A line with a secret is left out, so `git apply` needs --unidiff-zero for this:\n"
 
 
 class _Change(NamedTuple):
@@ -17,26 +23,47 @@ class _Change(NamedTuple):
 
 
 def unified(name: str, text: str, edits: Sequence[Edit]) -> str:
-    old, hunks = _lines(text), list[list[_Change]]()
+    """Return the diff with no secret. Its context ends before a line that has one."""
+    is_code = bool(_PYTHON.search(name))
+    old, shown = _lines(text), _lines(redact(text, is_code=is_code))
+    new = _lines(redact(applied(text, edits), is_code=is_code))
+
+    def context(places: range) -> int:
+        """Count the lines that can be shown, up to the first that cannot."""
+        hidden = (n for n, x in enumerate(places) if not 0 <= x < len(old) or old[x] != shown[x])
+        return next(hidden, len(places))
+
+    hunks = list[list[_Change]]()
     for change in _changes(text, old, edits):
-        if not hunks or change.first - hunks[-1][-1].after > 2 * _CONTEXT:
+        gap = range(hunks[-1][-1].after if hunks else 0, change.first)
+        if not hunks or len(gap) > 2 * _CONTEXT or context(gap) < len(gap):
             hunks.append([])
         hunks[-1].append(change)
-    rows, shift = [f"--- a/{name}\n", f"+++ b/{name}\n"], 0
+    rows, shift, note = [f"--- a/{name}\n", f"+++ b/{name}\n"], 0, ""
     for hunk in hunks:
-        start, end = max(hunk[0].first - _CONTEXT, 0), min(hunk[-1].after + _CONTEXT, len(old))
+        first, after = hunk[0].first, hunk[-1].after
+        start = first - context(range(first - 1, first - 1 - _CONTEXT, -1))
+        end = after + context(range(after, after + _CONTEXT))
+        if end == after < len(old):  # git takes such a hunk to be at the end of the file
+            note = note or _BARE
         growth = sum(len(each.new) - (each.after - each.first) for each in hunk)
         count = end - start
-        rows.append(f"@@ -{start + 1},{count} +{start + shift + 1},{count + growth} @@\n")
+        rows.append(f"@@ -{_span(start, count)} +{_span(start + shift, count + growth)} @@\n")
         for each in hunk:
+            gone = slice(each.first, each.after)
+            come = new[each.first + shift : each.first + shift + len(each.new)]
+            if (shown[gone], come) != (old[gone], each.new):
+                note = _MASKED
             rows += (f" {line}" for line in old[start : each.first])
-            rows += (f"-{line}" for line in old[each.first : each.after])
-            rows += (f"+{line}" for line in each.new)
-            start = each.after
+            rows += (*(f"-{line}" for line in shown[gone]), *(f"+{line}" for line in come))
+            start, shift = each.after, shift + len(each.new) - (each.after - each.first)
         rows += (f" {line}" for line in old[start:end])
-        shift += growth
     unended = "\n\\ No newline at end of file\n"
-    return "".join(row if row.endswith(("\n", "\r")) else row + unended for row in rows)
+    return note + "".join(row if row.endswith(("\n", "\r")) else row + unended for row in rows)
+
+
+def _span(start: int, count: int) -> str:
+    return f"{start + bool(count)},{count}"
 
 
 def _lines(text: str) -> list[str]:

@@ -9,7 +9,7 @@ import re
 import ssl
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -19,7 +19,7 @@ import requests
 import urllib3
 
 from jaxlock._util import files, locks
-from jaxlock._util.console import printable, say, short
+from jaxlock._util.console import printable, say, short, waiting
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Package
 from jaxlock.registry import store
@@ -27,12 +27,20 @@ from jaxlock.registry.sources import Transport
 
 WORKERS = 8
 _ATTEMPTS = 4
-_TIMEOUT = (15, 60)
+#: The seconds for which a server may be silent, unless UV_HTTP_TIMEOUT says otherwise, as for uv.
+_TIMEOUT = 30
 #: The seconds between the tries, for a server that is busy or has a fault.
 _PAUSES = {500: (0.1, 0.2)} | dict.fromkeys((429, 502, 503, 504), (0.5, 1, 2, 4, 8))
 _LONGEST_PAUSE = 60
 _BLOCK = 1 << 18
+_PAGE = re.compile(
+    rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|\?xml|html|head|body|form|script|meta)"
+)
 _NETWORK_TIP = "Check the network, --proxy and --cert, then run it again: finished files are kept."
+_STALL_TIP = (
+    "Try again, or use another mirror. For a slow one, set UV_HTTP_TIMEOUT to more seconds."
+)
+LOGIN_TIP = "Put the credentials in the URL or in ~/.netrc, or sign in to the network or proxy."
 _BUSY_TIP = "Run it again later, or use another mirror. Finished files are kept."
 _CERTIFICATE_TIP = "Give your site's certificate bundle with --cert, or add it to the system's."
 
@@ -53,6 +61,30 @@ class Forbidden(Unreachable):
         super().__init__(f"{message}: {reason}" if reason else message, tip)
         self.reason = reason
         """What the server says of it."""
+
+
+class Stalled(Unreachable):
+    """The server was silent for too long."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(f"cannot get {address}: the server is silent, so it timed out", _STALL_TIP)
+
+
+class LoginWanted(Unreachable):
+    """The server, or a proxy before it, answered 401 or sent a page for a browser."""
+
+    def __init__(self, address: str, answer: str) -> None:
+        self.address, self.cause = address, f"the server wants a login: it answered {answer}"
+        super().__init__(f"cannot get {address}: {self.cause}", LOGIN_TIP)
+
+
+class _Retry(urllib3.Retry):
+    """Repeats a connection that fails, but not a wait that has already run out."""
+
+    def increment(self, *args: Any, **options: Any) -> Any:
+        if _is_timeout(error := options.get("error")):
+            raise error  # type: ignore[misc]
+        return super().increment(*args, **options)
 
 
 class _SystemCertificates(requests.adapters.HTTPAdapter):
@@ -79,15 +111,17 @@ def local_path(address: str) -> Path | None:
 class Client:
     def __init__(self, transport: Transport, registries: Iterable[str] = ()) -> None:
         """A credential in a registry's address also serves the other files on that host."""
-        self._transport = transport
+        self._transport, self._registries = transport, [*registries]
+        self._silent: dict[str, tuple[float, requests.RequestException]] = {}
+        """The registries that have stalled, each with the time and the error."""
         self._logins = {
             (p.scheme, p.hostname, p.port): (unquote(p.username or ""), unquote(p.password or ""))
-            for p in map(urlsplit, registries)
+            for p in map(urlsplit, self._registries)
             if p.username or p.password
         }
         self._session = requests.Session()
         # This repeats a connection that fails. `request` repeats one that is answered as busy.
-        retry = urllib3.Retry(2, backoff_factor=0.2, respect_retry_after_header=False)
+        retry = _Retry(2, backoff_factor=0.2, respect_retry_after_header=False)
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, _SystemCertificates(max_retries=retry))
 
@@ -96,6 +130,11 @@ class Client:
 
     @contextlib.contextmanager
     def request(self, method: str, address: str, **headers: str) -> Iterator[requests.Response]:
+        registry = max(filter(address.startswith, self._registries), key=len, default=address)
+        if registry in self._silent:  # or each request in the queue would wait in its turn
+            when, timeout = self._silent[registry]
+            if time.monotonic() - when < _timeout():
+                raise Stalled(address) from timeout
         try:
             for attempt in itertools.count():
                 with self._send(method, address, headers) as response:
@@ -105,6 +144,9 @@ class Client:
                     pause = _pause_after(response, address, attempt)
                 time.sleep(pause)
         except requests.RequestException as error:
+            if _is_timeout(error):
+                self._silent[registry] = time.monotonic(), error
+                raise Stalled(address) from error
             is_tls = isinstance(error, requests.exceptions.SSLError)
             tip = _CERTIFICATE_TIP if is_tls else _NETWORK_TIP
             raise Unreachable(f"cannot get {address}: {_root_cause(error)}", tip) from error
@@ -119,17 +161,23 @@ class Client:
             warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
         proxy = None if requests.utils.should_bypass_proxies(address, None) else transport.proxy
         own, key = transport.client_cert, transport.client_key
-        return self._session.request(
-            method,
-            address,
-            headers=headers,
-            auth=self._logins.get((parts.scheme, parts.hostname, parts.port)),
-            proxies={"http": proxy, "https": proxy} if proxy else None,
-            verify=False if insecure else transport.cert or True,
-            cert=(own, key) if own and key else own,
-            timeout=_TIMEOUT,
-            stream=True,
-        )
+        with waiting(host):
+            return self._session.request(
+                method,
+                address,
+                headers=headers,
+                auth=self._logins.get((parts.scheme, parts.hostname, parts.port)),
+                proxies={"http": proxy, "https": proxy} if proxy else None,
+                verify=False if insecure else transport.cert or True,
+                cert=(own, key) if own and key else own,
+                timeout=(_timeout() / 2, _timeout()),
+                stream=True,
+            )
+
+    def require_file(self, address: str) -> None:
+        """Raise an error unless the URL serves a file, and not a page."""
+        with contextlib.closing(self._blocks(address, 0)) as blocks:
+            next(blocks, None)
 
     def size(self, address: str) -> int:
         if path := local_path(address):
@@ -192,7 +240,7 @@ class Client:
                         raise
             time.sleep(0.1 * attempt)
 
-    def _blocks(self, address: str, offset: int) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self, address: str, offset: int) -> Generator[tuple[int, bytes], None, None]:
         with contextlib.ExitStack() as stack:
             blocks: Iterable[bytes]
             if path := local_path(address):
@@ -207,6 +255,8 @@ class Client:
                 offset = offset if response.status_code == 206 else 0
                 blocks = response.iter_content(_BLOCK)
             for block in blocks:
+                if not offset and not path and _PAGE.match(block):
+                    raise LoginWanted(address, "with a login page or another web page")
                 yield offset, block
                 offset += len(block)
 
@@ -218,7 +268,7 @@ def _pause_after(response: requests.Response, address: str, attempt: int) -> flo
     if status in (404, 410):
         raise Missing(answer)
     if status == 401:
-        raise Unreachable(answer, "Put the credentials in its address or in ~/.netrc.")
+        raise LoginWanted(address, "401")
     if status in (403, 451):
         raise Forbidden(answer, _stated_reason(response))
     if status not in _PAUSES:
@@ -245,7 +295,20 @@ def _stated_reason(response: requests.Response) -> str:
     return short(printable(re.sub(r"(?is)<(head|style)\b.*?</\1>|<[^<>]*>", " ", text)), 300)
 
 
-def _root_cause(error: BaseException) -> str:
+def _timeout() -> int:
+    given = os.environ.get("UV_HTTP_TIMEOUT", "")
+    return int(given) if re.fullmatch(r"[1-9][0-9]{0,5}", given) else _TIMEOUT
+
+
+def _innermost(error: BaseException) -> BaseException:
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return str(error) or type(error).__name__
+    return error
+
+
+def _is_timeout(error: BaseException | None) -> bool:
+    return error is not None and isinstance(_innermost(error), TimeoutError)
+
+
+def _root_cause(error: BaseException) -> str:
+    return str(cause := _innermost(error)) or type(cause).__name__

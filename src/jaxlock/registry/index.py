@@ -1,14 +1,20 @@
 """Reads a project's files from a simple index, or from a page or folder of links."""
 
 import json
+import re
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-from jaxlock.registry.http import Client, Missing, Unreachable, local_path
+from jaxlock._util.console import waiting
+from jaxlock.registry.http import Client, LoginWanted, Missing, Unreachable, local_path
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 _METADATA_KEYS = ("core-metadata", "dist-info-metadata")
+_DISTRIBUTIONS = (".whl", ".tar.gz", ".zip", ".egg", ".tar.bz2", ".tgz")
+_LOGIN = re.compile(
+    r"(?i)password|\b(?:(?:log|sign)[ _-]?(?:in|on)|sso|saml|oauth2?|authenticat\w+)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,13 @@ def links(client: Client, page: str) -> list[Link]:
         path = path / "index.html" if path.is_dir() else path
         return _from_html(path.read_text(errors="replace"), path.as_uri()) if path.exists() else []
     try:
-        with client.request("GET", page, Accept=_ACCEPT) as response:
+        host = urlsplit(page).netloc.rpartition("@")[2]
+        with waiting(host), client.request("GET", page, Accept=_ACCEPT) as response:
             if "json" not in response.headers.get("Content-Type", ""):
-                return _from_html(response.content.decode(errors="replace"), response.url)
+                found = _from_html(text := response.content.decode(errors="replace"), response.url)
+                if not any(link.filename.endswith(_DISTRIBUTIONS) for link in found):
+                    _refuse_login_page(page, text, response.url if response.history else "")
+                return found
             return [
                 Link(
                     file["filename"],
@@ -57,6 +67,13 @@ def links(client: Client, page: str) -> list[Link]:
         raise Unreachable(
             f"{page} is not a page of a simple index", "The address usually ends in /simple."
         ) from None
+
+
+def _refuse_login_page(page: str, text: str, redirected_to: str) -> None:
+    """Raise an error if a page that lists no file asks for a login. Otherwise it is just empty."""
+    name = page.rstrip("/").rpartition("/")[2]  # which may be flask-login
+    if _LOGIN.search(re.sub(re.escape(name), " ", f"{text} {redirected_to}", flags=re.IGNORECASE)):
+        raise LoginWanted(page, "with a login page")
 
 
 def _from_html(text: str, page: str) -> list[Link]:

@@ -177,10 +177,10 @@ def _address(place: str) -> str:
 
 
 def without_credentials(address: str) -> str:
-    """An address that is safe to write down: no user, password, conda token or query."""
-    parts = urlsplit(address)
-    path = re.sub(r"^/t/[^/]+", "", parts.path)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+    """Return the URL of an index or channel with no login, token or query, to write it down."""
+    from jaxlock.credentials import urls
+
+    return urls.for_export(address)
 
 
 def uv_program() -> str:

@@ -67,6 +67,7 @@ class Resolver:
     def _compile(self, asked: list[str], options: Iterable[str]) -> Resolution | str:
         """Return uv's answer, or else its message."""
         with cache.scratch_dir() as folder:
+            folder.chmod(0o700)  # a requirement may hold a password
             local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
             lists = {"constraints": [*self.constraints, *local], "overrides": self.overrides}
             wanted, answer = folder / "requirements.in", folder / "requirements.txt"

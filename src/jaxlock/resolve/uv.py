@@ -2,18 +2,20 @@
 
 import contextlib
 import datetime
-import functools
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from jaxlock._util import process
 from jaxlock._util.cache import cache_dir, scratch_dir
-from jaxlock.credentials import has_query
-from jaxlock.errors import JaxlockError
+from jaxlock._util.console import waiting
+from jaxlock.credentials import has_secret_beyond_login, urls
+from jaxlock.errors import JaxlockError, redact
 from jaxlock.registry import sources as registries
+from jaxlock.resolve import network
 
 _LASTING = {"cache-control": {"files": "max-age=365000000, immutable"}}
 #: The setting for the system's certificate store, once an index has been found to need it.
@@ -48,8 +50,11 @@ def run(
     """
     several = bool(sources.order) and not main_index_only
     settings, logins = _all_indexes(sources) if several else (_main_index(sources, lasting), {})
-    # uv's cache keeps a URL's query, which may be a token.
-    private = any(has_query(str(text)) for text in (*arguments, *listed))
+    given = [*map(str, arguments), *listed]
+    reads_index = "--no-index" not in given and given[0] != "cache" and "uninstall" not in given
+    is_online = reads_index and "--offline" not in given
+    # uv's cache keeps each URL, less only its login.
+    private = any(map(has_secret_beyond_login, given)) or (reads_index and has_token(sources))
     with contextlib.ExitStack() as stack:
         if settings:
             import tomli_w
@@ -58,25 +63,54 @@ def run(
             config.touch(0o600)
             config.write_text(tomli_w.dumps(settings), "utf-8")
             arguments = [f"--config-file={config}", *arguments]
-        cache = stack.enter_context(scratch_dir()) if private else cache_dir()
+        cache = cache_dir()
+        if private:
+            (cache := stack.enter_context(scratch_dir()) / "private").mkdir(0o700)
         command = [registries.uv_program(), "--no-config", "--color=never", *arguments]
         env = _variables(sources, cache / "uv") | logins
         if several:
             env.pop("UV_DEFAULT_INDEX", None)
-        start = functools.partial(process.run, check=False, on_line=on_line, keep_open=keep_open)
-        finished = start(command, env=env | _system_certificates)
+        if is_online and not on_line:
+            stack.enter_context(waiting("uv, which is downloading or building,", after=10))
+
+        def start(env: dict[str, str]) -> process.Finished:
+            with (
+                network.watching_the_index(sources)
+                if is_online
+                else contextlib.nullcontext() as over
+            ):
+                return process.run(
+                    command,
+                    env=env,
+                    check=False,
+                    on_line=on_line,
+                    keep_open=keep_open,
+                    abandon=over,
+                )
+
+        finished = start(env | _system_certificates)
         # uv trusts either its own authorities or the system's, and pip trusts both.
         if finished.status and "UnknownIssuer" in finished.output and not _system_certificates:
-            finished = start(command, env=env | {"UV_SYSTEM_CERTS": "1"})
+            finished = start(env | {"UV_SYSTEM_CERTS": "1"})
             _system_certificates.update({} if finished.status else {"UV_SYSTEM_CERTS": "1"})
+    if finished.status:
+        cause = is_online and network.missing_login(finished.output, given, sources)
+        # Callers cut it up, and some store a piece in the lock.
+        finished = replace(finished, output=redact(cause or finished.output))
     if check and finished.status:
         raise JaxlockError(f"uv failed:\n{finished.tail()}")
     return finished
 
 
+def has_token(sources: registries.Sources) -> bool:
+    """Whether the URL of an index has a token, so that uv must cache nothing that it serves."""
+    places = filter(None, (*sources.indexes, *sources.find_links))
+    return any(urls.for_export(x) != urls.without_login(x) for x in places if x.startswith("http"))
+
+
 def _main_index(sources: registries.Sources, lasting: bool) -> dict[str, Any]:
     first = next(iter(sources.index_addresses()), "") if lasting else ""
-    entry = {"url": registries.without_credentials(first), "default": True, **_LASTING}
+    entry = {"url": urls.without_login(first), "default": True, **_LASTING}
     return {"index": [entry]} if first.startswith("http") else {}
 
 
@@ -133,6 +167,7 @@ def _variables(sources: registries.Sources, cache: Path) -> dict[str, str]:
         "UV_CONCURRENT_DOWNLOADS": os.environ.get("UV_CONCURRENT_DOWNLOADS", "16"),
         "UV_PYTHON_DOWNLOADS": "never",  # they would come from a host that is not the user's
         "UV_NO_GITHUB_FAST_PATH": "1",  # it would go around the mirror in git's own settings
+        "UV_NO_WRAP": "1",  # a secret that is broken over two lines cannot be recognised
         "UV_DEFAULT_INDEX": next(iter(sources.indexes), None),
         "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
         "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,

@@ -6,20 +6,21 @@ from typing import Any, Literal
 
 from jaxlock import hardware
 from jaxlock._util.console import coloured
+from jaxlock.errors import redact
 from jaxlock.evidence import Level, Proof
 from jaxlock.faults import ledger
 
 Outcome = Literal["passed", "failed", "skipped", "defect", "fault"]
 # An address, the folders above site-packages, any other absolute folder, an object's address.
 _LOCAL = re.compile(
-    r"\w+://\S+|(?<![\w.])(?:[A-Z]:)?[/\\][^\s'\"]*[/\\]site-packages[/\\]"
+    r"\b\w+://\S+|(?<![\w.])(?:[A-Z]:)?[/\\][^\s'\"]*[/\\]site-packages[/\\]"
     r"|(?<![\w./])/(?:[\w.+@-]+/)+|\b[A-Za-z]:[/\\]+(?:[^/\\:*?<>|'\"]+[/\\]+)*| at 0x[0-9a-fA-F]+"
 )
 
 
 def portable_line(message: str) -> str:
-    """Return a message's first line, with no address and no folder of this machine."""
-    first = message.strip().partition("\n")[0]
+    """Return a message's first line, with no secret, no URL and no folder of this machine."""
+    first = redact(message).strip().partition("\n")[0]
     return " ".join(_LOCAL.sub("", first).split())[:240]
 
 
@@ -145,7 +146,7 @@ class Report:
             first, *same = (result.test for result in failed if result.message == message)
             more = f" and {len(same)} more" if same else ""
             lines.append(f"{coloured('FAILED', False)} {first}{more}")
-            lines += (f"    {line:.400}" for line in message.strip().splitlines()[:8])
+            lines += (f"    {line:.400}" for line in redact(message).strip().splitlines()[:8])
         lines += (f"known defect of this line: {t}: {e}" for t, e in self.defects().items())
         for fault in map(ledger.shipped().faults.__getitem__, self.known_faults()):
             lines.append(f"known fault with no cure: {fault.name}: {fault.entry.summary}")

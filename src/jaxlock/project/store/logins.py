@@ -5,38 +5,43 @@ They stay in the user's own files, and a command that has to fetch such a URL re
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from jaxlock._util import files, schema
 from jaxlock.credentials import has_secret, without_secrets
 from jaxlock.project.store import FOLDER
+from jaxlock.record import normalise
 from jaxlock.requirement import Requirement
 
 T = TypeVar("T")
 
-_URL = re.compile(r"\w+://[^\s\"']+")
+_URL = re.compile(r"\b\w+://[^\s\"']+")
 _REVISION_AND_FRAGMENT = re.compile(r"[@#][^@]*$")
 STILL_STORED = f"{FOLDER} holds a password or token. `jaxlock init` takes it out."
-_ADVICE = "Write ${VARIABLE} in its place, or put the login in ~/.netrc, which pixi reads too."
+_ADVICE = "Write ${VARIABLE} in its place, or put a login in ~/.netrc, which pixi reads too."
 
 
-def _mapped(document: T, change: Callable[[str], str]) -> T:
-    """Return the dataclass with every string changed, so that no new field can be overlooked."""
+def _mapped(document: T, change: Callable[[str, str], str]) -> T:
+    """Return the dataclass with every string changed, so that no new field can be overlooked.
 
-    def walk(value: Any) -> Any:
+    `change` also gets the name beside the string: that of its requirement, or else its key.
+    """
+
+    def walk(value: Any, name: str) -> Any:
         if isinstance(value, dict):
-            return {key: walk(item) for key, item in value.items()}
+            own = value.get("name") if "text" in value else None
+            return {key: walk(item, own or key) for key, item in value.items()}
         if isinstance(value, list):
-            return [*map(walk, value)]
-        return change(value) if isinstance(value, str) else value
+            return [walk(item, name) for item in value]
+        return change(value, name) if isinstance(value, str) else value
 
-    return schema.load(type(document), walk(schema.plain(document)), FOLDER)
+    return schema.load(type(document), walk(schema.plain(document), ""), FOLDER)
 
 
 def removed(document: T) -> T:
-    return _mapped(document, without_secrets)
+    return _mapped(document, lambda text, _: without_secrets(text))
 
 
 def held_by(document: object) -> bool:
@@ -45,19 +50,38 @@ def held_by(document: object) -> bool:
 
 def restored(document: T, wanted: Iterable[Requirement], root: Path) -> T:
     """Return it with the secrets that its URLs have today in the files that declared them."""
-    originals = {}
-    for name in {each.file for each in wanted if each.address}:
+    originals: dict[str, dict[str, str]] = {}
+    for name in sorted({each.file for each in wanted if each.address}):
         with contextlib.suppress(OSError):  # the file is gone, and netrc may do instead
-            for url in filter(
-                has_secret, _URL.findall(files.decoded((root / name).read_bytes(), "replace"))
-            ):
-                shorter = _REVISION_AND_FRAGMENT.sub("", url)
-                url = shorter if has_secret(shorter) else url
-                originals[without_secrets(url)] = url
+            for url, around in _secret_urls(files.decoded((root / name).read_bytes(), "replace")):
+                alike = originals.setdefault(without_secrets(url), {})
+                alike[url] = f"{alike.get(url, '')} {around}"
     if not originals:
         return document
     known = re.compile(f"({'|'.join(map(re.escape, originals))})(?=$|[@#\\s])")
-    return _mapped(document, lambda text: known.sub(lambda url: originals[url[0]], text))
+
+    def restore(text: str, name: str) -> str:
+        package = normalise(text.partition(" @ ")[0].partition("[")[0] if " @ " in text else name)
+
+        def original(stored: re.Match[str]) -> str:
+            # Two packages' URLs may differ in nothing but their secrets.
+            alike = originals[stored[0]]
+            return max(reversed(alike), key=lambda url: package in alike[url].split())
+
+        return known.sub(original, text)
+
+    return _mapped(document, restore)
+
+
+def _secret_urls(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each URL that has a secret, with the names that stand in it or just before it."""
+    done = 0
+    for found in _URL.finditer(text):
+        if has_secret(url := found[0]):
+            shorter = _REVISION_AND_FRAGMENT.sub("", url)
+            names = re.findall(r"[\w-]+", text[max(done, found.start() - 100) : found.end()])
+            yield shorter if has_secret(shorter) else url, " ".join(map(normalise, names))
+        done = found.end()
 
 
 def notes(wanted: Iterable[Requirement], *, was_stored: bool) -> list[str]:
