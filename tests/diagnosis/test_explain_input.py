@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+import time
 import tracemalloc
 
 import pytest
@@ -149,3 +150,14 @@ def test_memory_does_not_grow_with_the_log(block):
 
     peak(1)
     assert peak(60) < 1.2 * peak(12)
+
+
+@pytest.mark.parametrize(("filler", "place"), [("x", 0), ("x", 120), ("x", 240), ("cuda ", 120)])
+def test_one_huge_line_is_read_quickly(filler, place):
+    pieces = [filler * (pasted.BLOCK // len(filler))] * 240
+    pieces.insert(place, f" {ERROR} ")
+    explain(ERROR)  # which loads the API index
+    start = time.process_time()
+    found = explain_blocks(pasted.lines(pieces))
+    assert time.process_time() - start < 4
+    assert "jax.tree_map" in [each.symbol for each in found]

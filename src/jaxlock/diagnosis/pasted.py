@@ -79,8 +79,10 @@ def _unescaped(line: str) -> str:
     """Unescape a traceback inside JSON, as in a notebook's file or a structured log."""
     if not any(mark in line for mark in _ESCAPED):
         return line
-    meanings = {"u001b": "\x1b", "n": "\n"}
-    return re.sub(r'\\(u001b|[n"\\])', lambda found: meanings.get(found[1], found[1]), line)
+    parts = line.split("\\\\")  # what follows an escaped backslash is no escape
+    return "\\".join(
+        part.replace("\\u001b", "\x1b").replace("\\n", "\n").replace('\\"', '"') for part in parts
+    )
 
 
 @contextlib.contextmanager

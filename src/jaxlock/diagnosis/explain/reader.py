@@ -20,9 +20,30 @@ _SOURCE_LINE = re.compile(
 _IN_EXCEPTIONS = ("Error", "Exception", "Interrupt", ".errors.", ".exceptions.")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _HEAD = 20_000
+#: Searching for every cue is slow, so only this many characters of huge lines are read whole.
+_HUGE_LINE, _READ_WHOLE = 20_000, 10**6
 _MOST_FINDINGS, _MOST_READINGS, _MOST_REPEATS = 30, 500, 8
 
 Key = tuple[object, ...]
+
+
+def _thinned(blocks: Iterable[str]) -> Iterator[str]:
+    """Yield the log, less the middles of its huge lines once there have been many."""
+    seen = 0
+    for block in blocks:
+        lines = block.split("\n")
+        seen += (huge := sum(size for size in map(len, lines) if size > _HUGE_LINE))
+        yield "\n".join(map(_ends_and_error, lines)) if huge and seen > _READ_WHOLE else block
+
+
+def _ends_and_error(line: str) -> str:
+    """Return a huge line's two ends, and between them the last exception that it reports."""
+    if len(line) <= _HUGE_LINE:
+        return line
+    edge = LONGEST // 2
+    at = max(line.rfind(word, edge // 2) for word in ("Error:", "Exception:"))
+    start = line.rfind(" ", at - 100, at) + 1 or at - 100
+    return "\n".join([line[:edge], line[start : at + edge] if at >= 0 else "", line[-edge:]])
 
 
 def _windows(blocks: Iterable[str]) -> Iterator[tuple[str, int, int, int]]:
@@ -71,7 +92,7 @@ class Reader:
         self._answers: dict[Key, list[Key]] = {}
 
     def read(self, blocks: Iterable[str]) -> None:
-        for text, start, end, offset in _windows(blocks):
+        for text, start, end, offset in _windows(_thinned(blocks)):
             if not offset:
                 self.head = text[:_HEAD]
             # A training log repeats a few lines with other numbers, so this is far shorter.
