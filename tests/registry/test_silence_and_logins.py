@@ -1,5 +1,6 @@
 """An index that never answers, and a login page in place of what was asked for."""
 
+import socket
 import threading
 import time
 
@@ -51,6 +52,15 @@ def test_a_silent_index_is_waited_for_only_once(stalled):
         with pytest.raises(http.Stalled):
             places.links(name, configured)
     assert len(stalled.requests) == 1
+
+
+def test_a_server_that_accepts_no_connection(home, monkeypatch):
+    monkeypatch.setattr(http, "_TIMEOUT", 1)
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as server:
+        address = server.getsockname()
+        # This one fills the queue.
+        with socket.create_connection(address), pytest.raises(http.Stalled):
+            http.Client(sources.Transport()).size(f"http://127.0.0.1:{address[1]}/x")
 
 
 def test_uv_is_not_left_to_wait_for_a_silent_index(stalled, monkeypatch):

@@ -82,9 +82,8 @@ class _Retry(urllib3.Retry):
     """Repeats a connection that fails, but not a wait that has already run out."""
 
     def increment(self, *args: Any, **options: Any) -> Any:
-        if _is_timeout(error := options.get("error")):
-            raise error  # type: ignore[misc]
-        return super().increment(*args, **options)
+        retry = self.new(total=0) if _is_timeout(options.get("error")) else self
+        return urllib3.Retry.increment(retry, *args, **options)
 
 
 class _SystemCertificates(requests.adapters.HTTPAdapter):
@@ -135,6 +134,7 @@ class Client:
             when, timeout = self._silent[registry]
             if time.monotonic() - when < _timeout():
                 raise Stalled(address) from timeout
+        response = None
         try:
             for attempt in itertools.count():
                 with self._send(method, address, headers) as response:
@@ -145,7 +145,8 @@ class Client:
                 time.sleep(pause)
         except requests.RequestException as error:
             if _is_timeout(error):
-                self._silent[registry] = time.monotonic(), error
+                if response is None:  # a download that stops halfway is worth resuming
+                    self._silent[registry] = time.monotonic(), error
                 raise Stalled(address) from error
             is_tls = isinstance(error, requests.exceptions.SSLError)
             tip = _CERTIFICATE_TIP if is_tls else _NETWORK_TIP
