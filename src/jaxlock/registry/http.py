@@ -112,7 +112,7 @@ class Client:
         """A credential in a registry's address also serves the other files on that host."""
         self._transport, self._registries = transport, [*registries]
         self._silent: dict[str, tuple[float, requests.RequestException]] = {}
-        """The registries that have stalled, each with the time and the error."""
+        """The registries and hosts that have stalled, each with the time and the error."""
         self._logins = {
             (p.scheme, p.hostname, p.port): (unquote(p.username or ""), unquote(p.password or ""))
             for p in map(urlsplit, self._registries)
@@ -129,7 +129,8 @@ class Client:
 
     @contextlib.contextmanager
     def request(self, method: str, address: str, **headers: str) -> Iterator[requests.Response]:
-        registry = max(filter(address.startswith, self._registries), key=len, default=address)
+        host = urlsplit(address).netloc
+        registry = max(filter(address.startswith, self._registries), key=len, default=host)
         if registry in self._silent:  # or each request in the queue would wait in its turn
             when, timeout = self._silent[registry]
             if time.monotonic() - when < _timeout():
