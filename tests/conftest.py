@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -15,6 +16,16 @@ from scripts.pipeline.repository import Repository
 PIXI = tools.pixi()
 SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "SSL_", "REQUESTS_", "CURL_")
 SCHEDULERS = ("SLURM_", "OMPI_", "PMI", "TPU_", "JOB_COMPLETION", "JAX_")
+
+
+def pytest_configure():
+    """Let the programs that tests start get the signals that nohup or `&` has made us ignore.
+
+    An ignored signal is inherited and a handler is not, so the tests themselves stay immune.
+    """
+    for name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda *_: None)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from jaxlock import platforms
+from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
 from jaxlock.formats import pixi_deferred
 from jaxlock.libraries import IN_LINES
@@ -161,7 +162,7 @@ def parse(text: str, file: str, line: int | None = None, role: Role = "required"
     body = re.sub(r"(^|\s)#.*", "", written.text).strip()
     body, *options = re.split(r"\s+(?=-[a-z]\s|-f\S|--[a-z])", body, maxsplit=1)
     if len(body) > _LONGEST:
-        shortened = replace(written, text=f"{body[:40]}...")
+        shortened = replace(written, text=f"{without_secrets(body)[:40]}...")
         return shortened.without(f"It is longer than {_LONGEST} characters.")
     if options and re.search(r"(^|\s)(-[fi]|--(find-links|(extra-)?index-url))", options[0]):
         written = written.changed(INDEX_IGNORED)

@@ -104,7 +104,6 @@ def _require_sensible(args: argparse.Namespace, command: list[str], package: str
 
 def _rows(report: "Report") -> Iterator[str]:
     from jaxlock._util.console import printable
-    from jaxlock.errors import redact
 
     rows = []
     for step in report.steps:
@@ -115,5 +114,5 @@ def _rows(report: "Report") -> Iterator[str]:
         verdict = f"The cause is in {report.package}. "
     rows += [verdict + " ".join(report.cause), report.change, *report.explanation]
     rows += (f"note: {note}" for note in report.notes)
-    yield from (redact(printable(row)) for row in rows)
+    yield from map(printable, rows)
     yield from ("", "To paste into an upstream report:", "", report.upstream)

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock._util.console import printable
     from jaxlock.any_release import ReleaseCatalog
     from jaxlock.cli import init_report
-    from jaxlock.errors import UsageError, redact
+    from jaxlock.errors import UsageError
     from jaxlock.project import init
 
     if args.check is not None and not args.check.strip():
@@ -77,6 +77,6 @@ def run(args: argparse.Namespace) -> int:
         outcome = uv_settings.write(root, chosen, sources)
     else:
         outcome = init.init(root, chosen, sources)
-    text = "\n".join(redact(printable(row)) for row in init_report.rows(outcome, args))
+    text = "\n".join(map(printable, init_report.rows(outcome, args)))
     options.show(args, init_report.fields(outcome), text)
     return 0 if outcome.found else 1

@@ -57,8 +57,5 @@ def run(args: argparse.Namespace) -> int:
         allow_write=args.allow_write,
     )
     report = migrate(scope, chosen, options.sources(args, scope.root))
-    if args.json:
-        options.show(args, migrate_report.fields(report), "")
-    else:
-        print(migrate_report.text(report, chosen), flush=True)
+    options.show(args, migrate_report.fields(report), migrate_report.text(report, chosen))
     return 0 if report.is_fine else 1

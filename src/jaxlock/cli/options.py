@@ -1,6 +1,5 @@
 """Arguments and output that several commands share."""
 
-import json
 import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -131,9 +130,8 @@ def show_edit(args: Namespace, edited: "Edited") -> None:
     from dataclasses import asdict
 
     from jaxlock._util.console import printable
-    from jaxlock.errors import redact
 
-    notes = [redact(printable(note)) for note in edited.notes]
+    notes = [*map(printable, edited.notes)]
     rows = [*map(str, edited.changes), *notes]
     if edited.saved:
         rows.append(f"{'Would edit' if args.dry_run else 'Edited'} {', '.join(edited.saved)}.")
@@ -173,4 +171,9 @@ def table(rows: list[list[str]]) -> list[str]:
 
 
 def show(args: Namespace, data: object, text: str) -> None:
-    print(json.dumps(data, indent=2) if args.json else text, flush=True)
+    from jaxlock._util import console
+
+    if args.json:
+        console.show_json(data)
+    else:
+        console.show(text)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from jaxlock.errors import redact
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -37,7 +39,7 @@ class Outcome:
             who = [p.who for p in self.problems if p.message == message]
             more = f" and {len(who) - 8} more" if len(who) > 8 else ""
             lines.append(f"{kind.upper()} {', '.join(who[:8])}{more}")
-            lines += (f"    {line:.400}" for line in message.splitlines()[:12])
+            lines += (f"    {line:.400}" for line in redact(message).splitlines()[:12])
         hosts = len(set(filter(None, self.hosts)))
         names = (test.partition("::test_")[2] for test in self.passed)
         return "\n".join(

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from jaxlock.credentials.shapes import STARS
 from jaxlock.environment import python_in
 from jaxlock.errors import JaxlockError
-from jaxlock.install import preflight
+from jaxlock.install import preflight, url_notes
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import uv
 
@@ -19,7 +20,7 @@ def install_urls(
     prefix: Path, addresses: Mapping[str, str], sources: Sources, cutoff: str | None = None
 ) -> None:
     """Their dependencies are in the record. If a build fails, it gets the tools of the cutoff."""
-    if not addresses:
+    if not (addresses := url_notes.not_yet_installed(prefix, addresses)):
         return
     built = (name for name, url in addresses.items() if ".whl" not in url)
     preflight.require_leave_to_build(built, sources, "the project")
@@ -30,4 +31,7 @@ def install_urls(
         finished = uv.run([*command, *uv.era_options(cutoff)], sources)
     if finished.status:
         tip = "Check that this machine can reach that URL. A login goes in ~/.netrc."
+        if any(STARS in url for url in addresses.values()):
+            tip = "The token in that URL is not in the lock. Keep the file that declares it there."
         raise JaxlockError(f"cannot install {', '.join(addresses)}:\n{finished.tail(8)}", tip)
+    url_notes.hide_secrets(prefix, addresses)

@@ -92,7 +92,10 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
             return
         here = all(store.path(wheel).exists() for wheel in wheels)
         sourced = any(wheel.is_source and wheel.name != "jax" for wheel in wheels)
-        if (sourced or not here) and not _uv_install(job, wheels, into).status:
+        # uv keeps nothing from an index with a token, and our own store does.
+        if (sourced or not (here or uv.has_token(job.origin.sources))) and not _uv_install(
+            job, wheels, into
+        ).status:
             return
         # Today's setuptools refuses many a source release of earlier years.
         era = uv.era_options(job.record.request.cutoff, (wheel.name for wheel in wheels))

@@ -53,7 +53,8 @@ def _of_script(request: Request, sources: Sources) -> Ready:
     assert request.script
     root, warnings = script.lock(Path(request.script), request.line, request.target, sources)
     with folder.claimed(root):
-        prefix, record = _installed(root, folder.read(root), request.target, (), sources)
+        project = folder.with_secrets(folder.read(root), root)
+        prefix, record = _installed(root, project, request.target, (), sources)
     if request.root:
         name = Path(request.script).name
         warnings.append(

@@ -52,8 +52,11 @@ def lock(
     root = cache.cache_dir() / IN_CACHE / f"script-{key}"
     name = path.name if path.suffix == ".py" and path.name != "setup.py" else f"{path.name}.py"
     with files.staged(root / name) as copy:
-        copy.touch(0o600)  # the header may hold a password
-        copy.write_bytes(path.read_bytes())
+        try:
+            copy.symlink_to(path.absolute())  # a copy would keep any password that the script has
+        except OSError:  # Windows lets few users make links
+            copy.touch(0o600)
+            copy.write_bytes(path.read_bytes())
     outcome = init.init(root, init.Options(Choices(line, target)), sources)
     if not outcome.found:
         reasons = "".join(f"\n  {printable(reason.message)}" for reason in outcome.reasons)

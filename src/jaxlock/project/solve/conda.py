@@ -1,23 +1,26 @@
 """conda's part of a project's lock: its Python, which also builds its source releases."""
 
 import asyncio
+import contextlib
 import functools
 import hashlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jaxlock import platforms, record
 from jaxlock._util import cache
+from jaxlock._util.console import waiting
 from jaxlock.environment import RECORD_COPY, python_in
 from jaxlock.errors import JaxlockError
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.record import CondaPackage, PlatformLock, Record, Request, name_in, numbers
+from jaxlock.registry import http
 from jaxlock.registry.releases import System
-from jaxlock.registry.sources import Sources
+from jaxlock.registry.sources import Sources, Transport, without_credentials
 from jaxlock.resolve.messages import Conflict
 
 #: Later releases have no pkg_resources, which code of earlier years imports.
@@ -90,19 +93,45 @@ def _solved(specs: tuple[str, ...], system: System, channel: str) -> tuple[Conda
         floor = rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
         virtual.append(rattler.GenericVirtualPackage(*floor))
     where = [rattler.Subdir(name) for name in (system.platform, "noarch")]
+    _require_answer(channel)
     try:
-        # Its own cache is in the home folder, which may be read-only or missing.
-        gateway = rattler.Gateway(cache.cache_dir() / "metadata" / "repodata")
-        solving = rattler.solve(
-            [channel], specs, gateway=gateway, platforms=where, virtual_packages=virtual
-        )
-        found = asyncio.run(solving)
+        with _cache_for(channel) as folder, waiting("the conda channel"):
+            gateway = rattler.Gateway(folder)
+            solving = rattler.solve(
+                [channel], specs, gateway=gateway, platforms=where, virtual_packages=virtual
+            )
+            found = asyncio.run(solving)
     except rattler.exceptions.SolverError:
         message = f"conda-forge has no set with {', '.join(specs)} for {system.platform}"
         raise Conflict(message, packages=[*map(name_in, specs)]) from None
     except rattler.exceptions.GatewayError as error:
         raise JaxlockError(f"cannot read the channel: {error}", "Check --channel.") from None
     return tuple(sorted(map(_as_locked, found), key=lambda package: package.name))
+
+
+def _require_answer(channel: str) -> None:
+    """Raise an error if the channel is silent. rattler has no time limit of ours."""
+    try:
+        with contextlib.closing(http.Client(Transport())) as client:
+            client.require_file(f"{channel}/noarch/repodata.json.zst")
+    except http.Stalled:
+        raise
+    except JaxlockError:
+        pass  # rattler may have a login, or find another file
+
+
+@contextlib.contextmanager
+def _cache_for(channel: str) -> Iterator[Path]:
+    """Yield a folder for rattler, whose own is in a home folder that may be read-only or missing.
+
+    It notes the channel's URL there, so one with a secret gets a temporary folder.
+    """
+    if channel.startswith("file:") or without_credentials(channel) == channel:
+        yield cache.cache_dir() / "metadata" / "repodata"
+        return
+    with cache.scratch_dir() as scratch:
+        scratch.chmod(0o700)
+        yield scratch
 
 
 def _as_locked(p: Any) -> CondaPackage:

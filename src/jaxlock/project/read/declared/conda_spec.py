@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from jaxlock import requirement
+from jaxlock.credentials import without_secrets
 from jaxlock.project.read.declared import alternatives
 from jaxlock.requirement import Requirement, Role
 
@@ -34,7 +35,9 @@ def parse(text: str, file: str, line: int | None, role: Role = "required") -> Re
     import rattler.exceptions
 
     text = requirement.tidied(text)
-    unread = Requirement(text[:200], file, line, role).without(requirement.UNREADABLE)
+    unread = Requirement(without_secrets(text)[:200], file, line, role).without(
+        requirement.UNREADABLE
+    )
     if "://" in text.rpartition("::")[2] or requirement.has_huge_number(text) or len(text) > 1000:
         return unread
     try:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxlock import requirement
+from jaxlock.credentials import without_secrets
 from jaxlock.project.read.declared import alternatives
 from jaxlock.project.read.declared.document import Document, url_of
 from jaxlock.requirement import Requirement, Role
@@ -45,7 +46,9 @@ def _entry(name: str, spec: dict[str, Any], file: str, line: int | None, role: R
     url, version = url_of(spec), requirement.tidied(str(spec.get("version", "*")))
     text = f"{name} = {url or version}"
     if requirement.has_huge_number(version + str(spec.get("python"))) or len(version) > 1000:
-        return Requirement(text[:60], file, line, role).without(requirement.UNREADABLE)
+        return Requirement(without_secrets(text)[:60], file, line, role).without(
+            requirement.UNREADABLE
+        )
     listed = spec.get("extras")
     extras = f"[{','.join(map(str, listed))}]" if isinstance(listed, list) else ""
     specifier, whole = alternatives.joined(_alternatives(version))

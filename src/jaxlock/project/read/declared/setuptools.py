@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from jaxlock import requirement
 from jaxlock.api import syntax
+from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import conditions, listing
@@ -176,7 +177,7 @@ class _Script:
         return None
 
     def entry(self, node: ast.expr, role: Role) -> Iterator[Requirement]:
-        text, written = self.string(node), ast.unparse(node)[:120]
+        text, written = self.string(node), without_secrets(ast.unparse(node))[:120]
         named = re.match(r"[\w.-]+(\[[\w, -]*\])?(?=\s*[<>=!~@;])", text)
         texts = (x.value for x in ast.walk(node) if isinstance(x, ast.Constant))
         parts = [x for x in texts if isinstance(x, str)]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import requirement
+from jaxlock.credentials import without_secrets
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import conda, conda_spec, listing
 from jaxlock.requirement import Requirement
@@ -51,7 +52,7 @@ def installs(script: str, place: str, folder: Path, root: Path) -> Iterator[Requ
     try:
         commands = _commands(script)
     except ValueError as error:
-        text = " ".join(script[:80].split())
+        text = " ".join(without_secrets(script)[:80].split())
         yield Requirement(text, place).without(f"A shell cannot read it: {str(error).lower()}.")
         return
     for words in commands:
