@@ -4,10 +4,11 @@ import time
 
 import pytest
 
+from jaxlock.api.edits import Edit, applied
 from jaxlock.catalog import Catalog
 from jaxlock.rewrite import target
 from jaxlock.rewrite.rewriter import rewrite
-from jaxlock.rewrite.source import Edit, Source, applied
+from jaxlock.rewrite.source import Source
 
 CURRENT = Catalog().lines()[0]
 JAX, JNP = "import jax\n", "import jax.numpy as jnp\n"

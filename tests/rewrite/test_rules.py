@@ -3,8 +3,8 @@
 import pytest
 from support import examples
 
+from jaxlock.api.edits import applied
 from jaxlock.rewrite import rules
-from jaxlock.rewrite.source import applied
 
 
 @pytest.mark.parametrize("rule", rules.RULES, ids=lambda rule: rule.symbol)

@@ -4,10 +4,10 @@ import pytest
 from support import examples
 
 from jaxlock._util.cache import scratch_dir
+from jaxlock.api.edits import applied
 from jaxlock.catalog import Catalog
 from jaxlock.rewrite import rules, target
 from jaxlock.rewrite.behaviours import BEHAVIOURS
-from jaxlock.rewrite.source import applied
 
 LINES = Catalog().lines()[::-1]
 CHANGES = [each for each in BEHAVIOURS if each.example]

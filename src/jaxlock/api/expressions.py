@@ -13,6 +13,8 @@ ANY_ERROR = {"", "Exception", "BaseException"}
 IMPORT = {"ImportError", "ModuleNotFoundError", *ANY_ERROR}
 ATTRIBUTE = {"AttributeError", *ANY_ERROR}
 _CALL = {"TypeError", *ANY_ERROR}
+#: The errors by which code may tell one release from another.
+OF_A_VERSION = IMPORT | ATTRIBUTE | _CALL
 _LEAVES = {ast.Constant, type(None), str, int}
 _UNWALKED = ("ctx", "op", "ops", "type_comment")
 _FIELDS: dict[type, list[str]] = {}

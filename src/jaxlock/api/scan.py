@@ -6,23 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from jaxlock.api import guards, syntax
-from jaxlock.api.expressions import IMPORT, Context, Expressions, Use, parameters
+from jaxlock.api.expressions import IMPORT, OF_A_VERSION, Context, Expressions, Use, parameters
 from jaxlock.api.guards import Scope, Truth
 from jaxlock.api.index import Index
 
 _ROOTS = ("jax", "jaxlib")
+_TRY: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try))
 
 
 def scan(
     source: str | bytes, index: Index, file: str = "<source>", roots: Sequence[str] = _ROOTS
 ) -> list[Use]:
-    """Raises SyntaxError for what this Python cannot parse. `roots` are the index's packages."""
+    """Raises SyntaxError for what cannot be parsed. `roots` are the index's packages."""
     if (roots[0].encode() not in source) if isinstance(source, bytes) else (roots[0] not in source):
         return []
-    try:
-        return scan_tree(syntax.parse(source, file), index, file, roots)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(f"{file}: {error}") from None
+    return scan_tree(syntax.parse(source, file), index, file, roots)
 
 
 def scan_tree(
@@ -42,11 +40,15 @@ class Scanner(Expressions):
         self.classes: list[Scope] = []
 
     def module(self, tree: ast.Module) -> None:
-        self.block(tree.body, {}, Context(self.index.every, True))
-        # A function runs after the code around it, so it sees the names as they end up.
-        for function, outer, context in self.functions:
-            own = {each.arg for each in parameters(function.args)}
-            self.block(function.body, {k: v for k, v in outer.items() if k not in own}, context)
+        """Raises SyntaxError if the tree is too deep to follow."""
+        try:
+            self.block(tree.body, {}, Context(self.index.every, True))
+            # A function runs after the code around it, so it sees the names as they end up.
+            for function, outer, context in self.functions:
+                own = {each.arg for each in parameters(function.args)}
+                self.block(function.body, {k: v for k, v in outer.items() if k not in own}, context)
+        except RecursionError:
+            raise SyntaxError(syntax.TOO_DEEP) from None
 
     def block(self, body: Iterable[ast.stmt], scope: Scope, context: Context) -> int:
         """Returns the releases on which control can reach its end."""
@@ -64,9 +66,11 @@ class Scanner(Expressions):
                 self.define(node, scope, context)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self.imports(node, scope, context)
-            elif isinstance(node, ast.Try):
+            elif isinstance(node, _TRY):
                 context = context.where(self.attempt(node, scope, context))
-            elif type(node).__name__ != "TypeAlias":  # whose value is not evaluated until asked for
+            elif type(node).__name__ == "TypeAlias":  # whose value is not evaluated until asked for
+                self.annotations([*ast.iter_child_nodes(node)], scope, context, run=False)
+            else:
                 self.compound(node, scope, context)
         return context.reached
 
@@ -109,7 +113,11 @@ class Scanner(Expressions):
         raised, self.raising = self.raising, before
         after = self.block(node.orelse, scope, context.where(~raised))
         for handler in node.handlers:
-            # What else might raise, the source does not show.
+            kinds = map(guards.last_name, getattr(handler.type, "elts", [handler.type]))
+            if OF_A_VERSION.isdisjoint(kinds):
+                after |= self.block(handler.body, scope, context.where(-1, False)) & raised
+                continue
+            # It may be a fallback for another release. What else raises, the source does not show.
             after |= self.block(handler.body, scope, context.where(raised, len(node.handlers) == 1))
         self.block(node.finalbody, scope, context)
         return after
@@ -136,6 +144,7 @@ class Scanner(Expressions):
 
     def define(self, node: Any, scope: Scope, context: Context) -> None:
         self.walk(node.decorator_list, scope, context)
+        self.annotations(getattr(node, "type_params", []), scope, context, run=False)
         if isinstance(node, ast.ClassDef):
             self.walk([node.bases, node.keywords], scope, context)
             self.classes.append(scope)

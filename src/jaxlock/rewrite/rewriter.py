@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from jaxlock.api import Symbol, guards
+from jaxlock.api.edits import Edit
 from jaxlock.rewrite import calls, rules, templates
 from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
 from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
-from jaxlock.rewrite.source import CannotEdit, Edit, Source
+from jaxlock.rewrite.source import CannotEdit, Source
 from jaxlock.rewrite.target import PACKAGES, Match, Target
 
 _LIBRARIES = re.compile("|".join(PACKAGES))
@@ -47,10 +48,7 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
     source, finder = Source(text), Finder(target)
     if not _LIBRARIES.search(text):
         return Rewritten()
-    try:
-        finder.module(source.tree)
-    except RecursionError:
-        raise SyntaxError("it is nested too deeply") from None
+    finder.module(source.tree)
     result = _Rewriter(source, finder, is_package).run() if finder.sites else Rewritten()
     result.names = finder.names
     result.affected = {change: source.start(node) for change, node in finder.affected.items()}

@@ -5,44 +5,25 @@ import bisect
 import functools
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from jaxlock.api import syntax
+from jaxlock.api.edits import LINE_END, Edit, applied, line_starts, offset_in
 
-LINE_END = re.compile(r"\r\n|\r|\n")
 _BLOCKS = ("body", "orelse", "finalbody")
 _REST_OF_LINE = re.compile(r"[ \t\f]*(#[^\r\n]*)?(\r\n|\r|\n|\Z)")
 _COMMA = re.compile(r"[ \t]*,[ \t]*")
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
 
 
 class CannotEdit(Exception):
     """A rule exists, but this use is written in a way that it cannot handle. Has the reason."""
 
 
-def applied(text: str, edits: Iterable[Edit]) -> str:
-    """Return the text with these edits, which are in order and do not overlap."""
-    pieces, position = list[str](), 0
-    for edit in edits:
-        pieces += text[position : edit.start], edit.text
-        position = edit.end
-    return "".join([*pieces, text[position:]])
-
-
-def line_starts(text: str) -> list[int]:
-    return [0, *map(re.Match.end, LINE_END.finditer(text))]
-
-
 class Source:
     def __init__(self, text: str) -> None:
         """Raises SyntaxError."""
-        self.text, self.tree, self._edits = text, parse(text), list[Edit]()
+        self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
         self._assigned: dict[str, bool] = {}
 
     @functools.cached_property
@@ -57,12 +38,7 @@ class Source:
         return self.starts[number - 1] if number <= len(self.starts) else len(self.text)
 
     def _offset(self, line: int, column: int) -> int:
-        """Python counts columns in bytes."""
-        start = self.line_start(line)
-        before = self.text[start : start + column]
-        if before.isascii():
-            return start + column
-        return start + len(before.encode()[:column].decode(errors="ignore"))
+        return offset_in(self.text, self.line_start(line), column)
 
     def start(self, node: Any) -> int:
         return self._offset(node.lineno, node.col_offset)
@@ -81,7 +57,7 @@ class Source:
             node = node.value
         dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.of(name)
         if written != dotted and re.sub(r"[\s\\()]", "", written) != dotted:
-            raise CannotEdit("It is inside a long f-string, or has a comment in its name.")
+            raise CannotEdit("It has a comment in its name.")
 
     def replace(self, start: int, end: int, text: str) -> None:
         self._edits.append(Edit(start, end, text))
@@ -107,7 +83,9 @@ class Source:
         for position, own in itertools.groupby(edits, statement):
             start, end = starts[position : position + 2]
             moved = (Edit(x.start - start, x.end - start, x.text) for x in own)
-            parse(applied(self.text[start:end], moved))
+            syntax.parse(edited := applied(self.text[start:end], moved))
+            if _needs_newer_python(edited, self.text[start:end]):
+                raise SyntaxError("a quote inside an f-string needs Python 3.12")
 
     def indent(self, node: Any) -> str | None:
         """Return the white space before a node, or None if it shares a line with other code."""
@@ -124,9 +102,15 @@ class Source:
 
     def insert_lines(self, after: Any, lines: Sequence[str]) -> None:
         """Insert whole lines below a statement that ends its line."""
+        self._edits.append(self.lines_below(after, lines))
+
+    def lines_below(self, after: Any, lines: Sequence[str]) -> Edit:
         position, text = self.line_start(after.end_lineno + 1), self.newline.join(lines)
         is_ended = after.end_lineno < len(self.starts)
-        self.replace(position, position, text + self.newline if is_ended else self.newline + text)
+        return Edit(position, position, text + self.newline if is_ended else self.newline + text)
+
+    def statements(self) -> Iterator[ast.stmt]:
+        return (each for block in _blocks_in(self.tree) for each in block)
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         return self._blocks[id(statement)]
@@ -141,8 +125,7 @@ class Source:
 
     @functools.cached_property
     def _expression_statements(self) -> dict[int, ast.stmt]:
-        every = (each for block in _blocks_in(self.tree) for each in block)
-        return {id(each.value): each for each in every if isinstance(each, ast.Expr)}
+        return {id(each.value): each for each in self.statements() if isinstance(each, ast.Expr)}
 
     def remove_statements(self, statements: Collection[ast.stmt]) -> None:
         """Their comments stay, and a block that would be empty gets `pass`."""
@@ -201,11 +184,11 @@ class Source:
         return self._assigned[name]
 
 
-def parse(text: str) -> ast.Module:
-    try:
-        return syntax.parse(text)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error) or "it is nested too deeply") from None
+def _needs_newer_python(edited: str, text: str) -> bool:
+    if all(edited.count(mark) == text.count(mark) for mark in "'\""):
+        return False
+    new, old = (max((x.minor for x in syntax.features(each)), default=0) for each in (edited, text))
+    return new > old
 
 
 def _blocks_in(tree: ast.Module) -> Iterator[list[ast.stmt]]:

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from jaxlock.rewrite.source import Edit, Source, applied
+from jaxlock.api.edits import Edit, applied
+from jaxlock.rewrite.source import Source
 
 Spell = Callable[[str], str]
 """Gives the text for a full dotted name, at some place in a file."""
