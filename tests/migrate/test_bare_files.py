@@ -57,16 +57,16 @@ def test_lists_what_remains_at_its_line_after_the_write(migrate):
 def test_a_notebook_shares_its_imports_between_cells(migrate):
     shell = "#@title set-up\n%%bash\npip install jax==0.4.13\nif true; then :; fi"
     cells = shell, "import jax as j", "!ls\n%time j.tree_leaves(x)", "not python ("
-    report = migrate({"a.ipynb": notebook(*cells)}, "--write")
+    report = migrate({"a.ipynb": notebook(*cells)}, "--write", status=1)
     assert [(each["cell"], each["line"]) for each in report["edits"]] == [(3, 2)]
     assert report["skipped"] == [{"file": "a.ipynb", "reason": "cell 4 does not parse"}]
     expected = notebook(*cells).replace("j.tree", "j.tree_util.tree").replace("0.4.13", CURRENT)
     assert Path("a.ipynb").read_text() == expected
 
 
-def test_what_does_not_parse_is_reported_and_skipped(migrate):
+def test_what_does_not_parse_is_reported_and_left_as_it_is(migrate):
     broken = {"bad.py": OLD + "def (", "bad.ipynb": "{", "binary.py": OLD + "\0"}
-    report = migrate({"a.py": OLD, **broken}, "--write")
+    report = migrate({"a.py": OLD, **broken}, "--write", status=1)
     assert {each["file"] for each in report["skipped"]} == {*broken}
     assert {name: Path(name).read_text() for name in broken} == broken
     assert Path("a.py").read_text() == NEW
@@ -78,11 +78,12 @@ def test_nothing_outside_the_paths_is_written(migrate):
     os.symlink("../other/a.py", "src/link.py")
     os.symlink("../other", "src/folder")
     os.link("other/b.py", "src/hard.py")
-    report = migrate({}, "src", "src/link.py", "--write")
+    report = migrate({}, "src", "src/link.py", "--write", status=1)
     assert {name: Path(name).read_text() for name in outside} == outside
     assert Path("src/own.py").read_text() == Path("src/hard.py").read_text() == NEW
     assert Path("src/link.py").is_symlink()
-    assert {x["file"] for x in report["skipped"]} >= {"src/link.py", "src/folder/a.py"}
+    assert {x["file"] for x in report["skipped"]} == {"src/link.py", "src/folder/b.py"}
+    assert {x["file"] for x in report["remaining"]} == {"src/link.py", "src/folder/b.py"}
     assert [each["edited"] for each in report["pins"]] == [False]
 
 
@@ -112,7 +113,6 @@ def test_names_only_the_changes_between_the_two_lines(migrate):
     assert (change["since"], change["restore"]) == ("0.5.0", "jax_threefry_partitionable=False")
     assert migrate({}, "--to", "0.4.38")["behaviour"] == []
     assert migrate({}, "--from", "0.5.3")["behaviour"] == []
-    assert "set JAX_THREEFRY_PARTITIONABLE=False" in migrate({}, "--keep-numbers", text=True)
 
 
 def test_says_where_there_is_no_way_back(migrate):

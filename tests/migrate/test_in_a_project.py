@@ -93,17 +93,19 @@ def test_changed_numbers_stop_the_write(jaxlock, is_project):
     if is_project:
         jaxlock("init")
     before = own_files(Path())
-    printed = jaxlock("migrate", "--write", *CHECK, status=1)
+    printed = jaxlock("migrate", "--write", "--no-keep-numbers", *CHECK, status=1)
     assert "1.1.0: loss 1.67" in printed
     assert "1.2.3: loss 3.21" in printed
     assert "differ too" not in printed
     assert own_files(Path()) == before
-    assert "The check passes" in jaxlock("migrate", *CHECK, "--tolerance", "0.5")
+    assert "The check passes" in jaxlock(
+        "migrate", "--no-keep-numbers", *CHECK, "--tolerance", "0.5"
+    )
 
 
 def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
     jaxlock("init")
-    report = jaxlock("migrate", "--write", "--keep-numbers", *CHECK, "--json").json
+    report = jaxlock("migrate", "--write", *CHECK, "--json").json
     assert (report["check"]["passed"], report["variables"]) == (True, {"JAX_DRIFT": "False"})
     assert not os.path.exists("output")
     jaxlock("init")  # which must not forget them
@@ -116,6 +118,32 @@ def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
     assert "set JAX_DRIFT=False" in jaxlock("export", "--format", "requirements", "-o", "-")
     jaxlock("migrate", "--write", "--no-keep-numbers")
     assert "loss 3.21" in jaxlock("run", "train.py")
+
+
+@pytest.mark.parametrize("is_project", [True, False])
+def test_with_no_lock_to_record_them_in_the_check_runs_only_the_written_line(jaxlock, is_project):
+    spy = """import os, jax
+jax.old
+assert "JAX_" + "DRIFT" not in os.environ
+drifts = jax.__version__ == "1.2.3" and ("jax" + "_drift") not in open(__file__).read()
+print("loss", 3.21 if drifts else 1.67)
+"""
+    config = "import jax, types\njax.config = types.SimpleNamespace(update=lambda *_: None)\n"
+    write(Path(), {"train.py": spy, "start.py": f"{config}import train\n"})
+    if is_project:
+        jaxlock("init")
+    check = "--check", "python start.py"
+    report = jaxlock("migrate", "train.py", "requirements.txt", "--write", *check, "--json").json
+    assert (report["check"]["passed"], report["variables"]) == (True, {})
+    assert 'jax.config.update("jax_drift", False)' in Path("train.py").read_text()
+
+
+def test_a_dependency_that_cannot_be_read_is_named(jaxlock, mirror):
+    mirror.add(packages.wheel("tool", "1.0", ["jax"], "", {"tool/two.py": "import jax\nprint 1\n"}))
+    jaxlock("init")
+    assert "tool/two.py:2 of tool 1.0 was not read" in jaxlock("add", "tool")
+    write(Path(), {"requirements.txt": "jax==1.1.0\ntool\n"})
+    assert "tool/two.py:2 of tool 1.0 was not read" in jaxlock("init")
 
 
 def test_a_command_that_is_not_seeded_is_named_as_such(jaxlock):

@@ -102,7 +102,7 @@ def test_linked_folder_is_read(init, tmp_path):
     assert (report["line"], report["reasons"][0]["file"]) == ("0.5.3", "src/model.py")
 
 
-def test_unreadable_folder_gets_a_note(init, monkeypatch):
+def test_unreadable_folder_is_unresolved(init, monkeypatch):
     def scandir(path=".", real=os.scandir):  # root may read any folder, so its mode would not do
         if str(path).endswith("private"):
             raise PermissionError(13, "Permission denied", path)
@@ -110,7 +110,7 @@ def test_unreadable_folder_gets_a_note(init, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", scandir)
-        report = init(listed("jax") | {"private/model.py": ""})
+        report = init(listed("jax") | {"private/model.py": ""}, status=1)
     assert "private/ was not read: Permission denied" in report["notes"]
 
 
@@ -119,6 +119,11 @@ def test_unreadable_folder_gets_a_note(init, monkeypatch):
     [
         ("type X = int", "3.12"),
         ("def first[T](x: list[T]) -> T: ...", "3.12"),
+        ('f"{d["a"]}"', "3.12"),
+        ('f\'{x:{"<"}} {"\\n".join(y)}\'', "3.12"),
+        ("f\"{d['a']!r:>{w}}\"", "3.11"),
+        ("class A[T = int]: ...", "3.13"),
+        ("try: pass\nexcept OSError, error: pass", "3.11"),
         ("from typing import override", "3.12"),
         ('type = int\n"""\ntype X = int\n"""', "3.11"),
     ],

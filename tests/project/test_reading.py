@@ -219,7 +219,7 @@ def test_notebook_with_magics(init):
         "%time x = 1\njax.linear_util",
     ]
     cells = [{"cell_type": "code", "source": each.splitlines(True)} for each in sources]
-    report = init({"demo.ipynb": json.dumps({"cells": cells}), "broken.ipynb": "{"})
+    report = init({"demo.ipynb": json.dumps({"cells": cells}), "broken.ipynb": "{"}, status=1)
     assert answer(report) == ("0.4.23", None, ["einops", "scikit-learn"])
     assert "demo.ipynb, cell 4:2 uses jax.linear_util" in json.dumps(report["reasons"])
 
@@ -237,7 +237,8 @@ def test_nothing_in_a_repository_stops_the_scan(init):
             "env/lib/old.py": old,
             "conda/conda-meta/history": "",
             "conda/old.py": old,
-        }
+        },
+        status=1,
     )
     assert answer(report) == ("0.5.3", None, ["einops"])
     assert any(note.startswith("two.py:2 was not read") for note in report["notes"])

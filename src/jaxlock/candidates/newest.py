@@ -175,6 +175,8 @@ class Search:
                     continue
                 if not (failure := self._failure(name, new)):
                     warnings = (f"{x}, which this JAX lacks." for x in candidate.failing[:3])
+                    for each in (fault for fault in candidate.faults if fault.unread):
+                        say(f"warning: {printable(str(each))}.")
                     return Found(name, version, new, built, warnings=tuple(warnings))
                 reasons[version] = guests.describe(failure)
                 say(f"  {name} {version} {reasons[version]}")

@@ -24,7 +24,7 @@ from jaxlock.requirement import Requirement, parse
 from jaxlock.resolve.messages import Conflict
 
 _BUILT_ON_JAX = ("jax", *(x.module.replace("_", "-") for x in LIBRARIES if not x.numerical))
-_LARGEST_SCANNED = 60 * 2**20
+_LARGEST_SCANNED_MB = 60
 _METADATA_BATCH = 8
 #: The authors of a release may have tested it with a JAX as old as this.
 _TESTING_LAG = datetime.timedelta(days=120)
@@ -130,12 +130,15 @@ class PackageIndex(releases.ReleaseCache):
         """Scan a release. A use that already failed on the JAX of its own day is dead code."""
         link = min(release.wheels or release.links, key=lambda link: link.size or 0)
         archive = releases.locked(name, release.version, link, self.sources)
-        if archive.size > _LARGEST_SCANNED:
-            return []
+        if archive.size > _LARGEST_SCANNED_MB * 2**20:
+            why = f"it is larger than {_LARGEST_SCANNED_MB} MB, the most that jaxlock scans"
+            return [Fault.not_read(archive.filename, why, f"{name} {release.version}")]
         first, last = str(release.day - _TESTING_LAG), str(release.day)
         tested = api.load().where(lambda jax: first <= jax.date <= last)
         faults = scanned.faults_of(archive, self.sources)
-        return [x for x in faults if not tested or release_sets.without(tested, x.failing)]
+        return [
+            x for x in faults if x.unread or not tested or release_sets.without(tested, x.failing)
+        ]
 
 
 def obstacle_in(metadata: Message, system: System | None, pins: Mapping[str, str]) -> str | None:

@@ -24,8 +24,8 @@ def faults_of(archive: Wheel, sources: Sources) -> list[Fault]:
     with contextlib.suppress(OSError, ValueError, TypeError):
         return [Fault(*fields) for fields in json.loads(kept.read_bytes())]
     fetch([archive], sources, None)
-    code = faults.python_files(store.path(archive))
-    found = faults.faults_in(code, f"{archive.name} {archive.version}")
+    package = f"{archive.name} {archive.version}"
+    found = faults.faults_in_archive(store.path(archive), archive.filename, package)
     files.write_text(kept, json.dumps([*map(dataclasses.astuple, found)]))
     return found
 

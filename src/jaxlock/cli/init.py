@@ -77,4 +77,4 @@ def run(args: argparse.Namespace) -> int:
         outcome = init.init(root, chosen, sources)
     text = "\n".join(redact(printable(row)) for row in init_report.rows(outcome, args))
     options.show(args, init_report.fields(outcome), text)
-    return 0 if outcome.found else 1
+    return 0 if outcome.found and not outcome.unresolved else 1

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "the line that the code is on (default: that of its project or its pin)"
     add("--from", dest="origin", metavar="LINE", help=about)
     add("--write", action="store_true", help="apply it; without this, nothing is changed")
-    about = "record the options that restore the old behaviour, or drop those"
+    about = "set every option that restores old behaviour, or none (default: those for results)"
     add("--keep-numbers", action=argparse.BooleanOptionalAction, help=about)
     add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
     about = "by how much they may differ, as a fraction (default: 1e-4)"

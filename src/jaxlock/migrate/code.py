@@ -1,11 +1,12 @@
 """Rewrites the code within a scope, in memory, and says what is left for a person."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxlock import api
 from jaxlock.api import Symbol, release_sets
+from jaxlock.api.edits import Edit
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.advice import in_words
 from jaxlock.errors import UsageError
@@ -13,9 +14,14 @@ from jaxlock.migrate import documents
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Edited, Remaining, Skipped
 from jaxlock.migrate.scope import Scope
+from jaxlock.project.read import notebook
+from jaxlock.project.read.unread import Unread, names_jax
 from jaxlock.rewrite import rules, target
 from jaxlock.rewrite.rewriter import Outcome, Rewritten, rewrite
 from jaxlock.rewrite.target import Target
+
+_OUTSIDE = "A link leads to it, and it lies outside the given paths. Give its own path too."
+_HIDDEN = "It is in a hidden folder, which is edited only if you give its path."
 
 
 class Code:
@@ -24,29 +30,63 @@ class Code:
         self.documents: dict[Path, Document] = {}
         """By real path."""
         self.results: list[tuple[Document, Rewritten]] = []
-        self.skipped = [Skipped(*note.split(" was not read: ", 1)) for note in scope.unread]
-        for path in scope.code():
-            if (real := path.resolve()) not in self.documents:
+        self.skipped: list[Skipped] = []
+        self.unresolved: list[Skipped] = []
+        """Those of them that were not read, and may use JAX."""
+        for each in scope.walk.unread:
+            self._not_read(each)
+        seen = set[Path]()
+        for path in (*scope.code(), *scope.walk.hidden):
+            if (real := path.resolve()) not in seen:
+                seen.add(real)
                 self._read(path, real)
 
+    def _not_read(self, each: Unread) -> None:
+        reason = f"cell {each.cell} does not parse" if each.cell else each.reason
+        self.skipped.append(Skipped(each.file, reason))
+        self.unresolved += self.skipped[-1:] if each.may_use_jax else []
+
     def _read(self, path: Path, real: Path) -> None:
-        name = self.scope.name(path)
+        name, is_inside = self.scope.name(path), self.scope.contains(real)
         try:
-            document = self.document(real)
-            result = rewrite(document.program, self.to, is_package=path.stem == "__init__")
+            document = self.document(real) if is_inside else documents.load(path, name)
         except UsageError as error:
-            self.skipped.append(Skipped(name, str(error)))
-            return
+            return self._not_read(Unread(name, str(error)))
+        try:
+            result = rewrite(document.program, self.to, is_package=path.stem == "__init__")
         except SyntaxError as error:
-            where = f"line {error.lineno} " if error.lineno and path.suffix != ".ipynb" else "it "
-            self.skipped.append(Skipped(name, f"{where}does not parse: {error.msg}"))
-            return
-        self.skipped += (Skipped(name, f"cell {n} does not parse") for n in document.unread_cells)
-        if result.edits and not document.is_writable:
-            result.remaining += (x._replace(text="The file is read-only.") for x in result.done)
+            where = f"line {error.lineno}" if error.lineno and path.suffix != ".ipynb" else "it"
+            why = f"{where} does not parse: {error.msg.partition('. ')[0]}"
+            return self._not_read(Unread(name, why, may_use_jax=names_jax(document.program)))
+        for number in document.unread_cells:
+            self._not_read(notebook.unread_cell(name, number, (x.text for x in document.parts)))
+        if not is_inside:
+            document.obstacle, document.is_foreign = _OUTSIDE, True
+            self.skipped += (
+                [Skipped(name, "it lies outside the given paths")] if result.edits else []
+            )
+        elif path in self._hidden:
+            document.obstacle, document.is_foreign = _HIDDEN, True
+        if result.edits and document.obstacle:
+            result.remaining += (x._replace(text=document.obstacle) for x in result.done)
             result.edits, result.done = [], []
         document.edits += result.edits
         self.results.append((document, result))
+
+    @functools.cached_property
+    def _hidden(self) -> set[Path]:
+        """The code in hidden folders, but for any that was given by name."""
+        return {*self.scope.walk.hidden} - {*self.scope.files}
+
+    def take_back(self, document: Document, result: Rewritten, removals: Sequence[Edit]) -> None:
+        """Forget all that was found in the spans of a file that are to be removed."""
+
+        def stays(start: int, end: int) -> bool:
+            return not any(x.start < end and start < x.end for x in removals)
+
+        document.edits[:] = (x for x in document.edits if stays(x.start, x.end))
+        for outcomes in (result.done, result.remaining):
+            outcomes[:] = (x for x in outcomes if stays(x.offset, x.offset + 1))
 
     def document(self, real: Path) -> Document:
         """Return the file at a resolved path, if it may be edited. Raises UsageError if not."""

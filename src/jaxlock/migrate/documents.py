@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxlock.api.edits import LINE_END, Edit, applied, line_starts
 from jaxlock.errors import UsageError
 from jaxlock.migrate import diff
 from jaxlock.project.read import notebook, tree
 from jaxlock.project.save.text import UserFile
-from jaxlock.rewrite.source import LINE_END, Edit, applied, line_starts
+from jaxlock.rewrite.settings import Cell
 
 #: Between a notebook's cells, so that the line after a cell's last is still that cell's.
 _GAP = "\n\n"
-_TIMED = re.compile(r"(\s*)(%(?:time|timeit|prun)(?: +-[nrp] *\d+| +-[oqt])* +)")
+_OUTPUTS = re.compile(r'"outputs"\s*:\s*\[\Z')
 
 
 class Part(NamedTuple):
@@ -38,19 +39,29 @@ class Document:
 
     def __init__(self, path: Path, name: str) -> None:
         """Raises UsageError if it is not text."""
-        tree.require_small(path)
         self.path, self.name, self.edits = path, name, list[Edit]()
         try:
+            tree.require_small(path)
             self.file = UserFile(path)
         except (OSError, UnicodeError) as error:
             raise UsageError(getattr(error, "strerror", None) or "it is not text") from None
-        self.is_writable = bool(path.stat().st_mode & 0o222)
+        if "\0" in self.file.text:
+            raise UsageError("it is not text")
+        self.obstacle = None if path.stat().st_mode & 0o222 else "The file is read-only."
+        """Why it may not be edited."""
+        self.is_foreign = False
+        """Whether it may be someone else's, so that its pins do not count."""
         self.parts = [Part(None, 0, self.file.text)]
         # A byte of a legacy code page may be a letter of a name.
         self.program = re.sub("[\udc80-\udcff]", "_", self.file.text)
         self.unread_cells: list[int] = []
         self.scripts: list[tuple[int, str]] = []
         """Each shell command, after the number of its cell."""
+
+    def cells(self) -> list[Cell]:
+        return [
+            Cell(x.start, bool(re.search(r"(?m)^%%(?!time\b|capture)", x.text))) for x in self.parts
+        ]
 
     def edited_parts(self) -> Iterator[tuple[Part, list[Edit]]]:
         """Yield the parts that change, each with its edits at its own offsets."""
@@ -112,7 +123,14 @@ def _with_spans(text: str) -> Any:
         token.span = start - 1, end
         return token, end
 
+    def parse_array(at: tuple[str, int], scan_once: Any) -> Any:
+        """Outputs may be huge, so they go to the decoder in C, and are dropped."""
+        if _OUTPUTS.search(text, max(at[1] - 50, 0), at[1]):
+            return [], json.JSONDecoder().raw_decode(text, at[1] - 1)[1]
+        return usual_array(at, scan_once)
+
     decoder: Any = json.JSONDecoder()
+    usual_array, decoder.parse_array = decoder.parse_array, parse_array
     usual, decoder.parse_string = decoder.parse_string, parse_string
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     return decoder.decode(text)
@@ -136,6 +154,11 @@ class Notebook(Document):
             start += len(programs[-1])
         self.program = "".join(programs)
 
+    def edited_parts(self) -> Iterator[tuple[Part, list[Edit]]]:
+        """An indentation that is copied from `program` may have its form feed for a space."""
+        for part, edits in super().edited_parts():
+            yield part, [edit._replace(text=edit.text.replace("\f", " ")) for edit in edits]
+
     def content(self) -> bytes:
         raw, edits = self.file.text, []
         for part, own in self.edited_parts():
@@ -155,14 +178,11 @@ class Notebook(Document):
 
 
 def _masked(text: str, python: list[str]) -> str:
-    """Return a cell as Python of the same length. The code after `%time` and the like stays."""
+    """Return a cell as Python of the same length."""
     pieces = re.split(r"(\r\n|\r|\n)", text)
     for position, (own, plain) in enumerate(itertools.zip_longest(pieces[::2], python)):
         if own != plain:
-            timed = _TIMED.match(own)
-            if plain and timed and notebook.parses([f"0; {own[timed.end() :]}"]):
-                plain = timed[1] + "0;".ljust(len(timed[2])) + own[timed.end() :]
-            elif plain and plain.strip() == "pass":
+            if plain and plain.strip() == "pass":
                 plain = plain.replace("pass", "0")
             pieces[2 * position] = (plain or "").ljust(len(own))
     return re.sub("[\ud800-\udfff]", "_", "".join(pieces))

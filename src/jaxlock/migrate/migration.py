@@ -8,7 +8,6 @@ from packaging.version import Version
 
 from jaxlock import api, platforms
 from jaxlock._util import transaction
-from jaxlock._util.console import assignments
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
@@ -16,14 +15,15 @@ from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.migrate import nearest, origin, pins, relock
 from jaxlock.migrate.check import Check
 from jaxlock.migrate.code import Code
-from jaxlock.migrate.report import Remaining, Report
+from jaxlock.migrate.keeping import Keeping
+from jaxlock.migrate.report import Remaining, Report, Skipped
 from jaxlock.migrate.scope import Scope
 from jaxlock.project import changes, init, uv_settings
+from jaxlock.project.read import unread
 from jaxlock.project.store import FOLDER, folder
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.rewrite import target
-from jaxlock.rewrite.behaviours import BEHAVIOURS
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Options:
     """The line that the code is on, in place of its project's or its pin's."""
     write: bool = False
     keep_numbers: bool | None = None
-    """None leaves what the project has recorded, and False drops that."""
+    """None keeps seeded results, True also types and layouts, and False drops what was kept."""
     check: str | None = None
     timeout: float = 1800
     tolerance: float = 1e-4
@@ -65,7 +65,7 @@ class _Migration:
             self.project = folder.with_secrets(folder.read(self.root), self.root)
         state = self.project.state if self.project else None
         self.require_forward(self.named_origin or (state.terms.line if state else None))
-        if not any(scope.code()):
+        if not (any(scope.code()) or scope.walk.unread):
             where = ", ".join(map(str, scope.paths))
             raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
         self.code = Code(scope, target.of_line(self.report.to))
@@ -90,7 +90,7 @@ class _Migration:
             before = check.before(old)
         versions = self.old_versions(old)
         self.move_pins(tries_releases=bool(check or self.relocks))
-        self.find_behaviours(versions)
+        lost = self.keep_results(versions)
         if old and (check or (self.relocks and options.write)):
             new = self.relocked(old)
         contents = {each.path: each.content() for each in self.code.edited()}
@@ -98,11 +98,12 @@ class _Migration:
             report.check = check.compare(before, check.run(new, contents))
         report.pins, report.diff = self.pins.report, "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
+        report.unresolved[:0] = self.code.unresolved
+        report.unresolved += [] if report.check and report.check.passed else lost
         if options.write and (not report.check or report.check.passed):
             self.write(contents, new if self.relocks else None)
-        report.reachable = self.code.reachable(
-            self.code.to.name(x.symbol) for x in report.remaining
-        )
+        of_dependencies = (self.code.to.name(x.symbol) for x in report.remaining)
+        report.reachable = None if self.code.unresolved else self.code.reachable(of_dependencies)
         report.remaining[:0] = self.code.remaining(is_written=bool(report.written))
         report.notes += self.closing_notes()
         return report
@@ -137,20 +138,12 @@ class _Migration:
         self.pins.move_to(versions)
         self.report.notes += notes
 
-    def find_behaviours(self, old: dict[str, str]) -> None:
-        report, to, keep = self.report, self.code.to, self.options.keep_numbers
+    def keep_results(self, old: dict[str, str]) -> list[Skipped]:
+        """Report the changes of behaviour, and set their options. Returns what cannot be kept."""
         recorded = self.project.state.variables if self.project else {}
-        new = {**to.versions, **self.pins.versions}
-        found = [*origin.behaviours(self.code, old, new, recorded)]
-        report.behaviour = [changed for _, changed in found]
-        wanted = [x for x in BEHAVIOURS if x.variable[0] in recorded and keep is not False]
-        wanted += (behaviour for behaviour, _ in found if keep)
-        report.variables = dict(each.variable for each in wanted if each.restore_on(to))
-        if found and not report.origin:
-            report.notes.append(
-                f"Nothing says which JAX the code ran on, so changes count from {old['jax']}, the "
-                "oldest that it suits. --from LINE names it."
-            )
+        keeping = Keeping(self.code, self.report, self.options.keep_numbers, recorded, self.relocks)
+        keeping.apply(old, {**self.code.to.versions, **self.pins.versions})
+        return keeping.lost
 
     def relocked(self, old: Project) -> Project:
         report, state = self.report, old.state
@@ -188,12 +181,14 @@ class _Migration:
         self.report.written = [*(each.name for each in edited), *(path.name for path in folders)]
 
     def closing_notes(self) -> list[str]:
-        report, notes = self.report, []
+        report, notes = self.report, self.scope.walk.notes()
+        notes += (
+            [f"What was not read may fail on line {report.to}. {unread.TIP}"]
+            if self.code.unresolved
+            else []
+        )
         if self.project and not self.relocks and self.project.state.terms.line != report.to:
             notes.append(f"{FOLDER} lies outside the given paths, so it stays on its line.")
         if uv_settings.line_in(self.root) not in (None, report.to):
             notes.append(f"`jaxlock init --uv --line {report.to}` moves the pins in [tool.uv].")
-        if report.variables and self.options.keep_numbers and not self.relocks:
-            settings = assignments(report.variables)
-            notes.append(f"There is no project here to record them in, so set {settings} yourself.")
         return notes

@@ -1,20 +1,18 @@
-"""The line that code is on now, and the changes of behaviour between that and the target."""
+"""The line that code is on now."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 from packaging.version import Version
 
 from jaxlock import api
 from jaxlock.catalog import Catalog
 from jaxlock.migrate.code import Code
-from jaxlock.migrate.report import Changed
 from jaxlock.project import uv_settings
 from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
 from jaxlock.project.read.declared import locks
 from jaxlock.requirement import Requirement
 from jaxlock.rewrite import target
-from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
 
 
 def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[str, str]] | None:
@@ -47,32 +45,3 @@ def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
     floors = [each for each in requirements if each.name == "jax"]
     allowed = [line for line in lines if all(each.allows(line) for each in floors)] or lines
     return ([line for line in allowed if not jax.bit(line) & lacking] or allowed)[-1]
-
-
-def behaviours(
-    code: Code, old: Mapping[str, str], new: Mapping[str, str], recorded: Mapping[str, str]
-) -> Iterator[tuple[Behaviour, Changed]]:
-    """Yield those that concern the code, and any whose `recorded` variable stops working."""
-    for each in BEHAVIOURS:
-        restore, name = each.restore_on(code.to), each.variable[0]
-        has_ended = name in recorded and not restore
-        if not (each.lies_between(old, new) or has_ended):
-            continue
-        texts = (document.program for document, _ in code.results)
-        if restore and any(name in text or name.lower() in text for text in texts):
-            continue  # the code sets the option itself
-        for document, result in code.results:
-            if each in result.affected:
-                (place,) = document.places([result.affected[each]])
-                advice = f"{restore} restores it." if restore else each.instead or _no_way(each)
-                yield each, Changed(*place, each.change, each.package, each.since, restore, advice)
-                break
-
-
-def _no_way(behaviour: Behaviour) -> str:
-    if not behaviour.option:
-        return "There is no way back."
-    if behaviour.ended:
-        return f"There is no way back: {behaviour.option} works only before {behaviour.ended}."
-    option = api.load().listed("options", name := behaviour.option.partition("=")[0])
-    return f"There is no way back: {name} ended with jax {api.load().span(option)[1]}."

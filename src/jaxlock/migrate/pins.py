@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from jaxlock import compatibility
 from jaxlock._util.versions import release_of
+from jaxlock.api.edits import Edit, line_starts
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from jaxlock.libraries import IN_LINES
@@ -23,7 +24,6 @@ from jaxlock.project.read.declared import script, shell
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
 from jaxlock.requirement import COMMAND_LINE, Requirement, from_command_line
-from jaxlock.rewrite.source import Edit, line_starts
 
 _OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
 _NAME = re.compile(r"([\w.-]+::)?[\w.-]+(\s*\[[\w, -]*\])?( = | )?")
@@ -38,7 +38,7 @@ def read(code: Code, state: State | None) -> list[Requirement]:
     top = [path for pattern in ("*", "requirements/*") for path in scope.root.glob(pattern)]
     paths = [*dict.fromkeys([*sorted(x for x in top if x.is_file()), *scope.files])]
     found = declared.read(scope.root, paths, lists)
-    for document, _ in code.results:
+    for document in (each for each, _ in code.results if not each.is_foreign):
         for cell, commands in document.scripts:
             place = f"{document.name}, cell {cell}"
             found += shell.installs(commands, place, document.path.parent, scope.root)
@@ -146,7 +146,7 @@ class Pins:
             document = self.code.document(path.resolve())
         except (UsageError, OSError):
             return False
-        if not document.is_writable:
+        if document.obstacle:
             return False
         edits = [*_edits(document, each, text)]
         for edit in (edit for edit in edits if (document, edit) not in self._made):

@@ -40,6 +40,19 @@ class Changed:
     restore: str | None
     """The option that undoes it on the target line."""
     advice: str
+    kept: bool
+    """Whether this migration sets that option."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A line of ours in the code, which sets an option that keeps the old results."""
+
+    file: str
+    cell: int | None
+    option: str
+    added: bool
+    """False if it is taken out."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +90,15 @@ class Report:
     """The newest line, up to the target, that needs no porting by hand."""
     behaviour: list[Changed] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    """Those that keep the old numbers."""
+    """Those of the project's lock that keep the old numbers."""
+    settings: list[Setting] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     """To the project's lock."""
     skipped: list[Skipped] = field(default_factory=list)
+    """All that was not read, and the files outside the given paths that have something to edit."""
+    unresolved: list[Skipped] = field(default_factory=list)
+    """What may use JAX and was not read, and the seeded results that could not be kept."""
     notes: list[str] = field(default_factory=list)
     check: Checked | None = None
     written: list[str] = field(default_factory=list)
@@ -89,4 +106,4 @@ class Report:
 
     @property
     def is_fine(self) -> bool:
-        return not self.remaining and (not self.check or self.check.passed)
+        return not (self.remaining or self.unresolved) and (not self.check or self.check.passed)

@@ -24,6 +24,7 @@ from jaxlock.project.rank.exact_pin import ExactPin
 from jaxlock.project.rank.fit import Fit, Reason
 from jaxlock.project.rank.ranking import Ranking
 from jaxlock.project.read.survey import Survey
+from jaxlock.project.read.unread import Unread
 from jaxlock.project.solve import kept_versions, pythons, records, urls
 from jaxlock.project.solve.draft import Draft
 from jaxlock.project.store import FOLDER, folder, logins, repair
@@ -54,6 +55,8 @@ class Outcome:
     """The extras and groups that are locked too."""
     migration: tuple[str, ...] = ()
     """A sentence on the newer line that `migrate` could give it, if there is one."""
+    unresolved: tuple[Unread, ...] = ()
+    """The code that may use JAX and was not read, so that the line may not suit it."""
 
 
 def init(root: Path, options: Options, sources: Sources) -> Outcome:
@@ -323,7 +326,7 @@ class _Init:
         tried, sets = self.attempts.tried, tuple(self.asked.state.sets)
         outcome = Outcome(fit, reasons, draft, target, notes, tried, lacks=lacks, sets=sets)
         pointers = migration.pointer(self.catalog, fit, self.survey.code)
-        return replace(outcome, migration=(*pointers,))
+        return replace(outcome, migration=(*pointers,), unresolved=self.survey.unresolved)
 
     def finish(self, fit: Fit, draft: Draft) -> Outcome:
         """Lock every target with the draft's versions."""

@@ -10,7 +10,12 @@ from jaxlock._util.versions import release_of
 from jaxlock.rewrite.target import Target
 
 _TREE_MAPS = ("jax.tree_map", "jax.tree.map", "jax.tree_util.tree_map")
-_KEYS = ("jax.random", "haiku.PRNGSequence", "flax.nnx.Rngs")
+#: What makes keys, or draws with the keys that it is given.
+_KEYS = (
+    *("jax.random", "jax.nn.initializers", "jax.example_libraries.stax", "jax.experimental.stax"),
+    *("flax.linen", "flax.nnx", "flax.nn", "flax.experimental", "haiku"),
+    *("optax.add_noise", "optax.noisy_sgd", "optax.dpsgd", "optax.contrib", "optax.perturbations"),
+)
 _GAMMA = ("gamma", "loggamma", "beta", "dirichlet", "t", "chisquare", "f", "generalized_normal")
 
 
@@ -32,6 +37,15 @@ class Behaviour:
     """The first release where its option, though still accepted, does not restore it."""
     only_calls: Callable[[ast.Call], bool] | None = None
     """Picks the calls of those names that it concerns, where it is not every use."""
+    changes_draws: bool = False
+    """Whether a seeded program draws other numbers."""
+    only_on_request: bool = False
+    """Whether its option restores a type or a layout and no number, so is not set by default."""
+
+    @property
+    def changes_every_draw(self) -> bool:
+        """Whether it also concerns what any library draws for the code."""
+        return self.changes_draws and "jax.random" in self.concerns
 
     def lies_between(self, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
         first, last = (release_of(each.get(self.package, "0")) for each in (old, new))
@@ -78,6 +92,7 @@ BEHAVIOURS = (
         "0.4.14",
         tuple(f"jax.random.{name}" for name in _GAMMA),
         "jax.random.beta(jax.random.PRNGKey(0), 0.5, 0.5, (50,))",
+        changes_draws=True,
     ),
     Behaviour(
         "Flax's init and apply return plain dicts, with no unfreeze and with dict's pop and copy",
@@ -86,6 +101,7 @@ BEHAVIOURS = (
         "type(flax.linen.Dense(1).init(jax.random.PRNGKey(0), x)).__name__",
         "flax_return_frozendict=True",
         package="flax",
+        only_on_request=True,
     ),
     Behaviour(
         "The CPU runtime is new, and loops of small steps are reported 2 to 20 times slower",
@@ -110,6 +126,7 @@ BEHAVIOURS = (
         "jax.pmap(abs)(jnp.ones((2, 3))).addressable_shards[0].data.shape",
         "jax_pmap_no_rank_reduction=False",
         ended="0.8.0",
+        only_on_request=True,
     ),
     Behaviour(
         "Random numbers differ for the same key",
@@ -117,6 +134,7 @@ BEHAVIOURS = (
         _KEYS,
         "jax.random.normal(jax.random.split(jax.random.PRNGKey(0))[1], (3,))",
         "jax_threefry_partitionable=False",
+        changes_draws=True,
     ),
     Behaviour(
         "randint draws other numbers for types of 8 and 16 bits",
@@ -125,6 +143,7 @@ BEHAVIOURS = (
         "jax.random.randint(jax.random.PRNGKey(0), (9,), 0, 99, 'uint8')",
         "jax_safer_randint=False",
         only_calls=_may_be_narrow,
+        changes_draws=True,
     ),
     Behaviour(
         "pmap is built on shard_map, so its results have a NamedSharding",
@@ -132,6 +151,7 @@ BEHAVIOURS = (
         ("jax.pmap",),
         "type(jax.pmap(abs)(jnp.ones(2)).sharding).__name__",
         "jax_pmap_shmap_merge=False",
+        only_on_request=True,
     ),
     Behaviour(
         "jnp.empty is no longer sure to be zeros",
@@ -145,6 +165,7 @@ BEHAVIOURS = (
         "0.12.1",
         ("jax.random.poisson",),
         "jax.random.poisson(jax.random.PRNGKey(0), 20.0, (50,))",
+        changes_draws=True,
     ),
     Behaviour(
         "A Python number no longer widens a NumPy scalar, so float32 results stay float32",

@@ -36,7 +36,7 @@ class Finder(Scanner):
         """By the id of its function's node, each call."""
         self.names: set[str] = set()
         """Every name of a library that runs on the target, whether it fails or not."""
-        self.affected: dict[Behaviour, ast.expr] = {}
+        self.affected: dict[Behaviour, ast.expr | ast.stmt] = {}
         """The first use that each change of behaviour concerns."""
         self.device_calls: list[ast.Call] = []
         """Those of the form `x.device()`, which may be an array's."""
@@ -90,6 +90,13 @@ class Finder(Scanner):
     def imports(self, node: Import, scope: Scope, context: Context) -> None:
         self.import_statements.append(node)
         super().imports(node, scope, context)
+        # What a star brings is not followed, so the module stands for all of it.
+        if isinstance(node, ast.ImportFrom) and node.names[0].name == "*" and not node.level:
+            drawing = behaviours.concerning(
+                "jax.random" if node.module == "jax" else str(node.module)
+            )
+            for each in (each for each in drawing if each.changes_every_draw):
+                self.affected.setdefault(each, node)
 
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         super().call(node, scope, context)

@@ -145,7 +145,8 @@ def _gaps(review: Review, stack: Stack, more: list[str]) -> Iterator[str]:
         yield f"Also used, and not in this JAX: {short(', '.join(more), 400)}."
     for library in review.libraries:
         if library.unread:
-            yield f"{library.unread} files of {library.name} could not be read or parsed."
+            count, listed = len(library.unread), short(", ".join(library.unread), 400)
+            yield f"{count} files of {library.name} could not be read or parsed: {listed}."
     if "libtpu" in stack.versions:
         yield "libtpu was judged by its version. `jaxlock smoke` runs it."
 

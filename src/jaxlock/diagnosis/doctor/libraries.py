@@ -31,7 +31,8 @@ class Library:
     files: dict[str, Path]
     """By their paths below site-packages."""
     uses: list[Use] = field(default_factory=list)
-    unread: int = 0
+    unread: list[str] = field(default_factory=list)
+    """Each file that could not be read, with the reason."""
     unmet: frozenset[str] = frozenset()
     """The packages that it declares, and that are not installed."""
 
@@ -60,8 +61,10 @@ def find(stack: Stack) -> list[Library]:
             try:
                 if _IMPORTS_JAX.search(source := path.read_bytes()):
                     library.uses += api.scan(source, index, file)
-            except (OSError, SyntaxError):
-                library.unread += 1
+            except OSError as error:
+                library.unread.append(f"{file} ({error.strerror})")
+            except SyntaxError as error:
+                library.unread.append(f"{file} ({error.msg})")
         if library.uses or library.unread:
             bounds = stack.demands(name)
             library.unmet = frozenset(bounds.keys() - stack.versions.keys())

@@ -42,7 +42,7 @@ class Ranking:
         """
         self._catalog, self._index, self._code, self._python = catalog, index, survey.code, python
         uses, floors = survey.code.main.uses, survey.floors()
-        self._own_faults = Fault.among(uses)
+        self._own_faults, self._has_unread = Fault.among(uses), bool(survey.unresolved)
         self._floors = [each for each in floors if each.name not in NUMERICAL]
         self._has_core = any(not is_peripheral(use.file) for use in uses)
         named = (
@@ -187,7 +187,7 @@ class Ranking:
             )
         if not reasons and newer:
             reasons += self.against(newer, fit.line)[:SHOWN]
-        elif not reasons:
+        elif not reasons and not self._has_unread:
             reasons.append(Reason("Nothing in the repository rules out the newest line."))
         return reasons
 
@@ -207,6 +207,8 @@ class Ranking:
         for what, use in side.hints.missing(versions):
             message = f"{use.file}:{use.line} uses {what}."
             yield Reason(message, use.file, use.line, use.symbol.name, effect="warning")
+        for each in (fault for fault in self.fit(line).faults if fault.unread):
+            yield Reason(f"{each}.", each.file, each.line, each.symbol, each.package, "warning")
 
     def against(self, other: str, line: str) -> list[Reason]:
         """Return what keeps the project from moving from its line to another."""

@@ -1,21 +1,27 @@
 """What a repository's Python files and notebooks use of JAX, and what else they import."""
 
+import functools
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import api
+from jaxlock.api import syntax
 from jaxlock.api.paths import is_peripheral
+from jaxlock.api.scan import scan_tree
 from jaxlock.errors import UsageError
 from jaxlock.libraries import LIBRARIES
 from jaxlock.project.read import notebook, python_floor, side_code, tree, well_known
 from jaxlock.project.read.declared import script, shell
+from jaxlock.project.read.unread import Unread, names_jax
 from jaxlock.project.read.version_hints import VersionHints
 from jaxlock.requirement import Requirement
 
-_IMPORT = re.compile(r"\n[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+)(?=[\n#;]|$))")
+_IMPORT = re.compile(
+    r"\n[ \t\f]*(?:lazy )?(?:from (\w+)[\w.]* import |import ([\w., ]+)(?=[\r\n#;]|$))"
+)
 _OF_JAX = {"jax", *(each.module for each in LIBRARIES if not each.numerical)}
 
 
@@ -38,7 +44,9 @@ class Code:
     main: Part = field(default_factory=Part)
     side: Part = field(default_factory=Part)
     """Examples, demos, notebooks and experimental folders. They warn, and do not choose a line."""
-    unread: list[str] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    files: int = 0
+    """How many there are, read or not."""
     only_side: bool = False
     """Whether nothing else uses JAX, so that those are in `main` after all."""
 
@@ -58,26 +66,32 @@ class _File:
     cells: notebook.Notebook | None = None
 
 
-def read(root: Path, paths: list[Path]) -> Code:
+def read(root: Path, paths: Sequence[Path], hidden: Sequence[Path] = ()) -> Code:
+    """Read the code among these files. The `hidden` ones do not affect the choice of a line."""
     code, files, own = Code(), dict[str, _File](), {root.name} - well_known.PACKAGES.keys()
-    for path in (path for path in paths if path.suffix.lower() in (".py", ".ipynb")):
+    for path in (x for x in (*paths, *hidden) if x.suffix != ".pyi" and tree.is_code(x)):
         name = path.relative_to(root).as_posix()
-        own.update(name.removesuffix(path.suffix).split("/"))
+        own.update(name.removesuffix(path.suffix).split("/") if path.suffix else ())
+        code.files += 1
         try:
             files[name] = _load(path, name)
         except UsageError as error:
-            code.unread.append(f"{name} was not read: {error}")
-    side = side_code.find({name: file.source for name, file in files.items()})
-    core = (file for name, file in files.items() if name not in side and not is_peripheral(name))
+            code.unread.append(Unread(name, str(error)))
+    aside = {path.relative_to(root).as_posix() for path in hidden}
+    visible = {name: file for name, file in files.items() if name not in aside}
+    side = side_code.find({name: file.source for name, file in visible.items()})
+    core = (file for name, file in visible.items() if name not in side and not is_peripheral(name))
     code.only_side = bool(side) and not any(_OF_JAX.intersection(file.imports) for file in core)
     ignored = own | sys.stdlib_module_names
     for name, file in files.items():
         part = code.side if name in side and not code.only_side else code.main
+        part = Part(uses=code.side.uses) if name in aside else part
         try:
             code.unread += file.cells.unread if file.cells else ()
             _scan(name, file, part, root, ignored)
         except SyntaxError as error:
-            code.unread.append(f"{name}:{error.lineno or 1} was not read: {error.msg}")
+            line = None if file.cells else error.lineno
+            code.unread.append(Unread(name, error.msg, line, may_use_jax=names_jax(file.source)))
     return code
 
 
@@ -86,10 +100,15 @@ def _load(path: Path, name: str) -> _File:
     if path.suffix.lower() == ".ipynb":
         cells = notebook.read(source, name)
         source = "\n".join(cells.program)
-    imports = []
+    return _File(source, imported(source), cells)
+
+
+def imported(source: str) -> list[str]:
+    """Return the top-level modules that a text seems to import, without parsing it."""
+    modules = []
     for single, several in _IMPORT.findall("\n" + source):
-        imports += [single] if single else re.findall(r"(?:^|,) *(\w+)", several)
-    return _File(source, imports, cells)
+        modules += [single] if single else re.findall(r"(?:^|,) *(\w+)", several)
+    return modules
 
 
 def _scan(name: str, file: _File, part: Part, root: Path, ignored: Collection[str]) -> None:
@@ -108,13 +127,21 @@ def _scan(name: str, file: _File, part: Part, root: Path, ignored: Collection[st
         part.inline += header or ()
     except UsageError as error:
         part.inline.append(Requirement("# /// script", name).without(f"jaxlock {error}."))
-    part.uses += map(placed, api.scan(file.source, api.load(), name))
-    part.hints.read(file.source, name, placed)
-    for minor, floor in python_floor.floors(file.source, name):
-        cell, line = place(floor.line or 1)
-        part.pythons.setdefault(minor, replace(floor, file=cell, line=line))
     # A header says all that its script needs.
     for module in (x for x in file.imports if header is None or x == "pkg_resources"):
         # setup.py is never run, and its tools are the builder's to supply.
         if module not in ignored and (module, name) != ("pkg_resources", "setup.py"):
             part.imports.setdefault(module, name)
+    parsed = functools.cache(lambda: syntax.parse(file.source, name))
+    if (
+        "jax" in file.source
+        or "jnp" in file.source
+        or well_known.BUILT_ON_JAX.intersection(file.imports)
+    ):
+        part.uses += map(placed, scan_tree(parsed(), api.load(), name))
+    part.hints.read(file.source, parsed, name, placed)
+    for minor, floor in python_floor.floors(
+        file.source, parsed, name, max(part.pythons, default=0)
+    ):
+        cell, line = place(floor.line or 1)
+        part.pythons.setdefault(minor, replace(floor, file=cell, line=line))

@@ -30,7 +30,7 @@ def find(sources: Mapping[str, str]) -> set[str]:
     own = {PurePosixPath(file).stem for file in sources.keys() - side}
     reading = [file for file in sources if file not in side and not is_peripheral(file)]
     for importer in reading if side else ():
-        for name in _imported(sources[importer], importer):
+        for name in imported(sources[importer], importer):
             for file in by_name.get(name, ()):
                 beside = PurePosixPath(file).parent == PurePosixPath(importer).parent
                 named = _SIDE_FOLDER.search(name.replace(".", "/") + "/")
@@ -41,7 +41,7 @@ def find(sources: Mapping[str, str]) -> set[str]:
     return side
 
 
-def _imported(source: str, file: str) -> Iterator[str]:
+def imported(source: str, file: str) -> Iterator[str]:
     """Yield the dotted names that may be modules which a file imports, with their packages."""
     names = _BY_NAME.findall(source)
     names += (

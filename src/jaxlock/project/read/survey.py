@@ -13,6 +13,7 @@ from jaxlock.errors import UsageError
 from jaxlock.libraries import IN_LINES
 from jaxlock.project.read import code, declared, tree, well_known
 from jaxlock.project.read.declared import locks
+from jaxlock.project.read.unread import Unread
 from jaxlock.project.store.state import Choices, State, inputs_digest
 from jaxlock.record import Record
 from jaxlock.requirement import COMMAND_LINE, Requirement, as_flags, from_command_line, parse
@@ -36,6 +37,8 @@ class Survey:
     files: tuple[Path, ...] = ()
     """The files that they came from, and the others that might have had some."""
     notes: tuple[str, ...] = ()
+    unresolved: tuple[Unread, ...] = ()
+    """What may use JAX and was not read. The notes name these too."""
 
     def floors(self) -> list[Requirement]:
         pythons = self.code.main.pythons
@@ -156,10 +159,11 @@ def survey(
     """Read a repository. `lists` replace its own files of requirements, and `extra` adds some."""
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder", "Give the folder of a repository.")
-    notes: list[str] = []
-    paths = [*tree.walk(root, notes)]
-    scanned, asked = code.read(root, paths), declared.read(root, paths, lists)
-    if not (asked or extra or any(path.suffix.lower() in (".py", ".ipynb") for path in paths)):
+    walk = tree.Walk(root)
+    paths, notes = [*walk.files(root)], walk.notes()
+    scanned, asked = code.read(root, paths, walk.hidden), declared.read(root, paths, lists)
+    unread = [*walk.unread, *scanned.unread]
+    if not (asked or extra or scanned.files or unread):
         tip = "Give the folder of a repository, or start a new one with --with PACKAGE."
         raise UsageError(f"{root} has no Python file, notebook or list of dependencies", tip)
     declares = declared.names_a_package(asked) or bool(lists and asked)
@@ -190,7 +194,8 @@ def survey(
         locked={each.name: each.specifier[2:] for each in locked if each.name},
         written=written,
         files=tuple(sorted({*sources, *(x.path for x in declared.candidates(root, paths))})),
-        notes=(*scanned.unread, *notes),
+        notes=(*map(str, unread), *notes),
+        unresolved=tuple(each for each in unread if each.may_use_jax),
     )
 
 

@@ -1,24 +1,23 @@
 """What a repository's use of Flax, NumPy and the like shows of the releases that it needs."""
 
-import contextlib
+import ast
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from jaxlock import api
 from jaxlock._util.versions import release_of
 from jaxlock.api import release_sets
+from jaxlock.api.scan import scan_tree
 from jaxlock.libraries import FOLLOWED
 from jaxlock.requirement import Requirement, parse
 
 _PACKAGES = {each.module: each.package for each in FOLLOWED.values()}
 _ROOTS = "|".join(_PACKAGES)
-_PLAIN = re.compile(rf"import ((?:{_ROOTS})\b[\w.]*)(?: as (\w+))?")
+_LISTED = re.compile(r"import +([\w., ]+)")
+_PLAIN = re.compile(rf"(?:^|,) *((?:{_ROOTS})\b[\w.]*)(?: +as +(\w+))?")
 _FROM = re.compile(rf"from ((?:{_ROOTS})\b[\w.]*) import (\([^)]*|.*)")
-#: A name that was guarded, or in a comment, in so many files is taken to be so in the rest.
-_MOST_SCANS = 5
 
 
 @dataclass
@@ -27,19 +26,19 @@ class VersionHints:
     """By package, the use of the name that was added last, and the release that added it."""
     first_removed: dict[str, tuple[int, api.Use]] = field(default_factory=dict)
     """By package, the use of the name that was removed first, and the release that removed it."""
-    suspected: Counter[str] = field(default_factory=Counter)
 
     def read(
-        self, source: str, file: str, placed: Callable[[api.Use], api.Use] | None = None
+        self,
+        source: str,
+        parsed: Callable[[], ast.Module],
+        file: str,
+        placed: Callable[[api.Use], api.Use],
     ) -> None:
         """Take in one file. It is scanned only if its text may tighten a bound, which is rare."""
         names = [x for x in _spelled(source) if self._raises_floor(x) or self._lowers_cap(x)]
-        self.suspected.update(names)
-        roots = {name.partition(".")[0] for name in names if self.suspected[name] <= _MOST_SCANS}
-        for root in sorted(roots):
-            with contextlib.suppress(SyntaxError):
-                for use in api.scan(source, api.load(_PACKAGES[root]), file, roots=[root]):
-                    self._note(placed(use) if placed else use)
+        for root in sorted({name.partition(".")[0] for name in names}):
+            for use in scan_tree(parsed(), api.load(_PACKAGES[root]), file, roots=[root]):
+                self._note(placed(use))
 
     def _raises_floor(self, name: str) -> bool:
         so_far, _ = self.newest_added.get(_package(name), (0, None))
@@ -111,7 +110,7 @@ def _added_and_removed(name: str) -> tuple[int, int]:
 
 def _spelled(source: str) -> set[str]:
     """Return the libraries' dotted names that the text seems to use, without parsing it."""
-    plain = _PLAIN.findall(source)
+    plain = _PLAIN.findall(",".join(_LISTED.findall(source)))
     bound = {alias: module for module, alias in plain if alias}
     bound |= {root: root for module, alias in plain if not alias for root in module.split(".")[:1]}
     for module, listed in _FROM.findall(source):
@@ -119,5 +118,6 @@ def _spelled(source: str) -> set[str]:
             bound[alias or name] = f"{module}.{name}"
     found = {*bound.values(), *(module for module, _ in plain)}
     for alias, full in bound.items():
-        found.update(full + rest for rest in re.findall(rf"{alias}((?:\.\w+){{1,6}})", source))
+        dotted = rf"{alias}(?<![\w.]{alias})((?:\.\w+){{1,6}})"
+        found.update(full + rest for rest in re.findall(dotted, source))
     return found

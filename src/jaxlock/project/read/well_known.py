@@ -14,6 +14,11 @@ torchaudio torchvision tqdm transformers tyro wandb xarray xminigrid
 dm_control dm_env dm_pix huggingface_hub jax_cfd jax_dataclasses jax_md kfac_jax ml_collections
 more_itertools neural_tangents tensorflow_datasets tensorflow_probability typing_extensions
 """
+_DRAWING = """
+augmax blackjax brax craftax diffrax distrax dm_pix dynamax e3nn_jax equinox evosax flashbax flowjax
+folx gpjax gymnax jax_cfd jax_md jaxmarl jaxopt jumanji keras kfac_jax mctx navix netket
+neural_tangents numpyro objax penzai rlax tensorflow_probability trax xminigrid
+"""
 PACKAGES = {name: name.replace("_", "-") for name in _SAME.split()}
 PACKAGES |= {"absl": "absl-py", "attr": "attrs", "cv2": "opencv-python-headless"}
 PACKAGES |= {"dateutil": "python-dateutil", "gin": "gin-config", "hydra": "hydra-core"}
@@ -24,6 +29,9 @@ NAMES = {normalise(name_in(each)) for each in PACKAGES.values()}
 NAMES |= {each.package for each in IN_LINES.values() if not each.numerical}
 #: The modules that every line has, or that the tools which install the project bring.
 IN_A_LINE = {"jax", "jaxlib", "absl", "setuptools", "pip", *(x.module for x in IN_LINES.values())}
+#: The modules that are built on JAX, and may draw random numbers with it from a plain seed.
+DRAWING = {*_DRAWING.split()}
+BUILT_ON_JAX = DRAWING | {each.module for each in IN_LINES.values() if not each.numerical}
 
 
 def package_of(module: str) -> str:

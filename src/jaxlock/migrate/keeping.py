@@ -1,0 +1,247 @@
+"""Finds the changes of behaviour that concern the code, and keeps the results that it can."""
+
+import contextlib
+import functools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from packaging.version import Version
+
+from jaxlock import api
+from jaxlock._util.console import assignments
+from jaxlock.api.edits import Edit
+from jaxlock.catalog import Catalog
+from jaxlock.errors import UsageError
+from jaxlock.migrate.code import Code
+from jaxlock.migrate.documents import Document
+from jaxlock.migrate.draws import Draws
+from jaxlock.migrate.report import Changed, Report, Setting, Skipped
+from jaxlock.project.read import side_code, tree
+from jaxlock.project.store import FOLDER
+from jaxlock.rewrite import target
+from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
+from jaxlock.rewrite.settings import MARK, Settings
+
+_LAUNCHERS = re.compile(r"(?i).*\.(sh|bash|sbatch|slurm|env|envrc|def)|(docker|make)file.*")
+
+Concerned = dict[Document, int]
+"""The files that a change concerns, each with the offset of the first sign of that."""
+
+
+class Keeping:
+    """Fills in a report's `behaviour`, `variables` and `settings`, and edits the code for those."""
+
+    def __init__(
+        self,
+        code: Code,
+        report: Report,
+        keep: bool | None,
+        recorded: Mapping[str, str],
+        relocks: bool,
+    ) -> None:
+        """`recorded` are the project's variables. If it is not relocked, they stay as they are."""
+        self.code, self.report, self.keep = code, report, keep
+        self.recorded, self.relocks = recorded, relocks
+        self.draws = Draws(code, is_pinned=bool(report.origin), is_project=relocks)
+        self.settings = functools.cache(lambda each: Settings(each.program, each.cells()))
+        self.lost: list[Skipped] = []
+        """The seeded results that change, with no option to keep them."""
+
+    def apply(self, old: Mapping[str, str], new: Mapping[str, str]) -> None:
+        """`old` and `new` are the versions on either side."""
+        report, to = self.report, self.code.to
+        dropped = [
+            x for x in BEHAVIOURS if x.option and (self.keep is False or not x.restore_on(to))
+        ]
+        still = (x for x in BEHAVIOURS if x.variable[0] in self.recorded and x.restore_on(to))
+        report.variables = dict(x.variable for x in still if x not in dropped or not self.relocks)
+        lines: dict[Document, list[Behaviour]] = {}
+        for each in BEHAVIOURS:
+            was_kept = each.variable[0] in self.recorded or bool(self._with_our_line(each))
+            if not (each.lies_between(old, new) or (was_kept and each in dropped)):
+                continue
+            if not (concerned := self._concerned(each)):
+                continue
+            is_certain = bool(was_kept or report.origin or self._is_older_than(each))
+            is_kept = self._decide(each, concerned, is_certain)
+            if is_kept and self.relocks:
+                report.variables.update([each.variable])
+            elif is_kept and each.variable[0] not in report.variables:
+                for document in concerned:
+                    lines.setdefault(document, []).append(each)
+        for document, own in lines.items():
+            self._add(document, own)
+        self._remove(dropped)
+        if report.behaviour and not report.origin:
+            report.notes.append(
+                f"Nothing says which JAX the code ran on, so changes count from {old['jax']}, the "
+                "oldest that it suits. --from LINE names it."
+            )
+        if self.keep is False and report.variables:
+            kept = assignments(report.variables)
+            report.notes.append(f"{FOLDER} lies outside the given paths, so it keeps {kept}.")
+
+    def _decide(self, each: Behaviour, concerned: Concerned, is_certain: bool) -> bool:
+        """Report a change, and return whether its option is to be set."""
+        document, offset = next(iter(concerned.items()))
+        (place,), restore = document.places([offset]), each.restore_on(self.code.to)
+        by_default = self.keep is None and not each.only_on_request
+        is_kept = bool(restore and (self.keep or (by_default and is_certain)))
+        advice = f"{restore} restores it." if restore else each.instead or _no_way(each)
+        what = f"{each.change} since {each.package} {each.since}"
+        if is_kept and not self.relocks and (setter := self._setting_otherwise(each)):
+            is_kept = False
+            why = (
+                f"It gives {each.variable[0]} another value, which a line in the code would "
+                f"override. Set {assignments(dict([each.variable]))} for every other run yourself"
+            )
+            self.report.unresolved.append(Skipped(setter, why))
+        elif restore and by_default and not is_certain:
+            why = (
+                f"{what}, and nothing says on which side of that the code ran. Name its line with "
+                "--from, so that its seeded results can be kept"
+            )
+            self.report.unresolved.append(Skipped(document.name, why))
+        elif each.changes_draws and not restore and is_certain and self.keep is not False:
+            last = self._last_line_that_keeps(each)
+            stay = f"Line {last} is the newest that keeps them. " if last else ""
+            why = (
+                f"Seeded results may change, and no option keeps them on line {self.report.to}. "
+                f"{what}. {stay}--no-keep-numbers accepts the change"
+            )
+            self.lost.append(Skipped(document.name, why))
+        self.report.behaviour.append(
+            Changed(*place, each.change, each.package, each.since, restore, advice, is_kept)
+        )
+        return is_kept
+
+    def _setting_otherwise(self, each: Behaviour) -> str | None:
+        """Return a job script or the like that gives the option's variable another value."""
+        name, value = each.variable
+        same = "false|0" if value == "False" else "true|1"
+        other = re.compile(rf"""(?m)^[^#\n]*\b{name}["']?[=: ]+(?![=: "']*(?i:{same})\b)""")
+        if name in os.environ and other.match(f"{name}={os.environ[name]}"):
+            return "this shell"
+        for path in (x for x in self.code.scope.files if _LAUNCHERS.fullmatch(x.name)):
+            with contextlib.suppress(UsageError):
+                if other.search(tree.text(path)):
+                    return self.code.scope.name(path)
+        return None
+
+    def _last_line_that_keeps(self, each: Behaviour) -> str | None:
+        earlier = (x for x in Catalog().lines() if Version(x) < Version(self.report.to))
+        for line in earlier:
+            if Version(line) < Version(each.since) or each.restore_on(target.of_line(line)):
+                return line
+        return None
+
+    def _is_older_than(self, each: Behaviour) -> bool:
+        """Whether the code uses a name of JAX that was deprecated or gone before the change."""
+        jax = api.load()
+        failing = (x.symbol for _, own in self.code.results for x in (*own.done, *own.remaining))
+        of_jax = (x for x in failing if target.package_of(x.name) == each.package == "jax")
+        then = jax.bit(each.since)
+        return any((x.lacks | x.warns) & then and x.has & jax.up_to(each.since) for x in of_jax)
+
+    def _concerned(self, each: Behaviour) -> Concerned:
+        """Return the files that it concerns, less those for which the code sets the option."""
+        found = {x: own.affected[each] for x, own in self.code.results if each in own.affected}
+        if each.changes_every_draw:
+            found |= {x: at for x, at in self.draws.through_libraries().items() if x not in found}
+        if not (found and each.restore_on(self.code.to)):
+            return found
+        values = {x: self._values(x, each) for x, _ in self.code.results}
+        ours = self._with_our_line(each) if self.keep is False else []
+        settled = {x for x, own in values.items() if own and x not in ours}
+        # A line of ours would undo the user's choice in any program that has both.
+        opposed = {x for x, own in values.items() if own - {each.variable[1]}}
+        settled |= self._sharing_a_program(opposed) if opposed and not self.relocks else set()
+        return {x: at for x, at in found.items() if x not in settled}
+
+    def _values(self, document: Document, each: Behaviour) -> set[str]:
+        name = each.variable[0]
+        by_magic = any(command.startswith(f"env {name}") for _, command in document.scripts)
+        is_named = name in document.program or name.lower() in document.program
+        return (
+            {"unknown"} if by_magic else self.settings(document).values(each) if is_named else set()
+        )
+
+    def _sharing_a_program(self, documents: set[Document]) -> set[Document]:
+        """Return these, the files that import them, and all that any of those import."""
+        every = [document for document, _ in self.code.results]
+        by_module: dict[str, list[Document]] = {}
+        for document in every:
+            module = PurePosixPath(document.name.removesuffix("/__init__.py")).stem
+            by_module.setdefault(module, []).append(document)
+        imports = {
+            x: {
+                y
+                for name in side_code.imported(x.program, x.name)
+                for y in by_module.get(name.rpartition(".")[2], ())
+            }
+            for x in every
+        }
+        found = {*documents}
+        while importers := {x for x in every if imports[x] & found} - found:
+            found |= importers
+        while imported := {y for x in found for y in imports[x]} - found:
+            found |= imported
+        return found
+
+    def _with_our_line(self, each: Behaviour) -> list[Document]:
+        marked = (x for x, _ in self.code.results if each.option and MARK in x.program)
+        return [document for document in marked if self.settings(document).written(each)]
+
+    def _remove(self, behaviours: Sequence[Behaviour]) -> None:
+        for document, result in self.code.results:
+            own = [
+                x
+                for x in behaviours
+                if MARK in document.program and self.settings(document).written(x)
+            ]
+            if own and self._can_edit(document, own):
+                edits = self.settings(document).removal(
+                    own, "".join(x.text for x in document.edits)
+                )
+                self.code.take_back(document, result, edits)
+                self._edit(document, edits, own, is_added=False)
+
+    def _add(self, document: Document, behaviours: Sequence[Behaviour]) -> None:
+        if not self._can_edit(document, behaviours):
+            return
+        if edits := self.settings(document).addition(behaviours, self.draws.modules(document)):
+            self._edit(document, edits, behaviours, is_added=True)
+        else:
+            self._by_hand(document, behaviours, "It has no import that the line could follow.")
+
+    def _can_edit(self, document: Document, behaviours: Sequence[Behaviour]) -> bool:
+        if document.obstacle:
+            self._by_hand(document, behaviours, document.obstacle)
+        return not document.obstacle
+
+    def _by_hand(self, document: Document, behaviours: Sequence[Behaviour], why: str) -> None:
+        options = ", ".join(str(each.option) for each in behaviours)
+        todo = f"Its setting of {options} has to be edited by hand. {why.removesuffix('.')}"
+        self.report.unresolved.append(Skipped(document.name, todo))
+
+    def _edit(
+        self, document: Document, edits: list[Edit], behaviours: Sequence[Behaviour], is_added: bool
+    ) -> None:
+        document.edits += edits
+        # At one place, our lines come after any new import, and before any new helper.
+        document.edits.sort(key=lambda edit: "def " in edit.text)
+        (place,) = document.places([max(edits[0].start - is_added, 0)])
+        self.report.settings += (
+            Setting(place.file, place.cell, str(each.option), is_added) for each in behaviours
+        )
+
+
+def _no_way(behaviour: Behaviour) -> str:
+    if not behaviour.option:
+        return "There is no way back."
+    if behaviour.ended:
+        return f"There is no way back: {behaviour.option} works only before {behaviour.ended}."
+    option = api.load().listed("options", name := behaviour.option.partition("=")[0])
+    return f"There is no way back: {name} ended with jax {api.load().span(option)[1]}."
