@@ -10,6 +10,7 @@ from jaxlock.catalog import environment_name
 from jaxlock.diagnosis.advice import in_words
 from jaxlock.project.init import Outcome
 from jaxlock.project.rank.fit import Effect, Reason
+from jaxlock.project.read import unread
 from jaxlock.project.store import FOLDER
 from jaxlock.requirement import Requirement, as_flags
 
@@ -59,12 +60,20 @@ def fields(outcome: Outcome) -> dict[str, object]:
         ],
         "changes": [*map(dataclasses.asdict, outcome.changes)],
         "sets": outcome.sets,
+        "unresolved": [
+            {"file": x.file, "line": x.line, "cell": x.cell, "reason": redact(x.reason)}
+            for x in outcome.unresolved
+        ],
     }
 
 
 def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     line, ends = outcome.fit.line, outcome.fit.range()
     reasons = [f"  {_LABELS[reason.effect]}{reason.message}" for reason in outcome.reasons]
+    unresolved = [*map(str, outcome.unresolved)]
+    if unresolved:
+        yield f"Unresolved: line {line} may not suit the code that was not read."
+        yield from (*(f"  {each}" for each in unresolved), f"  {unread.TIP}")
     if not outcome.found:
         yield from (f"No line fits, so nothing was written. The nearest is {line}:", *reasons)
         yield from _gaps(outcome)
@@ -72,10 +81,11 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
         yield f"Take it with --line {line}, or let --check decide."
         return
     yield from _gaps(outcome)
-    yield f"Line {line}. The code suits {in_words(ends)}." if any(ends) else f"Line {line}."
+    code = "The code that was read" if unresolved else "The code"
+    yield f"Line {line}. {code} suits {in_words(ends)}." if any(ends) else f"Line {line}."
     yield from reasons
     yield from _requirements(outcome.settlement.wanted)
-    yield from (note for note in outcome.notes if not _is_in_a_gap(note, outcome))
+    yield from (x for x in outcome.notes if x not in unresolved and not _is_in_a_gap(x, outcome))
     yield from outcome.migration
     if outcome.settlement.cutoff_reason and not args.uv:
         yield "`jaxlock upgrade PACKAGE` takes its newest release that works, past the cutoff too."

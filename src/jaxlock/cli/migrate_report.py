@@ -33,12 +33,18 @@ def _rows(report: Report, options: Options) -> Iterator[str]:
     move = f"From line {report.origin} to {report.to}" if report.origin else f"To line {report.to}"
     files = _counted(len({each.file for each in report.edits}), "file")
     edits = f"{_counted(len(report.edits), 'use')} rewritten in {files}"
-    yield f"{move}: {edits if report.edits else 'nothing to rewrite'}."
+    summary = (
+        edits if report.edits else "no use rewritten" if report.unresolved else "nothing to rewrite"
+    )
+    unresolved = f", and {len(report.unresolved)} unresolved" if report.unresolved else ""
+    yield f"{move}: {summary}{unresolved}."
     for pin in report.pins:
         place = f"{pin.file}:{pin.line}" if pin.line else pin.file
         by_hand = "" if pin.edited else ": edit this by hand"
         yield f"  {pin.before} -> {pin.after} ({place}){by_hand}"
-    yield from (f"Skipped {each.file}: {each.reason}." for each in report.skipped)
+    skipped = (each for each in report.skipped if each not in report.unresolved)
+    yield from (f"Skipped {each.file}: {each.reason}." for each in skipped)
+    yield from (f"Unresolved in {each.file}: {each.reason}." for each in report.unresolved)
     yield from _remaining(report)
     yield from _behaviour(report)
     if report.changes:
@@ -48,7 +54,7 @@ def _rows(report: Report, options: Options) -> Iterator[str]:
         yield f"The check {'passes' if report.check.passed else 'fails'}:"
         yield from (f"  {message}" for message in report.check.messages)
         if report.check.numbers and not report.check.passed:
-            may_keep = not report.variables and any(each.restore for each in report.behaviour)
+            may_keep = any(each.restore and not each.kept for each in report.behaviour)
             flags = "--keep-numbers or --tolerance" if may_keep else "--tolerance"
             yield f"  Try {flags}, or have it print only what should hold."
     if report.written:
@@ -83,5 +89,8 @@ def _behaviour(report: Report) -> Iterator[str]:
         yield f"    {each.advice}"
     if report.variables:
         yield f"These keep the old behaviour: {assignments(report.variables)}"
-    elif any(each.restore for each in report.behaviour):
-        yield "--keep-numbers records those options in the project."
+    for option, added in dict.fromkeys((each.option, each.added) for each in report.settings):
+        files = _counted(sum(each.option == option for each in report.settings), "file")
+        yield f"A line that sets {option} {'goes into' if added else 'is taken out of'} {files}."
+    if others := [each.restore for each in report.behaviour if each.restore and not each.kept]:
+        yield f"--keep-numbers sets {', '.join(others)}."

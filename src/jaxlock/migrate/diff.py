@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jaxlock.api.edits import Edit, applied, line_starts
 from jaxlock.errors import redact
-from jaxlock.rewrite.source import Edit, applied, line_starts
 
 _CONTEXT = 3
 _PYTHON = re.compile(r"(\.py[iw]?|, cell \d+)$")

@@ -8,8 +8,6 @@ from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.project.store import FOLDER, USUAL_LISTS, find_root
 
-_CODE = (".py", ".pyi", ".ipynb")
-
 
 class Scope:
     def __init__(self, paths: Sequence[Path]) -> None:
@@ -21,8 +19,8 @@ class Scope:
         self.paths = [x.resolve() if x.is_dir() else x.parent.resolve() / x.name for x in given]
         common = Path(os.path.commonpath([x if x.is_dir() else x.parent for x in self.paths]))
         self.root = _repository(common, any(path.is_absolute() for path in paths))
-        self.unread: list[str] = []
-        every = (tree.walk(x, self.unread) if x.is_dir() else [x] for x in self.paths)
+        self.walk = tree.Walk(self.root)
+        every = (self.walk.files(x) if x.is_dir() else [x] for x in self.paths)
         self.files = [*dict.fromkeys(path for paths in every for path in paths)]
 
     def contains(self, path: Path) -> bool:
@@ -32,7 +30,7 @@ class Scope:
 
     def code(self) -> Iterator[Path]:
         for path in self.files:
-            if path.suffix.lower() in _CODE or (path in self.paths and _is_script(path)):
+            if tree.is_code(path) or (path in self.paths and tree.is_script(path)):
                 yield path
 
     def name(self, path: Path) -> str:
@@ -48,9 +46,3 @@ def _repository(folder: Path, is_absolute: bool) -> Path:
     signs = (FOLDER, ".git", *USUAL_LISTS)
     tops = (each for each in upward if any((each / sign).exists() for sign in signs))
     return next(tops, folder if is_absolute else upward[-1])
-
-
-def _is_script(path: Path) -> bool:
-    with path.open("rb") as file:
-        first = file.readline(200)
-    return first.startswith(b"#!") and b"python" in first
