@@ -5,7 +5,7 @@ import errno
 import hashlib
 import itertools
 import os
-import shutil
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,18 +16,43 @@ from jaxlock.errors import JaxlockError
 
 #: Where the cache would be for a user with no home. Reading there finds nothing.
 _NO_HOME = Path("/nonexistent/.cache/jaxlock")
+#: Every cache has this lock, so it also shows that a folder is one.
+_GATE = "gate.lock"
+#: The cache's own folder in a $JAXLOCK_CACHE_DIR that was in use for something else.
+_APART = "jaxlock-cache"
 
 
 def cache_dir() -> Path:
-    """Return $JAXLOCK_CACHE_DIR, or else the system's place for a user's cache."""
-    return _users_own() if shared_cache() else _named() or _users_own()
+    """Return the cache's folder, for use. One that the user named is marked as a cache first."""
+    folder = location()
+    if _named() and not os.path.exists(folder / _GATE):
+        with contextlib.suppress(OSError):  # whoever needs to write there reports it
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / _GATE).touch()
+    return folder
+
+
+def location() -> Path:
+    """Return the cache's place in $JAXLOCK_CACHE_DIR, or else the system's place for a user's."""
+    if not (named := _named()) or shared_cache():
+        return _users_own()
+    if os.path.exists(named / _APART / _GATE):
+        return named / _APART
+    # The gate is looked for last, since another run may be making the cache at this moment.
+    return named / _APART if _has_entries(named) and not os.path.exists(named / _GATE) else named
+
+
+def _has_entries(folder: Path) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return any(entry.name != "lost+found" for entry in entries)
+    return False
 
 
 def shared_cache() -> Path | None:
     """Return $JAXLOCK_CACHE_DIR if it is a cache that someone filled and that we may only read."""
     named = _named()
-    is_shared = named and not os.access(named, os.W_OK) and os.path.isdir(named / "files")
-    return named if is_shared else None
+    filled = (x for x in (named / _APART, named) if os.path.isdir(x / "files")) if named else ()
+    return next((folder for folder in filled if not os.access(folder, os.W_OK)), None)
 
 
 def _named() -> Path | None:
@@ -53,7 +78,7 @@ def blamed_if_unwritable() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cache, path = cache_dir(), Path(os.fsdecode(error.filename or "?"))
+        cache, path = location(), Path(os.fsdecode(error.filename or "?"))
         is_refused = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR)
         if not is_refused or not (path.is_relative_to(cache) or cache.is_relative_to(path)):
             raise
@@ -83,8 +108,8 @@ def scratch_dir() -> Iterator[Path]:
 
     Each has a lock beside it, so those that a killed run left are known, and removed here.
     """
-    folder = cache_dir() / "tmp" / os.urandom(6).hex()
-    for other in folder.parent.glob("*.lock"):
+    folder = _new_scratch_path()
+    for other in (x for x in folder.parent.glob("*.lock") if x.stem == _signed(x.stem[:8])):
         with contextlib.suppress(OSError), other.open("r+b") as file:
             lock_descriptor(file.fileno(), wait=False)
             _discard(other.with_suffix(""))
@@ -111,11 +136,11 @@ def alone() -> Iterator[Path]:
 
     Yields a folder for what is to be deleted, which happens after the others may go on.
     """
-    trash = cache_dir() / "tmp" / os.urandom(6).hex()
+    trash = _new_scratch_path()
     with contextlib.ExitStack() as stack:
         for attempt in itertools.count():
             with _gate():
-                if not any(map(is_held, trash.parent.glob("*.lock"))):
+                if not any(map(is_held, filter(_may_be_a_run, trash.parent.glob("*.lock")))):
                     stack.enter_context(file_lock(trash.with_suffix(".lock"), None))
                     stack.callback(_discard, trash)
                     trash.mkdir()
@@ -127,10 +152,28 @@ def alone() -> Iterator[Path]:
 
 
 def _gate() -> contextlib.AbstractContextManager[int]:
-    return file_lock(cache_dir() / "gate.lock", None)
+    return file_lock(cache_dir() / _GATE, None)
+
+
+def _new_scratch_path() -> Path:
+    return cache_dir() / "tmp" / _signed(os.urandom(4).hex())
+
+
+def _signed(start: str) -> str:
+    """Return a name that ends in its own checksum, which shows that jaxlock gave it."""
+    return start + name_for("jaxlock", start)[:8]
+
+
+def _may_be_a_run(lock: Path) -> bool:
+    """Earlier releases, which may share the cache, name their temporary folders with 12 digits."""
+    return bool(re.fullmatch("[0-9a-f]{12}", lock.stem)) or lock.stem == _signed(lock.stem[:8])
 
 
 def _discard(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    with contextlib.suppress(OSError):  # Windows cannot delete an open file
+    """Delete a temporary folder and then its lock, so that a later run retries what is left."""
+    from jaxlock._util import files
+
+    # Windows cannot delete an open file.
+    with contextlib.suppress(OSError, RecursionError):
+        files.remove(folder)
         folder.with_suffix(".lock").unlink()

@@ -73,10 +73,31 @@ def read_yaml(path: Path) -> Any:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
+    """Delete a file, a link or a folder, read-only subfolders included. No link is followed."""
+    if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            _allow_deleting(path)
+        shutil.rmtree(path, ignore_errors=True)  # as much as possible, before any error is raised
+    if path.exists():
+        shutil.rmtree(path)
+
+
+def _allow_deleting(folder: Path) -> None:
+    """Files keep their modes, which their other hard links share, unless Windows needs that too."""
+    folder.chmod(stat.S_IRWXU)
+    for path in folder.iterdir():
+        found = path.lstat()
+        is_link = stat.S_ISLNK(found.st_mode) or bool(getattr(found, "st_reparse_tag", 0))
+        if stat.S_ISDIR(found.st_mode) and not is_link:
+            with contextlib.suppress(OSError):  # it is another user's
+                _allow_deleting(path)
+        elif sys.platform == "win32" and not is_link:
+            path.chmod(stat.S_IWRITE)
 
 
 @contextlib.contextmanager
@@ -114,7 +135,10 @@ def write_text(path: Path, text: str) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path, content: bytes) -> Iterator[None]:
-    """Give a user's file this content if the block succeeds. Its mode, and a link to it, stay."""
+    """Give an installed file this content if the block succeeds. It keeps its mode.
+
+    Its other hard links keep the old content. The user's own files are for `transaction`.
+    """
     with staged(path := path.resolve()) as draft:
         draft.write_bytes(content)
         if path.exists():

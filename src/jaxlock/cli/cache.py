@@ -13,19 +13,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from jaxlock import cleaning
-    from jaxlock._util.cache import cache_dir
+    from jaxlock._util.cache import location
     from jaxlock._util.console import size
 
-    rows, report = list[str](), dict[str, object](path=str(cache_dir()))
+    rows, report = list[str](), dict[str, object](path=str(location()))
     if args.action:
         action = cleaning.prune if args.action == "prune" else cleaning.clean
-        cleaned = action() if cache_dir().is_dir() else cleaning.Cleaned(0, [])
+        cleaned = action() if location().is_dir() else cleaning.Cleaned(0, [])
         rows.append(f"Freed {size(cleaned.freed)}.")
         rows += (f"Kept the environment {name}: a command runs in it." for name in cleaned.in_use)
         report |= dataclasses.asdict(cleaned)
     parts, environments = cleaning.parts(), cleaning.environments()
     total = sum(part.bytes for part in parts)
-    rows.append(f"{cache_dir()} holds {size(total)}{':' if total else '.'}")
+    rows.append(f"{location()} holds {size(total)}{':' if total else '.'}")
     rows += (f"  {size(x.bytes):>8}  {x.name:9} {x.holds}" for x in parts if x.bytes)
     rows += (f"{'':22}{name}" for name in environments)
     report |= {"bytes": total, "parts": [*map(dataclasses.asdict, parts)]}

@@ -1,4 +1,4 @@
-"""Measures the cache, and deletes from it. Only entries that jaxlock makes are ever touched."""
+"""Measures the cache, and deletes from it. Only what `ownership` shows to be ours is touched."""
 
 import contextlib
 import os
@@ -7,28 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import any_release
 from jaxlock._util import cache, locks
+from jaxlock.cleaning.ownership import PARTS, UNPACKED_WHEEL, WHEEL_STAMP, entries
 from jaxlock.environment import distributions
 from jaxlock.record import normalise
 from jaxlock.run.request import IN_CACHE, IN_PROJECT, RUNNING
 
 #: `prune` takes an environment of `jaxlock run` that has not been used for so long.
 IDLE_DAYS = 30
-_HEX = "[0-9a-f]" * 12 + "*"
-#: By folder, what it holds and the names of its entries. The cache may be a folder of the user's.
-_PARTS = {
-    "uv": ("unpacked wheels and index pages", ("*-v[0-9]*", "unpacked", "fetching")),
-    "conda": ("unpacked conda packages", ("*-[0-9]*-*",)),
-    "files": ("downloads", (_HEX,)),
-    "bytecode": ("compiled modules", ("* * * *.zip",)),
-    "metadata": ("what releases require and use", (_HEX, "repodata")),
-    "pythons": ("Pythons that build source releases", (_HEX,)),
-    "pytest": ("pytest, for the smoke tests", (_HEX,)),
-    any_release.IN_CACHE: ("locks made from recipes, and drafts", (f"*-{_HEX}.json", "draft-*")),
-    "bisect": ("solved steps and unfinished searches of bisect", (f"*-{_HEX}",)),
-    IN_CACHE: ("environments of `jaxlock run`", (f"*-{_HEX}",)),
-}
 
 
 @dataclass(frozen=True)
@@ -49,11 +35,6 @@ class Cleaned:
     """The environments that stay, since a command is running in them."""
 
 
-def _entries(name: str) -> list[Path]:
-    folder = cache.cache_dir() / name
-    return sorted({path for pattern in _PARTS[name][1] for path in folder.glob(pattern)})
-
-
 def _files(paths: Iterable[Path]) -> Iterator[os.stat_result]:
     for path in paths:
         below = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)
@@ -65,22 +46,22 @@ def _files(paths: Iterable[Path]) -> Iterator[os.stat_result]:
 def parts() -> list[Part]:
     seen: set[int] = set()
     found = []
-    for name, (holds, _) in _PARTS.items():
-        sizes = {file.st_ino: file.st_size for file in _files(_entries(name))}
+    for name, (holds, _) in PARTS.items():
+        sizes = {file.st_ino: file.st_size for file in _files(entries(name))}
         found.append(Part(name, holds, sum(sizes[inode] for inode in sizes.keys() - seen)))
         seen.update(sizes)
     return found
 
 
 def environments() -> list[str]:
-    return [path.name for path in _entries(IN_CACHE)]
+    return [path.name for path in entries(IN_CACHE)]
 
 
 def clean() -> Cleaned:
     """Delete everything. Installed environments have their own links to the files, and work on."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, idle_days=0)
-        _discard((path for name in _PARTS if name != IN_CACHE for path in _entries(name)), trash)
+        _discard((path for name in PARTS if name != IN_CACHE for path in entries(name)), trash)
         return Cleaned(_freed(trash), in_use)
 
 
@@ -88,7 +69,7 @@ def prune() -> Cleaned:
     """Delete idle environments of `jaxlock run`, and then the packages that none links to."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, IDLE_DAYS)
-        _discard(_entries("pythons"), trash)
+        _discard(entries("pythons"), trash)
         freed = _freed(trash)
     with cache.alone() as trash:
         _discard([*_unused_conda_packages(), *_unused_wheels()], trash)
@@ -112,7 +93,7 @@ def _freed(trash: Path) -> int:
 def _discard_environments(trash: Path, idle_days: int) -> list[str]:
     """Returns those that are in use."""
     in_use = []
-    for path in _entries(IN_CACHE):
+    for path in entries(IN_CACHE):
         markers = [*path.glob(RUNNING), *path.glob(f"{IN_PROJECT}/*/{RUNNING}")]
         last_used = max(each.stat().st_mtime for each in markers or [path])
         if idle_days and time.time() - last_used < idle_days * 86400:
@@ -131,13 +112,13 @@ def _is_linked(folder: Path) -> bool:
 
 def _unused_conda_packages() -> Iterator[Path]:
     """Yield the unpacked folders with no links to them, and each download that goes with none."""
-    folders = [path for path in _entries("conda") if path.is_dir()]
+    folders = [path for path in entries("conda") if path.is_dir()]
     # A package whose few files are all copied or are links, such as _openmp_mutex, shows no use.
     small = (x for x in folders if sum(file.st_size for file in _files([x])) < 2**17)
     linked = {*filter(_is_linked, folders)}
     kept = {path.name for path in (*linked, *(small if linked else ()))}
-    yield from (x for x in _entries("conda") if x.name.removesuffix(".lock") not in kept)
-    for folder in _entries("files"):
+    yield from (x for x in entries("conda") if x.name.removesuffix(".lock") not in kept)
+    for folder in entries("files"):
         stems = (x.removesuffix(".conda").removesuffix(".tar.bz2") for x in _names(folder))
         if not any(stem in kept or stem.endswith(".whl") for stem in stems):
             yield folder
@@ -149,15 +130,15 @@ def _names(folder: Path) -> list[str]:
 
 def _unused_wheels() -> Iterator[Path]:
     """uv fetches a wheel again when its unpacked folder is gone."""
-    kept, uv = set(), cache.cache_dir() / "uv"
-    for folder in uv.glob("archive-v*/*"):
+    kept = set()
+    for folder in entries("uv", UNPACKED_WHEEL):
         if _is_linked(folder):
             kept |= {f"{dist.name} {dist.version}" for dist in distributions(folder)}
         else:
             yield folder
-    yield from (x for x in uv.glob("unpacked/*") if x.read_text() not in ("", *kept))
-    yield from (x for x in _entries("bytecode") if x.name.rsplit(" ", 2)[0] not in kept)
-    for folder in _entries("files"):
+    yield from (x for x in entries("uv", WHEEL_STAMP) if x.read_text() not in ("", *kept))
+    yield from (x for x in entries("bytecode") if x.name.rsplit(" ", 2)[0] not in kept)
+    for folder in entries("files"):
         for name, version, *_ in (x.split("-") for x in _names(folder) if x.endswith(".whl")):
             if f"{normalise(name)} {version}" not in kept:
                 yield folder

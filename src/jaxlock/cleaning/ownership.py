@@ -1,0 +1,205 @@
+"""Shows which entries of the cache jaxlock made. Nothing else there is counted or deleted.
+
+The cache may share its folder with the user's own files, so a name proves nothing. An entry is ours
+only if it has a name that we give and also holds what we, uv or rattler put under such a name.
+"""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxlock import any_release
+from jaxlock._util import cache, files
+from jaxlock.environment import INSTALLING, RECORD_COPY
+from jaxlock.project.store import FOLDER
+from jaxlock.run.request import IN_CACHE, RUNNING
+
+_RELEASE = r"\d+(\.\d+)+"
+_PACKAGE_FILE = re.compile(r"(.+\.(?:whl|conda|tar\.bz2|tar\.gz|zip))(\.part|\.lock)?")
+#: What `files.staged` leaves if it is killed.
+_DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.part")
+
+
+class Kind(NamedTuple):
+    path: str
+    """From the part's folder, with a regular expression for each name."""
+    proof: Callable[[Path], object]
+    """Returns something true if what is there is ours. It may raise if it is not."""
+
+
+class Part(NamedTuple):
+    holds: str
+    kinds: tuple[Kind, ...]
+
+
+def _part(holds: str, *kinds: Kind) -> Part:
+    return Part(holds, kinds)
+
+
+def _hex(digits: int) -> str:
+    return f"[0-9a-f]{{{digits}}}"
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():  # opening a named pipe would wait for ever
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _is_empty(path: Path) -> bool:
+    return not _head(path)
+
+
+def _has(*patterns: str) -> Callable[[Path], bool]:
+    return lambda folder: any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def _is_sealed(path: Path) -> object:
+    return re.match(rb'\{\s*"format": \d+,\s*"digest": "sha256:[0-9a-f]{64}"', _head(path))
+
+
+def _holds_only_sealed(folder: Path) -> bool:
+    return all(_DRAFT.fullmatch(path.name) or _is_sealed(path) for path in folder.iterdir())
+
+
+def _is_download(folder: Path) -> bool:
+    """Whether each file has the hash that names the folder, or the lock of a download beside it."""
+
+    def is_ours(path: Path) -> bool:
+        if _DRAFT.fullmatch(path.name):
+            return True
+        if path.is_symlink():  # into a shared cache
+            return path.readlink().parts[-3:] == path.parts[-3:]
+        named = _PACKAGE_FILE.fullmatch(path.name)
+        if named and (lock := folder / f"{named[1]}.lock").exists():
+            return path.is_file() and _is_empty(lock)
+        return path.is_file() and files.sha256(path).startswith(folder.name)
+
+    return any(folder.iterdir()) and all(map(is_ours, folder.iterdir()))
+
+
+def _is_conda_package(path: Path) -> bool:
+    """rattler keeps a lock beside each folder, with a count of 8 bytes and the package's hash."""
+    folder = path.with_name(path.name.removesuffix(".lock"))
+    lock = _head(folder.with_name(f"{folder.name}.lock"))
+    return (len(lock) == 40 and lock.startswith(bytes(4))) or (folder / "info/index.json").is_file()
+
+
+def _is_repodata(path: Path) -> bool:
+    """rattler keeps a channel's URL beside its index, or at the start of an index of shards."""
+    stem = path.name.partition(".")[0]
+    heads = (path.with_name(f"{stem}.{end}") for end in ("info.json", "shards-cache-v1"))
+    return any(x.is_file() and re.search(rb"repodata|^SHARD-CACHE", _head(x)) for x in heads)
+
+
+def _is_bytecode(path: Path) -> bool:
+    if not _head(path).startswith(b"PK"):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return all("__pycache__/" in name for name in archive.namelist())
+
+
+def _is_scan(path: Path) -> bool:
+    return _head(path)[:1] == b"[" and all(type(x) is list for x in json.loads(path.read_bytes()))
+
+
+def _is_in_uvs_cache(path: Path) -> bool:
+    return _head(cache.location() / "uv" / "CACHEDIR.TAG").startswith(b"Signature: 8a477f59")
+
+
+def _is_uv_bucket(folder: Path) -> bool:
+    has_entries = _has("**/*.rkyv", "**/*.http", "**/*.rev", "**/*.msgpack")
+    return _is_in_uvs_cache(folder) and has_entries(folder)
+
+
+def _is_script_project(folder: Path) -> bool:
+    """It has a lock, or only the copy of a script that could not be locked."""
+    copies = (x.is_file() and b"# /// script" in x.read_bytes() for x in folder.iterdir())
+    return (folder / FOLDER).is_dir() or all(copies)
+
+
+_is_environment = _has(RECORD_COPY.as_posix(), INSTALLING, RUNNING)
+
+UNPACKED_WHEEL = Kind(r"archive-v\d+/[\w-]{16,}", _has("*.dist-info/RECORD"))
+WHEEL_STAMP = Kind(f"unpacked/{_hex(32)}", lambda x: re.fullmatch(rb"([\w.-]+ \d\S*)?", _head(x)))
+
+#: By folder, what it holds and the kinds of its entries.
+PARTS = {
+    "uv": _part(
+        "unpacked wheels and index pages",
+        WHEEL_STAMP,
+        UNPACKED_WHEEL,
+        Kind(f"fetching/{_hex(32)}", _is_empty),
+        Kind(r"(simple|wheels|sdists)-v\d+/(pypi|index|url|path|git|editable)", _is_uv_bucket),
+        Kind(rf"interpreter-v\d+/{_hex(16)}", _is_uv_bucket),
+        Kind(r"flat-index-v\d+/html", _is_uv_bucket),
+        Kind(rf"git-v\d+/(db|checkouts|locks)/{_hex(16)}", _is_in_uvs_cache),
+        Kind(r"builds-v\d+/\.tmp\w{6}", _is_in_uvs_cache),
+        Kind(r"\.tmp\w{6}", _is_in_uvs_cache),
+    ),
+    "conda": _part("unpacked conda packages", Kind(".+-.+-.+", _is_conda_package)),
+    "files": _part("downloads", Kind(_hex(32), _is_download)),
+    "bytecode": _part("compiled modules", Kind(rf"\S+ \S+ {_hex(16)} \S+\.zip", _is_bytecode)),
+    "metadata": _part(
+        "what releases require and use",
+        Kind(rf"{_hex(64)}\.txt", lambda path: b"metadata-version:" in _head(path).lower()),
+        Kind(rf"{_hex(64)}\.json", _is_scan),
+        Kind(rf"repodata/{_hex(8)}\.(json|info\.json|lock|shards-cache-v1)", _is_repodata),
+        Kind(rf"repodata/shards-v\d+/{_hex(64)}\.msgpack", _head),
+    ),
+    "pythons": _part("Pythons that build source releases", Kind(_hex(16), _is_environment)),
+    "pytest": _part("pytest, for the smoke tests", Kind(_hex(16), _has("pytest-*.dist-info"))),
+    any_release.IN_CACHE: _part(
+        "locks made from recipes, and drafts",
+        Kind(rf"{_RELEASE}-\w+(-{_hex(20)})+\.json", _is_sealed),
+        Kind(f"draft-{_RELEASE}", lambda x: any(x.iterdir()) and _holds_only_sealed(x)),
+    ),
+    "bisect": _part(
+        "solved steps and unfinished searches of bisect",
+        Kind(rf"stack-{_hex(20)}\.json", _is_sealed),
+        Kind(f"runs-{_hex(20)}", _holds_only_sealed),
+    ),
+    IN_CACHE: _part(
+        "environments of `jaxlock run`",
+        Kind(rf"{_RELEASE}-\w+-{_hex(12)}", _is_environment),
+        Kind(f"script-{_hex(12)}", _is_script_project),
+    ),
+}
+
+
+def entries(part: str, *only: Kind) -> list[Path]:
+    """Return what jaxlock made in a part of the cache, of every kind or `only` of these."""
+    top = cache.location() / part
+    return [path for kind in only or PARTS[part].kinds for path in sorted(_made(top, kind))]
+
+
+def _made(top: Path, kind: Kind) -> Iterator[Path]:
+    *above, last = kind.path.split("/")
+    folders = [top]
+    for pattern in above:
+        folders = [x for each in folders for x in _listed(each) if re.fullmatch(pattern, x.name)]
+    for path in (path for folder in folders for path in _listed(folder)):
+        draft = _DRAFT.fullmatch(path.name)
+        if re.fullmatch(last, draft[1] if draft else path.name) and (draft or _proves(kind, path)):
+            yield path
+
+
+def _listed(folder: Path) -> list[Path]:
+    """Return what is in a folder, without its links: we make none at these levels."""
+    try:
+        with os.scandir(folder) as found:
+            return [Path(entry) for entry in found if not entry.is_symlink()]
+    except OSError:
+        return []
+
+
+def _proves(kind: Kind, path: Path) -> bool:
+    try:
+        return bool(kind.proof(path))
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return False
