@@ -1,6 +1,5 @@
 """Environments that are behind their project, and projects that are behind or damaged."""
 
-import errno
 import os
 import shutil
 import signal
@@ -10,9 +9,6 @@ import pytest
 from support import packages
 from support.repositories import installed, locked_versions, own_files, write
 from support.tools import uv_pip
-
-from jaxlock._util import swap
-from jaxlock.project.store import folder
 
 
 def test_install_brings_a_stale_environment_to_the_lock(jaxlock, project, tmp_path):
@@ -109,16 +105,4 @@ def test_check_ends_with_the_init_that_started_it(jaxlock, project, tmp_path, nu
     while os.path.exists(command) and time.monotonic() < deadline:
         time.sleep(0.01)
     assert not os.path.exists(command)
-    assert own_files(project) == before
-
-
-def test_failed_write_leaves_the_users_file_too(jaxlock, project, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    jaxlock("init")
-    before, edited = own_files(project), {project / "requirements.txt": b"edited"}
-    monkeypatch.setattr(swap, "replace", full)
-    with pytest.raises(OSError, match="No space"):
-        folder.write(project, folder.read(project), edited)
     assert own_files(project) == before

@@ -41,14 +41,15 @@ def cleaning_up() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def postponed() -> Iterator[None]:
-    """Put off Ctrl-C, SIGTERM and SIGHUP until the end of a short block."""
+def postponed() -> Iterator[list[int]]:
+    """Put off Ctrl-C, SIGTERM and SIGHUP until the end of a short block. Yields those that came."""
     came: list[int] = []
     may_handle = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, *_STOPPING] if may_handle else []
+    numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {n: signal.signal(n, lambda number, _: came.append(number)) for n in numbers}
     try:
-        yield
+        yield came
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

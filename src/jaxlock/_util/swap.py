@@ -1,6 +1,8 @@
-"""Replaces a folder of locks in one step, so that a kill leaves either the old one or the new."""
+"""Replaces a generated folder in one step, so that a kill leaves either the old one or the new.
 
-import ctypes
+A folder that may hold files of the user's, such as a project's lock, is for `transaction`.
+"""
+
 import os
 import sys
 from collections.abc import Mapping
@@ -45,11 +47,17 @@ def replace(folder: Path, texts: Mapping[str, str | bytes]) -> None:
             (spare / name).write_bytes(data)
         if not folder.exists():
             spare.rename(folder)
-        elif not _exchange(spare, folder):
+        elif not exchange(spare, folder):
             folder.rename(_parked(folder))
             spare.rename(folder)
     finally:
         recover(folder)
+
+
+def was_cut_short(folder: Path) -> bool:
+    """Whether a replacement has left its new folder beside this one."""
+    is_linked = _spare(folder).is_symlink() or _parked(folder).is_symlink()
+    return _spare(folder).is_dir() and not is_linked
 
 
 def recover(folder: Path) -> None:
@@ -63,10 +71,12 @@ def recover(folder: Path) -> None:
         files.remove(leftover)
 
 
-def _exchange(one: Path, other: Path) -> bool:
-    """False where the system or the file system cannot swap two names at once."""
+def exchange(one: Path, other: Path) -> bool:
+    """Swap two names at once. Returns False where the system or the file system cannot."""
     if sys.platform == "win32":
         return False
+    import ctypes
+
     libc, swap, here = ctypes.CDLL(None), 2, -100
     if hasattr(libc, "renameat2"):
         return bool(libc.renameat2(here, bytes(one), here, bytes(other), swap) == 0)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from jaxlock._util import journal_places, transaction
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.project.store import FOLDER, USUAL_LISTS, find_root
@@ -21,6 +22,16 @@ class Scope:
         self.paths = [x.resolve() if x.is_dir() else x.parent.resolve() / x.name for x in given]
         common = Path(os.path.commonpath([x if x.is_dir() else x.parent for x in self.paths]))
         self.root = _repository(common, any(path.is_absolute() for path in paths))
+        self.journal_folder = _journal_folder(self.root, common)
+        for folder in dict.fromkeys([self.journal_folder, self.root, common]):
+            transaction.recover(folder)
+        self._find_files()
+        if stopped := [path.parent for path in self.files if path.name == journal_places.NAME]:
+            for folder in stopped:
+                transaction.recover(folder)
+            self._find_files()
+
+    def _find_files(self) -> None:
         self.unread: list[str] = []
         every = (tree.walk(x, self.unread) if x.is_dir() else [x] for x in self.paths)
         self.files = [*dict.fromkeys(path for paths in every for path in paths)]
@@ -48,6 +59,12 @@ def _repository(folder: Path, is_absolute: bool) -> Path:
     signs = (FOLDER, ".git", *USUAL_LISTS)
     tops = (each for each in upward if any((each / sign).exists() for sign in signs))
     return next(tops, folder if is_absolute else upward[-1])
+
+
+def _journal_folder(root: Path, common: Path) -> Path:
+    """Return the project or git's top folder, where a command anywhere below finds a journal."""
+    tops = (x for x in (root, *root.parents) if (x / FOLDER).is_dir() or (x / ".git").exists())
+    return next((x for x in (next(tops, root), root) if os.access(x, os.W_OK)), common)
 
 
 def _is_script(path: Path) -> bool:

@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import platforms, trial
-from jaxlock._util import cache, schema
+from jaxlock._util import cache, replacement, schema
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
@@ -18,7 +19,7 @@ from jaxlock.project.read import survey
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.save import Saver
 from jaxlock.project.solve import inputs, records
-from jaxlock.project.store import STATE, folder, logins
+from jaxlock.project.store import STATE, USUAL_LISTS, folder, logins
 from jaxlock.project.store.state import Choices, Project, State
 from jaxlock.record import Record, name_in
 from jaxlock.registry.releases import System
@@ -42,6 +43,11 @@ def opened(root: Path, sources: Sources) -> Iterator["Edit"]:
         yield Edit(root, sources)
 
 
+def _contents(paths: Iterable[Path]) -> dict[Path, bytes | None]:
+    readable = (x for x in {*paths} if os.path.isfile(x) and os.access(x, os.R_OK))
+    return {path: replacement.content(path) for path in readable}
+
+
 class Edit:
     def __init__(self, root: Path, sources: Sources) -> None:
         self.root, self.index, self.platform = root, PackageIndex(sources), platforms.current()
@@ -58,7 +64,12 @@ class Edit:
         )
 
     def saver(self) -> Saver:
-        return Saver(self.root, self.survey.written, self.project.state.lists)
+        """Return an editor of the user's files. Call it before anything else has read them."""
+        state = self.project.state
+        names = {*USUAL_LISTS, *state.lists, *(each.file for each in state.wanted)}
+        before = _contents(self.root / name for name in names)
+        as_read = _contents(self.root / each.file for each in self.survey.written) | before
+        return Saver(self.root, self.survey.written, state.lists, as_read)
 
     @functools.cached_property
     def line(self) -> Record | None:
@@ -125,7 +136,8 @@ class Edit:
         before, after = (each.versions(self.platform) for each in (self.project, project))
         if not dry_run:
             state = replace(project.state, inputs=self._digest(project.state, saver))
-            folder.write(self.root, replace(project, state=state), saver.files() if saver else {})
+            edited = saver.changes() if saver else {}
+            folder.write(self.root, replace(project, state=state), edited)
             notes = [*notes, *logins.notes((), was_stored=self.had_secret)]
         saved = saver.names() if saver else []
         return Edited(project.state.terms.line, changes.between(before, after), notes, saved)

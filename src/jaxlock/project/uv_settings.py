@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxlock import faults
-from jaxlock._util import cache, files
+from jaxlock._util import cache, transaction
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError, UsageError
@@ -30,6 +30,7 @@ _PYTHON = re.compile(r"(?:\((.*)\) and )?python_version == '3\.\d+'")
 
 def write(root: Path, options: Options, sources: Sources) -> Outcome:
     """Choose a line as `init` does, and edit pyproject.toml. No other file is written."""
+    transaction.recover(root)
     if not (path := root / "pyproject.toml").is_file() or Pyproject(path).at("project") is None:
         tip = "Run `uv init --bare` there first, or leave --uv out."
         raise UsageError(
@@ -42,6 +43,7 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         tip = "Declare the packages with `uv add`."
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
     with cache.folder_lock(root):
+        as_read = path.read_bytes()
         outcome = init.solve_only(root, options, sources, line_in(root))
         if not outcome.found:
             return outcome
@@ -55,9 +57,8 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         if options.dry_run:
             return outcome
         notes = [*_fill(file, draft, outcome.target or "cpu", PackageIndex(sources))]
-        if changed := file.content() != path.read_bytes():
-            with files.replacing(path, file.content()):
-                pass
+        changed = file.content() != as_read
+        transaction.commit(root, {path: (as_read, file.content())})
     notes = [*_fault_notes(draft, outcome.target or "cpu"), *outcome.notes, *notes]
     return replace(outcome, notes=[*notes, *_python_notes(root, draft)], written=changed)
 

@@ -1,10 +1,11 @@
 """Edits the user's pyproject.toml or requirements file for `--save`, and keeps its layout."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from jaxlock._util import replacement, transaction
 from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
 from jaxlock.project.read import declared, tree
@@ -37,16 +38,24 @@ def moved_to(each: Requirement, version: str) -> Requirement:
 
 
 class Saver:
-    """Collects edits. Nothing is written until `files` goes to the disk with the lock."""
+    """Collects edits. Nothing is written until `changes` goes to the disk with the lock."""
 
-    def __init__(self, root: Path, written: Sequence[Requirement], lists: Sequence[str]) -> None:
-        self._root, self._written, self._lists = root, written, lists
+    def __init__(
+        self,
+        root: Path,
+        written: Sequence[Requirement],
+        lists: Sequence[str],
+        as_read: Mapping[Path, bytes | None],
+    ) -> None:
+        """`as_read` has the content of the files at the time when `written` was read from them."""
+        self._root, self._written, self._lists, self._as_read = root, written, lists, {**as_read}
         self._editors: dict[str, Pyproject | RequirementsFile] = {}
         self._edits: dict[Requirement, Requirement | None] = {}
         self._new: list[Requirement] = []
 
-    def files(self) -> dict[Path, bytes]:
-        return {self._root / name: self._editors[name].content() for name in self.names()}
+    def changes(self) -> transaction.Changes:
+        edited = {self._root / name: self._editors[name].content() for name in self.names()}
+        return {path: (self._as_read[path], content) for path, content in edited.items()}
 
     def names(self) -> list[str]:
         return sorted({each.file for each in (*self._edits, *self._new)})
@@ -161,5 +170,7 @@ class Saver:
             if not self._can_edit(name) or ".." in Path(name).parts:
                 raise UsageError(f"--save cannot edit {name}, so nothing was changed", BY_HAND)
             kind = Pyproject if name.lower().endswith(".toml") else RequirementsFile
-            self._editors[name] = kind(self._root / name)
+            as_read = self._as_read.setdefault(path := self._root / name, replacement.content(path))
+            self._editors[name] = kind(path)
+            transaction.require_unchanged(path, as_read)  # or the line numbers would be wrong
         return self._editors[name]

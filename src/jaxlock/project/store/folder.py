@@ -1,13 +1,15 @@
 """A project's lock on disk: the folder jaxlock.d in its repository."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from jaxlock._util import cache, files, sealed, signals, swap
-from jaxlock.catalog import TARGETS
+from jaxlock._util import cache, files, replacement, sealed, swap, transaction
+from jaxlock.catalog import TARGETS, environment_name
 from jaxlock.credentials import has_secret
 from jaxlock.errors import UsageError
 from jaxlock.project.store import FOLDER, STATE, logins, optional
@@ -17,6 +19,8 @@ from jaxlock.record import Record
 T = TypeVar("T")
 
 _REPAIR = "Run `jaxlock init`, which repairs it and keeps the versions that it can still read."
+#: By root, the generated files of each claimed project, as its command has seen them.
+_AS_READ: dict[Path, dict[Path, bytes]] = {}
 
 
 def exists(root: Path) -> bool:
@@ -32,6 +36,7 @@ def is_ours(root: Path) -> bool:
 def read(root: Path) -> Project:
     """Read the project of a repository, given as its root or as its jaxlock.d."""
     root = root.parent if root.name == FOLDER else root
+    transaction.recover(root)
     if not exists(root):
         tip = _REPAIR if is_ours(root) else "Run `jaxlock init` there first."
         raise UsageError(f"{root} has no {FOLDER}/{STATE}", tip)
@@ -81,37 +86,79 @@ def with_secrets(project: Project, root: Path) -> Project:
 
 @contextlib.contextmanager
 def claimed(root: Path) -> Iterator[None]:
-    """Keep other commands out of a project, and finish or undo a write that was killed."""
+    """Keep other commands out of a project, and undo a write that was killed.
+
+    Commands with another cache, git and editors are not kept out, so `write` refuses if the lock
+    has changed since this began. With nothing to undo, the project may be read-only.
+    """
     with cache.folder_lock(root):
-        swap.recover(root / FOLDER)
+        transaction.recover(root)
+        if swap.was_cut_short(root / FOLDER):  # by an earlier release, which swapped the folder
+            swap.recover(root / FOLDER)
         if (root / FOLDER).is_symlink() or ((root / FOLDER).exists() and not is_ours(root)):
             message = f"{root / FOLDER} is not one of ours: it is a link, or has no {STATE}"
             raise UsageError(message, "Move it away, and try again.")
-        yield
+        _AS_READ[root] = _generated_files(root)
+        try:
+            yield
+        finally:
+            del _AS_READ[root]
 
 
-def write(root: Path, project: Project, edited: Mapping[Path, bytes] = {}) -> None:
-    """Replace the folder in one step. The `edited` files of the repository change with it."""
-    remove_pixi_lock_with_a_secret(root)
-    texts = contents(root, project)
-    with signals.postponed(), contextlib.ExitStack() as stack:
-        for path, content in edited.items():
-            stack.enter_context(files.replacing(path, content))
-        swap.replace(root / FOLDER, texts)
+def write(root: Path, project: Project, edited: transaction.Changes | None = None) -> None:
+    """Write the lock and the `edited` files of the repository, all of them or none.
 
-
-def remove_pixi_lock_with_a_secret(root: Path) -> None:
-    """pixi copies the manifest's URLs into that file, which stays when the folder is replaced."""
-    solved = root / FOLDER / "pixi.lock"
-    if solved.is_file() and has_secret(files.read_text(solved)):
-        solved.unlink()
-
-
-def contents(root: Path, project: Project) -> dict[str, str | bytes]:
-    """Return all that the folder is to hold, with no secret. The user's own files in it stay."""
+    Only generated files are touched, so whatever else lies in the folder stays as it is.
+    """
     from jaxlock.project.store import render  # its imports are slow, and `install` only reads
 
     project = replace(project, state=logins.removed(project.state))
-    old = swap.contents(root / FOLDER)
-    users = {name: data for name, data in old.items() if not render.is_generated(name)}
-    return {**users, STATE: sealed.dumps(project.state), **render.files(project)}
+    texts = {**render.files(project), STATE: sealed.dumps(project.state)}
+    new = {root / FOLDER / name: swap.as_bytes(text) for name, text in texts.items()}
+    now = _generated_files(root)
+    old = _AS_READ.get(root, now)
+    # pixi and pip do not read the journal, so a file comes before any that names it and goes after.
+    paths = sorted({**new, **old, **now}, key=lambda path: (path not in new, path in old))
+    changes = {path: (old.get(path), new.get(path)) for path in paths}
+    for path in paths:
+        if link := _link_on_the_way(root, path):
+            if replacement.content(path) == new.get(path):
+                del changes[path]
+                continue
+            message = f"nothing was written: {link} is a link, and jaxlock writes its lock there"
+            raise UsageError(message, "Delete the link or put a copy in its place, and try again.")
+    transaction.commit(root, {**changes, **(edited or {})})
+    if root in _AS_READ:
+        _AS_READ[root] = new
+    _remove_pixi_lock_with_a_secret(root)
+
+
+def _remove_pixi_lock_with_a_secret(root: Path) -> None:
+    """pixi copies the manifest's URLs into that file."""
+    solved = root / FOLDER / "pixi.lock"
+    if solved.is_file() and has_secret(files.decoded(solved.read_bytes(), "replace")):
+        solved.unlink()
+
+
+def _link_on_the_way(root: Path, path: Path) -> Path | None:
+    return next((x for x in (path, *path.parents) if root in x.parents and x.is_symlink()), None)
+
+
+def _generated_files(root: Path) -> dict[Path, bytes]:
+    """Return the content of each file in the folder that jaxlock wrote, which is never a link."""
+    from jaxlock.project.store import render
+
+    found = {}
+    for parent, folders, names in os.walk(root / FOLDER):
+        folders[:] = [name for name in folders if name not in swap.UNTRACKED]
+        for path in (Path(parent, name) for name in names):
+            name = path.relative_to(root / FOLDER).as_posix()
+            if render.is_generated(name) and _is_of_a_target(name) and replacement.is_plain(path):
+                found[path] = path.read_bytes()
+    return found
+
+
+def _is_of_a_target(name: str) -> bool:
+    """Return False for a name that only looks generated, such as requirements-dev.txt."""
+    found = re.fullmatch(rf"(?:requirements|record|{optional.PREFIX})-(\w+)\.\w+", name)
+    return not found or found[1] in (*TARGETS, *map(environment_name, TARGETS), "unhashed")

@@ -1,0 +1,219 @@
+"""Changes one of the user's files in a way that can be undone, and keeps all but its content."""
+
+import contextlib
+import errno
+import itertools
+import os
+import stat
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlock._util import swap
+
+
+class EditedMeanwhile(OSError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was edited meanwhile")
+
+
+def content(path: Path) -> bytes | None:
+    """Return a file's bytes, or None if there is no such file."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_plain(path: Path) -> bool:
+    """Whether it is a file, and no link to one."""
+    return os.path.isfile(path) and not os.path.islink(path)
+
+
+def is_planted(path: Path) -> bool:
+    """Whether a third user left it in a folder such as /tmp, where anyone may add a file."""
+    folder = path.parent.stat()
+    if sys.platform == "win32" or not folder.st_mode & stat.S_ISVTX:
+        return False
+    return path.lstat().st_uid not in (os.geteuid(), folder.st_uid)
+
+
+def give_to_folders_owner(path: Path) -> None:
+    """Keep root from leaving a file in a user's folder that the user cannot change."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        folder = path.parent.stat()
+        with contextlib.suppress(OSError):  # NFS and user namespaces can refuse even root
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """One file of a write, with drafts beside it that hold its old and its new content.
+
+    Undoing takes all content from those drafts. So a journal has no power over a file unless its
+    author could also write in that file's folder, which a cloned repository cannot do outside it.
+    """
+
+    path: Path
+    """Has no link in it."""
+    label: str
+    """Tells its drafts from all others."""
+    existed: bool
+    stays: bool
+
+    def _draft(self, kind: str) -> Path:
+        return self.path.with_name(f".jaxlock-{self.label}.{kind}")
+
+    def prepare(self, old: bytes | None, new: bytes | None) -> None:
+        """Write the drafts. The file itself is not changed."""
+        drafts = {"old": old or b""} | ({} if new is None else {"new": new, "part": new})
+        for kind, data in drafts.items():
+            _create(draft := self._draft(kind), data, 0o600 if self.existed else 0o666)
+            if self.existed:
+                _copy_permissions(self.path, draft)
+            else:
+                give_to_folders_owner(draft)
+        if self.existed:
+            found = self.path.stat()
+            os.utime(self._draft("old"), ns=(found.st_atime_ns, found.st_mtime_ns))
+
+    def flush(self) -> None:
+        """Wait until the drafts are on the disk, so that they outlast a crash of the machine."""
+        for draft in map(self._draft, ("old", "new", "part")):
+            if draft.exists() and draft.stat().st_size:
+                with open(draft, "r+b" if sys.platform == "win32" else "rb") as file:
+                    os.fsync(file.fileno())
+
+    def apply(self, old: bytes | None) -> None:
+        """Change the file. Whatever it held at the last moment becomes the draft of the old."""
+        part, backup = self._draft("part"), self._draft("old")
+        if not self.existed:
+            self._appear(part)
+        elif not self.stays:
+            os.replace(self.path, backup)
+        elif self._can_be_replaced_by(part) and swap.exchange(part, self.path):
+            os.replace(part, backup)
+        else:
+            self._take(part, old)
+        if self.existed and content(backup) != old:
+            raise EditedMeanwhile(self.path)
+
+    def undo(self) -> str | None:
+        """Give the file its old content. If it was edited since, leave it and return a sentence."""
+        backup, written = self._draft("old"), self._draft("new")
+        needed = [backup, written] if self.stays else [backup]
+        if not all(is_plain(draft) and not is_planted(draft) for draft in needed):
+            lost = f"{self.path} cannot be restored, since its drafts are gone. Check it."
+            return None if self._was_restored() else lost
+        edited = f"{self.path} was edited since, so it stays as it is, and may have that change."
+        if os.path.lexists(self.path) and not is_plain(self.path):
+            return edited
+        old = backup.read_bytes() if self.existed else None
+        now, new = content(self.path), written.read_bytes() if self.stays else None
+        if now == old:
+            return None
+        may_be_torn = self._draft("busy").exists()
+        if now != new and not (may_be_torn and _is_mixture(now, old, new)):
+            if not may_be_torn:
+                return edited
+            kept = backup.rename(self.path.with_name(f"{self.path.name}.{self.label}.orig"))
+            return f"{edited} It may also be half-written, so {kept.name} has its old content."
+        if old is None:
+            self.path.unlink()
+        elif now is None:
+            os.replace(backup, self.path)
+        else:
+            self._take(backup, now)
+        return None
+
+    def _was_restored(self) -> bool:
+        """Whether an earlier `undo` has moved the draft of the old content back."""
+        if not (self.existed and is_plain(self.path)):
+            return False
+        written = self._draft("new")
+        return not self.stays or (is_plain(written) and content(self.path) != content(written))
+
+    def remove_drafts(self) -> None:
+        for draft in map(self._draft, ("old", "new", "part", "busy")):
+            if os.path.lexists(draft):
+                draft.unlink()
+
+    def _appear(self, draft: Path) -> None:
+        try:
+            os.link(draft, self.path)  # unlike a rename, it replaces nothing
+        except OSError:
+            if os.path.lexists(self.path):
+                raise EditedMeanwhile(self.path) from None
+            os.replace(draft, self.path)
+
+    def _can_be_replaced_by(self, draft: Path) -> bool:
+        return self.path.stat().st_nlink == 1 and _copy_permissions(self.path, draft)
+
+    def _take(self, draft: Path, expected: bytes | None) -> None:
+        """Give the file a draft's content: by a rename if that loses nothing, or else in place."""
+        if self._can_be_replaced_by(draft):
+            if content(self.path) != expected:
+                raise EditedMeanwhile(self.path)
+            try:
+                os.replace(draft, self.path)
+                return
+            except OSError as error:
+                if error.errno != errno.EBUSY:  # the file is a mount point, as in a container
+                    raise
+        data, busy = draft.read_bytes(), self._draft("busy")
+        if not os.path.lexists(busy):
+            _create(busy, b"", 0o600)
+        with open(self.path, "r+b") as file:
+            if file.read() != expected:
+                busy.unlink()
+                raise EditedMeanwhile(self.path)
+            file.seek(0)
+            file.write(data)
+            file.flush()
+            file.truncate()
+            os.fsync(file.fileno())
+        busy.unlink()
+
+
+def _create(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+
+
+def _is_mixture(now: bytes | None, old: bytes | None, new: bytes | None) -> bool:
+    """Whether writing one content over the other, cut short, can have left these bytes."""
+    if now is None or old is None or new is None or len(now) < min(len(old), len(new)):
+        return False
+    return all(x is None or x in both for x, *both in itertools.zip_longest(now, old, new))
+
+
+def _copy_permissions(source: Path, draft: Path) -> bool:
+    """Give a draft a file's owner, group, extended attributes and mode, or return False.
+
+    The mode comes last, so a private draft never opens to anyone who may not read the file.
+    """
+    if sys.platform != "linux":  # elsewhere Python cannot read an access control list
+        return False
+    wanted, found = source.stat(), draft.stat()
+    try:
+        if (found.st_uid, found.st_gid) != (wanted.st_uid, wanted.st_gid):
+            os.chown(draft, wanted.st_uid, wanted.st_gid)
+        theirs, own = _attributes(source), _attributes(draft)
+        for name in own.keys() - theirs.keys():
+            os.removexattr(draft, name)
+        for name, value in theirs.items() - own.items():
+            os.setxattr(draft, name, value)
+        draft.chmod(stat.S_IMODE(wanted.st_mode))
+    except OSError:
+        return False
+    return True
+
+
+def _attributes(path: Path) -> dict[str, bytes]:
+    assert sys.platform == "linux"
+    try:
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return {}
