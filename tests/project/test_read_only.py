@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import tools
+from support import steps, tools
 
 OPEN = """
 import pathlib
@@ -30,3 +30,13 @@ def test_project_can_be_claimed_and_opened(jaxlock, read_only):
     jaxlock("init")
     assert tools.run(*read_only, sys.executable, "-c", OPEN) == "1.2.3\n"
     assert "nothing has changed" in jaxlock("init", wrapper=read_only)
+
+
+def test_half_written_project_is_refused_until_it_can_be_undone(jaxlock, read_only):
+    jaxlock("init", "--target", "cpu")
+    killed = {"FATAL_AFTER": "jaxlock.d/project.json", "FATAL_SIGNAL": "SIGKILL"}
+    steps.watched(jaxlock)(
+        "remove", "tool", "--save", env=killed, start_new_session=True, status=-9
+    )
+    assert "cannot be undone now" in jaxlock("run", "true", wrapper=read_only, status=1)
+    assert "are now undone" in jaxlock("list")

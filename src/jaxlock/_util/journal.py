@@ -52,8 +52,8 @@ def parse(root: Path, data: bytes) -> Plan | None:
         entries = [(name, bool(existed), bool(stays)) for name, existed, stays in rows]
         plan = Plan(root, token, entries, [*folders], len(marks))
         names = os.fsencode("".join([*folders, *(name for name, *_ in entries)]))
-        has_names = b"\0" not in names and all(each.path.name for each in plan.replacements)
-        if has_names and re.fullmatch("[0-9a-f]{16}", token):
+        is_sound = all(x.path.name and (x.existed or x.stays) for x in plan.replacements)
+        if is_sound and b"\0" not in names and re.fullmatch("[0-9a-f]{16}", token):
             return plan
     raise _foreign(root)
 

@@ -65,9 +65,10 @@ class Replacement:
         return self.path.with_name(f".jaxlock-{self.label}.{kind}")
 
     def prepare(self, old: bytes | None, new: bytes | None) -> None:
-        """Write the drafts. The file itself is not changed."""
-        drafts = {"old": old or b""} | ({} if new is None else {"new": new, "part": new})
-        for kind, data in drafts.items():
+        """Write the drafts. "part" will become the file, and "new" stays to compare that with."""
+        for kind, data in (("old", old), ("new", new), ("part", new)):
+            if data is None:
+                continue
             _create(draft := self._draft(kind), data, 0o600 if self.existed else 0o666)
             if self.existed:
                 _copy_permissions(self.path, draft)
@@ -84,13 +85,15 @@ class Replacement:
                 with open(draft, "r+b" if sys.platform == "win32" else "rb") as file:
                     os.fsync(file.fileno())
 
-    def apply(self, old: bytes | None) -> None:
+    def apply(self, old: bytes | None, detach: bool) -> None:
         """Change the file. Whatever it held at the last moment becomes the draft of the old."""
         part, backup = self._draft("part"), self._draft("old")
         if not self.existed:
             self._appear(part)
         elif not self.stays:
             os.replace(self.path, backup)
+        elif detach:
+            self._detach(part, backup)
         elif self._can_be_replaced_by(part) and swap.exchange(part, self.path):
             os.replace(part, backup)
         else:
@@ -101,7 +104,7 @@ class Replacement:
     def undo(self) -> str | None:
         """Give the file its old content. If it was edited since, leave it and return a sentence."""
         backup, written = self._draft("old"), self._draft("new")
-        needed = [backup, written] if self.stays else [backup]
+        needed = [backup] * self.existed + [written] * self.stays
         if not all(is_plain(draft) and not is_planted(draft) for draft in needed):
             lost = f"{self.path} cannot be restored, since its drafts are gone. Check it."
             return None if self._was_restored() else lost
@@ -114,7 +117,7 @@ class Replacement:
             return None
         may_be_torn = self._draft("busy").exists()
         if now != new and not (may_be_torn and _is_mixture(now, old, new)):
-            if not may_be_torn:
+            if not may_be_torn or old is None:
                 return edited
             kept = backup.rename(self.path.with_name(f"{self.path.name}.{self.label}.orig"))
             return f"{edited} It may also be half-written, so {kept.name} has its old content."
@@ -144,6 +147,17 @@ class Replacement:
         except OSError:
             if os.path.lexists(self.path):
                 raise EditedMeanwhile(self.path) from None
+            os.replace(draft, self.path)
+
+    def _detach(self, draft: Path, backup: Path) -> None:
+        """Put a draft in the file's place, and leave its other hard links as they are."""
+        if sys.platform != "linux":
+            draft.chmod(stat.S_IMODE(self.path.stat().st_mode))
+        elif not _copy_permissions(self.path, draft):
+            raise OSError(f"{self.path} has other hard links, and a copy could not keep its owner")
+        if swap.exchange(draft, self.path):
+            os.replace(draft, backup)
+        else:
             os.replace(draft, self.path)
 
     def _can_be_replaced_by(self, draft: Path) -> bool:

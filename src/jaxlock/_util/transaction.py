@@ -7,7 +7,7 @@ is killed, the next command undoes what was changed.
 import contextlib
 import errno
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,10 +24,11 @@ Changes = Mapping[Path, tuple[bytes | None, bytes | None]]
 _FLUSHES_AT_ONCE = 16
 
 
-def commit(root: Path, changes: Changes) -> None:
+def commit(root: Path, changes: Changes, detach: Collection[Path] = ()) -> None:
     """Write the files in order, unless one no longer holds what was read. Links are followed.
 
     The journal goes into `root`, where `recover` finds it from that folder or any below it.
+    All hard links of a file get its new content, unless it is among those to `detach` from them.
     """
     if all(old == new for old, new in changes.values()):
         return
@@ -44,7 +45,7 @@ def commit(root: Path, changes: Changes) -> None:
             raise _stuck(root, error) from None
         stopped_by = postponing.enter_context(signals.postponed())
         try:
-            _write(root, log, changes)
+            _write(root, log, changes, {path.resolve() for path in detach})
         except OSError as error:
             raise _undone(root, log, error) from None
         with contextlib.suppress(OSError):  # all is written, and the next command tries this again
@@ -99,9 +100,9 @@ def _recover(root: Path, log: Journal) -> None:
     log.clear()
 
 
-def _write(root: Path, log: Journal, changes: Changes) -> None:
+def _write(root: Path, log: Journal, changes: Changes, detach: Collection[Path]) -> None:
     _require_as_read(changes)
-    edits = _by_real_path(changes)
+    edits = _by_real_path(changes, detach)
     for path in (path for path, (old, _) in edits.items() if old is not None):
         if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise PermissionError(errno.EACCES, "the file is read-only", str(path))
@@ -122,7 +123,7 @@ def _write(root: Path, log: Journal, changes: Changes) -> None:
     _require_as_read(changes)
     for each in steps:
         log.mark()
-        each.apply(edits[each.path][0])
+        each.apply(edits[each.path][0], detach=each.path in detach)
     log.mark()
 
 
@@ -132,14 +133,14 @@ def _require_as_read(changes: Changes) -> None:
             raise EditedMeanwhile(path)
 
 
-def _by_real_path(changes: Changes) -> Changes:
+def _by_real_path(changes: Changes, detach: Collection[Path]) -> Changes:
     """Return the real changes, with a file that has several names under only one of them."""
     found: dict[object, tuple[Path, tuple[bytes | None, bytes | None]]] = {}
     for path, (old, new) in changes.items():
         if old != new:
             real = Path(os.path.realpath(path))
-            is_edit = old is not None and new is not None
-            key = (real.stat().st_dev, real.stat().st_ino or real) if is_edit else real
+            is_shared = old is not None and new is not None and real not in detach
+            key = (real.stat().st_dev, real.stat().st_ino or real) if is_shared else real
             first, change = found.setdefault(key, (real, (old, new)))
             if change != (old, new):
                 raise OSError(f"{first} and {path} are one file, but need different edits")

@@ -16,6 +16,7 @@ from jaxlock import any_release
 from jaxlock._util import cache, files
 from jaxlock.environment import INSTALLING, RECORD_COPY
 from jaxlock.project.store import FOLDER
+from jaxlock.recipe import Shelf
 from jaxlock.run.request import IN_CACHE, RUNNING
 
 _RELEASE = r"\d+(\.\d+)+"
@@ -64,7 +65,8 @@ def _is_sealed(path: Path) -> object:
 
 
 def _holds_only_sealed(folder: Path) -> bool:
-    return all(_DRAFT.fullmatch(path.name) or _is_sealed(path) for path in folder.iterdir())
+    """Whether each file in it is one of our JSON documents, a draft or an empty marker."""
+    return all(_DRAFT.fullmatch(x.name) or _is_empty(x) or _is_sealed(x) for x in folder.iterdir())
 
 
 def _is_download(folder: Path) -> bool:
@@ -157,7 +159,7 @@ PARTS = {
     any_release.IN_CACHE: _part(
         "locks made from recipes, and drafts",
         Kind(rf"{_RELEASE}-\w+(-{_hex(20)})+\.json", _is_sealed),
-        Kind(f"draft-{_RELEASE}", lambda x: any(x.iterdir()) and _holds_only_sealed(x)),
+        Kind(f"draft-{_RELEASE}", lambda x: _is_sealed(x / Shelf.CONDA) and _holds_only_sealed(x)),
     ),
     "bisect": _part(
         "solved steps and unfinished searches of bisect",

@@ -1,7 +1,8 @@
 """The files that a migration may change, and the repository that they are in."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxlock._util import journal_places, transaction
@@ -22,19 +23,22 @@ class Scope:
         self.paths = [x.resolve() if x.is_dir() else x.parent.resolve() / x.name for x in given]
         common = Path(os.path.commonpath([x if x.is_dir() else x.parent for x in self.paths]))
         self.root = _repository(common, any(path.is_absolute() for path in paths))
-        self.journal_folder = _journal_folder(self.root, common)
-        for folder in dict.fromkeys([self.journal_folder, self.root, common]):
-            transaction.recover(folder)
-        self._find_files()
-        if stopped := [path.parent for path in self.files if path.name == journal_places.NAME]:
-            for folder in stopped:
-                transaction.recover(folder)
-            self._find_files()
-
-    def _find_files(self) -> None:
         self.unread: list[str] = []
         every = (tree.walk(x, self.unread) if x.is_dir() else [x] for x in self.paths)
         self.files = [*dict.fromkeys(path for paths in every for path in paths)]
+        self.journal_folder = _journal_folder(self.root, common)
+        below = [path.parent for path in self.files if path.name == journal_places.NAME]
+        for folder in dict.fromkeys([self.journal_folder, self.root, common, *below]):
+            transaction.recover(folder)
+        self.files = [*filter(os.path.exists, self.files)]  # the drafts of a killed write are gone
+
+    def hard_linked_outside(self, paths: Iterable[Path]) -> list[Path]:
+        """Return those files that have another name which is not within the given paths."""
+        if not (linked := [path for path in paths if path.stat().st_nlink > 1]):
+            return []
+        inside = filter(self.contains, {path.resolve() for path in (*self.files, *linked)})
+        names = Counter(_inode(path) for path in inside if path.exists())
+        return [path for path in linked if names[_inode(path)] < path.stat().st_nlink]
 
     def contains(self, path: Path) -> bool:
         """Whether a file, with its links followed, lies within the given paths."""
@@ -50,6 +54,17 @@ class Scope:
         return tree.shown(path, self.root)
 
 
+def _inode(path: Path) -> tuple[int, int]:
+    found = path.stat()
+    return found.st_dev, found.st_ino
+
+
+def _journal_folder(root: Path, common: Path) -> Path:
+    """Return the project or git's top folder, where a command anywhere below finds a journal."""
+    tops = (x for x in (root, *root.parents) if (x / FOLDER).is_dir() or (x / ".git").exists())
+    return next((x for x in (next(tops, root), root) if os.access(x, os.W_OK)), common)
+
+
 def _repository(folder: Path, is_absolute: bool) -> Path:
     """Return the project around a folder, or else what looks like its repository's top."""
     if project := find_root(str(folder)):
@@ -59,12 +74,6 @@ def _repository(folder: Path, is_absolute: bool) -> Path:
     signs = (FOLDER, ".git", *USUAL_LISTS)
     tops = (each for each in upward if any((each / sign).exists() for sign in signs))
     return next(tops, folder if is_absolute else upward[-1])
-
-
-def _journal_folder(root: Path, common: Path) -> Path:
-    """Return the project or git's top folder, where a command anywhere below finds a journal."""
-    tops = (x for x in (root, *root.parents) if (x / FOLDER).is_dir() or (x / ".git").exists())
-    return next((x for x in (next(tops, root), root) if os.access(x, os.W_OK)), common)
 
 
 def _is_script(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -105,10 +105,16 @@ def claimed(root: Path) -> Iterator[None]:
             del _AS_READ[root]
 
 
-def write(root: Path, project: Project, edited: transaction.Changes | None = None) -> None:
+def write(
+    root: Path,
+    project: Project,
+    edited: transaction.Changes | None = None,
+    detach: Collection[Path] = (),
+) -> None:
     """Write the lock and the `edited` files of the repository, all of them or none.
 
     Only generated files are touched, so whatever else lies in the folder stays as it is.
+    `detach` is as for `transaction.commit`.
     """
     from jaxlock.project.store import render  # its imports are slow, and `install` only reads
 
@@ -127,7 +133,7 @@ def write(root: Path, project: Project, edited: transaction.Changes | None = Non
                 continue
             message = f"nothing was written: {link} is a link, and jaxlock writes its lock there"
             raise UsageError(message, "Delete the link or put a copy in its place, and try again.")
-    transaction.commit(root, {**changes, **(edited or {})})
+    transaction.commit(root, {**changes, **(edited or {})}, detach)
     if root in _AS_READ:
         _AS_READ[root] = new
     _remove_pixi_lock_with_a_secret(root)

@@ -1,4 +1,4 @@
-"""`migrate --write` that is stopped, or run by root."""
+"""`migrate --write` that is stopped, is run by root, or meets hard links."""
 
 import os
 import signal
@@ -47,3 +47,13 @@ def test_root_keeps_the_owner(migrate):
     migrate({}, "--write")
     found = os.stat("a.py")
     assert (Path("a.py").read_text(), found.st_uid, found.st_gid) == (NEW, 1234, 5678)
+
+
+def test_hard_links_stay_within_the_given_paths(migrate):
+    write(Path(), {"code/a.py": OLD, "code/b.py": OLD})
+    os.link("code/a.py", "code/twin.py")
+    os.link("code/b.py", "snapshot.py")
+    assert "b.py had a hard link outside" in migrate({}, "code", "--write", text=True)
+    assert os.path.samefile("code/a.py", "code/twin.py")
+    texts = [Path(name).read_text() for name in ("code/a.py", "code/b.py", "snapshot.py")]
+    assert texts == [NEW, NEW, OLD]

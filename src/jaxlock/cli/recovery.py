@@ -1,0 +1,21 @@
+"""Before any command runs, undoes a write that was killed where that command works."""
+
+import contextlib
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from jaxlock._util import journal_places
+from jaxlock.errors import JaxlockError
+
+
+def run_after_recovery(args: Namespace) -> int:
+    """Run the parsed command, and return its exit status."""
+    for name in filter(None, (".", getattr(args, "project", None), getattr(args, "dir", None))):
+        # If a write cannot be undone, a command that reads its files says so.
+        with contextlib.suppress(JaxlockError, OSError):
+            if journal_places.at_or_above(folder := Path(os.path.expanduser(name))):
+                from jaxlock._util import transaction
+
+                transaction.recover(folder)
+    return int(args.run(args))
