@@ -1,7 +1,6 @@
 """`jaxlock migrate` outside a project, with the real lines' data and no network."""
 
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -186,29 +185,6 @@ def test_a_library_moves_to_its_nearest_working_release(migrate):
 def test_names_a_python_that_the_line_lacks(migrate):
     toml = '[project]\nrequires-python = "<3.10"\ndependencies = ["jax"]'
     assert "takes Python" in migrate({"a.py": OLD, "pyproject.toml": toml}, text=True)
-
-
-@pytest.mark.parametrize("moment", ["first draft", "first file"])
-def test_a_kill_leaves_all_files_old_or_all_new(migrate, moment):
-    names = [f"m{number:03}.py" for number in range(300)]
-    migrate(dict.fromkeys(names, OLD))
-
-    def has_begun():
-        if moment == "first draft":
-            return len(os.listdir()) > len(names)
-        return Path(names[-1]).read_text() == NEW
-
-    command = product.Command()
-    child = command.start("migrate", "--write", start_new_session=True)
-    while not has_begun() and child.poll() is None:
-        pass
-    child.kill()
-    child.communicate()
-    deadline = time.monotonic() + 30
-    while len(os.listdir()) > len(names) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert sorted(os.listdir()) == names
-    assert len({Path(name).read_text() for name in names}) == 1
 
 
 def test_explain_advises_what_the_rules_do(tmp_path):

@@ -8,8 +8,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import history, packages, product, tools
+from support import history, packages, product, steps, tools
 from support.repositories import locked_versions, own_files, write
+
+from jaxlock.project.store import folder
 
 ADDED = {
     "rules/jax_names.py": 'RULES += (value("jax.old", "None"),)\n',
@@ -190,3 +192,15 @@ def test_a_pixi_lock_with_a_secret_goes_with_the_old_lock(jaxlock):
     (solved := Path("jaxlock.d/pixi.lock")).write_text("https://me:hunter2@127.0.0.1/a.whl\n")
     jaxlock("migrate", "--write")
     assert not solved.exists()
+
+
+def test_kill_at_every_step_leaves_code_and_lock_together(jaxlock, tmp_path):
+    jaxlock("init", "--target", "cpu")
+    before = steps.everything(Path())
+    steps.watched(jaxlock)("migrate", "--write", env={"COPIES": str(tmp_path / "copies")})
+    after, copies = steps.everything(Path()), [*(tmp_path / "copies").iterdir()]
+    assert all(before[name] != after[name] for name in ("train.py", "jaxlock.d/project.json"))
+    assert len(copies) > 20
+    for copy in copies:
+        folder.read(copy)
+        assert steps.everything(copy) in (before, after), copy.name

@@ -41,7 +41,6 @@ def run(
     abandon: threading.Event | None = None,
     keep_open: Sequence[int] = (),
     group: bool = False,
-    detached: bool = False,
     stderr: IO[bytes] | None = None,
     read: Callable[[IO[bytes]], None] | None = None,
     before_start: Sequence[Callable[[], None]] = (),
@@ -51,7 +50,6 @@ def run(
     A command that is one string goes through the system's shell.
     Setting `abandon` from another thread kills the program. It is always set on return.
     With `group`, what the program started is killed with it, even if this process is killed.
-    A `detached` program outlives a kill of this process and its group.
     `read` takes standard output in place of the result. On Unix, the new process calls the
     functions of `before_start` before it becomes the program.
     """
@@ -59,7 +57,7 @@ def run(
     members = guarding.enter_context(contextlib.closing(Group())) if group else None
     name = "the shell" if isinstance(command, str) else command[0]
     options: dict[str, Any] = (
-        {**members.popen_options} if members else {"start_new_session": detached}
+        {**members.popen_options} if members else {}
     )
     if steps := [*filter(None, [options.pop("preexec_fn", None)]), *before_start]:
         options["preexec_fn"] = lambda: [step() for step in steps]

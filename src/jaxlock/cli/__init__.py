@@ -70,6 +70,7 @@ def main(argv: "Sequence[str] | None" = None) -> int:
     import io
 
     from jaxlock._util.cache import blamed_if_unwritable
+    from jaxlock.cli.recovery import run_after_recovery
     from jaxlock.errors import handled
 
     words = sys.argv[1:] if argv is None else [*argv]
@@ -77,7 +78,7 @@ def main(argv: "Sequence[str] | None" = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, a diff or a lock that is printed would otherwise get other line ends.
         sys.stdout.reconfigure(errors="backslashreplace", newline="\n")
-    return handled(blamed_if_unwritable()(lambda: args.run(args)))
+    return handled(blamed_if_unwritable()(lambda: run_after_recovery(args)))
 
 
 def program() -> "NoReturn":

@@ -177,12 +177,17 @@ class _Migration:
     def write(self, contents: dict[Path, bytes], new: Project | None) -> None:
         edited = self.code.edited()
         is_new = new and new is not self.project
-        folders = {self.root / FOLDER: folder.contents(self.root, new)} if new and is_new else {}
-        if edited or folders:
-            transaction.commit({x.path: (x.file.data, contents[x.path]) for x in edited}, folders)
-        if folders:
-            folder.remove_pixi_lock_with_a_secret(self.root)
-        self.report.written = [*(each.name for each in edited), *(path.name for path in folders)]
+        files = {each.path: (each.file.data, contents[each.path]) for each in edited}
+        detach = self.scope.hard_linked_outside(files)
+        if new and is_new:
+            folder.write(self.root, new, files, detach)
+        else:
+            transaction.commit(self.scope.journal_folder, files, detach)
+        self.report.notes += (
+            f"{name} had a hard link outside the given paths, which keeps the old content."
+            for name in map(self.scope.name, detach)
+        )
+        self.report.written = [*(each.name for each in edited), *([FOLDER] if is_new else [])]
 
     def closing_notes(self) -> list[str]:
         report, notes = self.report, self.scope.walk.notes()

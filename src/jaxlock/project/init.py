@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import api, platforms
+from jaxlock._util import transaction
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.api import release_sets
@@ -62,6 +63,7 @@ class Outcome:
 def init(root: Path, options: Options, sources: Sources) -> Outcome:
     """Choose a line for the repository in this folder, and write its lock into jaxlock.d."""
     if options.dry_run or not root.is_dir():
+        transaction.recover(root)
         return _Init(root, options, sources).run()
     with folder.claimed(root):
         outcome = (work := _Init(root, options, sources)).run()
