@@ -30,31 +30,25 @@ _JAXLOCK = '"$PIXI_EXE" run -q --frozen --manifest-path "$PIXI_PROJECT_MANIFEST"
 _VERIFY = 'verify --python "$CONDA_PREFIX" --line "$JAXLOCK_LINE" --target "$JAXLOCK_TARGET"'
 _SMOKE = {
     "cmd": f'{_JAXLOCK} {_VERIFY} && {_JAXLOCK} smoke --python "$CONDA_PREFIX"',
-    "description": "Check that the environment is exactly its lock, then test it",
+    "description": "Check that the environment has the packages of its lock, then test it",
 }
 
 
 def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task], root: str) -> str:
-    """Return a line's manifest. `root` leads from it to the root of the repository.
-
-    The solve asks the index for the CPU's wheels alone: those of the other environments are
-    deferred.
-    """
+    """Return a line's manifest. `root` leads from it to the root of the repository."""
     if "cpu" not in records:
         raise JaxlockError("a line has no cpu/record.json", "Run `pixi run lock`.")
-    cpu, wheels = records["cpu"], f"{root}/{DEFERRED}".removeprefix("./")
-    deferred = {target: pixi_deferred.beyond(record, cpu) for target, record in records.items()}
-    shared = {
-        "tasks": {"smoke": _SMOKE},
-        "activation": {"env": _NO_USER_SITE},
-        "pypi-options": pixi_manifest.build_options(
-            *records.values(), deferred=[each.name for x in deferred.values() for each in x]
-        ),
+    cpu = records["cpu"]
+    wheels = f"./{DEFERRED}" if root == "." else f"../{pixi_deferred.FOLDER}"
+    deferred = {
+        target: pixi_deferred.paths(pixi_deferred.in_record(record, cpu), wheels)
+        for target, record in records.items()
     }
+    shared = {"tasks": {"smoke": _SMOKE}, "activation": {"env": _NO_USER_SITE}}
     features: dict[str, Any] = {}
     environments: dict[str, Any] = {"default": ["cpu"]}
     for target, record in records.items():
-        name, paths = environment_name(target), pixi_deferred.paths(deferred[target], wheels)
+        name, paths = environment_name(target), deferred[target]
         variables = {"JAXLOCK_LINE": record.line, "JAXLOCK_TARGET": target}
         features[name], environments[name] = {"activation": {"env": variables}}, [name]
         if target == "cpu":
@@ -62,9 +56,9 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
         record = _on(record, cpu.platforms)
         features[name]["platforms"] = [*record.platforms]
         if extends(record, cpu):
-            features[name] |= pixi_manifest.feature(record, cpu, paths)
+            features[name] |= pixi_manifest.feature(record, paths, cpu)
         else:  # it was left behind, so it cannot share the pins of `cpu`
-            features[name] |= shared | pixi_manifest.feature(record, None, paths)
+            features[name] |= shared | pixi_manifest.feature(record, paths)
             features[name]["activation"] = {"env": variables | _NO_USER_SITE}
             environments[name] = {"features": [name], "no-default-feature": True}
     for target, record in records.items():
@@ -79,8 +73,8 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
             header += f"#\n# {environment_name(target)} is line {record.line}'s: "
             header += "the index refused a package of this line's.\n"
 
-    paths = pixi_deferred.paths(pixi_deferred.beyond(dev, None), wheels)
-    tools = pixi_manifest.feature(_on(dev, cpu.platforms), None, paths)
+    paths = pixi_deferred.paths(pixi_deferred.in_record(dev), wheels)
+    tools = pixi_manifest.feature(_on(dev, cpu.platforms), paths)
     tools.setdefault("pypi-dependencies", {})["jaxlock"] = {"path": root, "editable": True}
     rows = {n: {"cmd": t.cmd, "description": t.description, "cwd": root} for n, t in tasks.items()}
     features["dev"] = {"tasks": rows, **tools}
@@ -90,7 +84,7 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
             "workspace": pixi_manifest.workspace("jaxlock", cpu.platforms),
             "environments": environments,
             **shared,
-            **pixi_manifest.feature(cpu),
+            **pixi_manifest.feature(cpu, deferred["cpu"]),
             "feature": features,
         }
     )
@@ -98,9 +92,11 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
 
 def deferred_files(lines: Iterable[Mapping[str, Record]], dev: Record) -> dict[str, str]:
     """Return the files of DEFERRED for manifests with these records, by path from the root."""
-    deferred = pixi_deferred.beyond(dev, None)
+    deferred = pixi_deferred.in_record(dev)
     for records in lines:
-        deferred += (x for r in records.values() for x in pixi_deferred.beyond(r, records["cpu"]))
+        deferred += (
+            x for r in records.values() for x in pixi_deferred.in_record(r, records["cpu"])
+        )
     return {f"lockfiles/{name}": text for name, text in pixi_deferred.texts(deferred).items()}
 
 
@@ -108,13 +104,11 @@ def extends(record: Record, cpu: Record) -> bool:
     """Whether a target has every pin of `cpu`, and only adds to them."""
     for platform in record.platforms.keys() & cpu.platforms.keys():
         lock, base = record.on(platform), cpu.on(platform)
-        conda = {package.sha256 for package in lock.conda}
-        wheels = {(wheel.name, wheel.version) for wheel in lock.wheels}
-        if any(package.sha256 not in conda for package in base.conda) or any(
-            (wheel.name, wheel.version) not in wheels for wheel in base.wheels
-        ):
+        if not {x.sha256 for x in base.packages} <= {x.sha256 for x in lock.packages}:
             return False
-    return True
+    shared = pixi_deferred.in_record(cpu)
+    added = (each for each in pixi_deferred.in_record(record, cpu) if each not in shared)
+    return {each.name for each in added}.isdisjoint(each.name for each in shared)
 
 
 def _on(record: Record, platforms: Iterable[str]) -> Record:

@@ -176,7 +176,7 @@ def test_wrapper_solves_only_what_a_command_uses(accelerated, mirror, pixiw):
     assert pixiw("run", "test")[1] == ["dev"]
     assert not mirror.was_asked_for("jax", "flax")
     said, solved = pixiw("run", "smoke", status=1)
-    assert ("403" in said, solved) == (True, ["dev"])
+    assert ("403" in said, solved) == (True, ["default", "dev"])
 
     del mirror.errors["flax"]
     said, solved = pixiw("run", "smoke", "--only", "a b")
@@ -199,7 +199,8 @@ def test_wrapper_follows_a_changed_manifest_in_a_lines_folder(accelerated, mirro
     assert pixiw("run", "python", "-c", show, folder=folder)[0].endswith("1.0\n")
     mirror.add(packages.wheel("flax", "2.0"))
     manifest = folder / "pixi.toml"
-    manifest.write_text(manifest.read_text().replace('flax = "==1.0"', 'flax = "==2.0"'))
+    unchecked = re.sub(r"(?m)^flax = \{ path.*\n", "", manifest.read_text())
+    manifest.write_text(unchecked.replace('flax = "==1.0"', 'flax = "==2.0"'))
     assert pixiw("run", "python", "-c", show, folder=folder)[0].endswith("2.0\n")
 
 
@@ -232,4 +233,4 @@ def test_project_has_the_same_lock_and_a_working_cpu_behind_a_refusal(
     assert "is exactly" in jaxlock("verify", "--python", refused / ".pixi/envs/cuda")
 
     jaxlock("init", projects[1], "--target", "cpu")
-    assert not (refused / "deferred").exists()
+    assert not [*refused.glob("deferred/*cuda*")]

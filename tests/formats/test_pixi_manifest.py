@@ -3,7 +3,7 @@
 import pytest
 from support import product
 
-from jaxlock.formats import pixi_manifest
+from jaxlock.formats import pixi_deferred, pixi_manifest
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,9 @@ from jaxlock.formats import pixi_manifest
     ],
 )
 def test_floor_is_stated_unless_it_is_inherited(glibc, base, stated):
-    feature = pixi_manifest.feature(
-        product.record(glibc=glibc), base and product.record(glibc=base)
-    )
+    record = product.record(glibc=glibc)
+    paths = pixi_deferred.paths(pixi_deferred.in_record(record))
+    feature = pixi_manifest.feature(record, paths, base and product.record(glibc=base))
     assert feature["system-requirements"] == ({"libc": glibc} if stated else {})
 
 

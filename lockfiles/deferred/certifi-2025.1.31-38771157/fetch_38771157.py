@@ -3,6 +3,7 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("certifi", {
-    "linux-64": ("certifi-2025.1.31-py3-none-any.whl", "ca78db4565a652026a4db2bcdf68f2fb589ea80d0be70e03929ed730746b84fe"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "certifi", {
+        "linux-64": ["certifi-2025.1.31-py3-none-any.whl", "ca78db4565a652026a4db2bcdf68f2fb589ea80d0be70e03929ed730746b84fe"],
+    })

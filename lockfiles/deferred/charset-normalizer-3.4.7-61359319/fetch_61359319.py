@@ -3,6 +3,7 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("charset-normalizer", {
-    "linux-64": ("charset_normalizer-3.4.7-cp312-cp312-manylinux2014_x86_64.manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl", "5649fd1c7bade02f320a462fdefd0b4bd3ce036065836d4f42e0de958038e116"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "charset-normalizer", {
+        "linux-64": ["charset_normalizer-3.4.7-cp312-cp312-manylinux2014_x86_64.manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl", "5649fd1c7bade02f320a462fdefd0b4bd3ce036065836d4f42e0de958038e116"],
+    })

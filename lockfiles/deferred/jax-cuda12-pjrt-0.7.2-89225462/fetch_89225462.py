@@ -3,7 +3,8 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("jax-cuda12-pjrt", {
-    "linux-64": ("jax_cuda12_pjrt-0.7.2-py3-none-manylinux_2_27_x86_64.whl", "3977726a2a332b0bd34831bdeb2b5653363442f3012c2996fc88080aaf6b3bad"),
-    "linux-aarch64": ("jax_cuda12_pjrt-0.7.2-py3-none-manylinux_2_27_aarch64.whl", "d87d666d0c523fadaadb7194e7c274dcc5a0e7f8f8d1d7e2835353ef32bef01c"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "jax-cuda12-pjrt", {
+        "linux-64": ["jax_cuda12_pjrt-0.7.2-py3-none-manylinux_2_27_x86_64.whl", "3977726a2a332b0bd34831bdeb2b5653363442f3012c2996fc88080aaf6b3bad"],
+        "linux-aarch64": ["jax_cuda12_pjrt-0.7.2-py3-none-manylinux_2_27_aarch64.whl", "d87d666d0c523fadaadb7194e7c274dcc5a0e7f8f8d1d7e2835353ef32bef01c"],
+    })

@@ -3,7 +3,8 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("jax-cuda12-plugin", {
-    "linux-64": ("jax_cuda12_plugin-0.12.1-cp313-cp313-manylinux_2_27_x86_64.whl", "cc099dcb6ba505b6f810e71a95274900cf7c82016c3b4bcc67327bc0d40e771c"),
-    "linux-aarch64": ("jax_cuda12_plugin-0.12.1-cp313-cp313-manylinux_2_27_aarch64.whl", "9f04963af8e66151f609e19c9870549b68f96a3d6d4d5c465a00627448b84ed3"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "jax-cuda12-plugin", {
+        "linux-64": ["jax_cuda12_plugin-0.12.1-cp313-cp313-manylinux_2_27_x86_64.whl", "cc099dcb6ba505b6f810e71a95274900cf7c82016c3b4bcc67327bc0d40e771c"],
+        "linux-aarch64": ["jax_cuda12_plugin-0.12.1-cp313-cp313-manylinux_2_27_aarch64.whl", "9f04963af8e66151f609e19c9870549b68f96a3d6d4d5c465a00627448b84ed3"],
+    })

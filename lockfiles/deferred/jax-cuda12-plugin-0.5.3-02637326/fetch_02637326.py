@@ -3,7 +3,8 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("jax-cuda12-plugin", {
-    "linux-64": ("jax_cuda12_plugin-0.5.3-cp311-cp311-manylinux2014_x86_64.whl", "aaa704a5ef547595d022db1c1e4878a0677116412a9360c115d67ff4b64e1596"),
-    "linux-aarch64": ("jax_cuda12_plugin-0.5.3-cp311-cp311-manylinux2014_aarch64.whl", "298d2d768f1029b74a0b1d01270e549349d2c37dc07658796542cda967eb7bd3"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "jax-cuda12-plugin", {
+        "linux-64": ["jax_cuda12_plugin-0.5.3-cp311-cp311-manylinux2014_x86_64.whl", "aaa704a5ef547595d022db1c1e4878a0677116412a9360c115d67ff4b64e1596"],
+        "linux-aarch64": ["jax_cuda12_plugin-0.5.3-cp311-cp311-manylinux2014_aarch64.whl", "298d2d768f1029b74a0b1d01270e549349d2c37dc07658796542cda967eb7bd3"],
+    })

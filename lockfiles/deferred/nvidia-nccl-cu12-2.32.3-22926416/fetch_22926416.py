@@ -3,7 +3,8 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("nvidia-nccl-cu12", {
-    "linux-64": ("nvidia_nccl_cu12-2.32.3-py3-none-manylinux_2_27_x86_64.whl", "bb94b2348e4861d5e8aa00b36c3d12d9bdf9c6369b82cbb723de0b582280a21c"),
-    "linux-aarch64": ("nvidia_nccl_cu12-2.32.3-py3-none-manylinux_2_27_aarch64.whl", "061af42ae1044816820e16b872075e243d1ac0656f51860fbc8e106c257aa83a"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "nvidia-nccl-cu12", {
+        "linux-64": ["nvidia_nccl_cu12-2.32.3-py3-none-manylinux_2_27_x86_64.whl", "bb94b2348e4861d5e8aa00b36c3d12d9bdf9c6369b82cbb723de0b582280a21c"],
+        "linux-aarch64": ["nvidia_nccl_cu12-2.32.3-py3-none-manylinux_2_27_aarch64.whl", "061af42ae1044816820e16b872075e243d1ac0656f51860fbc8e106c257aa83a"],
+    })

@@ -3,10 +3,11 @@
 # fmt: off
 import runpy
 
-build_wheel = runpy.run_path("../pixi_backend.py")["build_wheel_hook"]("types-pyyaml", {
-    "linux-64": ("types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"),
-    "linux-aarch64": ("types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"),
-    "osx-64": ("types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"),
-    "osx-arm64": ("types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"),
-    "win-64": ("types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"),
-})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../pixi_backend.py")["build_wheel"](folder, "types-pyyaml", {
+        "linux-64": ["types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"],
+        "linux-aarch64": ["types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"],
+        "osx-64": ["types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"],
+        "osx-arm64": ["types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"],
+        "win-64": ["types_pyyaml-6.0.12.20261223-py3-none-any.whl", "44e1b677c9ef8ef5aec744fcba218e7dc44e3d950ada971fdcbe447f617b46be"],
+    })

@@ -1,8 +1,8 @@
-"""A build backend that builds nothing: it downloads one locked wheel and checks its SHA-256.
+"""A build backend that downloads one locked wheel and checks its SHA-256.
 
-pixi solves all the environments of a manifest together, so a wheel that the index refuses would
-stop every one of them. jaxlock's manifests therefore name some wheels as local packages, which
-pixi solves with no request, and hands to this backend when it installs their environment.
+pixi checks no wheel against a manifest, which cannot hold a wheel's hash. jaxlock's manifests
+therefore name each wheel as a local package, which pixi solves with no request, and hands to this
+backend when it installs its environment. A source release is checked likewise, and then built.
 
 It runs in that environment's Python, from 3.9, with the standard library alone.
 """
@@ -12,6 +12,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import fnmatch
+import functools
 import hashlib
 import html
 import http.client
@@ -24,13 +25,14 @@ import ssl
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 _PLATFORMS = {
     ("linux", "x86_64"): "linux-64",
@@ -55,25 +57,40 @@ class Refusal(Failure):
     """The index answered 403 or 451."""
 
 
-def build_wheel_hook(project: str, files: dict[str, tuple[str, str]]) -> Callable[..., str]:
-    """Return PEP 517's build_wheel. `files` has each platform's file name and SHA-256."""
+def build_wheel(folder: str, project: str, files: dict[str, list[str]]) -> str:
+    """Put the wheel into a folder, and return its name.
 
-    def build_wheel(wheel_directory: str, *_: object, **__: object) -> str:
-        parts = sysconfig.get_platform().split("-")
-        platform = _PLATFORMS.get((parts[0], parts[-1]), "-".join(parts))
-        if platform not in files:
-            sys.exit(f"error: {project} is locked for {', '.join(files)}, and not for {platform}")
-        filename, sha256 = files[platform]
-        path = Path(wheel_directory, filename)
-        try:
-            _fetch(project, path)
-            _check(path, sha256)
-        except Failure as failure:
-            path.unlink(missing_ok=True)
-            sys.exit(str(failure))
-        return filename
+    `files` has each platform's file name and SHA-256, and in an export also its URL.
+    """
+    parts = sysconfig.get_platform().split("-")
+    platform = _PLATFORMS.get((parts[0], parts[-1]), "-".join(parts))
+    if platform not in files:
+        sys.exit(f"error: {project} is locked for {', '.join(files)}, and not for {platform}")
+    filename, sha256, *urls = files[platform]
+    path = Path(folder, filename)
+    try:
+        _fetch(project, path, urls)
+        _check(path, sha256)
+        return filename if filename.endswith(".whl") else _build(path)
+    except Failure as failure:
+        path.unlink(missing_ok=True)
+        sys.exit(str(failure))
 
-    return build_wheel
+
+def _build(source: Path) -> str:
+    """Replace a source release with its wheel, which the pip that comes with Python builds."""
+    client = _Client(_pixi_settings())
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"PIP_WHEEL_DIR": folder, **client.pip_settings(_indexes(client))}
+        build = ["pip", "wheel", "--no-deps", "--no-cache-dir", "--use-pep517", str(source)]
+        for command in (["ensurepip"], build):
+            done = subprocess.run([sys.executable, "-m", *command], env={**os.environ, **settings})
+            if done.returncode:
+                raise Failure(f"cannot build {source.name}", "pip's output above has the cause.")
+        (wheel,) = Path(folder).iterdir()
+        shutil.copy(wheel, source.parent)
+    source.unlink()
+    return wheel.name
 
 
 def _check(path: Path, sha256: str) -> None:
@@ -88,29 +105,42 @@ def _check(path: Path, sha256: str) -> None:
         )
 
 
-def _fetch(project: str, path: Path) -> None:
-    """Take the file from a find-links folder, an index named in a variable, or pixi's index."""
+def _fetch(project: str, path: Path, urls: list[str]) -> None:
+    """Take the file from a find-links folder, one of these URLs, or an index."""
     env = os.environ.get
-    for folder in (*env("UV_FIND_LINKS", "").split(","), *env("PIP_FIND_LINKS", "").split()):
-        # The backend runs in a folder of its own, and PWD is still where pixi was started.
-        if folder and (copy := Path(env("PWD", ""), folder, path.name)).is_file():
-            shutil.copyfile(copy, path)
-            return
-    named = (env(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
+    folders = (*env("UV_FIND_LINKS", "").split(","), *env("PIP_FIND_LINKS", "").split())
+    # The backend runs in a folder of its own, and PWD is still where pixi was started.
+    copies = [Path(env("PWD", ""), folder, path.name) for folder in folders if folder]
+    local = [url for url in urls if url.startswith("file:")]
+    copies += (Path(urllib.request.url2pathname(urlsplit(url).path)) for url in local)
+    for copy in filter(Path.is_file, copies):
+        shutil.copyfile(copy, path)
+        return
     client, failures = _Client(_pixi_settings()), []
-    for index in client.routes(*(url for url in named if url.startswith("http")), *_pixi_indexes()):
+
+    def places() -> Iterator[str]:
+        yield from (url for url in urls if url not in local)
+        for index in _indexes(client):
+            try:
+                yield _find(client, f"{index.rstrip('/')}/{project}/", path.name)
+            except Failure as failure:
+                failures.append(failure)
+
+    for url in (route for place in places() for route in client.routes(place)):
         try:
-            for url in client.routes(_find(client, f"{index.rstrip('/')}/{project}/", path.name)):
-                try:
-                    return _download(client, url, path)
-                except Failure as failure:
-                    failures.append(failure)
+            return _download(client, url, path)
         except Failure as failure:
             failures.append(failure)
     if not failures:
         raise Failure(f"pixi.lock names no index to take {path.name} from")
     # One source that refuses does not excuse another that is broken.
     raise min(failures, key=lambda failure: isinstance(failure, Refusal))
+
+
+def _indexes(client: _Client) -> list[str]:
+    """Return the indexes that variables name, and then pixi's."""
+    named = (os.environ.get(x, "") for x in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
+    return client.routes(*(url for url in named if url.startswith("http")), *_pixi_indexes())
 
 
 def _pixi_indexes() -> list[str]:
@@ -150,6 +180,23 @@ def _download(client: _Client, url: str, path: Path) -> None:
                     if not response.length:
                         return
     raise Failure(f"the download of {path.name} keeps breaking off", "Check the network.")
+
+
+def _system_authorities() -> list[str]:
+    """pixi trusts the system's authorities, and conda's Python only its own."""
+    stores = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+    wanted = sys.platform == "linux" and not os.environ.get("SSL_CERT_FILE")
+    return [store for store in stores if wanted and os.path.isfile(store)]
+
+
+@functools.cache
+def _tls(is_checked: bool) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    for store in _system_authorities():
+        context.load_verify_locations(store)
+    if not is_checked:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 def _host(url: str) -> str:
@@ -196,6 +243,30 @@ class _Client:
             tip = "Check the network, the proxy, SSL_CERT_FILE and the free disk space."
             raise Failure(f"cannot get {filename} from {_host(url)}: {error}", tip) from None
 
+    def pip_settings(self, indexes: list[str]) -> dict[str, str]:
+        """Return the variables with which pip gets a build's tools from the first of these."""
+        if not indexes:
+            return {}
+        index, parts = indexes[0], urlsplit(indexes[0])
+        kind, _, login = (self._authorization(_host(index), parts.hostname or "") or "").partition(
+            " "
+        )
+        if kind == "Basic" and "@" not in parts.netloc:
+            index = index.replace("://", f"://{quote(base64.b64decode(login), safe=':')}@", 1)
+        settings = {"PIP_INDEX_URL": index}
+        authorities = [*map(os.environ.get, ("PIP_CERT", "SSL_CERT_FILE")), *_system_authorities()]
+        if store := next(filter(None, authorities), None):
+            settings["PIP_CERT"] = store
+        if parts.scheme == "http" or not self._is_checked(index):
+            settings["PIP_TRUSTED_HOST"] = _host(index)
+        return settings
+
+    def _is_checked(self, url: str) -> bool:
+        """Whether pixi checks the certificate of this host."""
+        insecure = self._settings.get("pypi-config", {}).get("allow-insecure-host", ())
+        is_named = not {_host(url), urlsplit(url).hostname}.isdisjoint(insecure)
+        return not (is_named or self._settings.get("tls-no-verify"))
+
     def _open(self, url: str, headers: dict[str, str]) -> Any:
         parts, host = urlsplit(url), _host(url)
         if parts.username or parts.password:  # it also serves the other files on that host
@@ -203,15 +274,7 @@ class _Client:
         request = urllib.request.Request(parts._replace(netloc=host).geturl(), headers=headers)
         if authorization := self._authorization(host, parts.hostname or ""):
             request.add_unredirected_header("Authorization", authorization)
-        context = ssl.create_default_context()
-        if sys.platform == "linux" and not os.environ.get("SSL_CERT_FILE"):
-            # pixi trusts the system's authorities, and conda's Python only its own.
-            for store in ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"):
-                if os.path.isfile(store):
-                    context.load_verify_locations(store)
-        insecure = self._settings.get("pypi-config", {}).get("allow-insecure-host", ())
-        if self._settings.get("tls-no-verify") or {host, parts.hostname} & {*insecure}:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context = _tls(self._is_checked(url))
         for attempt in range(1, _ATTEMPTS):
             try:
                 return urllib.request.urlopen(request, timeout=120, context=context)

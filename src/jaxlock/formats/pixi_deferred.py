@@ -1,13 +1,15 @@
 """Deferred wheels: local packages that stand for locked wheels in a pixi manifest.
 
-pixi solves them with no request to the index, and `pixi_backend` downloads the real wheel when its
-environment is installed. So a refused wheel stops only the environments that hold it.
+A manifest cannot hold a wheel's hash, and pixi installs whatever an index serves under its name.
+pixi solves these packages with no request to the index, and `pixi_backend` downloads and checks the
+real wheel when its environment is installed. So other bytes fail the install, and a refused wheel
+stops only the environments that hold it.
 """
 
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from jaxlock.record import Record, Wheel
 
 #: Not "wheels", which the usual .gitignore of a Python project would keep out of git.
 FOLDER = "deferred"
+#: The path to that folder from a manifest beside it.
+BESIDE = f"./{FOLDER}"
 #: The end of a package's URL as `pip freeze` shows it. The groups are its name and version.
 IN_URL = rf"/{FOLDER}/([\w.-]+)-(\d[\w.+!]*)-[0-9a-f]{{8}}$"
 _BACKEND = "pixi_backend.py"
@@ -39,8 +43,9 @@ cache-keys = []
 _HOOK = """\
 import runpy
 
-build_wheel = runpy.run_path("../{backend}")["build_wheel_hook"]("{name}", {{
-{files}}})
+def build_wheel(folder, *_, **__):
+    return runpy.run_path("../{backend}")["build_wheel"](folder, "{name}", {{
+{files}    }})
 """
 
 
@@ -53,17 +58,20 @@ class Deferred:
 
     @property
     def _digest(self) -> str:
-        files = sorted((platform, wheel.sha256) for platform, wheel in self.wheels.items())
+        files = sorted(_hashes(self.wheels))
         return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:8]
 
     @property
     def folder(self) -> str:
         return f"{self.name}-{self.version}-{self._digest}"
 
-    def texts(self) -> dict[str, str]:
+    def texts(self, urls: Mapping[str, str]) -> dict[str, str]:
         # A name of its own, or mypy would find one module many times in a user's repository.
         module = f"fetch_{self._digest}"
-        rows = (f'    "{p}": ("{w.filename}", "{w.sha256}"),\n' for p, w in self.wheels.items())
+        rows = []
+        for platform, wheel in self.wheels.items():
+            file = [wheel.filename, wheel.sha256, *filter(None, [urls.get(wheel.sha256)])]
+            rows.append(f'        "{platform}": {json.dumps(file)},\n')
         return {
             "pyproject.toml": _PYPROJECT.format(
                 name=self.name, version=self.version, module=module
@@ -73,29 +81,41 @@ class Deferred:
         }
 
 
-def beyond(record: Record, base: Record | None) -> list[Deferred]:
-    """Return the record's wheels that `base` lacks. A source release is left to pixi to build."""
+def in_record(record: Record, base: Record | None = None) -> list[Deferred]:
+    """Return a package for each of the record's wheels: that of `base`, if it will serve."""
     found: dict[tuple[str, str], dict[str, Wheel]] = {}
     for platform, lock in record.platforms.items():
-        shared = base.platforms[platform].wheels if base and platform in base.platforms else ()
-        have = {(wheel.name, wheel.version) for wheel in shared}
         for wheel in lock.wheels:
-            if (wheel.name, wheel.version) not in have and not wheel.is_source:
-                found.setdefault((wheel.name, wheel.version), {})[platform] = wheel
+            found.setdefault((wheel.name, wheel.version), {})[platform] = wheel
+    for shared in in_record(base) if base else ():
+        own = found.get(key := (shared.name, shared.version))
+        if own and _hashes(own) <= _hashes(shared.wheels):
+            found[key] = shared.wheels
     return [Deferred(name, version, wheels) for (name, version), wheels in found.items()]
 
 
-def paths(deferred: Iterable[Deferred], folder: str) -> dict[tuple[str, str], str]:
-    """Return each one's path from the manifest, by platform and name."""
-    return {(p, each.name): f"{folder}/{each.folder}" for each in deferred for p in each.wheels}
+def _hashes(wheels: Mapping[str, Wheel]) -> set[tuple[str, str]]:
+    return {(platform, wheel.sha256) for platform, wheel in wheels.items()}
 
 
-def texts(deferred: Iterable[Deferred]) -> dict[str, str]:
-    """Return the files of FOLDER, by their path from its parent: a folder each, and the backend."""
+def paths(deferred: Iterable[Deferred], folder: str = BESIDE) -> dict[tuple[str, str], str]:
+    """Return each one's path from the manifest, by name and version.
+
+    Give the shortest path to the folder, starting with ./ or ../ as pixi spells it after a solve.
+    With another spelling, the first `pixi run` after `pixi install` installs everything again.
+    """
+    return {(each.name, each.version): f"{folder}/{each.folder}" for each in deferred}
+
+
+def texts(deferred: Iterable[Deferred], urls: Mapping[str, str] = {}) -> dict[str, str]:
+    """Return the files of FOLDER, by their path from its parent: a folder each, and the backend.
+
+    An export gives `urls`, by SHA-256, for the backend to try before any index.
+    """
     found = {
         f"{FOLDER}/{each.folder}/{name}": text
         for each in deferred
-        for name, text in each.texts().items()
+        for name, text in each.texts(urls).items()
     }
     backend = _NOT_LINTED + Path(__file__).with_name(_BACKEND).read_text("utf-8")
     return found | {f"{FOLDER}/{_BACKEND}": backend} if found else {}

@@ -10,7 +10,7 @@ import yaml
 
 from jaxlock._util import files
 from jaxlock.errors import UsageError
-from jaxlock.formats import Addresses, filed_under
+from jaxlock.formats import Addresses, filed_under, pixi_deferred
 from jaxlock.record import CondaPackage, Package, PlatformLock, Wheel, normalise
 
 
@@ -132,13 +132,23 @@ def dumps(
 
 def _entry(address: str, uses: list[Package], wheels: set[str]) -> dict[str, Any]:
     package = uses[0]
+    if isinstance(package, Wheel) and address.startswith(f"{pixi_deferred.BESIDE}/"):
+        return {"pypi": address, "name": package.name, "version": package.version}
     if isinstance(package, Wheel):
         # One entry serves every platform, so it lists what all of them need. The manifest pins
         # the rest.
         shared = set(package.requires).intersection(*(getattr(use, "requires", ()) for use in uses))
         entry = {"pypi": address, "name": package.name, "version": package.version}
         return entry | {"sha256": package.sha256, "requires_dist": sorted(shared)}
-    keys = ("build_number", "sha256", "md5", "license", "size", "python_site_packages_path")
+    keys = (
+        "subdir",
+        "build_number",
+        "sha256",
+        "md5",
+        "license",
+        "size",
+        "python_site_packages_path",
+    )
     known = {key: getattr(package, key) for key in keys if getattr(package, key) is not None}
     if package.name in wheels:  # or pixi takes conda's tzdata for the wheel of that name
         known["purls"] = []

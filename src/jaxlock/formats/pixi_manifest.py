@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxlock.record import CondaPackage, Package, Record, Request, Wheel
 
 Table = dict[str, Any]
-#: The folder of each deferred wheel, by platform and name.
+#: The folder of each deferred wheel, by name and version.
 Paths = Mapping[tuple[str, str], str]
 #: pixi's own floors. From 0.71 it warns of each table that states any.
 _DEFAULT_FLOORS = {"libc": "2.28", "macos": "13.0"}
@@ -32,27 +33,30 @@ def _floors_to_state(record: Record, base: Record | None) -> Table:
     return {name: floor for name, floor in floors.items() if floor != inherited[name]}
 
 
-def build_options(*records: Record, deferred: Iterable[str] = ()) -> Table:
-    """Nothing is built but the source releases, and the deferred wheels of these names."""
-    wheels = [w for record in records for lock in record.platforms.values() for w in lock.wheels]
-    if built := {wheel.name for wheel in wheels if wheel.is_source}.union(deferred):
-        return {"no-build": sorted({wheel.name for wheel in wheels} - built)}
-    return {"no-build": True}
+def feature(record: Record, deferred: Paths, base: Record | None = None) -> Table:
+    """The tables that pin a record, less what the feature of `base` pins already.
 
-
-def feature(record: Record, base: Record | None = None, deferred: Paths | None = None) -> Table:
-    """The tables that pin a record, less what the feature of `base` pins already."""
-    paths = deferred or {}
-    pins = {
+    A wheel is pinned by its version, and an override leads pixi to its deferred package. Given a
+    folder as a direct dependency, pixi would install all such packages again at every `pixi run`.
+    An override holds on all platforms, so only a wheel whose version varies is given in that way.
+    """
+    versions = Counter(name for name, _ in deferred)
+    direct = {key: path for key, path in deferred.items() if versions[key[0]] > 1}
+    packages = {
         platform: [
-            _pin(package, paths.get((platform, package.name)))
+            package
             for package in lock.packages
-            if not base or _pin(package) not in map(_pin, base.on(platform).packages)
+            if not base
+            or _pin(package, {}) not in (_pin(x, {}) for x in base.on(platform).packages)
         ]
         for platform, lock in record.platforms.items()
     }
+    wheels = {(x.name, x.version) for own in packages.values() for x in own if isinstance(x, Wheel)}
+    overrides = {key[0]: {"path": deferred[key]} for key in sorted(wheels - direct.keys())}
+    pins = {platform: [_pin(x, direct) for x in own] for platform, own in packages.items()}
     shared = [pin for pin in next(iter(pins.values())) if all(pin in own for own in pins.values())]
     table: Table = {"system-requirements": _floors_to_state(record, base), **_tables(shared)}
+    table["pypi-options"] = {"dependency-overrides": overrides}
     table["target"] = {
         platform: tables
         for platform, own in pins.items()
@@ -66,10 +70,11 @@ def fixes_table(wheel: Wheel, folder: str = ".") -> Table:
     return {wheel.name: {"path": f"{folder}/{wheel.filename}"}}
 
 
-def _pin(package: Package, path: str | None = None) -> tuple[str, str, object]:
+def _pin(package: Package, direct: Paths) -> tuple[str, str, object]:
     if isinstance(package, CondaPackage):
         spec = {"version": f"=={package.version}", "build": package.build, "sha256": package.sha256}
         return "dependencies", package.name, spec
+    path = direct.get((package.name, package.version))
     return "pypi-dependencies", package.name, {"path": path} if path else f"=={package.version}"
 
 
@@ -89,7 +94,7 @@ def dumps(document: Mapping[str, Any], path: tuple[str, ...] = ()) -> str:
     return head + "".join(rows) + "".join(dumps(v, (*path, k)) for k, v in nested.items())
 
 
-_ROWS = ("workspace", "environments", "tasks")
+_ROWS = ("workspace", "environments", "tasks", "dependency-overrides")
 
 
 def _key(name: str) -> str:

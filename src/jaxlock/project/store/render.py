@@ -31,7 +31,7 @@ def files(project: Project) -> dict[str, str | bytes]:
     """Return the content of each generated file but project.json, by its path in the folder."""
     names = _index_names(project)
     cpu = project.records["cpu"]
-    deferred = {target: pixi_deferred.beyond(r, cpu) for target, r in project.records.items()}
+    deferred = {target: pixi_deferred.in_record(r, cpu) for target, r in project.records.items()}
     texts: dict[str, str | bytes] = {".gitignore": _IGNORED}
     texts["pixi.toml"] = _manifest(project, deferred, bool(names))
     texts |= pixi_deferred.texts(each for own in deferred.values() for each in own)
@@ -56,27 +56,23 @@ def _manifest(
     project: Project, deferred: dict[str, list[pixi_deferred.Deferred]], mapped: bool
 ) -> str:
     state, features = project.state, dict[str, Any]()
+    overridden = {normalise(name_in(each)) for each in state.terms.overrides}
     for target, record in project.records.items():
-        paths = pixi_deferred.paths(deferred[target], pixi_deferred.FOLDER)
-        feature = {"platforms": [*record.platforms], **pixi_manifest.feature(record, None, paths)}
+        pinned = pixi_manifest.feature(record, pixi_deferred.paths(deferred[target]))
+        feature = {"platforms": [*record.platforms], **pinned}
+        for name in sorted(overridden & importable(record.first.conda).keys()):
+            overrides = feature["pypi-options"]["dependency-overrides"]
+            overrides.setdefault(name, f"=={record.first.python_packages[name]}")
         for name, address in state.addresses.items():
             feature.setdefault("pypi-dependencies", {})[name] = _source(address)
         if fixes := package.for_record(record):
             pins = feature.setdefault("pypi-dependencies", {})
             pins.update(pixi_manifest.fixes_table(fixes.wheel))
         features[environment_name(target)] = feature
-    names = [each.name for own in deferred.values() for each in own]
-    options = pixi_manifest.build_options(*project.records.values(), deferred=names)
-    if state.addresses:
-        del options["no-build"]
-    versions = project.records["cpu"].first.versions
-    overridden = {normalise(name_in(each)) for each in state.terms.overrides} & versions.keys()
-    options["dependency-overrides"] = {name: f"=={versions[name]}" for name in sorted(overridden)}
     document: dict[str, Any] = {
         "workspace": pixi_manifest.workspace("jaxlock-project", project.records["cpu"].platforms),
         "environments": {"default": ["cpu"], **{name: [name] for name in features}},
         "activation": {"env": {"PYTHONNOUSERSITE": "1", **state.variables}},
-        "pypi-options": options,
         "feature": features,
     }
     if mapped:
