@@ -9,19 +9,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from jaxlock import environment, hardware, platforms, saved_run, verify
+from jaxlock import environment, hardware, platforms, saved_run
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, Catalog, full_target, pick_line
 from jaxlock.colab import runtime
 from jaxlock.colab.overlay import Overlay
-from jaxlock.errors import JaxlockError, UsageError, handled
+from jaxlock.errors import UsageError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
+from jaxlock.verify import fresh
 from scripts import ROOT, derived_files
 from scripts.colab import replica
 from scripts.pipeline import uv
@@ -45,10 +46,9 @@ def measure(
     say(f"Proving {record.title}")
     with scratch_dir() as scratch:
         prefix = scratch / "env"
-        install(prefix, record, Origin(sources.public()))
+        install(prefix, record, origin := Origin(sources.public()))
         env = environment.inspect(prefix)
-        if differences := verify.verify(env, record, check_files=True):
-            raise JaxlockError("the install is not its lock:\n" + "\n".join(map(str, differences)))
+        fresh.require_locked_files(env, record, origin)
         installed_mb = saved_run.installed_mb(env)
         options = runner.Options(require_device, defects=defects or {})
         return smoke(env, catalog, record.title, options).proof(installed_mb)

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from jaxlock import environment, platforms, verify
+from jaxlock import environment, platforms
 from jaxlock._util import files, process
 from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
+from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.resolve import messages
 from jaxlock.smoke import runner
+from jaxlock.verify import fresh
 from scripts import ROOT, lock, prove
 from scripts.pipeline import proofs
 from scripts.pipeline.refusals import Tally
@@ -59,10 +61,7 @@ def through_pixi(
             messages.raise_if_refused(installed.output, sources.public())
             raise JaxlockError(f"pixi failed:\n{installed.tail()}")
         env = environment.inspect(folder / ".pixi" / "envs" / name)
-        if differences := verify.verify(env, record, check_files=True):
-            raise JaxlockError(
-                "pixi's install is not the lock: " + "; ".join(map(str, differences))
-            )
+        fresh.require_locked_files(env, record, Origin(sources.public()))
         options = runner.Options(only=only, defects=defects)
         report = proofs.smoke(env, repository.catalog, record.title, options)
         return (

@@ -59,7 +59,9 @@ def test_venv_from_the_requirements_file(jaxlock, mirror):
     jaxlock("export", "--format", "requirements", "-o", "requirements.txt")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "venv"], check=True)
     uv_pip("venv", "install", "--index-url", mirror.index, "-r", "requirements.txt")
-    assert "is exactly line 1.2.3, target cpu" in jaxlock("verify", "--python", "venv/bin/python")
+    said = jaxlock("verify", "--python", "venv/bin/python", "--files")
+    assert "has the wheels of line 1.2.3, target cpu, file by file" in said
+    assert "exactly" not in said
 
 
 def test_wheel_that_pixi_swapped(jaxlock, env, tmp_path):

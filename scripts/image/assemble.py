@@ -9,12 +9,13 @@ from pathlib import Path
 from jaxlock import environment, integrity, verify
 from jaxlock._util import files, process
 from jaxlock._util.cache import cache_dir
-from jaxlock.errors import JaxlockError, handled
+from jaxlock.errors import handled
 from jaxlock.export import render
 from jaxlock.install import bytecode, install, reproducible
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
+from jaxlock.verify import fresh
 
 CONTEXT, LAYERS = Path("/context"), Path("/layers")
 PREFIX, TOOL = Path("/opt/jax"), Path("/opt/jaxlock")
@@ -40,7 +41,8 @@ sys.exit(main())
 def build() -> environment.Environment:
     record = Record.read(CONTEXT / "bundle" / "record.json")
     nowhere = Sources(indexes=())
-    install(PREFIX, record, Origin(nowhere, CONTEXT / "bundle"), compiled=True)
+    origin = Origin(nowhere, CONTEXT / "bundle")
+    install(PREFIX, record, origin, compiled=True)
     env = environment.inspect(PREFIX)
 
     pip = next(p for p in record.on(env.platform).conda if p.name == "pip")
@@ -58,8 +60,7 @@ def build() -> environment.Environment:
     bytecode.compile_all(PREFIX, TOOL, SHARE / "pytest")
     reproducible.make_same_each_time(PREFIX, env.site_packages)
 
-    if differences := verify.verify(env, record, check_files=True):
-        raise JaxlockError("the image is not its lock:\n" + "\n".join(map(str, differences)))
+    fresh.require_locked_files(env, record, origin).write(TOOL / "jaxlock" / "data", PREFIX)
     process.run([PREFIX / "bin" / "jaxlock", "export", "--format", "constraints"])
     return env
 

@@ -76,7 +76,7 @@ def test_verify_notices_a_deferred_wheel_with_another_hash(accelerated, mirror):
     (hook,) = accelerated.glob("lockfiles/deferred/libtpu-*/*.py")
     hook.write_text(hook.read_text().replace(LIBTPU.package.sha256, other.package.sha256))
     pixi(accelerated, "install", "-e", "tpu")
-    assert differences(accelerated, "tpu", "tpu") == [("moved", "libtpu")]
+    assert differences(accelerated, "tpu", "tpu") == [("moved", "libtpu"), ("unchecked", "libtpu")]
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,8 @@ def test_bundle_or_another_index_supplies_it(accelerated, mirror, elsewhere, way
         "index": {"PIP_INDEX_URL": elsewhere.index},
     }
     pixi(accelerated, "install", "-e", "tpu", env=settings[way])
+    assert differences(accelerated, "tpu", "tpu") == [("unchecked", "libtpu")]
+    mirror.errors.clear()
     assert differences(accelerated, "tpu", "tpu") == []
 
 
@@ -230,7 +232,7 @@ def test_project_has_the_same_lock_and_a_working_cpu_behind_a_refusal(
 
     mirror.errors.clear()
     pixi(projects[1], *install, env={"PYTHONDONTWRITEBYTECODE": ""})
-    assert "is exactly" in jaxlock("verify", "--python", refused / ".pixi/envs/cuda")
+    assert "is exactly" in jaxlock("verify", "--python", refused / ".pixi/envs/cuda", "--files")
 
     jaxlock("init", projects[1], "--target", "cpu")
     assert not [*refused.glob("deferred/*cuda*")]

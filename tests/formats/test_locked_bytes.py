@@ -118,6 +118,24 @@ def test_project_of_the_released_version_is_protected_by_its_next_init(
     assert "the lock has" in assert_refused(project / "jaxlock.d", "cpu")
 
 
+def test_package_from_git_gets_the_locked_wheels_that_it_requires(root, mirror, jaxlock, tmp_path):
+    repository, project = tmp_path / "tool", tmp_path / "project"
+    for name, text in packages.tree(packages.wheel("tool", "1.0", ["flax>=1"])).items():
+        files.write_text(repository / name, text)
+    author = "-c", "user.name=test", "-c", "user.email=test@example.org"
+    for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "A release"]):
+        tools.run("git", *arguments, cwd=repository)
+    files.write_text(project / "requirements.txt", f"jax==1.2.3\ngit+{repository.as_uri()}\n")
+    jaxlock("init", project)
+    mirror.add(renamed(OTHER, "flax-1.0-7-py3-none-any.whl"))
+    pixi(project, "run", "-m", "jaxlock.d", "python", "-c", f"import tool; {IS_LOCKED}")
+    said = jaxlock(
+        "verify", "--python", project / "jaxlock.d/.pixi/envs/default", "--files", status=1
+    )
+    assert "unchecked tool (its URL has no hash)" in said
+    assert "No other file" in said
+
+
 def test_stored_project_gets_a_checked_package_for_each_wheel(tmp_path):
     shutil.copytree(product.ROOT / "tests/stored/project-format-1", tmp_path / "jaxlock.d")
     project = folder.read(tmp_path)

@@ -66,7 +66,7 @@ def test_exported_pixi_workspace_brings_the_cures(jaxlock, room):
     outside_pixi(room / "workspace", pixi(), "install", "--locked")
     env = room / "workspace" / ".pixi" / "envs" / "default"
     python(env, PROGRAMS / "constant_table.py")
-    assert "is exactly line 0.7.2" in jaxlock("verify", "--python", env)
+    assert "has the packages of line 0.7.2" in jaxlock("verify", "--python", env)
 
 
 OWN_FLAGS = """

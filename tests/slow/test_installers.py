@@ -25,8 +25,12 @@ CPU = ("--target", "cpu")
 
 
 def assert_is_the_lock(jaxlock, prefix, line):
-    report = jaxlock("verify", "--python", prefix, "--files", "--json").json
-    assert report["record"] == Catalog().record(line, "cpu").digest
+    record = Catalog().record(line, "cpu")
+    built = [("unchecked", name) for name in record.request.from_source]
+    status = 1 if built else 0
+    report = jaxlock("verify", "--python", prefix, "--files", "--json", status=status).json
+    assert [(each["kind"], each["package"]) for each in report["differences"]] == built
+    assert report["record"] == record.digest
 
 
 @pytest.mark.parametrize("line", PIP_LINES)

@@ -39,7 +39,7 @@ def test_install_then_smoke_reaches_the_committed_level(clone, served, folder, l
     output = in_folder(
         clone / folder, "run", "-e", name, "smoke", *["--isolate"] * bool(without_network())
     )
-    assert f"is exactly line {line}, target {target}" in output
+    assert f"has the packages of line {line}, target {target}" in output
     assert f"evidence: {level} (" in output
     if target != "cpu":
         refusal = in_folder(

@@ -44,7 +44,7 @@ def test_pixi_and_pip_get_the_projects_lock(jaxlock, room):
     jaxlock("init", root, "--target", "cpu", "--python-version", "3.12")
     use = ["python", "-c", "import ml_collections, sys, tzdata; assert sys.version_info[1] == 12"]
     run(pixi(), "run", "-m", "jaxlock.d", "-e", "cpu", *use, cwd=root)
-    assert "is exactly" in jaxlock("verify", "--python", root / "jaxlock.d/.pixi/envs/cpu")
+    assert "has the packages of" in jaxlock("verify", "--python", root / "jaxlock.d/.pixi/envs/cpu")
     jaxlock("export", "--format", "pixi", "--project", root, "--target", "cpu", "-o", room / "pixi")
     run(pixi(), "run", "--locked", *use, cwd=room / "pixi")
     run(root / "jaxlock.d/.pixi/envs/cpu/bin/python", "-m", "venv", "--without-pip", room / "venv")

@@ -1,19 +1,30 @@
 """Check that an environment is exactly its lock."""
 
 import argparse
+import contextlib
 import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxlock._util import shell
 from jaxlock.cli import options
+
+if TYPE_CHECKING:
+    from jaxlock.environment import Environment
+    from jaxlock.record import Record
+    from jaxlock.verify import Difference
 
 _MOST_SHOWN = 200
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     options.add_python(parser)
-    parser.add_argument("--files", action="store_true", help="also check the hash of every file")
-    parser.add_argument("--line", metavar="L", help="the lock to compare with (default: its own)")
-    parser.add_argument("--target", metavar="T", help=options.TARGET_HELP)
+    add("--files", action="store_true", help="also compare every file with the locked archives")
+    about = "do as --files, with the archives of a bundle and no network"
+    add("--from", dest="bundle", metavar="BUNDLE", type=Path, help=about)
+    add("--line", metavar="L", help="the lock to compare with (default: its own)")
+    add("--target", metavar="T", help=options.TARGET_HELP)
     options.add_sources(parser)
 
 
@@ -25,18 +36,23 @@ def run(args: argparse.Namespace) -> int:
     record, root, at_urls, stale = selection.to_verify(
         env, args.line, args.target, options.catalog(args)
     )
-    differences = verify.verify(given, record, check_files=args.files)
+    by_file = args.files or bool(args.bundle)
+    differences = _by_file(args, given, record, root) if by_file else verify.verify(given, record)
     if root:
         differences = verify.in_project(differences, env, root, at_urls)
-    stale = stale and bool(differences)
+    certain = [x for x in differences if x.kind != "unchecked"]
+    for name in at_urls if by_file else ():
+        differences.append(verify.Difference("unchecked", name, found="its URL has no hash"))
+    stale = stale and bool(certain)
     lines = list(map(str, differences[:_MOST_SHOWN]))
     if len(differences) > _MOST_SHOWN:
         lines.append(f"and {len(differences) - _MOST_SHOWN} more; --json lists them all")
     if not differences:
-        how = ", file by file" if args.files else ""
-        lines.append(f"{env.prefix} is exactly {record.title}{how}")
-    elif given.base and all(x.package in added for x in differences):
-        names = " ".join(sorted({x.package for x in differences}))
+        lines.append(_passed(env, record, by_file))
+    elif not certain:
+        lines.append(f"No other file of {env.prefix} differs from {record.title}.")
+    elif given.base and all(x.package in added for x in certain):
+        names = " ".join(sorted({x.package for x in certain}))
         undo = f"{shell.quote(given.python)} -m pip uninstall"
         lines.append(f"The layer is at fault, and not {record.title}. Run `{undo} {names}`.")
     elif stale:
@@ -45,12 +61,56 @@ def run(args: argparse.Namespace) -> int:
         )
     else:
         lines.append(f"{env.prefix} differs from {record.title}. {verify.remedy(env, root)}")
+    lines += _advice(differences)
     if given.base:
         listed = ", ".join(f"{name} {version}" for name, version in added.items()) or "nothing"
         lines.append(f"The layer {given.prefix} adds {listed}")
     report = {"ok": not differences, "prefix": str(env.prefix), **options.identify(record)}
+    report["files"] = by_file
     report["out_of_date"] = stale
     report["layer"] = {"prefix": str(given.prefix), "packages": added} if given.base else None
     report["differences"] = list(map(dataclasses.asdict, differences))
     options.show(args, report, "\n".join(lines))
     return 1 if differences else 0
+
+
+def _by_file(
+    args: argparse.Namespace, env: "Environment", record: "Record", root: Path | None
+) -> "list[Difference]":
+    from jaxlock import verify
+    from jaxlock.install.origin import Origin
+    from jaxlock.registry import bundle
+
+    with bundle.opened(args.bundle) if args.bundle else contextlib.nullcontext() as unpacked:
+        origin = Origin(options.sources(args, root), unpacked)
+        return verify.verify(env, record, check_files=True, origin=origin)
+
+
+def _passed(env: "Environment", record: "Record", by_file: bool) -> str:
+    from jaxlock.environment import conda_packages
+
+    if not by_file:
+        return f"{env.prefix} has the packages of {record.title}. `--files` checks their bytes too."
+    if conda_packages(env.prefix):
+        return f"{env.prefix} is exactly {record.title}, file by file"
+    return (
+        f"{env.prefix} has the wheels of {record.title}, file by file. "
+        "Its Python and pip are not the lock's, and were not checked."
+    )
+
+
+def _advice(differences: "list[Difference]") -> list[str]:
+    from jaxlock.verify.difference import FROM_SOURCE
+
+    lines, unchecked = [], [x for x in differences if x.kind == "unchecked"]
+    if any(x.kind == "added" and x.file for x in differences):
+        lines.append("An install may keep an added file, so delete it yourself.")
+    if unchecked:
+        names = ", ".join(dict.fromkeys(x.package for x in unchecked))
+        lines.append(f"This is no pass of {names}, which could not be compared with the lock.")
+    if any(x.expected and x.found != FROM_SOURCE for x in unchecked):
+        lines.append(
+            "Run it where the registries can be reached, or give the archives with --from BUNDLE, "
+            "--index-url or --channel."
+        )
+    return lines

@@ -189,7 +189,7 @@ def _system_authorities() -> list[str]:
     return [store for store in stores if wanted and os.path.isfile(store)]
 
 
-@functools.cache
+@functools.lru_cache
 def _tls(is_checked: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
     for store in _system_authorities():

@@ -4,11 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import integrity
+from jaxlock import integrity, platforms
 from jaxlock._util.console import say
-from jaxlock.environment import conda_packages, distributions
+from jaxlock.environment import RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
-from jaxlock.install import conda, folder, hard_links, wheels
+from jaxlock.install import conda, folder, hard_links, locked_contents, placement, wheels
+from jaxlock.integrity import comparison
+from jaxlock.integrity.layout import Layout
 from jaxlock.record import PlatformLock
 from jaxlock.registry import store
 
@@ -19,7 +21,7 @@ def mend(job: wheels.Job, lock: PlatformLock, hashed: Collection[str]) -> list[s
     The files of the `hashed` ones are read, and the others are judged by size and time. Packages
     that the user added stay.
     """
-    broken = _broken(job.prefix, lock, hashed)
+    broken = sorted({*_broken(job.prefix, lock, hashed), *_unlike_archives(job, lock, hashed)})
     if not broken:
         return []
     say(f"Reinstalling {', '.join(broken)}")
@@ -47,6 +49,22 @@ def rewrite_paths(job: wheels.Job, lock: PlatformLock) -> list[str]:
     if added := sorted(with_scripts - lock.versions.keys()):
         say(f"warning: install {', '.join(added)} again: their scripts run in the old folder")
     return [package.name for package in packages] + [wheel.name for wheel in again]
+
+
+def _unlike_archives(job: wheels.Job, lock: PlatformLock, names: Collection[str]) -> set[str]:
+    """Return those of these packages whose files differ from an archive that is at hand.
+
+    This finds what agrees with its own list of files. Nothing is downloaded for it: whatever
+    `verify --files` has found, it has left the archive in the cache.
+    """
+    packages = [package for package in lock.packages if package.name in names]
+    if not packages or not (job.prefix / RECORD_COPY).exists():  # it has only just been linked
+        return set()
+    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
+    layout = Layout.at(job.prefix, site, placement.of(job.prefix).prefix)
+    contents = locked_contents.read(packages, job.origin, layout)
+    by_name = {package.name: each for package, each in contents.items()}
+    return {damage.package for damage in comparison.damaged(by_name, layout)}
 
 
 def _broken(prefix: Path, lock: PlatformLock, hashed: Collection[str]) -> list[str]:

@@ -14,7 +14,6 @@ from jaxlock import environment, verify
 from jaxlock._util import files
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import DATA, Catalog
-from jaxlock.errors import JaxlockError
 from jaxlock.install import (
     activation,
     bytecode,
@@ -28,6 +27,7 @@ from jaxlock.install import (
 )
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
+from jaxlock.verify import fresh
 
 PLATFORM = "linux-64"
 PREFIX, _TOOL = Path("/opt/jax"), Path("/opt/jaxlock")
@@ -78,8 +78,9 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
     reproducible.make_same_each_time(prefix, site)
     bytecode.compile_for(prefix, root, *sources)
     inspected = replace(environment.inspect(prefix), search_path=(site,))  # with no PYTHONPATH
-    if differences := verify.verify(inspected, record, check_files=True):
-        raise JaxlockError("the image is not its lock:\n" + "\n".join(map(str, differences)))
+    reference = fresh.require_locked_files(inspected, record, origin, used_at=PREFIX)
+    if has_jaxlock(record):
+        reference.write(root / _TOOL.relative_to("/") / "jaxlock" / "data", PREFIX)
     files.write_text(root / ".singularity.d" / "env" / "90-environment.sh", _VARIABLES)
     _write_script(root / ".singularity.d" / "runscript", b'#!/bin/sh\nexec python "$@"\n')
     return sorted({"python", "python3", f"python{record.request.python}", *scripts})

@@ -1,4 +1,8 @@
-"""Compares installed files with the lists that their packages came with."""
+"""Compares installed files with the lists that their packages came with.
+
+Those lists lie in the environment, so they show accidents only. `archives` and `comparison` go by
+the packages' archives instead.
+"""
 
 import csv
 import os

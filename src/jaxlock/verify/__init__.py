@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from jaxlock import environment, integrity, layer
@@ -15,24 +14,14 @@ from jaxlock.environment import RECORD_COPY, Distribution, Environment
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
 from jaxlock.record import PlatformLock, Record, Wheel
+from jaxlock.verify.difference import Difference
+
+if TYPE_CHECKING:
+    from jaxlock.install.origin import Origin
 
 __all__ = ["Difference", "find_record", "verify"]
 # `python -m venv` and `uv venv --seed` put these in before any lock is applied.
 _VENV_SEEDS = ("pip", "setuptools", "wheel")
-
-
-@dataclass(frozen=True)
-class Difference:
-    kind: Literal["added", "removed", "moved", "shadowed", "damaged"]
-    package: str
-    expected: str | None = None
-    found: str | None = None
-    file: str | None = None
-
-    def __str__(self) -> str:
-        details = {"added": self.found, "removed": self.expected, "damaged": f"({self.found})"}
-        detail = details.get(self.kind, f"{self.expected} -> {self.found}")
-        return f"{self.kind:8} {self.package} {detail}" + (f": {self.file}" if self.file else "")
 
 
 def find_record(
@@ -66,11 +55,43 @@ def find_record(
     return max(records, key=likeness)
 
 
-def verify(env: Environment, record: Record, *, check_files: bool = False) -> list[Difference]:
-    """A layer's own packages are no difference, unless they hide a locked one or are damaged."""
+def verify(
+    env: Environment, record: Record, *, check_files: bool = False, origin: "Origin | None" = None
+) -> list[Difference]:
+    """Return how an environment differs from a record, by the names and versions of its packages.
+
+    `check_files` also compares each file with the archive that has the lock's hash. One that is
+    not cached comes from `origin`, by default the user's registries. A package whose archive cannot
+    be had is returned as `unchecked`.
+    """
+    found, listed = compare_names(env, record)
+    if not check_files:
+        return found
+    from jaxlock.install.origin import Origin
+    from jaxlock.registry import sources
+    from jaxlock.verify import by_file, reference
+
+    env = env.base or env
+    layout = by_file.layout_for(env)
+    # The files of another version would all differ, which says nothing more.
+    absent = {x.package for x in found if x.kind in ("removed", "moved") and not x.file}
+    lock = record.on(env.platform)
+    expected = lock.packages if environment.conda_packages(env.prefix) else lock.wheels
+    packages = [each for each in expected if each.name not in absent]
+    locked = reference.load(packages, origin or Origin(sources.configured()), layout)
+    return [*found, *by_file.differences(env, layout, locked, found, listed)]
+
+
+def compare_names(
+    env: Environment, record: Record
+) -> tuple[list[Difference], list[integrity.Listed]]:
+    """Return the differences that show without reading a package's files, and the lists of those.
+
+    A layer's own packages are no difference, unless they hide a locked one or are damaged.
+    """
     lock, in_layer, env = record.on(env.platform), layer.own_packages(env), env.base or env
     conda = environment.conda_packages(env.prefix)
-    wheels = installed_wheels(env.site_packages, conda)
+    wheels = installed = installed_wheels(env.site_packages, conda)
     found: list[Difference] = []
     if conda:
         found += _conda_differences(conda, lock)
@@ -84,15 +105,12 @@ def verify(env: Environment, record: Record, *, check_files: bool = False) -> li
     found += _pixi_lock_differences(env, lock)
 
     listed = [file for meta in conda.values() for file in integrity.conda_files(env.prefix, meta)]
-    for dist in (*wheels, *in_layer):
-        if (own := integrity.wheel_files(dist)) is None:
+    for dist in (*installed, *in_layer):
+        if (own := integrity.wheel_files(dist)) is None and dist in (*wheels, *in_layer):
             path = str(dist.info / "RECORD")
             found.append(Difference("damaged", dist.name, found="incomplete", file=path))
         listed += own or []
-    if check_files:
-        for damage in integrity.damaged(listed):
-            found.append(Difference("damaged", damage.package, None, damage.problem, damage.path))
-    return found
+    return found, listed
 
 
 def in_project(
@@ -101,7 +119,8 @@ def in_project(
     """Allow for what no record has: the project's own packages, and those that come from URLs."""
     installed = {dist.name: dist for dist in environment.distributions(env.site_packages)}
     own = {name for name, dist in installed.items() if _came_from(dist, root)}
-    kept = (x for x in differences if x.kind != "added" or x.package not in {*own, *at_urls})
+    allowed = {*own, *at_urls}
+    kept = (x for x in differences if x.kind != "added" or x.file or x.package not in allowed)
     return [
         *kept,
         *(Difference("removed", n, "from its URL") for n in at_urls if n not in installed),
@@ -121,7 +140,8 @@ def remedy(env: Environment, root: Path | None = None) -> str:
         again += f" --project {shell.quote(root)}" if root else ""
         return f"`{again}` puts the locked packages back, and keeps added ones."
     if (env.prefix / "conda-meta" / "pixi").is_file():
-        return "To start again, delete pixi.lock and run `pixi clean` and `pixi install`."
+        # pixi links files from its cache, so an edit is there too.
+        return "Delete pixi.lock, and run `pixi clean`, `pixi clean cache` and `pixi install`."
     return "Install the lock again, into a new environment."
 
 
@@ -181,7 +201,7 @@ def _shadows(env: Environment, lock: PlatformLock) -> Iterator[Difference]:
 
 
 def _pixi_lock_differences(env: Environment, lock: PlatformLock) -> Iterator[Difference]:
-    """A pixi manifest cannot hold a wheel's hash, so see which files pixi chose for it."""
+    """Compare the hashes that pixi's own lock, or a deferred wheel in it, has for the wheels."""
     try:
         note = json.loads((env.prefix / "conda-meta" / "pixi").read_bytes())
         name, manifest = note["environment_name"], Path(note["manifest_path"])

@@ -1,0 +1,88 @@
+"""Compares every file of an environment with the archives that its lock names by hash."""
+
+import contextlib
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jaxlock import integrity
+from jaxlock._util import files
+from jaxlock.environment import Environment, distributions
+from jaxlock.errors import UsageError
+from jaxlock.faults import package as fixes
+from jaxlock.install import placement
+from jaxlock.integrity import archives, bytecode, comparison, fingerprints
+from jaxlock.integrity.archives import Contents
+from jaxlock.integrity.layout import Layout
+from jaxlock.verify.difference import Difference
+from jaxlock.verify.reference import Reference
+
+
+def layout_for(env: Environment) -> Layout:
+    """Return its layout, with the path that it was installed at if that still leads to it."""
+    noted = [placement.of(env.prefix)]
+    with contextlib.suppress(UsageError):
+        by_pixi = files.read_text(env.prefix / "conda-meta" / "pixi_env_prefix")
+        noted.append(placement.Placement(str(Path(by_pixi.strip()).parent)))
+    same = (each.prefix for each in noted if each.is_at(env.prefix))
+    return Layout.at(env.prefix, env.site_packages, *same)
+
+
+def differences(
+    env: Environment,
+    layout: Layout,
+    reference: Reference,
+    by_name: Sequence[Difference],
+    listed: Sequence[integrity.Listed],
+) -> Iterator[Difference]:
+    """Yield the differences in files, given the results of `compare_names`.
+
+    `listed` are the environment's own lists. They decide only where no archive has the file.
+    """
+    packages: dict[str, Contents] = {}
+    for package, contents in sorted(reference.contents.items(), key=lambda each: each[0].name):
+        packages.setdefault(package.name, {}).update(contents)
+    for package, reason in reference.lacking.items():
+        yield Difference("unchecked", package.name, package.filename, reason)
+    for dist in (x for x in distributions(env.site_packages) if x.name == fixes.NAME):
+        if dist.version == fixes.current().version:
+            wheel = io.BytesIO(fixes.current().archive)
+            packages[dist.name] = archives.read_wheel(wheel, dist.name, layout)
+        else:
+            yield Difference("unchecked", dist.name, found="from another release of jaxlock")
+
+    known = {path: accepted for each in packages.values() for path, accepted in each.items()}
+    unknown = (
+        file
+        for file in listed
+        if known.get(layout.relative(file.path)) in (None, [fingerprints.GENERATED])
+    )
+    damage = [*comparison.damaged(packages, layout), *integrity.damaged(unknown)]
+    for each in dict.fromkeys(damage):
+        yield Difference("damaged", each.package, None, each.problem, each.path)
+
+    if any(each.kind in ("removed", "damaged") for each in by_name):
+        return  # the files of a package that has lost its list would all look added
+    present = [*comparison.files_with_code(layout, (env.prefix / "conda-meta").is_dir())]
+    checked = packages.keys() - {package.name for package in reference.lacking}
+    claimed = {layout.relative(file.path) for file in listed if file.package not in checked}
+    for name, file in comparison.strays(present, packages, claimed, layout):
+        yield Difference("added", name, None, "(a file that no locked package has)", str(file))
+    if not damage:  # otherwise its Python may not be the locked one, or may not start
+        yield from _foreign_bytecode(env.python, present, packages, layout)
+
+
+def _foreign_bytecode(
+    python: Path, present: Sequence[str], packages: dict[str, Contents], layout: Layout
+) -> Iterator[Difference]:
+    owners = {path: name for name, contents in packages.items() for path in contents}
+    doubtful = {}
+    for path in filter(comparison.is_bytecode, present):
+        folder, _, name = path.rpartition("__pycache__/")
+        if owner := owners.get(f"{folder}{name.partition('.')[0]}.py"):
+            file, shipped = str(layout.prefix / path), packages[owner].get(path)
+            with contextlib.suppress(OSError):  # Python has just replaced it, or cannot read it
+                if not shipped or not fingerprints.matches(file, shipped, layout):
+                    doubtful[file] = owner
+    for file in bytecode.foreign(python, [*doubtful]):
+        yield Difference("added", doubtful[file], None, "(bytecode of another source)", file)
