@@ -76,7 +76,7 @@ def test_verify_notices_a_deferred_wheel_with_another_hash(accelerated, mirror):
     (hook,) = accelerated.glob("lockfiles/deferred/libtpu-*/*.py")
     hook.write_text(hook.read_text().replace(LIBTPU.package.sha256, other.package.sha256))
     pixi(accelerated, "install", "-e", "tpu")
-    assert differences(accelerated, "tpu", "tpu") == [("moved", "libtpu")]
+    assert differences(accelerated, "tpu", "tpu") == [("moved", "libtpu"), ("unchecked", "libtpu")]
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,8 @@ def test_bundle_or_another_index_supplies_it(accelerated, mirror, elsewhere, way
         "index": {"PIP_INDEX_URL": elsewhere.index},
     }
     pixi(accelerated, "install", "-e", "tpu", env=settings[way])
+    assert differences(accelerated, "tpu", "tpu") == [("unchecked", "libtpu")]
+    mirror.errors.clear()
     assert differences(accelerated, "tpu", "tpu") == []
 
 
@@ -176,7 +178,7 @@ def test_wrapper_solves_only_what_a_command_uses(accelerated, mirror, pixiw):
     assert pixiw("run", "test")[1] == ["dev"]
     assert not mirror.was_asked_for("jax", "flax")
     said, solved = pixiw("run", "smoke", status=1)
-    assert ("403" in said, solved) == (True, ["dev"])
+    assert ("403" in said, solved) == (True, ["default", "dev"])
 
     del mirror.errors["flax"]
     said, solved = pixiw("run", "smoke", "--only", "a b")
@@ -199,7 +201,8 @@ def test_wrapper_follows_a_changed_manifest_in_a_lines_folder(accelerated, mirro
     assert pixiw("run", "python", "-c", show, folder=folder)[0].endswith("1.0\n")
     mirror.add(packages.wheel("flax", "2.0"))
     manifest = folder / "pixi.toml"
-    manifest.write_text(manifest.read_text().replace('flax = "==1.0"', 'flax = "==2.0"'))
+    unchecked = re.sub(r"(?m)^flax = \{ path.*\n", "", manifest.read_text())
+    manifest.write_text(unchecked.replace('flax = "==1.0"', 'flax = "==2.0"'))
     assert pixiw("run", "python", "-c", show, folder=folder)[0].endswith("2.0\n")
 
 
@@ -229,7 +232,7 @@ def test_project_has_the_same_lock_and_a_working_cpu_behind_a_refusal(
 
     mirror.errors.clear()
     pixi(projects[1], *install, env={"PYTHONDONTWRITEBYTECODE": ""})
-    assert "is exactly" in jaxlock("verify", "--python", refused / ".pixi/envs/cuda")
+    assert "is exactly" in jaxlock("verify", "--python", refused / ".pixi/envs/cuda", "--files")
 
     jaxlock("init", projects[1], "--target", "cpu")
-    assert not (refused / "deferred").exists()
+    assert not [*refused.glob("deferred/*cuda*")]

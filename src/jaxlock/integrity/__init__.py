@@ -1,0 +1,103 @@
+"""Compares installed files with the lists that their packages came with.
+
+Those lists lie in the environment, so they show accidents only. `archives` and `comparison` go by
+the packages' archives instead.
+"""
+
+import csv
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from jaxlock._util import files
+from jaxlock.environment import Distribution
+
+_LARGE, _MOST_THREADS = 2**17, 16
+
+
+class Listed(NamedTuple):
+    package: str
+    path: str
+    size: int | None
+    sha256: str | None
+    """As its list spells it: in hexadecimal for conda, and as sha256=BASE64 for a wheel."""
+
+
+class Damage(NamedTuple):
+    package: str
+    path: str
+    problem: str
+
+
+def wheel_files(dist: Distribution) -> list[Listed] | None:
+    """None if the list itself is cut short, which an installer that was killed can leave."""
+    text = dist.text("RECORD")
+    root = str(dist.info.parent) + os.sep
+    if not all(f"{dist.info.name}/{name}," in text for name in ("METADATA", "RECORD", "WHEEL")):
+        return None
+    listed = []
+    try:
+        for path, digest, size in filter(None, csv.reader(text.splitlines())):
+            if digest.startswith("sha256=") and not path.endswith(".pyc"):
+                listed.append(Listed(dist.name, root + path, int(size) if size else None, digest))
+    except (ValueError, csv.Error):
+        return None
+    return listed
+
+
+def conda_files(prefix: os.PathLike[str], meta: dict[str, Any]) -> Iterator[Listed]:
+    root = os.fspath(prefix) + os.sep
+    for entry in meta.get("paths_data", {}).get("paths", []):
+        # Python rewrites bytecode as it sees fit.
+        if entry["_path"].endswith(".pyc"):
+            continue
+        size = digest = None
+        if entry.get("path_type") == "hardlink":
+            digest = entry.get("sha256_in_prefix", entry.get("sha256"))
+            # Writing the prefix into a file changes its size, and not every installer says so.
+            size = entry.get("size_in_bytes") if digest == entry.get("sha256") else None
+        yield Listed(meta["name"], root + entry["_path"], size, digest)
+
+
+def damaged(
+    listed: Iterable[Listed], checked_at: Mapping[str, float] | None = None
+) -> list[Damage]:
+    """Hashes every file, unless `checked_at` says when its package's files were last right.
+
+    It then looks at sizes, and hashes only hard links that were written to since, which is quick.
+    """
+    listed, times = list(listed), checked_at or {}
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        # Threads help with large files only. On small ones they wait for each other.
+        large = (x for x in listed if x.package not in times and (x.size or 0) > _LARGE)
+        hashing = {file: pool.submit(_problem, file) for file in large}
+        found = {x: _problem(x, times.get(x.package)) for x in listed if x not in hashing}
+    problems = [hashing[file].result() if file in hashing else found[file] for file in listed]
+    # Two wheels may ship the same path, such as a namespace's __init__.py. One of them wins.
+    sound = {file.path for file, problem in zip(listed, problems, strict=True) if not problem}
+    return [
+        Damage(file.package, os.path.normpath(file.path), problem)
+        for file, problem in zip(listed, problems, strict=True)
+        if problem and file.path not in sound
+    ]
+
+
+def _problem(file: Listed, checked_at: float | None = None) -> str | None:
+    try:
+        found = os.lstat(file.path) if file.size is None else os.stat(file.path)
+        if file.size not in (None, found.st_size):
+            return "changed"
+        doubt = checked_at is None or (found.st_nlink > 1 and found.st_mtime > checked_at)
+        if doubt and file.sha256 and file.sha256.rstrip("=") not in _spellings(file.path):
+            return "changed"
+    except FileNotFoundError:
+        return "missing"
+    except OSError:
+        return "unreadable"
+    return None
+
+
+def _spellings(path: str) -> tuple[str, str]:
+    digest = files.sha256(path)
+    return digest, files.as_in_record(digest)
