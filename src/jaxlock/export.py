@@ -13,7 +13,7 @@ from jaxlock.credentials.shapes import STARS
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import package
 from jaxlock.faults.package import FixesPackage
-from jaxlock.formats import conda_lock, cyclonedx, pixi_lock, pixi_manifest, pylock, requirements
+from jaxlock.formats import conda_lock, cyclonedx, pixi_workspace, pylock, requirements
 from jaxlock.install import pytest_set
 from jaxlock.record import Package, Record
 from jaxlock.registry import bundle, store
@@ -144,24 +144,9 @@ def _pixi(record: Record, folder: Path, sources: Sources) -> None:
         raise UsageError("pixi needs an index, and no-index is set", "Give one with --index-url.")
     channel = without_credentials(sources.channel_address())
     index = without_credentials(sources.index_addresses()[0])
-    name = f"jax-{record.line}-{record.target}"
-    built = pixi_manifest.build_options(record) if record.request.from_source else {}
-    document = {
-        "workspace": pixi_manifest.workspace(name, record.platforms, channel),
-        "pypi-options": {"index-url": index, **built},
-        "activation": {"env": {"PYTHONNOUSERSITE": "1"}},
-        **pixi_manifest.feature(record),
-    }
-    if fixes := package.for_record(record):
-        document.setdefault("pypi-dependencies", {}).update(pixi_manifest.fixes_table(fixes.wheel))
-    record = package.added_to(record, fixes)
     addresses = _addresses(record, sources, index)
-    lock = pixi_lock.dumps({"default": record.platforms}, addresses, channel, index)
-    if fixes:
-        fixes.write_wheel(folder)
-    files.write_text(folder / "pixi.lock", lock)
-    header = formats.header(record, "pixi install --locked")
-    files.write_text(manifest, header + pixi_manifest.dumps(document))
+    for name, content in pixi_workspace.files(record, addresses, channel, index).items():
+        files.write_bytes(folder / name, content)
 
 
 def _bundle(record: Record, packages: list[Package], path: Path, sources: Sources) -> None:

@@ -37,7 +37,7 @@ def test_init_locks_and_a_second_one_changes_nothing(jaxlock, repository, mirror
 
     jaxlock("install", tmp_path / "env", "--target", "cpu", cwd=repository)
     run(tmp_path / "env/bin/python", "-B", "train.py", cwd=repository)
-    assert "is exactly" in jaxlock("verify", "--python", tmp_path / "env")
+    assert "has the packages of" in jaxlock("verify", "--python", tmp_path / "env")
 
     files.write_text(repository / "jaxlock.d/notes.md", "mine")
     files.write_text(repository / "requirements.txt", "tool\nflax\n")
@@ -135,7 +135,7 @@ def test_add_that_was_killed_while_installing_is_undone(jaxlock, env, site, extr
     assert "Would add extra 1.0" in jaxlock("add", "extra", "--python", env, "--dry-run")
     jaxlock("add", "flax", "--python", env)
     assert installed(env) == before
-    assert "is exactly" in jaxlock("verify", "--python", env)
+    assert "has the packages of" in jaxlock("verify", "--python", env)
 
 
 def test_check_gets_the_packages_that_it_lacks(jaxlock, repository, mirror):

@@ -41,7 +41,7 @@ def test_each_set_brings_its_own_packages(jaxlock, project):
     assert installed(project / ".jaxlock" / "cpu") == LINE
     jaxlock("install", "env", "--extra", "plots")
     assert installed(project / "env") == sorted([*LINE, "helper-1.0", "viewer-1.0"])
-    assert "is exactly" in jaxlock("verify", "--python", "env")
+    assert "has the packages of" in jaxlock("verify", "--python", "env")
 
 
 def test_run_locks_a_set_that_is_not_locked_yet(jaxlock, project):

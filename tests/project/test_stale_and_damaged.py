@@ -52,7 +52,7 @@ def test_own_package_installed_by_hand_is_no_difference(jaxlock, project):
     jaxlock("init")
     jaxlock("install", "env")
     uv_pip(project / "env", "install", "--no-deps", "-e", project)
-    assert "is exactly" in jaxlock("verify", "--python", "env")
+    assert "has the packages of" in jaxlock("verify", "--python", "env")
 
 
 def test_export_takes_the_project_that_we_are_in(indexed_jaxlock, project):

@@ -60,7 +60,7 @@ def test_repository_is_importable_and_git_sees_only_the_lock(jaxlock, project):
     jaxlock("run", "python", "-B", "a.py", cwd=project / "scripts")
     jaxlock("install", "env")
     assert run("git", "ls-files", "--others", "--exclude-standard") == ""
-    assert "is exactly" in jaxlock("verify", "--python", project / ".jaxlock" / "cpu")
+    assert "has the packages of" in jaxlock("verify", "--python", project / ".jaxlock" / "cpu")
 
 
 def test_own_package_is_installed_and_is_no_difference(jaxlock, project):
@@ -70,7 +70,7 @@ def test_own_package_is_installed_and_is_no_difference(jaxlock, project):
     assert jaxlock("run", "python", "-c", VERSION.format("mine")).out == "0.1\n"
     (noted,) = project.glob(".jaxlock/cpu/lib/*/site-packages/mine-*/direct_url.json")
     assert '"editable":true' in noted.read_text()
-    assert "is exactly" in jaxlock("verify", "--python", project / ".jaxlock" / "cpu")
+    assert "has the packages of" in jaxlock("verify", "--python", project / ".jaxlock" / "cpu")
 
 
 def test_own_package_that_does_not_build_is_put_on_the_path(jaxlock, project):

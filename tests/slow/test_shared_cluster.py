@@ -82,6 +82,7 @@ def site(jaxlock, needs):
                 "admin",
                 "jaxlock install env --compile; jaxlock smoke --python env --only default_backend",
             )
+            made.shell("admin", "jaxlock verify --files --python env")  # it caches the archives
             made.shell(
                 "admin", "chmod -R a+rX cache; jaxlock module --python env > modules/jax/env.lua"
             )
