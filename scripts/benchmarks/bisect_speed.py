@@ -35,7 +35,7 @@ def _search(folder: Path, code: str, releases: list[str]) -> tuple[str, int, lis
     log, clock = folder / "times", "date +%s.%N >> times"
     python = shlex.join([*without_network(), "python", "-c", code])
     command = ["sh", "-c", f"{clock}; {python}; status=$?; {clock}; exit $status"]
-    ends = ["--good", releases[-1], "--bad", releases[0], "--json"]
+    ends = ["--good", releases[-1], "--bad", releases[0], "--allow-write", str(log), "--json"]
     log.unlink(missing_ok=True)
     with (folder / "progress").open("wb") as progress:
         process.run(["sh", "-c", clock], cwd=folder)

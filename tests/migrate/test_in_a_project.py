@@ -1,6 +1,6 @@
 """The lock, the kept numbers and the check, on the tiny lines.
 
-Their jaxlock has one more rule, for `jax.old`, and one more change of behaviour.
+Their jaxlock has one more rule, for `jax.old`, and two more changes of behaviour.
 """
 
 import os
@@ -16,7 +16,7 @@ from jaxlock.project.store import folder
 ADDED = {
     "rules/jax_names.py": 'RULES += (value("jax.old", "None"),)\n',
     "behaviours.py": 'BEHAVIOURS += (Behaviour("It drifts", "1.2.0", ("jax.old",), None, '
-    '"jax_drift=False"),)\n',
+    '"jax_drift=False"), Behaviour("It moves", "1.1.0", ("jax.old",), None, "jax_move=False"))\n',
 }
 TRAIN = """import os, jax
 jax.old
@@ -173,6 +173,14 @@ def test_the_old_code_cannot_pass_for_the_new_through_an_absolute_path(jaxlock):
     write(Path(), {"train.py": "import jax\nprint(1.5)\nlambda: jax.old\n", "job.sh": job})
     assert "train.py by its absolute path" in jaxlock("migrate", "--check", "sh job.sh", status=1)
     assert "Its numbers agree" in jaxlock("migrate", "--check", job)
+
+
+def test_the_line_on_which_a_check_passes_does_not_date_unpinned_code(jaxlock):
+    """The change lies before the line that the check finds, and the code may be older than that."""
+    write(Path(), {"requirements.txt": "jax\n", "train.py": "import jax\nprint(1.5, jax.old)\n"})
+    printed = jaxlock("migrate", *CHECK, status=1)
+    assert "The check passes" in printed
+    assert "Name its line with --from" in printed
 
 
 def test_a_failure_after_the_move_is_explained(jaxlock):

@@ -56,9 +56,7 @@ def run(
     guarding = contextlib.ExitStack()
     members = guarding.enter_context(contextlib.closing(Group())) if group else None
     name = "the shell" if isinstance(command, str) else command[0]
-    options: dict[str, Any] = (
-        {**members.popen_options} if members else {}
-    )
+    options: dict[str, Any] = {**members.popen_options} if members else {}
     if steps := [*filter(None, [options.pop("preexec_fn", None)]), *before_start]:
         options["preexec_fn"] = lambda: [step() for step in steps]
     try:

@@ -61,7 +61,7 @@ def fields(outcome: Outcome) -> dict[str, object]:
         "changes": [*map(dataclasses.asdict, outcome.changes)],
         "sets": outcome.sets,
         "unresolved": [
-            {"file": x.file, "line": x.line, "cell": x.cell, "reason": redact(x.reason)}
+            {"file": x.file, "line": x.line, "cell": x.cell, "reason": x.reason}
             for x in outcome.unresolved
         ],
     }

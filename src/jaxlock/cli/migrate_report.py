@@ -55,8 +55,8 @@ def _rows(report: Report, options: Options) -> Iterator[str]:
         yield from (f"  {message}" for message in report.check.messages)
         if report.check.numbers and not report.check.passed:
             may_keep = any(each.restore and not each.kept for each in report.behaviour)
-            flags = "--keep-numbers or --tolerance" if may_keep else "--tolerance"
-            yield f"  Try {flags}, or have it print only what should hold."
+            flags = "--keep-numbers, --tolerance" if may_keep else "--tolerance"
+            yield f"  Try {flags} or --ignore, or have it print only what should hold."
     if report.written:
         code = _counted(len({*report.written} - {FOLDER}), "file")
         yield f"Wrote {code}{f' and {FOLDER}' if FOLDER in report.written else ''}."

@@ -49,8 +49,13 @@ class Keeping:
         self.lost: list[Skipped] = []
         """The seeded results that change, with no option to keep them."""
 
-    def apply(self, old: Mapping[str, str], new: Mapping[str, str]) -> None:
-        """`old` and `new` are the versions on either side."""
+    def apply(
+        self, old: Mapping[str, str], new: Mapping[str, str], tried: Mapping[str, str] | None
+    ) -> None:
+        """`old` and `new` are the versions on either side.
+
+        `tried` are those on which the check passed, if nothing says on which the code really ran.
+        """
         report, to = self.report, self.code.to
         dropped = [
             x for x in BEHAVIOURS if x.option and (self.keep is False or not x.restore_on(to))
@@ -65,6 +70,8 @@ class Keeping:
             if not (concerned := self._concerned(each)):
                 continue
             is_certain = bool(was_kept or report.origin or self._is_older_than(each))
+            if tried and not was_kept:
+                is_certain = each.lies_between(tried, new)
             is_kept = self._decide(each, concerned, is_certain)
             if is_kept and self.relocks:
                 report.variables.update([each.variable])

@@ -146,7 +146,14 @@ class _Migration:
         """Report the changes of behaviour, and set their options. Returns what cannot be kept."""
         recorded = self.project.state.variables if self.project else {}
         keeping = Keeping(self.code, self.report, self.options.keep_numbers, recorded, self.relocks)
-        keeping.apply(old, {**self.code.to.versions, **self.pins.versions})
+        tried, code, requirements = None, self.code, self.pins.requirements
+        is_stated = self.project or self.named_origin or origin.pinned(code, requirements)
+        if self.options.check and not is_stated:  # the check passes on lines later than the code's
+            tried, old = (
+                old,
+                {**target.of_line(origin.oldest_possible(code, requirements)).versions},
+            )
+        keeping.apply(old, {**code.to.versions, **self.pins.versions}, tried)
         return keeping.lost
 
     def relocked(self, old: Project) -> Project:
