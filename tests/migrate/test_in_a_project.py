@@ -178,9 +178,10 @@ def test_the_old_code_cannot_pass_for_the_new_through_an_absolute_path(jaxlock):
 def test_the_line_on_which_a_check_passes_does_not_date_unpinned_code(jaxlock):
     """The change lies before the line that the check finds, and the code may be older than that."""
     write(Path(), {"requirements.txt": "jax\n", "train.py": "import jax\nprint(1.5, jax.old)\n"})
-    printed = jaxlock("migrate", *CHECK, status=1)
-    assert "The check passes" in printed
-    assert "Name its line with --from" in printed
+    report = jaxlock("migrate", *CHECK, "--json", status=1).json
+    (unresolved,) = report["unresolved"]
+    assert (report["origin"], unresolved["reason"][:8]) == ("1.1.0", "It moves")
+    assert "Name its line with --from" in unresolved["reason"]
 
 
 def test_a_failure_after_the_move_is_explained(jaxlock):
