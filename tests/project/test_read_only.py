@@ -1,0 +1,32 @@
+"""A project that is mounted read-only."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import tools
+
+OPEN = """
+import pathlib
+from jaxlock import selection
+from jaxlock.project.store import folder
+with folder.claimed(root := pathlib.Path.cwd()):
+    print(selection.open_project(root).state.terms.line)
+"""
+
+
+@pytest.fixture
+def read_only(project):
+    """The start of a command line that sees the project through a read-only mount."""
+    script = 'mount --bind "$PWD" "$PWD" && mount -o remount,bind,ro "$PWD" && cd "$PWD" && "$@"'
+    wrapper = ["unshare", "-rm", "sh", "-c", script, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*wrapper, "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    return wrapper
+
+
+def test_project_can_be_claimed_and_opened(jaxlock, read_only):
+    jaxlock("init")
+    assert tools.run(*read_only, sys.executable, "-c", OPEN) == "1.2.3\n"
+    assert "nothing has changed" in jaxlock("init", wrapper=read_only)
