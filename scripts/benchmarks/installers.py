@@ -116,11 +116,10 @@ def peak_memory(work: Path) -> float:
 
 
 def compare(work: Path, every: list[Installer], quiet: Command, repeats: int) -> None:
-    """Time the installers, `run` and `init`, and store those figures."""
+    """Time the installers, and store those figures."""
     for each in every[:2]:
         commands = [[*quiet, *command] for command in each.commands]
         every = [*every, Installer(f"{each.name}, no DNS", each.prefix, commands)]
-    compared = ratios.measure(work, every[0].commands, every[4].commands, quiet, repeats)
     rounds = [[sample(each, work / "home") for each in every] for _ in range(repeats)]
     memory = peak_memory(work)
     samples = [list(zip(*own, strict=True)) for own in zip(*rounds, strict=True)]
@@ -132,7 +131,6 @@ def compare(work: Path, every: list[Installer], quiet: Command, repeats: int) ->
     head = ["Seconds: median (range)", "Cold install", "First step", "Warm install", "First step"]
     rows = ([i.name, *map(cell, own)] for i, own in zip(every, samples, strict=True))
     figures.store(ROOT, "speed", command, head, rows)
-    figures.store(ROOT, "ratios", command, ratios.HEAD, compared)
     peak = [["A cold `jaxlock install --target cuda`", f"{memory:.0f} MB"]]
     figures.store(ROOT, "install-memory", command, ["Command", "Peak memory"], peak)
 
@@ -140,15 +138,20 @@ def compare(work: Path, every: list[Installer], quiet: Command, repeats: int) ->
 def main() -> int:
     parser = argparse.ArgumentParser(prog="pixi run benchmark", description=__doc__)
     parser.add_argument("--repeats", type=int, choices=range(1, 21), default=5, metavar="N")
-    parser.add_argument("--only", choices=["add"], help="measure just this figure")
+    parser.add_argument("--only", choices=["add", "ratios"], help="measure just this figure")
     args = parser.parse_args()
     if platforms.current() != "linux-64":
         raise UsageError("the other installers are locked for linux-64 only", "Run it there.")
     with scratch_dir() as work:
         every = installers(work)
         quiet = without_lookups(work)
-        adding = add_speed.measure(work, quiet)
-        figures.store(ROOT, "add-speed", "pixi run benchmark --only add", add_speed.HEAD, adding)
+        if args.only != "ratios":
+            rows = add_speed.measure(work, quiet)
+            figures.store(ROOT, "add-speed", "pixi run benchmark --only add", add_speed.HEAD, rows)
+        if args.only != "add":
+            rows = ratios.measure(work, every[0].commands, every[4].commands, quiet, args.repeats)
+            command = f"pixi run benchmark --only ratios --repeats {args.repeats}"
+            figures.store(ROOT, "ratios", command, ratios.HEAD, rows)
         if not args.only:
             compare(work, every, quiet, args.repeats)
     derived_files.write(Repository(ROOT))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from jaxlock._util.console import say, size
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY
 from jaxlock.faults import holds, notices
-from jaxlock.install import activation, folder, install, preflight
+from jaxlock.install import activation, folder, install, jobs, preflight
 from jaxlock.install.origin import Origin
 from jaxlock.install.urls import install_urls, uninstall_urls
 from jaxlock.record import Record
@@ -75,13 +76,16 @@ def of_project(
     """
     from jaxlock.project.store import owner
 
-    ours = owner.is_projects(prefix, root, project.record("cpu"))
+    ours = folder.is_generation(prefix) or owner.is_projects(prefix, root, project.record("cpu"))
     before = owner.of(prefix) if ours else None
     sets = sets or [name for name in (before.sets if before else ()) if name in project.state.sets]
     target, reason = choice
     record, addresses = project.record(target, sets), project.state.urls(sets)
     record = holds.applied(record, ReleaseCatalog.using(sources))
-    selected = record, reason
+    selected, settings = (record, reason), owner.digest(addresses, project.state.variables)
+    has_settings = before is not None and before.settings == settings
+    if before and not has_settings:
+        jobs.require_none(prefix)
     installed = put(
         prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=ours, quick=quick
     )
@@ -90,8 +94,14 @@ def of_project(
     locked = lock.versions
     gone = [n for n in (before.at_urls if before else ()) if n not in addresses and n not in locked]
     uninstall_urls(prefix, gone, sources)
-    owner.Owner(str(root.resolve()), str(prefix.resolve()), (*sets,), (*addresses,)).write()
-    install_urls(prefix, addresses, sources, record.request.cutoff)
+    noted = owner.Owner(str(root.resolve()), str(prefix.resolve()), (*sets,), (*addresses,), "")
+    if not has_settings:
+        noted.write()
+    if not (
+        has_settings and jobs.may_be_running(prefix)
+    ):  # uv would follow a URL that has moved on
+        install_urls(prefix, addresses, sources, record.request.cutoff)
+    replace(noted, settings=settings).write()
     return selected, installed
 
 

@@ -44,26 +44,12 @@ def test_rerun_changes_nothing(jaxlock, env):
 
 
 def test_rerun_mends_damage_and_keeps_added_packages(jaxlock, env, site):
-    # Written in place, so the hard link in the cache is damaged too.
     (site / "jax" / "__init__.py").write_text("broken")
     (env / "bin" / "pyvenv.cfg").write_text((env / "bin" / "pyvenv.cfg").read_text() + "x = 1")
     (site / "mine.py").write_text("")
     assert jaxlock("install", env, "--json").json["installed"] == ["jax", "python"]
     jaxlock("verify", "--python", env, "--files")
     assert (site / "mine.py").exists()
-
-
-def test_damage_in_the_cache_does_not_spread(jaxlock, site):
-    (site / "jax" / "__init__.py").write_text("edited through a hard link")
-    jaxlock("install", "second", *CPU)
-    jaxlock("verify", "--python", "second", "--files")
-
-
-def test_edit_of_the_same_size_does_not_spread(jaxlock, site):
-    file = site / "jax" / "__init__.py"
-    file.write_text(file.read_text().replace("1.2.3", "6.6.6"))
-    jaxlock("install", "second", *CPU)
-    jaxlock("verify", "--python", "second", "--files")
 
 
 @pytest.mark.parametrize(

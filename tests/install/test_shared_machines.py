@@ -50,11 +50,12 @@ def test_a_rerun_opens_the_packages_files_and_not_the_users(jaxlock):
     assert closed_to_others("env") == [secret]
 
 
-@pytest.mark.parametrize("path", [jax_of, lambda env: env / "bin" / "python"])
-def test_an_edit_never_reaches_a_new_environment(jaxlock, env, path):
-    edit_in_secret(path(env))
+@pytest.mark.parametrize("path", ["uv/archive-v*/*/jax/__init__.py", "conda/python-*/bin/python"])
+def test_damage_in_the_cache_never_reaches_a_new_environment(jaxlock, env, home, path):
+    edit_in_secret(next(home.glob(f".cache/jaxlock/{path}")))
     assert "Reinstalling" in jaxlock("install", "second", *CPU)
     jaxlock("verify", "--python", "second", "--files")
+    jaxlock("verify", "--python", env, "--files")
 
 
 def test_a_python_that_cannot_start_is_mended_before_uv_needs_it(jaxlock, env):

@@ -98,7 +98,8 @@ def test_environment_that_was_changed_or_moved_is_repaired(jaxlock, project, tmp
     assert "Reinstalling tool" in jaxlock("run", "python", "-c", "import tool")
     moved = project.rename(tmp_path / "moved")
     prefix = jaxlock("run", "python", "-c", "import sys, tool; print(sys.prefix)", cwd=moved).out
-    assert prefix == f"{moved}/.jaxlock/cpu\n"
+    assert prefix == f"{(moved / '.jaxlock/cpu').resolve()}\n"
+    assert prefix.startswith(f"{moved}/.jaxlock/")
 
 
 def test_runs_that_start_together_share_one_install(jaxlock, project):

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="T", help=f"auto (the default), {options.TARGET_HELP}")
     add("--from", dest="bundle", metavar="BUNDLE", type=Path, help="install with no network")
     add("--compile", action="store_true", help="compile bytecode, for a read-only environment")
-    add("--copy", action="store_true", help="give it files of its own, for those who edit them")
+    add("--copy", action="store_true", help="also copy compiled libraries, for those who edit them")
     options.add_project(parser)
     options.add_sets(parser, "also install the project's")
     options.add_sources(parser)
@@ -40,13 +40,20 @@ def run(args: argparse.Namespace) -> int:
     notes = []
     if root:
         from jaxlock.project import changes
+        from jaxlock.run import project_environment
 
         project, sources = selection.open_project(root), options.sources(args, root)
         choice = selection.target_of_project(project, args.target, prefix, hardware.detect())
-        done = provision.of_project(
-            prefix, sources, root, project, choice, sets, compiled=args.compile, copy=args.copy
-        )
-        notes = changes.since_the_lock(root, project.state).notes
+        flags = {"compiled": args.compile, "copy": args.copy}
+        if link := project_environment.own_link(prefix, root):
+            with project_environment.claimed(link):
+                made = project_environment.install(
+                    link, root, project, choice, sets, sources, **flags
+                )
+            done, notes = ((made.record, choice[1]), made.changed), [*filter(None, [made.problem])]
+        else:
+            done = provision.of_project(prefix, sources, root, project, choice, sets, **flags)
+        notes += changes.since_the_lock(root, project.state).notes
     elif args.bundle:
         done = provision.of_bundle(
             prefix, args.bundle, args.line, args.target, args.compile, args.copy

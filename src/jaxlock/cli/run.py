@@ -45,7 +45,6 @@ def run(args: argparse.Namespace) -> int:
         selection.require_project_for(request.sets, folder)
         with cache.in_use():
             ready = prepare(request, options.sources(args, folder))
-            launch.hold(ready.prefix)
     warnings = ready.warnings if root or args.line or request.script else [unlocked_repository()]
     for warning in filter(None, warnings):
         print(f"warning: {warning}", file=sys.stderr)

@@ -6,7 +6,6 @@ work is under way, and the record's copy, written last, says that it is whole.
 
 import contextlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,9 +18,11 @@ from jaxlock.install import (
     activation,
     bytecode,
     bytecode_cache,
-    conda,
+    cache_users,
+    fill,
     folder,
     hard_links,
+    jobs,
     placement,
     preflight,
     pytest_set,
@@ -32,8 +33,6 @@ from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock, Record
 
 __all__ = ["Origin", "install"]
-# Between them, these have half of the conda packages' files.
-_NOT_NEEDED_TO_START = ("ncurses", "tk", "tzdata")
 
 
 def install(
@@ -50,7 +49,8 @@ def install(
 
     With `update`, an environment of another record is brought to this one. With `quick`, the files
     of one that exists are checked by size and time, and not by hash. With `copy`, its files are its
-    own from now on, and no hard links.
+    own from now on, and not even compiled ones are hard links. Raises JaxlockError if a package
+    would have to be replaced under a running job.
     """
     lock = record.on(platforms.current())
     folder.require_usable(prefix, record, update)
@@ -60,15 +60,18 @@ def install(
         old, was = _installed(prefix, lock), placement.of(prefix)
         preflight.require_leave_to_build(_to_build(lock, old), origin.sources, record.title)
         reused = [wheel for wheel in lock.wheels if wheels.is_cached(wheel)]
-        if old and old.conda == lock.conda:
+        is_there = old is not None and old.conda == lock.conda
+        if old and is_there:
             changed = _bring_to(job, old, lock, is_moved=not was.is_at(prefix), quick=quick)
         else:
             _empty(job)
-            _fill(job, lock)
+            fill.fill(job, lock)
             changed = [package.name for package in lock.packages]
-        changed += _supply_fixes(record, folder.site_packages(prefix, lock))
-        if copy or was.copied:
-            hard_links.copy_all(prefix)
+        changed += _supply_fixes(record, site := folder.site_packages(prefix, lock))
+        jobs.make_jobs_known(prefix, site)
+        cache_users.note(site)
+        if copy or was.copied or is_there:
+            hard_links.separate(prefix, everything=copy or was.copied)
         if compiled:
             bytecode.compile_all(prefix, folder.stdlib(prefix, lock), keep_open=job.inherited)
         else:
@@ -109,6 +112,7 @@ def _bring_to(
     hashed = () if quick else lock.versions
     changed = repair.mend(job, replace(lock, wheels=()), hashed)
     if is_moved:
+        jobs.require_none(job.prefix)
         say("The environment was moved or copied, so its paths are written again")
         changed += repair.rewrite_paths(job, old)
     changed += (new := _update(job, old, lock))
@@ -124,6 +128,7 @@ def _to_build(lock: PlatformLock, old: PlatformLock | None) -> list[str]:
 def _empty(job: wheels.Job) -> None:
     """Clear the folder. An environment in it stays until the new one is known to install."""
     if (job.prefix / RECORD_COPY).exists():
+        jobs.require_none(job.prefix)
         say("Its Python or another conda package differs, so the environment is made anew")
         with cache.scratch_dir() as trial:
             install(trial / "env", job.record, job.origin)
@@ -136,26 +141,14 @@ def _update(job: wheels.Job, old: PlatformLock, lock: PlatformLock) -> list[str]
     """Go from one lock's wheels to another's. Until the new ones are here, nothing is removed."""
     before = {wheel.name: wheel.sha256 for wheel in old.wheels}
     new = [wheel for wheel in lock.wheels if before.get(wheel.name) != wheel.sha256]
+    gone = sorted(before.keys() - {wheel.name for wheel in lock.wheels})
+    there = {dist.name for dist in distributions(folder.site_packages(job.prefix, lock))}
+    # A folder of the user's choice cannot be made anew, so it may gain packages under a job.
+    if gone or any(x.name in there or folder.is_generation(job.prefix) for x in new):
+        jobs.require_none(job.prefix)
     wheels.link(replace(job, replacing=True), new)
-    wheels.uninstall(job, sorted(before.keys() - {wheel.name for wheel in lock.wheels}))
+    wheels.uninstall(job, gone)
     return [wheel.name for wheel in new]
-
-
-def _fill(job: wheels.Job, lock: PlatformLock) -> None:
-    """uv needs a Python that starts. What that can do without is linked while uv works.
-
-    Every file is hashed, since an edit in another environment may have changed it in the cache.
-    """
-    first = conda.gather(lock.conda, job.origin)
-    later = {p: first.pop(p) for p in lock.conda if p.name in _NOT_NEEDED_TO_START}
-    conda.link(job.prefix, first)
-    repair.mend(job, replace(lock, conda=tuple(first), wheels=()), lock.versions)
-    bytecode.revive(folder.stdlib(job.prefix, lock))
-    with ThreadPoolExecutor(1) as pool:
-        rest = pool.submit(conda.link, job.prefix, later)
-        wheels.link(job, lock.wheels)
-        rest.result()
-    repair.mend(job, lock, [*(x.name for x in later), *(x.name for x in lock.wheels)])
 
 
 @contextlib.contextmanager

@@ -14,19 +14,19 @@ _MOST_JOBS = 8
 
 
 def revive(stdlib: Path) -> None:
-    """Give each source file the time that its bytecode expects.
+    """Give each source file the time that its bytecode expects. The sources must be unedited.
 
-    conda's Python comes with bytecode, but its files get the time of the package, some seconds
-    later. Each new environment would compile the same modules again.
+    conda's Python comes with bytecode, but its files get another time when they are installed.
+    Each new environment would compile the same modules again.
     """
-    for folder in (*stdlib.glob("__pycache__"), *stdlib.glob("*/__pycache__")):
-        for name in os.listdir(folder):
-            source = f"{folder.parent}{os.sep}{name.partition('.')[0]}.py"
-            with contextlib.suppress(OSError, struct.error), open(folder / name, "rb", 0) as file:
+    for top, folders, names in os.walk(stdlib):
+        folders[:] = (name for name in folders if name != "site-packages")
+        for name in names if os.path.basename(top) == "__pycache__" else ():
+            source = f"{os.path.dirname(top)}{os.sep}{name.partition('.')[0]}.py"
+            with contextlib.suppress(OSError, struct.error), open(f"{top}/{name}", "rb", 0) as file:
                 flags, time, size = struct.unpack("<4xIII", file.read(16))
-                found = os.stat(source)
-                # A file with its prefix filled in has another size; an edited one, a later time.
-                if not flags and size == found.st_size and 0 < found.st_mtime - time < 3600:
+                # These have the environment's path filled in.
+                if not flags and size == os.stat(source).st_size and "sysconfigdata" not in name:
                     os.utime(source, (time, time))
 
 

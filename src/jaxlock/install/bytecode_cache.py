@@ -20,8 +20,9 @@ from jaxlock.install.wheels import Job
 from jaxlock.record import PlatformLock, Wheel
 
 FOLDER = "bytecode"
-#: What programs import before their first step.
-_ENTRY_POINTS = ("jax", "flax.linen", "optax")
+#: What programs import before their first step. jaxlib imports its dialects on first use.
+_ENTRY_POINTS: tuple[str, ...] = ("jax", "flax.linen", "optax")
+_ENTRY_POINTS += tuple(f"jaxlib.mlir.dialects.{x}" for x in ("builtin", "chlo", "func", "mhlo"))
 _BYTECODE = re.compile(r"(\w+/)*__pycache__/\w+\.[\w-]+\.pyc")
 
 

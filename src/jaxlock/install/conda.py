@@ -1,16 +1,15 @@
 """Links a lock's conda packages, Python among them, with rattler."""
 
-import asyncio
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxlock._util import cache, files
 from jaxlock.environment import conda_packages
 from jaxlock.errors import JaxlockError
-from jaxlock.install import quoting
+from jaxlock.install import hard_links, jobs, quoting
 from jaxlock.install.origin import Origin
 from jaxlock.record import CondaPackage, name_in
 from jaxlock.registry import store
@@ -32,6 +31,7 @@ def relink(
     prefix: Path, packages: Sequence[CondaPackage], origin: Origin, again: Sequence[CondaPackage]
 ) -> None:
     """Link those of `again` anew, from files that are checked and unpacked afresh."""
+    jobs.require_none(prefix)
     store.discard_damaged(again)
     for package in again:
         for unpacked in _cache().glob(f"{package.name}-{package.version}-{package.build}*"):
@@ -51,6 +51,8 @@ def link(
     `used_at` is the path to write into the files, if they will run elsewhere than in `prefix`.
     `platform` is the packages' own, if that is not this machine's.
     """
+    import asyncio
+
     import rattler.exceptions
 
     locked = {package.name for package in packages}
@@ -113,6 +115,36 @@ def _record(package: CondaPackage, path: Path) -> "rattler.RepoDataRecord":
         python_site_packages_path=package.python_site_packages_path,
     )
     return rattler.RepoDataRecord(record, package.filename, path.as_uri(), default_channel())
+
+
+def separate_and_check(prefix: Path, packages: Sequence[CondaPackage]) -> list[CondaPackage]:
+    """Give a new environment its own files of these packages, and return the damaged packages."""
+    metas, sound, damaged = conda_packages(prefix), list[str](), []
+    for package in packages:
+        try:
+            sound += _separate(str(prefix), metas[package.name])
+        except (KeyError, FileNotFoundError, ValueError):
+            damaged.append(package)
+    if sound:
+        hard_links.widen_modes(prefix, sound)
+    return damaged
+
+
+def _separate(prefix: str, meta: dict[str, Any]) -> Iterator[str]:
+    """Yield the path of each file of a package. Raises ValueError at one that has another hash."""
+    for entry in meta["paths_data"]["paths"]:
+        if entry["path_type"] != "hardlink":
+            continue
+        path = f"{prefix}{os.sep}{entry['_path']}"
+        if entry.get("prefix_placeholder"):
+            # rattler lists the hash of whatever it wrote, so only the original can be checked.
+            original = Path(meta["extracted_package_dir"], entry["_path"])
+            found = files.sha256(original) if original.exists() else entry.get("sha256")
+        else:
+            found = hard_links.separate_new(path).hex()
+        if found != entry.get("sha256", found):
+            raise ValueError(f"{path} is damaged")
+        yield path
 
 
 def holding_the_path(prefix: Path, packages: Sequence[CondaPackage]) -> list[CondaPackage]:

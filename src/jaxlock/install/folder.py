@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import files, sealed
+from jaxlock._util import files, sealed, usage
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import UsageError
 from jaxlock.record import PlatformLock, Record
@@ -15,9 +15,12 @@ from jaxlock.record import PlatformLock, Record
 # What conda packages and wheels put at the top of a prefix. Clearing an unfinished install removes
 # only these, so files that the user has put there since then survive.
 _OURS = "bin sbin lib lib64 libexec include share etc ssl man conda-meta compiler_compat "
-_OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock .gitignore"
+_OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock .gitignore "
+_OURS += f"{usage.RUNNING} {usage.HOSTS}"
 if sys.platform == "win32":
     _OURS += " Library Scripts DLLs libs Tools *.dll python*.exe *.pdb LICENSE_PYTHON.txt"
+#: Holds the successive environments of `jaxlock run`, in a project's .jaxlock.
+GENERATIONS = "generations"
 #: The length of the placeholder that conda's programs are built with.
 _LONGEST_PATH = 255
 _OF_JAX = re.compile(r"jax|jax-cuda\d+-plugin|libtpu")
@@ -87,6 +90,18 @@ def record_in(prefix: Path) -> Record | None:
 
 def lock_in(prefix: Path) -> PlatformLock | None:
     return record.platforms.get(platforms.current()) if (record := record_in(prefix)) else None
+
+
+def is_generation(prefix: Path) -> bool:
+    return prefix.parts[-3:-1] == (".jaxlock", GENERATIONS)
+
+
+def is_for_this_machine(prefix: Path, lock: PlatformLock) -> bool:
+    """Whether it has this lock's Python and wheels. A node of another platform may have made it."""
+    python = next(package for package in lock.conda if package.name == "python")
+    there = {dist.name for dist in distributions(site_packages(prefix, lock))}
+    has_python = conda_packages(prefix).get("python", {}).get("sha256") == python.sha256
+    return has_python and all(wheel.name in there for wheel in lock.wheels)
 
 
 def hide_from_git(prefix: Path) -> None:

@@ -1,5 +1,12 @@
-"""An environment's files are hard links into the cache, so they share their modes and edits."""
+"""Decides which files an environment shares with the cache, and gives it copies of the others.
 
+uv and rattler clone files where the file system can, and otherwise make hard links. An edit of a
+hard link would reach the cache and every other environment. So only compiled files stay linked,
+which are most of the bytes and which nobody edits, and those are made read-only.
+"""
+
+import contextlib
+import hashlib
 import os
 import shutil
 import stat
@@ -8,37 +15,162 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from jaxlock._util import files
+from jaxlock.environment import RECORD_COPY
 from jaxlock.install import folder
 
+_COMPILED = (
+    b"\x7fELF",
+    b"\xcf\xfa\xed\xfe",  # Mach-O
+    b"\xca\xfe\xba\xbe",  # Mach-O for several architectures
+    b"MZ\x90\x00",  # Windows
+    b"MZx\x00",  # Windows, from LLVM's linker
+    b"!<arch>\n",  # a static library
+    b"BC\xc0\xde",  # LLVM bitcode
+    b"TZif",  # a time zone
+    b"\x1a\x01",  # a terminal's description
+    b"\x1e\x02",  # the same, with 32-bit numbers
+)
+_BINARY = getattr(os, "O_BINARY", 0)
+_BLOCK = 2**18
 
-def copy_all(prefix: Path) -> None:
-    """Give an environment files of its own."""
-    for path, found in _files(prefix):
-        if found.st_nlink > 1:
+
+def options_for_uv() -> list[str]:
+    """Return what stops UV_LINK_MODE from making every file a symbolic link into the cache."""
+    return ["--link-mode=hardlink"] * (os.environ.get("UV_LINK_MODE") == "symlink")
+
+
+def take(source: str, target: str, sound_state: str | None = None) -> bytes | None:
+    """Make a new file from one in the cache, as a link or a copy, and return its SHA-256.
+
+    A link is not read, and None is returned, if the file still has the `sound_state`.
+    """
+    with _Opened(source) as file:
+        if file.is_compiled():
+            try:
+                os.link(source, target)
+            except OSError:  # the cache is on another disk
+                return file.digest(copy_to=target)
+            file.protect()
+            return None if sound_state == state(file.found) else file.digest()
+        return file.digest(copy_to=target)
+
+
+def state(found: os.stat_result) -> str:
+    """Return a text that changes when a file is written to or replaced."""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ino}"
+
+
+def separate_new(path: str) -> bytes:
+    """Give an unfinished environment its own copy of a file if need be, and return the SHA-256."""
+    with _Opened(path) as file:
+        if file.found.st_nlink == 1:
+            return file.digest()
+        if file.is_compiled():
+            file.protect()
+            return file.digest()
+        if sys.platform != "win32":  # there, an open file cannot be deleted
+            os.unlink(path)
+            return file.digest(copy_to=path)
+        digest = file.digest(copy_to=f"{path}.part")
+    os.replace(f"{path}.part", path)
+    return digest
+
+
+def separate(prefix: Path, everything: bool = False) -> None:
+    """Replace hard links by copies: all but the compiled files, or else `everything`."""
+    is_finished = (prefix / RECORD_COPY).exists()
+    separate_files((path for path, _ in _files(prefix)), everything, is_finished)
+
+
+def separate_files(paths: Iterator[str], everything: bool = False, atomic: bool = True) -> None:
+    """Do the same for these files. With `atomic`, a running job never finds one of them missing."""
+    for path in paths:
+        if (found := os.lstat(path)).st_nlink == 1 or not stat.S_ISREG(found.st_mode):
+            continue
+        with _Opened(path) as file:
+            if file.is_compiled() and not everything:
+                file.protect()
+                continue
+        if atomic or everything:
             _copy(path, stat.S_IMODE(found.st_mode) | stat.S_IWUSR)
+        else:
+            separate_new(path)
+
+
+class _Opened:
+    """A file whose first block has been read. An install reads 15,000, so it uses few calls."""
+
+    def __init__(self, path: str) -> None:
+        self.descriptor = os.open(path, os.O_RDONLY | _BINARY)
+
+    def __enter__(self) -> "_Opened":
+        try:
+            self.found = os.fstat(self.descriptor)
+            self.start = os.read(self.descriptor, min(self.found.st_size, _BLOCK))
+        except OSError:
+            os.close(self.descriptor)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.descriptor)
+
+    def is_compiled(self) -> bool:
+        return self.start.startswith(_COMPILED) and self.start.find(0, 0, 1024) >= 0
+
+    def protect(self) -> None:
+        """Make it read-only, except on Windows, which could then not delete it."""
+        mode = 0o555 if self.found.st_mode & stat.S_IXUSR else 0o444
+        if sys.platform != "win32" and stat.S_IMODE(self.found.st_mode) != mode:
+            with contextlib.suppress(PermissionError):  # another user unpacked it
+                os.fchmod(self.descriptor, mode)
+
+    def _blocks(self) -> Iterator[bytes]:
+        block, left = self.start, self.found.st_size
+        while block:
+            yield block
+            left -= len(block)
+            block = os.read(self.descriptor, _BLOCK) if left > 0 else b""
+
+    def digest(self, copy_to: str | None = None) -> bytes:
+        """Return the SHA-256 of the content, and write that to a new file if one is named."""
+        digest = hashlib.sha256()
+        if not copy_to:
+            for block in self._blocks():
+                digest.update(block)
+            return digest.digest()
+        mode = 0o777 if self.found.st_mode & stat.S_IXUSR else 0o666
+        copy = os.open(copy_to, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+        try:
+            for block in self._blocks():
+                digest.update(block)
+                while block:
+                    block = block[os.write(copy, block) :]
+        finally:
+            os.close(copy)
+        return digest.digest()
 
 
 def widen_modes(prefix: Path, listed: Collection[str]) -> None:
     """Let those who may enter the environment read the packages' files, which are `listed`.
 
-    The files have the modes of the umask that unpacked them, or of another environment's chmod. A
-    private environment that shares them stays private, since its folders are its own.
+    Links and clones have the modes of the umask that unpacked them, or of another environment's
+    chmod. A private environment that shares them stays private, since its folders are its own.
     """
     readers = stat.S_IMODE((prefix / "conda-meta").stat().st_mode) & 0o444
     if sys.platform == "win32" or not any(_lacks(path, readers) for path in listed):
         return
     ours = {os.path.normpath(path) for path in listed}
-    for path, found in _files(prefix):
+    for path, entry in _files(prefix):
         # The lists leave out bytecode and themselves.
-        if str(path) not in ours and path.suffix != ".pyc" and path.parent.suffix != ".dist-info":
-            continue
-        mode = stat.S_IMODE(found.st_mode)
-        wider = files.executable(mode | readers) if mode & stat.S_IXUSR else mode | readers
-        if wider != mode:
-            try:
-                os.chmod(path, wider)
-            except PermissionError:  # another user unpacked it
-                _copy(path, wider)
+        if path in ours or path.endswith(".pyc") or os.path.dirname(path).endswith(".dist-info"):
+            mode = stat.S_IMODE(entry.stat().st_mode)
+            wider = files.executable(mode | readers) if mode & stat.S_IXUSR else mode | readers
+            if wider != mode:
+                try:
+                    os.chmod(path, wider)
+                except PermissionError:  # another user unpacked it
+                    _copy(path, wider)
 
 
 def _lacks(path: str, readers: int) -> bool:
@@ -48,15 +180,18 @@ def _lacks(path: str, readers: int) -> bool:
         return False
 
 
-def _files(prefix: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """Yield those in the folders that packages fill. The user may keep others beside them."""
-    for top, _, names in (step for part in folder.own_entries(prefix) for step in os.walk(part)):
-        for path in (Path(top, name) for name in names):
-            if stat.S_ISREG((found := path.lstat()).st_mode):
-                yield path, found
+def _files(prefix: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield those that packages may have put there. The user may keep others beside them."""
+    ours = {path.name for path in folder.own_entries(prefix)}
+    waiting = [entry for entry in os.scandir(prefix) if entry.name in ours]
+    while waiting:
+        if (entry := waiting.pop()).is_dir(follow_symlinks=False):
+            waiting += os.scandir(entry)
+        elif entry.is_file(follow_symlinks=False):
+            yield entry.path, entry
 
 
-def _copy(path: Path, mode: int) -> None:
-    with files.staged(path) as draft:
+def _copy(path: str, mode: int) -> None:
+    with files.staged(Path(path)) as draft:
         shutil.copy2(path, draft)  # with its time, which its bytecode is checked against
         draft.chmod(mode)

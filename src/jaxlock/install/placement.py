@@ -18,7 +18,7 @@ _FILE = RECORD_COPY.with_name("placement.json")
 class Placement:
     prefix: str
     copied: bool = False
-    """Whether its files are its own, and no hard links."""
+    """Whether even its compiled files are its own, and no hard links."""
 
     def is_at(self, prefix: Path) -> bool:
         """Whether its path still leads here, as it does through a link or another mount."""

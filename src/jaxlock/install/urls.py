@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from jaxlock.environment import python_in
+from jaxlock._util import process
+from jaxlock.environment import inspect, python_in
 from jaxlock.errors import JaxlockError
-from jaxlock.install import preflight
+from jaxlock.install import preflight, unlocked
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import uv
 
@@ -25,9 +26,14 @@ def install_urls(
     preflight.require_leave_to_build(built, sources, "the project")
     command = ["pip", "install", "--no-deps", "--python", str(python_in(prefix))]
     command += (f"{name} @ {url}" for name, url in addresses.items())
-    finished = uv.run(command, sources)
-    if finished.status and cutoff:
-        finished = uv.run([*command, *uv.era_options(cutoff)], sources)
+
+    def run_uv(options: list[str]) -> process.Finished:
+        finished = uv.run([*command, *options], sources)
+        if finished.status and cutoff:
+            finished = uv.run([*command, *options, *uv.era_options(cutoff)], sources)
+        return finished
+
+    finished = unlocked.install(inspect(prefix).site_packages, addresses, sources, run_uv)
     if finished.status:
         tip = "Check that this machine can reach that URL. A login goes in ~/.netrc."
         raise JaxlockError(f"cannot install {', '.join(addresses)}:\n{finished.tail(8)}", tip)

@@ -15,11 +15,11 @@ from jaxlock._util import cache, files, locks, process
 from jaxlock._util.console import Progress
 from jaxlock.environment import distributions, python_in
 from jaxlock.errors import JaxlockError
-from jaxlock.install import folder, shared_cache
+from jaxlock.install import folder, hard_links, jobs, shared_cache
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record, Wheel, normalise
 from jaxlock.registry import store
-from jaxlock.resolve import messages, uv
+from jaxlock.resolve import uv
 
 _MOST_LOCKS = 32
 
@@ -111,6 +111,7 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
 
 def relink(job: Job, wheels: Sequence[Wheel]) -> None:
     """Replace installed wheels from fresh downloads. Nothing is removed until those are here."""
+    jobs.require_none(job.prefix)
     store.discard_damaged(wheels)
     job.origin.files(wheels, "wheels")
     names = [wheel.name for wheel in wheels]
@@ -141,6 +142,8 @@ def _builds_in_place(job: Job, wheels: Sequence[Wheel], options: list[str]) -> b
 
 
 def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> process.Finished:
+    from jaxlock.resolve import messages  # slow to import, and a warm install needs no uv
+
     sizes = {wheel.name: wheel.size for wheel in wheels}
     with cache.scratch_dir() as scratch, Progress("wheels", sum(sizes.values())) as progress:
 
@@ -153,6 +156,7 @@ def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> proces
             "".join(f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in wheels)
         )
         command = ["pip", "install", "--no-deps", "--require-hashes", "--only-binary=:all:"]
+        command += hard_links.options_for_uv()
         command += (f"--no-binary={wheel.name}" for wheel in wheels if wheel.is_source)
         command += [*["--no-build-isolation"] * _builds_in_place(job, wheels, options), *options]
         finished = _uv(job, [*command, "-r", listing.as_uri()], on_line)

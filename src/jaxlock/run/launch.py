@@ -1,30 +1,27 @@
 """Starts a command in an environment. It takes this process's place, so signals reach it."""
 
-import contextlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from jaxlock._util import activation
-from jaxlock.run.request import RUNNING
+from jaxlock._util import activation, usage
+
+_INSTALLING = ".jaxlock-installing"
 
 
 def hold(prefix: str) -> bool:
-    """Keep `jaxlock cache` off an environment until the command ends. False if it is gone.
+    """Keep other commands off an environment until this one ends. False if it is not there to use.
 
-    The command inherits a shared lock. Windows has none, and moves no folder that is in use.
+    An install marks the folder before it looks for jobs, so one of the two always sees the other.
     """
-    marker = os.path.join(prefix, RUNNING)
-    if sys.platform != "win32":
-        import fcntl
-
-        with contextlib.suppress(OSError):  # the folder is read-only, or its disk has no locks
-            descriptor = os.open(marker, os.O_RDONLY | os.O_CREAT, 0o666)
-            os.set_inheritable(descriptor, True)
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
-            os.utime(marker)
-    return os.path.isdir(prefix)
+    descriptor = usage.hold(prefix)
+    is_there = os.path.isdir(prefix) and not os.path.islink(prefix)
+    if is_there and not os.path.exists(os.path.join(prefix, _INSTALLING)):
+        return True
+    if descriptor is not None:
+        os.close(descriptor)
+    return False
 
 
 def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:

@@ -1,13 +1,18 @@
 """Makes a project's own code importable in its environment."""
 
 import contextlib
+import json
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from jaxlock import platforms
-from jaxlock._util import files
+from jaxlock._util import cache, files
 from jaxlock._util.console import short
-from jaxlock.environment import python_in
+from jaxlock.environment import distributions, python_in
 from jaxlock.errors import UsageError
 from jaxlock.install import folder
 from jaxlock.record import Record, normalise
@@ -33,6 +38,15 @@ def supply(root: Path, prefix: Path, record: Record, sources: Sources) -> str | 
     return problem
 
 
+def is_supplied(root: Path, prefix: Path, record: Record) -> bool:
+    """Whether `supply` has been run for this environment, with the project at this path."""
+    site = folder.site_packages(prefix, record.on(platforms.current()))
+    notes = (dist.text("direct_url.json") for dist in distributions(site))
+    urls = (json.loads(note).get("url", "") for note in notes if '"editable"' in note)
+    places = (url2pathname(urlsplit(url).path) for url in urls)
+    return (site / _PATH_FILE).exists() or any(Path(x).resolve() == root.resolve() for x in places)
+
+
 def _package_name(root: Path) -> str | None:
     """Return None if it is no package, and the empty string if only its build can tell the name."""
     try:
@@ -56,12 +70,13 @@ def _package_name(root: Path) -> str | None:
 def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str | None:
     """uv builds it again only when its pyproject.toml, setup.py or setup.cfg has changed."""
     command: list[str | Path] = ["-q", "pip", "install", "--no-deps", "--python", python_in(prefix)]
-    command += ["--no-sources", "--editable", root.as_uri()]
+    command += ["--no-sources", "--editable", root.as_uri(), "--link-mode=copy"]
     before = _build_folders(root)
     try:
-        finished = uv.run(command, sources, lasting=True)
-        if finished.status and (era := uv.era_options(record.request.cutoff)):
-            finished = uv.run([*command, *era], sources, lasting=True)
+        with _building_outside(root):
+            finished = uv.run(command, sources, lasting=True)
+            if finished.status and (era := uv.era_options(record.request.cutoff)):
+                finished = uv.run([*command, *era], sources, lasting=True)
     finally:
         for made in _build_folders(root) - before:
             with contextlib.suppress(OSError):
@@ -71,6 +86,22 @@ def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str 
     errors = re.findall(r"(?m)^\W*(\w*Error: .*)", finished.output)
     cause = short(errors[-1] if errors else finished.output, 300)
     return f"The project's own package does not install, so its folder is on the path: {cause}"
+
+
+@contextlib.contextmanager
+def _building_outside(root: Path) -> Iterator[None]:
+    """Have setuptools write its .egg-info in the cache, if the project is read-only."""
+    if os.access(root, os.W_OK) or "DIST_EXTRA_CONFIG" in os.environ:
+        yield
+        return
+    with cache.scratch_dir() as scratch:
+        place = str(scratch).replace("%", "%%")
+        files.write_text(scratch / "setup.cfg", f"[egg_info]\negg_base = {place}\n")
+        os.environ["DIST_EXTRA_CONFIG"] = str(scratch / "setup.cfg")
+        try:
+            yield
+        finally:
+            del os.environ["DIST_EXTRA_CONFIG"]
 
 
 def _build_folders(root: Path) -> set[Path]:

@@ -1,28 +1,32 @@
 """Finds the environment for a request, and brings it to its lock."""
 
 import contextlib
+import itertools
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from jaxlock import hardware, platforms, provision, selection
-from jaxlock._util import cache, files
+from jaxlock._util import cache, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
+from jaxlock.errors import JaxlockError
 from jaxlock.faults import ledger
 from jaxlock.install import folder as environment_folder
+from jaxlock.install import generations, jobs
 from jaxlock.install.origin import Origin
 from jaxlock.project import changes
-from jaxlock.project.store import FOLDER, STATE, USUAL_LISTS, folder, owner
+from jaxlock.project.store import FOLDER, STATE, USUAL_LISTS, folder
 from jaxlock.project.store.state import Project
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
-from jaxlock.run import own_package, script, stamp
-from jaxlock.run.request import IN_CACHE, IN_PROJECT, Request
+from jaxlock.run import project_environment, script, stamp
+from jaxlock.run.request import IN_CACHE, Request
 from jaxlock.run.stamp import Ready
 
 
 def prepare(request: Request, sources: Sources) -> Ready:
-    """Return the environment, and leave a stamp so that the next run need not come here."""
+    """Hold the environment for a job, and leave a stamp so that the next run need not come here."""
     watched = stamp.states([request.script] if request.script else [])
     ready = None
     if request.root:
@@ -31,8 +35,8 @@ def prepare(request: Request, sources: Sources) -> Ready:
         ready = _of_script(request, sources) if request.script else _of_line(request, sources)
     ready.watched.update(watched)
     with contextlib.suppress(OSError):  # it only saves time
-        environment_folder.hide_from_git(Path(request.folder()))
         stamp.write(request, ready)
+        environment_folder.hide_from_git(Path(request.folder()))
     return ready
 
 
@@ -41,8 +45,13 @@ def _of_line(request: Request, sources: Sources) -> Ready:
     selected = selection.of_line(request.line, request.target, None, hardware.detect(), catalog)
     record = selected[0]
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
-    prefix, shipped = cache.cache_dir() / IN_CACHE / name, catalog.folder
-    provision.put(prefix, selected, Origin(sources), quick=True)
+    shipped = catalog.folder
+    for number in itertools.count():
+        prefix = cache.cache_dir() / IN_CACHE / (f"{name}.{number}" if number else name)
+        with contextlib.suppress(jobs.InUse):  # it needs a repair, and a job is running in it
+            provision.put(prefix, selected, Origin(sources), quick=True)
+            break
+    usage.hold(str(prefix))
     locks = [shipped / record.line / record.target / "record.json"]
     if shelf := catalog.shelf_with(record.line):
         locks = [catalog.shelf.folder, shelf.path_of(record.line)]
@@ -53,23 +62,27 @@ def _of_script(request: Request, sources: Sources) -> Ready:
     assert request.script
     root, warnings = script.lock(Path(request.script), request.line, request.target, sources)
     with folder.claimed(root):
-        prefix, record = _installed(root, folder.read(root), request.target, (), sources)
+        installed = _installed(root, folder.read(root), request.target, (), sources, False)
     if request.root:
         name = Path(request.script).name
         warnings.append(
             f"The project's lock does not meet the header of {name}, so it is not used."
         )
     locks = [Path(place, FOLDER, STATE) for place in (root, request.root) if place]
-    return _ready(prefix, record, warnings, stamp.states(locks))
+    return _ready(installed.prefix, installed.record, warnings, stamp.states(locks))
 
 
 def _in_project(request: Request, root: Path, sources: Sources) -> Ready | None:
     """Return None if the script has a header that the project's lock does not meet."""
-    with folder.claimed(root):
+    is_read_only = not os.access(root, os.W_OK)
+    with contextlib.nullcontext() if is_read_only else folder.claimed(root):
         project = selection.open_project(root)
         if unlocked := [name for name in request.sets if name not in project.state.sets]:
             from jaxlock.project import init
 
+            if is_read_only:
+                message = f"{', '.join(unlocked)} is not in the lock, and {root} is read-only"
+                raise JaxlockError(message, "Run this once where the project can be written to.")
             folder.write(root, init.with_sets(root, project, unlocked, sources))
             project = selection.open_project(root)
         if request.script and not script.is_met_by(Path(request.script), project, request.sets):
@@ -79,32 +92,31 @@ def _in_project(request: Request, root: Path, sources: Sources) -> Ready | None:
         watched |= stamp.states(root / name for name in USUAL_LISTS)
         drift = changes.since_the_lock(root, project.state)
         watched = stamp.states(drift.files) | watched
-        prefix, record = _installed(root, project, request.target, request.sets, sources)
-        problem = own_package.supply(root, prefix, record, sources)
-    ready = _ready(prefix, record, [*drift.notes, *filter(None, [problem])], watched)
+        installed = _installed(root, project, request.target, request.sets, sources, True)
+    warnings = [*drift.notes, *filter(None, [installed.problem])]
+    ready = _ready(installed.prefix, installed.record, warnings, watched)
     return ready._replace(variables=project.state.variables)
 
 
 def _installed(
-    root: Path, project: Project, target: str | None, sets: tuple[str, ...], sources: Sources
-) -> tuple[Path, Record]:
-    """Each target and choice of sets has its own, so no run takes packages from under another."""
-    target, reason = selection.target_of_project(project, target, None, hardware.detect())
-    project.record(target, sets)  # raises, before the target becomes part of a path
-    prefix = root / IN_PROJECT / "+".join([target, *(name.replace(":", "-") for name in sets)])
-    prefix.parent.mkdir(exist_ok=True)
-    environment_folder.hide_from_git(prefix.parent)
-    noted = owner.of(prefix)
-    if prefix.exists() and not (noted and noted.prefix == str(prefix.resolve())):
-        files.remove(prefix)  # it was moved with the project, or never finished
-    (record, _), _ = provision.of_project(
-        prefix, sources, root, project, (target, reason), sets, quick=True
-    )
-    return prefix, record
+    root: Path,
+    project: Project,
+    target: str | None,
+    sets: tuple[str, ...],
+    sources: Sources,
+    with_own_package: bool,
+) -> project_environment.Installed:
+    choice = selection.target_of_project(project, target, None, hardware.detect())
+    return project_environment.hold(root, project, choice, sets, sources, with_own_package)
 
 
 def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[str, str]) -> Ready:
     site = environment_folder.site_packages(prefix, record.on(platforms.current()))
     own = stamp.states([prefix / RECORD_COPY, python_in(prefix), site])
     own |= stamp.states([ledger.MEASUREMENTS, *ledger.FOLDER.glob("*.*")])  # a new fix is installed
-    return Ready(str(prefix), [*warnings], watched | own, {})
+    link = generations.link_for(prefix)
+    # Those that could not be deleted must not slow every run down.
+    replaced = [x for x in generations.replaced(link) if not usage.is_abandoned(x)]
+    if link != prefix:
+        own |= stamp.states([link / RECORD_COPY])
+    return Ready(str(prefix), [*warnings], watched | own, {}, [*map(str, replaced)])

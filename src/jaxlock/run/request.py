@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxlock._util.usage import RUNNING as RUNNING
+
 #: Holds a project's environments, in its repository.
 IN_PROJECT = ".jaxlock"
 #: Holds the others, in the cache.
 IN_CACHE = "envs"
-#: In an environment. Each command that runs there locks it, and sets its time.
-RUNNING = ".jaxlock-running"
 
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
 _LARGEST_SCRIPT = 100 * 2**20
@@ -27,11 +27,17 @@ class Request(NamedTuple):
 
     def folder(self) -> str:
         """Return where its environments and its stamp are kept."""
-        if self.root:
+        if self.root and is_writable(self.root):
             return os.path.join(self.root, IN_PROJECT)
         from jaxlock._util.cache import cache_dir
 
         return os.path.join(cache_dir(), IN_CACHE)
+
+
+def is_writable(root: str) -> bool:
+    """Whether we can keep environments in a project. Where we cannot, they go into the cache."""
+    own = os.path.join(root, IN_PROJECT)
+    return os.access(own if os.path.isdir(own) else root, os.W_OK)
 
 
 def with_python(command: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from jaxlock._util import usage
 from jaxlock.run.request import Request
 
 FOLDER = "stamps"
@@ -21,6 +22,8 @@ class Ready(NamedTuple):
     """The state of each file or folder that it depends on."""
     variables: dict[str, str]
     """For the command, unless the user has set them."""
+    replaced: list[str]
+    """The environments of earlier locks that are kept for their jobs."""
 
 
 def states(paths: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
@@ -59,7 +62,7 @@ def read(request: Request) -> Ready | None:
         key, *fields = json.load(file)
         ready = Ready(*fields)
         if key == _key(request) and states(ready.watched) == ready.watched:
-            return ready
+            return None if any(map(usage.is_abandoned, ready.replaced)) else ready
     return None
 
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock._util import files, sealed
+from jaxlock._util import cache, files, sealed
 from jaxlock.any_release import ReleaseCatalog
+from jaxlock.credentials import without_secrets
 from jaxlock.environment import RECORD_COPY
 from jaxlock.errors import UsageError
 from jaxlock.project.store import FOLDER
@@ -25,6 +27,8 @@ class Owner:
     sets: tuple[str, ...] = ()
     at_urls: tuple[Word, ...] = ()
     """The packages that came from a URL, and so are in no record."""
+    settings: str | None = None
+    """The `digest` of the URLs and variables that were installed. An earlier release noted none."""
 
     def write(self) -> None:
         files.write_text(Path(self.prefix) / _FILE, sealed.dumps(self))
@@ -34,6 +38,12 @@ class Owner:
         if not Path(self.prefix).is_relative_to(self.root):
             return Path(self.root)
         return (prefix.resolve() / os.path.relpath(self.root, self.prefix)).resolve()
+
+
+def digest(urls: Mapping[str, str], variables: Mapping[str, str]) -> str:
+    """Return a name for what a project installs besides its record."""
+    public = {name: without_secrets(url) for name, url in urls.items()}
+    return cache.name_for(sorted(public.items()), sorted(variables.items()))
 
 
 def of(prefix: Path) -> Owner | None:

@@ -1,0 +1,49 @@
+"""Puts a lock's packages into an empty folder. Each file is checked: the cache may be damaged."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from jaxlock._util.console import say
+from jaxlock.errors import JaxlockError
+from jaxlock.install import bytecode, conda, folder, hard_links, receipts, repair, wheels
+from jaxlock.record import PlatformLock, Wheel
+
+_MOST_THREADS = 8
+
+
+def fill(job: wheels.Job, lock: PlatformLock) -> None:
+    """Copy the wheels that have receipts while Python is linked. uv, which needs it, comes last."""
+    site = folder.site_packages(job.prefix, lock)
+    repeatable = _repeatable(job, lock)
+    with ThreadPoolExecutor(min(max((os.cpu_count() or 1) - 1, 1), _MOST_THREADS)) as pool:
+        results = receipts.repeat(job.prefix, site, repeatable, pool)
+        _link_conda_packages(job, lock)
+        done = {x.name for x, is_done in zip(repeatable, results, strict=True) if is_done}
+    if rest := [wheel for wheel in lock.wheels if wheel.name not in done]:
+        wheels.link(job, rest)
+        repair.mend(job, replace(lock, wheels=tuple(rest)), [wheel.name for wheel in rest])
+        hard_links.separate(job.prefix)
+        receipts.write(job.prefix, site, (wheel for wheel in rest if wheel in repeatable))
+
+
+def _repeatable(job: wheels.Job, lock: PlatformLock) -> Sequence[Wheel]:
+    """Return the wheels that may have receipts, the largest first."""
+    if job.origin.bundle or not receipts.are_useful(job.prefix, lock):
+        return []
+    of_conda = {package.name for package in lock.conda}  # uv has to replace those
+    return sorted((x for x in lock.wheels if x.name not in of_conda), key=lambda x: -x.size)
+
+
+def _link_conda_packages(job: wheels.Job, lock: PlatformLock) -> None:
+    conda.link(job.prefix, conda.gather(lock.conda, job.origin))
+    if damaged := conda.separate_and_check(job.prefix, lock.conda):
+        say(f"Reinstalling {', '.join(package.name for package in damaged)}")
+        conda.relink(job.prefix, lock.conda, job.origin, again=damaged)
+        if still := conda.separate_and_check(job.prefix, damaged):
+            raise JaxlockError(
+                f"still damaged after a reinstall: {', '.join(x.name for x in still)}",
+                "Check the disk, run `jaxlock cache clean`, and try again.",
+            )
+    bytecode.revive(folder.stdlib(job.prefix, lock))

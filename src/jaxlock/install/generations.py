@@ -1,0 +1,132 @@
+"""A project's environment as a series of folders, so that a job keeps the one that it started in.
+
+`.jaxlock/cpu` is a link to the newest, such as `.jaxlock/generations/cpu.2`. That one is updated in
+place while no job may be using it. Otherwise the next is made, and the older ones are deleted once
+their jobs have ended.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from jaxlock._util import files, usage
+from jaxlock._util.console import say
+from jaxlock.environment import RECORD_COPY
+from jaxlock.install import folder, jobs, placement
+
+T = TypeVar("T")
+
+#: In a generation. It is made last.
+_FINISHED = RECORD_COPY.with_name("finished")
+
+
+def link_for(prefix: Path) -> Path:
+    """Return the stable path of a generation, or the path itself if it is none."""
+    if not folder.is_generation(prefix):
+        return prefix
+    return prefix.parent.with_name(prefix.name.rpartition(".")[0])
+
+
+def _path(link: Path, number: int) -> Path:
+    return link.parent / folder.GENERATIONS / f"{link.name}.{number}"
+
+
+def _numbers(link: Path) -> list[int]:
+    names = (x.name.rpartition(".") for x in link.parent.glob(f"{folder.GENERATIONS}/*"))
+    return sorted(int(x) for name, _, x in names if name == link.name and x.isdecimal())
+
+
+def _next(link: Path) -> Path:
+    return _path(link, max(_numbers(link), default=0) + 1)
+
+
+def _is_folder(path: Path) -> bool:
+    """Whether it is a folder, and neither a symbolic link nor a junction to one."""
+    return path.is_dir() and path.resolve() == path.parent.resolve() / path.name
+
+
+def _folders(link: Path) -> list[Path]:
+    """Return the generations, oldest first. An earlier release installed at the link's own path."""
+    return [*filter(_is_folder, [link, *(_path(link, number) for number in _numbers(link))])]
+
+
+def newest(link: Path) -> Path | None:
+    """Return the newest environment that was finished."""
+    whole = (x for x in _folders(link) if (x / (RECORD_COPY if x == link else _FINISHED)).exists())
+    return next(reversed([*whole]), None)
+
+
+def replaced(link: Path) -> list[Path]:
+    """Return the older environments, which are kept for their jobs."""
+    current = newest(link)
+    return [path for path in _folders(link) if path != current]
+
+
+def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path, T]:
+    """Bring the environment to its lock, and return its folder. No other run may do so meanwhile.
+
+    `install` is given the folder to fill or update, and the generation that this one replaces.
+    """
+    old = newest(link)
+    if old and old != link and placement.of(old).is_at(old):
+        try:
+            result = install(old, None)
+        except jobs.InUse:
+            say("A running job may be using it, so it stays as it is and a new one is made")
+        else:
+            (old / _FINISHED).touch()  # another Python replaces all that was in the folder
+            _tidy(link, old)
+            return old, result
+    new = _next(link)
+    try:
+        result = install(new, old)
+        (new / _FINISHED).touch()
+    except BaseException:
+        files.remove(new)
+        raise
+    if old:
+        with contextlib.suppress(OSError):  # a job that was started through the link left no time
+            os.utime(old / usage.RUNNING)
+    _tidy(link, new)
+    return new, result
+
+
+def _tidy(link: Path, current: Path) -> None:
+    """Point the link at the current generation, and delete those that no job can be using."""
+    if _is_folder(link) and not usage.is_locked(link):
+        with contextlib.suppress(OSError):  # Windows moves no folder that is in use
+            (link / _FINISHED).unlink(missing_ok=True)  # it may be a copy that followed the link
+            link.rename(_next(link))
+    if _is_folder(link):
+        say(f"note: a job is using {link}. Until it ends, the present lock is in {current}.")
+    else:
+        _point(link, current)
+    for path in replaced(link):
+        if path != link and (not (path / RECORD_COPY).exists() or usage.is_abandoned(path)):
+            with contextlib.suppress(OSError):  # it is another user's, or Windows has a file open
+                was_finished = (path / _FINISHED).exists()
+                path.rename(path.with_name(f".{path.name}.deleted"))
+                if was_finished:  # a Jupyter kernel or a queued job may have noted its path
+                    _point(path, link)
+    for path in current.parent.glob(".*.deleted"):
+        with contextlib.suppress(OSError):
+            files.remove(path)
+
+
+def _point(link: Path, target: Path) -> None:
+    """Make or move a link. `run` does without it on a disk that has no links."""
+    with contextlib.suppress(OSError):
+        if link.resolve() == target.resolve():
+            return
+        if sys.platform == "win32":  # there, only an administrator may make a symbolic link
+            import _winapi
+
+            if os.path.lexists(link):
+                link.rmdir()
+            _winapi.CreateJunction(str(target), str(link))
+        else:
+            with files.staged(link) as draft:
+                draft.symlink_to(os.path.relpath(target, link.parent))

@@ -1,0 +1,151 @@
+"""The environment that `jaxlock run` keeps for a project, in .jaxlock or else in the cache."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxlock import platforms, provision
+from jaxlock._util import cache, locks, usage
+from jaxlock.any_release import ReleaseCatalog
+from jaxlock.catalog import TARGETS
+from jaxlock.environment import INSTALLING
+from jaxlock.faults import holds
+from jaxlock.install import carry_over, folder, generations, placement
+from jaxlock.project.store import owner
+from jaxlock.project.store.state import Project
+from jaxlock.record import Record
+from jaxlock.registry.sources import Sources
+from jaxlock.run import own_package
+from jaxlock.run.request import IN_CACHE, IN_PROJECT, is_writable
+
+
+class Installed(NamedTuple):
+    prefix: Path
+    record: Record
+    changed: list[str]
+    """The packages that were put in."""
+    problem: str | None = None
+    """Why the project's own package is not installed."""
+
+
+def own_link(prefix: Path, root: Path) -> Path | None:
+    """Return the stable path of the environment that `run` keeps, if `prefix` is or leads to it."""
+    for path in (prefix, prefix.resolve()):
+        link = generations.link_for(path)
+        is_target = link.name.partition("+")[0] in TARGETS
+        if is_target and link.parent.resolve() == (root / IN_PROJECT).resolve():
+            return root / IN_PROJECT / link.name
+    return None
+
+
+def link_in(place: Path, target: str, sets: Sequence[str]) -> Path:
+    """Each target and choice of sets has its own, so that runs do not undo each other's work."""
+    return place / IN_PROJECT / "+".join([target, *(name.replace(":", "-") for name in sets)])
+
+
+def hold(
+    root: Path,
+    project: Project,
+    choice: tuple[str, str],
+    sets: Sequence[str],
+    sources: Sources,
+    with_own_package: bool,
+) -> Installed:
+    """Return an environment that has the lock, held for the job that this process will become."""
+    project.record(choice[0], sets)  # raises, before the target becomes part of a path
+    link = link_in(root, choice[0], sets)
+    current = generations.newest(link)
+    if not is_writable(str(root)) or (current and not os.access(current, os.W_OK)):
+        if current and (
+            record := _hold_if_it_fits(current, root, project, choice[0], sets, sources)
+        ):
+            return Installed(current, record, [])
+        place = cache.cache_dir() / IN_CACHE / f"project-{cache.name_for(str(root.resolve()))}"
+        link = link_in(place, choice[0], sets)
+    with claimed(link):
+        installed = install(
+            link, root, project, choice, sets, sources, with_own_package, quick=True
+        )
+        usage.hold(str(installed.prefix))
+    return installed
+
+
+@contextlib.contextmanager
+def claimed(link: Path) -> Iterator[None]:
+    """Take turns with other runs. The lock is in the project, which every node can see."""
+    with locks.file_lock(link.parent / folder.GENERATIONS / f".{link.name}.lock", str(link)):
+        folder.hide_from_git(link.parent)
+        yield
+
+
+def install(
+    link: Path,
+    root: Path,
+    project: Project,
+    choice: tuple[str, str],
+    sets: Sequence[str],
+    sources: Sources,
+    with_own_package: bool = True,
+    *,
+    quick: bool = False,
+    compiled: bool = False,
+    copy: bool = False,
+) -> Installed:
+    """Bring the environment at a claimed link to the lock. The flags are those of `install`."""
+
+    def put(prefix: Path, replaced: Path | None) -> Installed:
+        before = owner.of(replaced) if replaced else None
+        kept = [name for name in (before.sets if before else ()) if name in project.state.sets]
+        (record, _), changed = provision.of_project(
+            prefix,
+            sources,
+            root,
+            project,
+            choice,
+            sets or kept,
+            compiled=compiled,
+            quick=quick,
+            copy=copy or bool(replaced and placement.of(replaced).copied),
+        )
+        if replaced:
+            carry_over.copy_additions(replaced, prefix, before.at_urls if before else ())
+        problem = own_package.supply(root, prefix, record, sources) if with_own_package else None
+        return Installed(prefix, record, changed, problem)
+
+    return generations.update(link, put)[1]
+
+
+def _hold_if_it_fits(
+    prefix: Path, root: Path, project: Project, target: str, sets: Sequence[str], sources: Sources
+) -> Record | None:
+    """Return the lock if an environment that we cannot change has it, and then hold that."""
+    descriptor = usage.hold(str(prefix))
+    record = holds.applied(project.record(target, sets), ReleaseCatalog.using(sources), quiet=True)
+    lock, noted = record.on(platforms.current()), owner.of(prefix)
+    settings = owner.digest(urls := project.state.urls(sets), project.state.variables)
+    if (
+        _is_settled(prefix)
+        and folder.lock_in(prefix) == lock
+        and placement.of(prefix).is_at(prefix)
+        and folder.is_for_this_machine(prefix, lock)
+        and noted
+        and (noted.settings == settings or (noted.settings is None and not urls))
+        and own_package.is_supplied(root, prefix, record)
+    ):
+        return record
+    if descriptor is not None:
+        os.close(descriptor)
+    return None
+
+
+def _is_settled(prefix: Path) -> bool:
+    """Wait for an install on another node. False if one was killed."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with contextlib.suppress(OSError), (prefix / INSTALLING).open("rb") as marker:
+            fcntl.flock(marker, fcntl.LOCK_SH)
+    return not (prefix / INSTALLING).exists()
