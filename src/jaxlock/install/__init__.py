@@ -85,7 +85,8 @@ def install(
         folder.hide_from_git(prefix)
         path = was.prefix if was.is_at(prefix) else str(prefix)
         placement.Placement(path, copy or was.copied).write(prefix)
-        files.write_text(prefix / RECORD_COPY, record.dumps())
+        if folder.record_in(prefix) != record:  # each node's stamp of `run` watches this file
+            files.write_text(prefix / RECORD_COPY, record.dumps())
     return changed
 
 

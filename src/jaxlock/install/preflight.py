@@ -14,6 +14,9 @@ from jaxlock.install import wheels
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 
+#: Bytes. The accelerators' wheels add almost nothing but compiled libraries.
+_MOST_NOT_COMPILED = 300 * 10**6
+
 
 def require_system(record: Record, machine: Machine) -> None:
     record.on(machine.platform)
@@ -40,7 +43,7 @@ def require_leave_to_build(names: Iterable[str], sources: Sources, what: str) ->
 def require_space(
     prefix: Path, record: Record, platform: str, installed_mb: int | None, copy: bool = False
 ) -> None:
-    """Packages unpack into the cache. The environment costs as much again only as a copy."""
+    """Packages unpack into the cache. The environment shares only their compiled files."""
     lock = record.on(platform)
     download = sum(package.size for package in lock.packages)
     whole = installed_mb * 10**6 if installed_mb else 3 * download
@@ -49,8 +52,8 @@ def require_space(
     needs = {cache: whole * (download - cached) // max(download, 1)}
     if cache.stat().st_dev != target.stat().st_dev:
         needs[target] = whole
-    elif copy:
-        needs[cache] += whole
+    else:
+        needs[cache] += whole if copy else min(whole // 3, _MOST_NOT_COMPILED)
     for folder, needed in needs.items():
         if (free := shutil.disk_usage(folder).free) < needed:
             move = (

@@ -18,6 +18,7 @@ def make_same_each_time(prefix: Path, site_packages: Path) -> None:
         kept |= {"files": sorted(meta["files"]), "url": f"file:///{meta['fn']}"}
         files.write_text(path, json.dumps(kept, indent=1, sort_keys=True))
     files.write_text(prefix / "conda-meta" / "history", "")
+    (prefix / ".lock").unlink(missing_ok=True)  # uv's, which a warm install does not run
     for note in site_packages.glob("*.dist-info/uv_cache.json"):  # it holds a time
         note.unlink()
         rows = note.with_name("RECORD").read_text().splitlines(keepends=True)

@@ -17,7 +17,8 @@ def hold(prefix: str) -> bool:
     """
     descriptor = usage.hold(prefix)
     is_there = os.path.isdir(prefix) and not os.path.islink(prefix)
-    if is_there and not os.path.exists(os.path.join(prefix, _INSTALLING)):
+    # On Windows the mark is never deleted.
+    if is_there and (sys.platform == "win32" or not os.path.exists(f"{prefix}/{_INSTALLING}")):
         return True
     if descriptor is not None:
         os.close(descriptor)

@@ -1,7 +1,6 @@
 """Makes a project's own code importable in its environment."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -41,10 +40,17 @@ def supply(root: Path, prefix: Path, record: Record, sources: Sources) -> str | 
 def is_supplied(root: Path, prefix: Path, record: Record) -> bool:
     """Whether `supply` has been run for this environment, with the project at this path."""
     site = folder.site_packages(prefix, record.on(platforms.current()))
-    notes = (dist.text("direct_url.json") for dist in distributions(site))
-    urls = (json.loads(note).get("url", "") for note in notes if '"editable"' in note)
-    places = (url2pathname(urlsplit(url).path) for url in urls)
-    return (site / _PATH_FILE).exists() or any(Path(x).resolve() == root.resolve() for x in places)
+    return (site / _PATH_FILE).exists() or bool(installed_from(root, site))
+
+
+def installed_from(root: Path, site: Path) -> list[str]:
+    """Return the names of the packages that are installed as editable from this folder."""
+    names = []
+    for dist in distributions(site):
+        noted = re.search(r'"url":\s*"(file:[^"]*)".*"editable"', dist.text("direct_url.json"))
+        if noted and Path(url2pathname(urlsplit(noted[1]).path)).resolve() == root.resolve():
+            names.append(dist.name)
+    return names
 
 
 def _package_name(root: Path) -> str | None:

@@ -110,8 +110,10 @@ def install(
             quick=quick,
             copy=copy or bool(replaced and placement.of(replaced).copied),
         )
-        if replaced:
-            carry_over.copy_additions(replaced, prefix, before.at_urls if before else ())
+        if replaced and before:
+            site = folder.site_packages(replaced, record.on(platforms.current()))
+            own = own_package.installed_from(Path(before.root), site)
+            carry_over.copy_additions(replaced, prefix, [*before.at_urls, *own])
         problem = own_package.supply(root, prefix, record, sources) if with_own_package else None
         return Installed(prefix, record, changed, problem)
 
@@ -143,9 +145,10 @@ def _hold_if_it_fits(
 
 def _is_settled(prefix: Path) -> bool:
     """Wait for an install on another node. False if one was killed."""
-    if sys.platform != "win32":
-        import fcntl
+    if sys.platform == "win32":  # there, the marker is never deleted
+        return True
+    import fcntl
 
-        with contextlib.suppress(OSError), (prefix / INSTALLING).open("rb") as marker:
-            fcntl.flock(marker, fcntl.LOCK_SH)
+    with contextlib.suppress(OSError), (prefix / INSTALLING).open("rb") as marker:
+        fcntl.flock(marker, fcntl.LOCK_SH)
     return not (prefix / INSTALLING).exists()
