@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -117,16 +118,24 @@ def _record(package: CondaPackage, path: Path) -> "rattler.RepoDataRecord":
     return rattler.RepoDataRecord(record, package.filename, path.as_uri(), default_channel())
 
 
-def separate_and_check(prefix: Path, packages: Sequence[CondaPackage]) -> list[CondaPackage]:
+def separate_and_check(
+    prefix: Path, packages: Sequence[CondaPackage], pool: Executor
+) -> list[CondaPackage]:
     """Give a new environment its own files of these packages, and return the damaged packages."""
-    metas, sound, damaged = conda_packages(prefix), list[str](), []
-    for package in packages:
+    metas, paths = conda_packages(prefix), list[str]()
+
+    def is_sound(package: CondaPackage) -> bool:
         try:
-            sound += _separate(str(prefix), metas[package.name])
+            paths.extend([*_separate(str(prefix), metas[package.name])])
         except (KeyError, FileNotFoundError, ValueError):
-            damaged.append(package)
-    if sound:
-        hard_links.widen_modes(prefix, sound)
+            return False
+        return True
+
+    largest_first = sorted(packages, key=lambda package: -package.size)
+    results = zip(largest_first, pool.map(is_sound, largest_first), strict=True)
+    damaged = [package for package, result in results if not result]
+    if paths:
+        hard_links.widen_modes(prefix, paths)
     return damaged
 
 

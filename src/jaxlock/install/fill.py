@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from jaxlock._util.console import say
@@ -17,9 +17,9 @@ def fill(job: wheels.Job, lock: PlatformLock) -> None:
     """Copy the wheels that have receipts while Python is linked. uv, which needs it, comes last."""
     site = folder.site_packages(job.prefix, lock)
     repeatable = _repeatable(job, lock)
-    with ThreadPoolExecutor(min(max((os.cpu_count() or 1) - 1, 1), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         results = receipts.repeat(job.prefix, site, repeatable, pool)
-        _link_conda_packages(job, lock)
+        _link_conda_packages(job, lock, pool)
         done = {x.name for x, is_done in zip(repeatable, results, strict=True) if is_done}
     if rest := [wheel for wheel in lock.wheels if wheel.name not in done]:
         wheels.link(job, rest)
@@ -36,12 +36,12 @@ def _repeatable(job: wheels.Job, lock: PlatformLock) -> Sequence[Wheel]:
     return sorted((x for x in lock.wheels if x.name not in of_conda), key=lambda x: -x.size)
 
 
-def _link_conda_packages(job: wheels.Job, lock: PlatformLock) -> None:
+def _link_conda_packages(job: wheels.Job, lock: PlatformLock, pool: Executor) -> None:
     conda.link(job.prefix, conda.gather(lock.conda, job.origin))
-    if damaged := conda.separate_and_check(job.prefix, lock.conda):
+    if damaged := conda.separate_and_check(job.prefix, lock.conda, pool):
         say(f"Reinstalling {', '.join(package.name for package in damaged)}")
         conda.relink(job.prefix, lock.conda, job.origin, again=damaged)
-        if still := conda.separate_and_check(job.prefix, damaged):
+        if still := conda.separate_and_check(job.prefix, damaged, pool):
             raise JaxlockError(
                 f"still damaged after a reinstall: {', '.join(x.name for x in still)}",
                 "Check the disk, run `jaxlock cache clean`, and try again.",
