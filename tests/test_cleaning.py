@@ -1,6 +1,7 @@
 """`jaxlock cache`."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -75,3 +76,15 @@ def test_it_waits_for_a_running_install(jaxlock, mirror, tmp_path, action):
     jaxlock.finish(install)
     jaxlock.finish(cleaning)
     assert "file by file" in jaxlock("verify", "--python", tmp_path / "env", "--files")
+
+
+def test_a_script_keeps_its_environment_while_it_runs(jaxlock):
+    script = "# /// script\n# dependencies = []\n# ///\nprint(flush=True); input(); import jax\n"
+    files.write_text(cache.cache_dir().parent / "job.py", script)
+    child = jaxlock.start("run", cache.cache_dir().parent / "job.py", stdin=subprocess.PIPE)
+    with child:
+        child.stdout.readline()
+        assert jaxlock("cache", "clean", "--json").json["in_use"]
+        child.communicate("\n")
+    assert child.returncode == 0
+    assert jaxlock("cache", "clean", "--json").json["environments"] == []

@@ -16,6 +16,7 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.install import unlocked
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, from_command_line
@@ -78,7 +79,13 @@ def to_environment(
             command += uv.build_options(sources)
             # uv inherits the lock, so the next run waits for a uv that outlives this one.
             inherited = [] if os.name == "nt" else [descriptor]
-            uv.run([*command, *pins(added.new)], sources, check=True, keep_open=inherited)
+            command += pins(added.new)
+            unlocked.install(
+                env.site_packages,
+                added.new,
+                sources,
+                lambda more: uv.run([*command, *more], sources, check=True, keep_open=inherited),
+            )
             (env.prefix / _ADDING).unlink()
         finally:
             _undo(env, sources)

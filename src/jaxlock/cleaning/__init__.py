@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock._util import cache, locks
-from jaxlock.cleaning.ownership import PARTS, UNPACKED_WHEEL, WHEEL_STAMP, entries
+from jaxlock._util.usage import RUNNING
+from jaxlock.cleaning.ownership import PARTS, RECEIPT, UNPACKED_WHEEL, WHEEL_STAMP, entries
 from jaxlock.environment import distributions
+from jaxlock.install import cache_users
+from jaxlock.install.folder import GENERATIONS
 from jaxlock.record import normalise
-from jaxlock.run.request import IN_CACHE, IN_PROJECT, RUNNING
+from jaxlock.run.request import IN_CACHE, IN_PROJECT
 
 #: `prune` takes an environment of `jaxlock run` that has not been used for so long.
 IDLE_DAYS = 30
@@ -66,13 +69,15 @@ def clean() -> Cleaned:
 
 
 def prune() -> Cleaned:
-    """Delete idle environments of `jaxlock run`, and then the packages that none links to."""
+    """Delete idle environments of `jaxlock run`, and then the packages that none has."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, IDLE_DAYS)
         _discard(entries("pythons"), trash)
         freed = _freed(trash)
     with cache.alone() as trash:
-        _discard([*_unused_conda_packages(), *_unused_wheels()], trash)
+        used = cache_users.used()
+        unused = [*_unused_conda_packages(used.conda), *_unused_wheels(used.wheels)]
+        _discard([*unused, *used.stale_notes], trash)
         return Cleaned(freed + _freed(trash), in_use)
 
 
@@ -94,7 +99,8 @@ def _discard_environments(trash: Path, idle_days: int) -> list[str]:
     """Returns those that are in use."""
     in_use = []
     for path in entries(IN_CACHE):
-        markers = [*path.glob(RUNNING), *path.glob(f"{IN_PROJECT}/*/{RUNNING}")]
+        places = ("", f"{IN_PROJECT}/*/", f"{IN_PROJECT}/{GENERATIONS}/*/")
+        markers = {x.resolve() for place in places for x in path.glob(place + RUNNING)}
         last_used = max(each.stat().st_mtime for each in markers or [path])
         if idle_days and time.time() - last_used < idle_days * 86400:
             continue
@@ -110,13 +116,12 @@ def _is_linked(folder: Path) -> bool:
     return any(file.st_nlink > 1 for file in _files([folder]))
 
 
-def _unused_conda_packages() -> Iterator[Path]:
-    """Yield the unpacked folders with no links to them, and each download that goes with none."""
-    folders = [path for path in entries("conda") if path.is_dir()]
-    # A package whose few files are all copied or are links, such as _openmp_mutex, shows no use.
-    small = (x for x in folders if sum(file.st_size for file in _files([x])) < 2**17)
-    linked = {*filter(_is_linked, folders)}
-    kept = {path.name for path in (*linked, *(small if linked else ()))}
+def _unused_conda_packages(used: set[str]) -> Iterator[Path]:
+    """Yield the unpacked folders that nothing uses, and each download that goes with none.
+
+    Links show the use by an environment that was moved, or that an earlier release installed.
+    """
+    kept = used | {path.name for path in entries("conda") if path.is_dir() and _is_linked(path)}
     yield from (x for x in entries("conda") if x.name.removesuffix(".lock") not in kept)
     for folder in entries("files"):
         stems = (x.removesuffix(".conda").removesuffix(".tar.bz2") for x in _names(folder))
@@ -128,15 +133,18 @@ def _names(folder: Path) -> list[str]:
     return os.listdir(folder) if folder.is_dir() else []
 
 
-def _unused_wheels() -> Iterator[Path]:
+def _unused_wheels(used: set[str]) -> Iterator[Path]:
     """uv fetches a wheel again when its unpacked folder is gone."""
-    kept = set()
+    kept = {*used}
     for folder in entries("uv", UNPACKED_WHEEL):
-        if _is_linked(folder):
-            kept |= {f"{dist.name} {dist.version}" for dist in distributions(folder)}
+        releases = {f"{dist.name} {dist.version}" for dist in distributions(folder)}
+        if releases & used or _is_linked(folder):
+            kept |= releases
         else:
             yield folder
-    yield from (x for x in entries("uv", WHEEL_STAMP) if x.read_text() not in ("", *kept))
+    stamps = [x for x in entries("uv", WHEEL_STAMP) if x.read_text() not in ("", *kept)]
+    yield from stamps
+    yield from (x for x in entries("uv", RECEIPT) if x.stem in {stamp.name for stamp in stamps})
     yield from (x for x in entries("bytecode") if x.name.rsplit(" ", 2)[0] not in kept)
     for folder in entries("files"):
         for name, version, *_ in (x.split("-") for x in _names(folder) if x.endswith(".whl")):

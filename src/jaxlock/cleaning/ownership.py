@@ -14,10 +14,13 @@ from typing import NamedTuple
 
 from jaxlock import any_release
 from jaxlock._util import cache, files
+from jaxlock._util.usage import RUNNING
 from jaxlock.environment import INSTALLING, RECORD_COPY
+from jaxlock.install import cache_users
+from jaxlock.install.folder import GENERATIONS
 from jaxlock.project.store import FOLDER
 from jaxlock.recipe import Shelf
-from jaxlock.run.request import IN_CACHE, RUNNING
+from jaxlock.run.request import IN_CACHE, IN_PROJECT
 
 _RELEASE = r"\d+(\.\d+)+"
 _PACKAGE_FILE = re.compile(r"(.+\.(?:whl|conda|tar\.bz2|tar\.gz|zip))(\.part|\.lock)?")
@@ -129,12 +132,14 @@ _is_environment = _has(RECORD_COPY.as_posix(), INSTALLING, RUNNING)
 
 UNPACKED_WHEEL = Kind(r"archive-v\d+/[\w-]{16,}", _has("*.dist-info/RECORD"))
 WHEEL_STAMP = Kind(f"unpacked/{_hex(32)}", lambda x: re.fullmatch(rb"([\w.-]+ \d\S*)?", _head(x)))
+RECEIPT = Kind(rf"receipts/{_hex(32)}\.json", _is_sealed)
 
 #: By folder, what it holds and the kinds of its entries.
 PARTS = {
     "uv": _part(
         "unpacked wheels and index pages",
         WHEEL_STAMP,
+        RECEIPT,
         UNPACKED_WHEEL,
         Kind(f"fetching/{_hex(32)}", _is_empty),
         Kind(r"(simple|wheels|sdists)-v\d+/(pypi|index|url|path|git|editable)", _is_uv_bucket),
@@ -166,9 +171,13 @@ PARTS = {
         Kind(rf"stack-{_hex(20)}\.json", _is_sealed),
         Kind(f"runs-{_hex(20)}", _holds_only_sealed),
     ),
+    cache_users.FOLDER: _part(
+        "where environments were installed", Kind(rf"{_hex(20)}\.json", _is_sealed)
+    ),
     IN_CACHE: _part(
         "environments of `jaxlock run`",
-        Kind(rf"{_RELEASE}-\w+-{_hex(12)}", _is_environment),
+        Kind(rf"{_RELEASE}-\w+-{_hex(12)}(\.\d+)?", _is_environment),
+        Kind(f"project-{_hex(20)}", _has(f"{IN_PROJECT}/{GENERATIONS}/.*.lock")),
         Kind(f"script-{_hex(12)}", _is_script_project),
     ),
 }

@@ -10,7 +10,7 @@ from jaxlock._util import files
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
-from jaxlock.install import placement
+from jaxlock.install import jobs, placement
 from jaxlock.integrity import archives, bytecode, comparison, fingerprints
 from jaxlock.integrity.archives import Contents
 from jaxlock.integrity.layout import Layout
@@ -64,6 +64,10 @@ def differences(
     if any(each.kind in ("removed", "damaged") for each in by_name):
         return  # the files of a package that has lost its list would all look added
     present = [*comparison.files_with_code(layout, (env.prefix / "conda-meta").is_dir())]
+    for file, content in jobs.hook_files(env.prefix, env.site_packages).items():
+        with contextlib.suppress(OSError, ValueError):  # only jaxlock's own installs have them
+            if file.read_bytes() == content:
+                present.remove(layout.relative(file))
     checked = packages.keys() - {package.name for package in reference.lacking}
     claimed = {layout.relative(file.path) for file in listed if file.package not in checked}
     for name, file in comparison.strays(present, packages, claimed, layout):
