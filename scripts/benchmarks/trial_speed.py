@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxlock import isolation, trial
+from jaxlock import isolation
 from jaxlock._util import activation, cache, files, process
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, handled
+from jaxlock.install import temporary
 from jaxlock.registry import sources
-from jaxlock.trials.runner import Command, Trials
+from jaxlock.trial.runner import Command, Trials
 from scripts import ROOT
 from scripts.docs import figures
 
@@ -55,7 +56,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3)
     repeats, rows = parser.parse_args().repeats, []
     record = Catalog().record("current", "cpu")
-    with cache.scratch_dir() as root, trial.installed(record, {}, sources.public()) as env:
+    with cache.scratch_dir() as root, temporary.installed(record, {}, sources.public()) as env:
         _make_repository(root)
         variables = activation.variables(str(env.prefix)) | isolation.NO_HARDWARE
         variables["PYTHONDONTWRITEBYTECODE"] = "1"

@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from jaxlock import hardware, platforms, trial
+from jaxlock import hardware, platforms
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.faults import package, plugin
 from jaxlock.faults.ledger import Fault, Ledger, Measured, Measurements
-from jaxlock.install import pytest_set
+from jaxlock.install import pytest_set, temporary
 from jaxlock.install.origin import Origin
 from jaxlock.isolation import without_network
 from jaxlock.registry import sources
@@ -66,5 +66,5 @@ def opened(catalog: ReleaseCatalog, release: str) -> Iterator[Bench]:
     if not without_network():
         raise JaxlockError("old releases are only run under `unshare -n`", "Allow user namespaces.")
     record = catalog.record(release, "cpu", only=platforms.current())
-    with trial.installed(record, {}, sources.public()) as env:
+    with temporary.installed(record, {}, sources.public()) as env:
         yield Bench(env, catalog)

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import guests, trial
+from jaxlock import guests
 from jaxlock._util import cache, files
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError
 from jaxlock.guests import PLATFORM, Table
+from jaxlock.install import temporary
 from jaxlock.record import Record
 from jaxlock.registry import sources
 from jaxlock.registry.releases import System
@@ -127,7 +128,7 @@ def _measure(
             files.write_text(path, table.dumps())
         return result.version or f"none works: {result.error}"
 
-    with trial.installed(record, {}, index.sources) as env, cache.scratch_dir() as beside:
+    with temporary.installed(record, {}, index.sources) as env, cache.scratch_dir() as beside:
         search = Search(lambda: env, system, guests.pins_of(record), day, index, beside)
         for guest in chosen:
             title = f"{guest.name} on {line} {target}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxlock import isolation, trial
+from jaxlock import isolation
 from jaxlock._util import cache, process
 from jaxlock.candidates.overwrites import other_builds, overwritten
 from jaxlock.compatibility import Failure
@@ -12,6 +12,7 @@ from jaxlock.diagnosis import explain
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
 from jaxlock.guests import IMPORT, INSTALL, RUN
+from jaxlock.install import temporary
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import messages, uv
 from jaxlock.resolve.resolver import pins
@@ -36,7 +37,7 @@ def run(guest: Guest, new: Mapping[str, str], env: Environment, sources: Sources
         for packages in filter(None, (twins, others)):
             if error := _install(site, packages, env, sources) or overwritten(site, env):
                 return Failure(INSTALL, error)
-        variables = trial.variables_beside(env, [site]) | guest.variables
+        variables = temporary.variables_beside(env, [site]) | guest.variables
         ran = isolation.run_python(env.python, guest.program, timeout=_SECONDS, environ=variables)
     return failure_of(ran, guest.program)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jaxlock.bisection import timing
 from jaxlock.bisection.search import Verdict, narrow
-from jaxlock.trials.result import Failure
+from jaxlock.trial.result import Failure
 
 
 def searched(verdicts):

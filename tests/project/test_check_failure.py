@@ -3,7 +3,7 @@
 from jaxlock.project import check_failure, init
 from jaxlock.project.attempts import Attempts, Options
 from jaxlock.registry.sources import Sources
-from jaxlock.trials.result import Run
+from jaxlock.trial.result import Run
 
 FRAMES = 'Traceback (most recent call last):\n  File "train.py", line 4, in <module>\n    f(x)\n'
 MUTABLE = (

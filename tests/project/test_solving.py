@@ -18,7 +18,7 @@ from jaxlock.project.solve.draft import first_draft
 from jaxlock.project.store import folder, render
 from jaxlock.project.store.state import Choices, Project, State, Terms
 from jaxlock.resolve.resolver import pins
-from jaxlock.trials.result import Run
+from jaxlock.trial.result import Run
 
 
 @pytest.fixture

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import platforms, trial
+from jaxlock import platforms
 from jaxlock._util import cache, files, swap
 from jaxlock._util.console import say
 from jaxlock.any_release import authoring, locking
 from jaxlock.catalog import Catalog, NoSuchLine
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Proof
+from jaxlock.install import temporary
 from jaxlock.libraries import NUMERICAL
 from jaxlock.recipe import Shelf
 from jaxlock.record import PlatformLock, Record, name_in
@@ -123,7 +124,7 @@ def _plans(jax: str, catalog: Catalog, cpu: Record) -> dict[str, authoring.Plan]
 
 
 def _smoked(cpu: Record, sources: Sources) -> Proof:
-    with trial.installed(cpu, {}, sources) as env:
+    with temporary.installed(cpu, {}, sources) as env:
         report = prepare.run(env, lambda: sources, runner.Options())
     failed = {result.test: result.error for result in report.with_outcome("failed")}
     passed = len(report.with_outcome("passed"))

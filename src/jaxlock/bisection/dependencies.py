@@ -14,7 +14,7 @@ from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, from_command_line
 from jaxlock.run.request import script_with_header
-from jaxlock.trials.runner import Command
+from jaxlock.trial.runner import Command
 
 
 @dataclass(frozen=True)

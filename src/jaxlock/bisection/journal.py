@@ -14,9 +14,9 @@ from jaxlock._util import cache, files, sealed
 from jaxlock._util.console import say
 from jaxlock.bisection.stacks import IN_CACHE
 from jaxlock.errors import UsageError, redact
-from jaxlock.trials.result import Run
-from jaxlock.trials.runner import Command, file_state
-from jaxlock.trials.view import is_within
+from jaxlock.trial.result import Run
+from jaxlock.trial.runner import Command, file_state
+from jaxlock.trial.view import is_within
 
 #: These differ between two logins or two jobs, and say nothing to a program about its work.
 _OF_THE_LOGIN = re.compile(

@@ -12,9 +12,9 @@ from jaxlock.bisection.search import Verdict
 from jaxlock.bisection.stacks import Stack
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
-from jaxlock.trials import comparison
-from jaxlock.trials.comparison import Baseline
-from jaxlock.trials.result import Run
+from jaxlock.trial import comparison
+from jaxlock.trial.comparison import Baseline
+from jaxlock.trial.result import Run
 
 #: The exit status by which a command says that it cannot judge a release, as in git.
 SKIP = 125

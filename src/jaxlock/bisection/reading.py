@@ -17,8 +17,8 @@ from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.rewrite import behaviours
 from jaxlock.smoke.report import portable_line
-from jaxlock.trials.result import Failure
-from jaxlock.trials.runner import Command
+from jaxlock.trial.result import Failure
+from jaxlock.trial.runner import Command
 
 _CODE, _MOST_SCANNED = (".py", ".ipynb", ".sh"), 300
 

@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from jaxlock import hardware, trial
+from jaxlock import hardware
 from jaxlock.bisection.stacks import Stack, cannot_be_had
 from jaxlock.environment import Environment
 from jaxlock.faults.plugin import FIXES_VARIABLE
-from jaxlock.install import preflight
+from jaxlock.install import preflight, temporary
 from jaxlock.registry.sources import Sources
-from jaxlock.trials.result import Run
-from jaxlock.trials.runner import Command, Trials
+from jaxlock.trial.result import Run
+from jaxlock.trial.runner import Command, Trials
 
 
 class Runner:
@@ -35,7 +35,7 @@ class Runner:
             with cannot_be_had():
                 preflight.require_system(stack.record, self.machine)
                 env = held.enter_context(
-                    trial.installed(stack.record, stack.addresses, self.sources)
+                    temporary.installed(stack.record, stack.addresses, self.sources)
                 )
             yield env
             self._remover.submit(held.pop_all().close)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxlock.trials.result import Failure
+from jaxlock.trial.result import Failure
 
 Outcome = Literal["good", "bad", "skip"]
 

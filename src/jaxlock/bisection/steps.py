@@ -21,7 +21,7 @@ from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
 from jaxlock.errors import JaxlockError
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
-from jaxlock.trials.runner import Command
+from jaxlock.trial.runner import Command
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import guests, trial
+from jaxlock import guests
 from jaxlock._util import cache, files
 from jaxlock._util.console import printable, say, short
 from jaxlock.candidates.measured import Measured
@@ -20,6 +20,7 @@ from jaxlock.catalog import Catalog
 from jaxlock.compatibility import Failure
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
+from jaxlock.install import temporary
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release, System
 from jaxlock.requirement import Requirement
@@ -278,7 +279,7 @@ class Search:
             if error := finished.tail(3) if finished.status else overwritten(site, env):
                 return Failure(guests.INSTALL, short(printable(error), 200))
             path = [site, *self.found_so_far()]
-            if error := trial.import_error(env, _top_modules(site, name), path):
+            if error := temporary.import_error(env, _top_modules(site, name), path):
                 return Failure(guests.IMPORT, short(printable(error), 200))
             site.rename(self._next_folder())
         return None

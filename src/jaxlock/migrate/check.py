@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock import trial
 from jaxlock._util.console import say, short
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.install import temporary
 from jaxlock.migrate.report import Checked
 from jaxlock.project import check_failure
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
-from jaxlock.trials import comparison
-from jaxlock.trials.comparison import Baseline, Comparison
-from jaxlock.trials.result import Run
-from jaxlock.trials.runner import Trials
+from jaxlock.trial import comparison
+from jaxlock.trial.comparison import Baseline, Comparison
+from jaxlock.trial.result import Run
+from jaxlock.trial.runner import Trials
 
 _SHOWN = 3
 
@@ -85,7 +85,7 @@ class Check:
         record = project.record("cpu", state.sets)
         if self.trials.command.runs_pytest and "pytest" not in record.first.versions:
             raise UsageError("the project has no pytest", "Run `jaxlock add --group test pytest`.")
-        with trial.installed(record, state.urls(state.sets), self.sources) as env:
+        with temporary.installed(record, state.urls(state.sets), self.sources) as env:
             yield env
 
     def _passing(self, env: Environment, old: Project, why: str = "") -> Run:

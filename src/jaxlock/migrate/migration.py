@@ -25,7 +25,7 @@ from jaxlock.project.store import FOLDER, folder
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.rewrite import target
-from jaxlock.trials.runner import Command, Trials
+from jaxlock.trial.runner import Command, Trials
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from jaxlock import guests, trial
+from jaxlock import guests
 from jaxlock._util import cache
 from jaxlock._util.console import say
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.install import temporary
 from jaxlock.project.rank import dependencies
 from jaxlock.project.rank.ranking import caps
 from jaxlock.project.solve.draft import platform_for
@@ -32,7 +33,7 @@ def search(
     if not on_jax:
         return {}, []
     system = System.of(line, platform, line.request.python)
-    with trial.installed(line, {}, index.sources) as env, cache.scratch_dir() as beside:
+    with temporary.installed(line, {}, index.sources) as env, cache.scratch_dir() as beside:
         trying = Search(lambda: env, system, pins, None, index, beside)
         for each in on_jax:
             say(f"Looking for the nearest {each.name} that works with jax {line.line}")

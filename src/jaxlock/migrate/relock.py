@@ -14,7 +14,7 @@ from jaxlock.project.solve import pythons
 from jaxlock.project.store import folder
 from jaxlock.project.store.state import Choices, Project
 from jaxlock.registry.sources import Sources
-from jaxlock.trials.runner import Command, NoVerdict
+from jaxlock.trial.runner import Command, NoVerdict
 
 
 def for_a_check(command: Command, line: str | None, sources: Sources) -> Project:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import platforms, trial
+from jaxlock import platforms
 from jaxlock._util.console import say, short
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog, NotOnTheIndex, full_target
 from jaxlock.environment import Environment
+from jaxlock.install import temporary
 from jaxlock.project import check_failure
 from jaxlock.project.check_failure import Rejected
 from jaxlock.project.rank.fit import Fit
@@ -25,7 +26,7 @@ from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
-from jaxlock.trials.runner import Command, Trials
+from jaxlock.trial.runner import Command, Trials
 
 #: These tests are each of one rare use, which is no reason to refuse a project its own pins.
 _CORNERS = "libraries/test_corners.py::"
@@ -166,7 +167,7 @@ class Attempts:
 
     def passes(self, record: Record, addresses: dict[str, str]) -> bool:
         """Whether the check passes on a lock that exists already."""
-        with trial.installed(record, addresses, self.index.sources) as env:
+        with temporary.installed(record, addresses, self.index.sources) as env:
             try:
                 self._run_check(env, record.line)
             except Rejected as rejected:
@@ -211,7 +212,7 @@ class Attempts:
             record = self._record_for_here(draft, draft.resolution.versions)
         except Conflict as conflict:
             raise Rejected(f"the requirements do not solve: {short(str(conflict), 400)}") from None
-        with trial.installed(record, draft.resolution.addresses, self.index.sources) as env:
+        with temporary.installed(record, draft.resolution.addresses, self.index.sources) as env:
             self._run_check(env, fit.line)
             return draft.with_remarks(*self._smoke(env)) if smoke else draft
 

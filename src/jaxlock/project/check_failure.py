@@ -7,7 +7,7 @@ from jaxlock._util.console import printable, short
 from jaxlock.diagnosis import known_failures
 from jaxlock.diagnosis.advice import releases_for
 from jaxlock.errors import JaxlockError
-from jaxlock.trials.result import Run
+from jaxlock.trial.result import Run
 
 #: So many lines must fail alike before the fault is taken not to be one of versions.
 PATIENCE = 3

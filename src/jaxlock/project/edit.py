@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import platforms, trial
+from jaxlock import platforms
 from jaxlock._util import cache, replacement, schema
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.install import temporary
 from jaxlock.project import changes
 from jaxlock.project.changes import Change
 from jaxlock.project.read import survey
@@ -84,7 +85,7 @@ class Edit:
         record = self.project.record("cpu", state.sets)
         pins = record.on(self.platform).python_packages
         system = System.of(record, self.platform, state.terms.python)
-        installing = trial.installed(record, state.urls(state.sets), self.index.sources)
+        installing = temporary.installed(record, state.urls(state.sets), self.index.sources)
         with contextlib.ExitStack() as stack, cache.scratch_dir() as beside:
             environment = functools.cache(lambda: stack.enter_context(installing))
             yield Search(environment, system, pins, state.terms.cutoff_day, self.index, beside)

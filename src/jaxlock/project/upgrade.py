@@ -9,11 +9,12 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxlock import compatibility, platforms, trial
+from jaxlock import compatibility, platforms
 from jaxlock._util.console import say
 from jaxlock.candidates.newest import Found, Search
 from jaxlock.environment import Distribution, distributions
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.install import temporary
 from jaxlock.project import attempts, edit
 from jaxlock.project.edit import Edit, Edited
 from jaxlock.project.save import Saver, moved_to
@@ -217,7 +218,7 @@ class _Upgrade:
         if not (moved := self.of_the_line(new)):
             return []
         sources = self.editing.index.sources
-        with trial.installed(project.record("cpu"), project.state.addresses, sources) as env:
+        with temporary.installed(project.record("cpu"), project.state.addresses, sources) as env:
             summary, failed = attempts.smoke_test(env, sources)
         if failed:
             shown = ", ".join(f"{name} {new[name]}" for name in moved)

@@ -11,7 +11,7 @@ from pathlib import Path
 from jaxlock import libraries
 from jaxlock._util import files
 from jaxlock.environment import Environment
-from jaxlock.trials.view import is_within
+from jaxlock.trial.view import is_within
 
 _MODULE = "_jaxlock_trial"
 _BYTECODE = re.compile(r"__pycache__/([^./]+)\.[^/]+\.pyc$")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxlock.trials.result import ENVIRONMENT, Run
+from jaxlock.trial.result import ENVIRONMENT, Run
 
 
 def raised(error, line=3):

@@ -1,7 +1,7 @@
 import pytest
 
-from jaxlock.trials.comparison import Baseline
-from jaxlock.trials.result import Run
+from jaxlock.trial.comparison import Baseline
+from jaxlock.trial.result import Run
 
 
 def printing(text):

@@ -12,7 +12,7 @@ from support import tools
 from support.repositories import write
 
 from jaxlock._util import process
-from jaxlock.trials import landlock, system_calls, workspace
+from jaxlock.trial import landlock, system_calls, workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives a trial a view")
 

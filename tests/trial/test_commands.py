@@ -10,7 +10,7 @@ import pytest
 from support import forbidding, history, packages, product, tools
 from support.repositories import write
 
-from jaxlock.trials import landlock
+from jaxlock.trial import landlock
 
 USER = 54321
 COMMANDS = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from jaxlock.trials.result import ENVIRONMENT, Run
+from jaxlock.trial.result import ENVIRONMENT, Run
 
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?|[-+]?\b(?:nan|inf)\b)", re.I

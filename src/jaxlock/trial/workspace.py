@@ -15,8 +15,8 @@ from pathlib import Path
 
 from jaxlock._util import cache, files, process, shell
 from jaxlock.errors import UsageError
-from jaxlock.trials import copies, landlock, system_calls
-from jaxlock.trials.view import View, is_within
+from jaxlock.trial import copies, landlock, system_calls
+from jaxlock.trial.view import View, is_within
 
 _SHARED_MEMORY = "/dev/shm"
 #: The path of a socket has at most 107 bytes, and multiprocessing makes one in this folder.
@@ -143,7 +143,7 @@ class _Supervised(Workspace):
 
     @contextlib.contextmanager
     def confining(self, also: Sequence[str]) -> Iterator[list[Callable[[], None]]]:
-        from jaxlock.trials.supervisor import Supervisor  # its imports exist only on Unix
+        from jaxlock.trial.supervisor import Supervisor  # its imports exist only on Unix
 
         own = [str(self.scratch), "/proc", "/sys", *also]
 

@@ -14,8 +14,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from jaxlock._util.console import short
-from jaxlock.trials.printed import Line, Number, lines_of
-from jaxlock.trials.result import MOST_KEPT, Run
+from jaxlock.trial.printed import Line, Number, lines_of
+from jaxlock.trial.result import MOST_KEPT, Run
 
 #: A number with so many digits may differ by one in the last, as rounding can cause.
 _ROUNDED_FROM = 4

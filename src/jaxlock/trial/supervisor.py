@@ -16,9 +16,9 @@ import struct
 import threading
 from collections.abc import Callable, Iterator
 
-from jaxlock.trials import landlock, system_calls
-from jaxlock.trials.held_call import READING, Access, HeldCall
-from jaxlock.trials.view import Entry, View
+from jaxlock.trial import landlock, system_calls
+from jaxlock.trial.held_call import READING, Access, HeldCall
+from jaxlock.trial.view import Entry, View
 
 _SET_FLAGS, _WAKE_ON_THIS_CPU = 0x40082104, 1
 #: The supervisor can do these on the user's file, in the command's place.

@@ -9,8 +9,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxlock.trials import system_calls
-from jaxlock.trials.system_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
+from jaxlock.trial import system_calls
+from jaxlock.trial.system_calls import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _NOTIFICATION, _RESPONSE = struct.Struct("=QIIiIQ6Q"), struct.Struct("=QqiI")

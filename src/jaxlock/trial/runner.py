@@ -15,11 +15,11 @@ from jaxlock._util import activation, cache, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
-from jaxlock.trials import landlock, observation, workspace
-from jaxlock.trials.observation import Observed
-from jaxlock.trials.result import ENVIRONMENT, MOST_KEPT, Run
-from jaxlock.trials.view import is_within
-from jaxlock.trials.workspace import Workspace
+from jaxlock.trial import landlock, observation, workspace
+from jaxlock.trial.observation import Observed
+from jaxlock.trial.result import ENVIRONMENT, MOST_KEPT, Run
+from jaxlock.trial.view import is_within
+from jaxlock.trial.workspace import Workspace
 
 #: What the command reads here is not the user's, or differs at every reading.
 _OF_THE_SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run")
