@@ -172,7 +172,7 @@ def test_the_old_code_cannot_pass_for_the_new_through_an_absolute_path(jaxlock):
     job = f"cd '{Path.cwd()}'; python train.py"
     write(Path(), {"train.py": "import jax\nprint(1.5)\nlambda: jax.old\n", "job.sh": job})
     assert "train.py by its absolute path" in jaxlock("migrate", "--check", "sh job.sh", status=1)
-    assert "Its numbers agree" in jaxlock("migrate", "--check", job)
+    assert "Its numbers agree" in jaxlock("migrate", "--no-keep-numbers", "--check", job)
 
 
 def test_the_line_on_which_a_check_passes_does_not_date_unpinned_code(jaxlock):

@@ -43,7 +43,7 @@ def test_code_about_tokens_and_keys_is_shown_whole_and_applies(home):
         "import jax\nkey = jax.random.PRNGKey(0)\ntoken = tok1\n"
         "y = jax.tree_map(lambda x:x@w, f(token=t, max_tokens=512))\nprint('token:', token)\n"
     )
-    assert " token = tok1\n" in migrate(a_py=code)
+    assert " token = tok1\n" in migrate("--no-keep-numbers", a_py=code)
     run("git", "apply", "../change.diff")
     assert Path("a.py").read_text() == code.replace("tree_map", "tree_util.tree_map")
 

@@ -219,7 +219,8 @@ def test_token_in_a_requirements_path(jaxlock, private, tmp_path, monkeypatch, f
     assert ("token in requirements.txt:1 is kept out" in said) == (TOKEN in url)
     said += jaxlock("install", tmp_path / "env", "--target", "cpu")
     run(tmp_path / "env/bin/python", "-c", "import private")
-    said += jaxlock("verify", "--python", tmp_path / "env", "--files")
+    said += jaxlock("verify", "--python", tmp_path / "env", "--files", status=1)
+    assert "unchecked private" in said
     assert TOKEN not in said
     assert leaks(tmp_path) == ([listed] if TOKEN in url else [])
 

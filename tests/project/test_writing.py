@@ -126,7 +126,10 @@ def test_users_own_things_in_the_locks_folder_stay(jaxlock, project, tmp_path):
     jaxlock("remove", "tool")
     after = everything(lock)
     assert "tool" not in locked_versions(project)
-    assert {x: y[1:] for x, y in after.items()} == {x: y[1:] for x, y in before.items()}
+    kept = {
+        x: y for x, y in before.items() if not x.startswith(("deferred/tool", "deferred/helper"))
+    }
+    assert {x: y[1:] for x, y in after.items()} == {x: y[1:] for x, y in kept.items()}
     assert all(after[name] == before[name] for name in ("key", "job.sh", "requirements-dev.txt"))
     assert (tmp_path / "twin").samefile(lock / "notes/a")
 

@@ -14,7 +14,7 @@ from jaxlock.trial.system_calls import forbid_new_privileges, syscall
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION, _PATH_BENEATH = 1, 1
 #: Writing a file, removing and making every kind of entry, and moving one to another folder.
-_CHANGES = 1 << 1 | sum(1 << bit for bit in range(4, 14))
+_CHANGES = sum(2**bit for bit in (1, *range(4, 14)))
 _TRUNCATE = 1 << 14
 
 

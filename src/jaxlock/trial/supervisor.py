@@ -149,7 +149,7 @@ class Supervisor:
             if len(records) + length > room:
                 break
             _, inode, kind = remaining.pop()
-            record = _DIRECTORY_ENTRY.pack(inode, position, length, kind >> 12) + name
+            record = _DIRECTORY_ENTRY.pack(inode, position, length, kind // stat.S_IFIFO) + name
             records += record.ljust(length, b"\0")
         call.write(address, bytes(records))
         return len(records)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -137,6 +137,17 @@ def write(
     if root in _AS_READ:
         _AS_READ[root] = new
     _remove_pixi_lock_with_a_secret(root)
+    _remove_bytecode(path for path in old if path not in new and path.suffix == ".py")
+
+
+def _remove_bytecode(deleted: Iterable[Path]) -> None:
+    """pixi has run these files, and their bytecode would keep their folders."""
+    for path in deleted:
+        with contextlib.suppress(OSError):
+            for compiled in (cached := path.with_name("__pycache__")).glob(f"{path.stem}.*.pyc"):
+                compiled.unlink()
+            cached.rmdir()
+            path.parent.rmdir()
 
 
 def _remove_pixi_lock_with_a_secret(root: Path) -> None:
