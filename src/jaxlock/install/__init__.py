@@ -61,11 +61,12 @@ def install(
         preflight.require_leave_to_build(_to_build(lock, old), origin.sources, record.title)
         reused = [wheel for wheel in lock.wheels if wheels.is_cached(wheel)]
         is_there = old is not None and old.conda == lock.conda
+        with_bytecode: set[str] = set()
         if old and is_there:
             changed = _bring_to(job, old, lock, is_moved=not was.is_at(prefix), quick=quick)
         else:
             _empty(job)
-            fill.fill(job, lock)
+            with_bytecode = fill.fill(job, lock)
             changed = [package.name for package in lock.packages]
         changed += _supply_fixes(record, site := folder.site_packages(prefix, lock))
         jobs.make_jobs_known(prefix, site)
@@ -75,7 +76,7 @@ def install(
         if compiled:
             bytecode.compile_all(prefix, folder.stdlib(prefix, lock), keep_open=job.inherited)
         else:
-            bytecode_cache.supply(job, lock, changed, reused)
+            bytecode_cache.supply(job, lock, {*changed} - with_bytecode, reused)
         if origin.bundle:  # with no network later either, the smoke tests need it here
             from jaxlock.registry import bundle
 

@@ -31,23 +31,26 @@ def supply(
 ) -> None:
     """Give bytecode to the wheels that were just `installed`, if they are among the `reused`."""
     site, python = folder.site_packages(job.prefix, lock), lock.versions["python"]
-    series = ".".join(python.split(".")[:2])
-
-    def archive(wheel: Wheel) -> Path:
-        name = f"{wheel.name} {wheel.version} {wheel.sha256[:16]} {series}.zip"
-        return cache.cache_dir() / FOLDER / name
-
-    lacking = [x for x in reused if x.name in installed and not _unpacked(archive(x), site)]
+    lacking = [x for x in reused if x.name in installed and not unpack(x, python, site)]
     if not lacking or not any(wheel.name == "jax" for wheel in reused):
         return
-    tag = f"cpython-{series.replace('.', '')}"
+    tag = f"cpython-{_series(python).replace('.', '')}"
     sources = imported_files(site, _ENTRY_POINTS)
     uncompiled = [x for x in sources if not os.path.exists(_compiled(x, tag))]
     bytecode.compile_files(job.prefix, uncompiled, job.inherited)
     found = {dist.name: dist for dist in distributions(site)}
     with contextlib.suppress(OSError):  # the cache is full, or not ours to write
         for wheel in lacking:
-            _pack(found[wheel.name], tag, archive(wheel))
+            _pack(found[wheel.name], tag, _archive(wheel, python))
+
+
+def _series(python: str) -> str:
+    return ".".join(python.split(".")[:2])
+
+
+def _archive(wheel: Wheel, python: str) -> Path:
+    name = f"{wheel.name} {wheel.version} {wheel.sha256[:16]} {_series(python)}.zip"
+    return cache.cache_dir() / FOLDER / name
 
 
 def _compiled(source: str, tag: str) -> str:
@@ -55,9 +58,10 @@ def _compiled(source: str, tag: str) -> str:
     return os.path.join(place, "__pycache__", f"{name.removesuffix('.py')}.{tag}.pyc")
 
 
-def _unpacked(archive: Path, site: Path) -> bool:
+def unpack(wheel: Wheel, python: str, site: Path) -> bool:
+    """Write a wheel's stored bytecode for a version of Python. False if there is none."""
     try:
-        with zipfile.ZipFile(archive) as stored:
+        with zipfile.ZipFile(_archive(wheel, python)) as stored:
             names = [*filter(_BYTECODE.fullmatch, stored.namelist())]
             for place in {os.path.dirname(name) for name in names}:
                 (site / place).mkdir(exist_ok=True)

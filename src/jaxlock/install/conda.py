@@ -148,12 +148,18 @@ def _separate(prefix: str, meta: dict[str, Any]) -> Iterator[str]:
         if entry.get("prefix_placeholder"):
             # rattler lists the hash of whatever it wrote, so only the original can be checked.
             original = Path(meta["extracted_package_dir"], entry["_path"])
-            found = files.sha256(original) if original.exists() else entry.get("sha256")
+            is_in_doubt = _was_changed(original, Path(meta["extracted_package_dir"]))
+            found = files.sha256(original) if is_in_doubt else entry.get("sha256")
         else:
             found = hard_links.separate_new(path).hex()
         if found != entry.get("sha256", found):
             raise ValueError(f"{path} is damaged")
         yield path
+
+
+def _was_changed(file: Path, package: Path) -> bool:
+    """Whether a file's inode has changed since its package's folder was put into the cache."""
+    return file.exists() and file.stat().st_ctime_ns > package.stat().st_ctime_ns
 
 
 def holding_the_path(prefix: Path, packages: Sequence[CondaPackage]) -> list[CondaPackage]:

@@ -7,25 +7,45 @@ from dataclasses import replace
 
 from jaxlock._util.console import say
 from jaxlock.errors import JaxlockError
-from jaxlock.install import bytecode, conda, folder, hard_links, receipts, repair, wheels
+from jaxlock.install import (
+    bytecode,
+    bytecode_cache,
+    conda,
+    folder,
+    hard_links,
+    receipts,
+    repair,
+    wheels,
+)
 from jaxlock.record import PlatformLock, Wheel
 
 _MOST_THREADS = 8
 
 
-def fill(job: wheels.Job, lock: PlatformLock) -> None:
-    """Copy the wheels that have receipts while Python is linked. uv, which needs it, comes last."""
-    site = folder.site_packages(job.prefix, lock)
-    repeatable = _repeatable(job, lock)
+def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
+    """Copy the wheels that have receipts while Python is linked. uv, which needs it, comes last.
+
+    Returns the names of the wheels that have been given their bytecode.
+    """
+    site, repeatable = folder.site_packages(job.prefix, lock), _repeatable(job, lock)
+    done, with_bytecode, python = set[str](), set[str](), lock.versions["python"]
+
+    def repeat(wheel: Wheel) -> None:
+        if receipts.repeat(job.prefix, site, wheel):
+            done.add(wheel.name)
+            if bytecode_cache.unpack(wheel, python, site):
+                with_bytecode.add(wheel.name)
+
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        results = receipts.repeat(job.prefix, site, repeatable, pool)
+        repeating = pool.map(repeat, repeatable)
         _link_conda_packages(job, lock, pool)
-        done = {x.name for x, is_done in zip(repeatable, results, strict=True) if is_done}
+        list(repeating)  # raises what any of them raised
     if rest := [wheel for wheel in lock.wheels if wheel.name not in done]:
         wheels.link(job, rest)
         repair.mend(job, replace(lock, wheels=tuple(rest)), [wheel.name for wheel in rest])
         hard_links.separate(job.prefix)
         receipts.write(job.prefix, site, (wheel for wheel in rest if wheel in repeatable))
+    return with_bytecode
 
 
 def _repeatable(job: wheels.Job, lock: PlatformLock) -> Sequence[Wheel]:

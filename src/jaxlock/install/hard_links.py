@@ -11,7 +11,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from jaxlock._util import files
@@ -39,20 +39,26 @@ def options_for_uv() -> list[str]:
     return ["--link-mode=hardlink"] * (os.environ.get("UV_LINK_MODE") == "symlink")
 
 
-def take(source: str, target: str, sound_state: str | None = None) -> bytes | None:
+def take(
+    source: str, target: str, sound_state: str | None = None, sound_at: int = 0
+) -> bytes | None:
     """Make a new file from one in the cache, as a link or a copy, and return its SHA-256.
 
-    A link is not read, and None is returned, if the file still has the `sound_state`.
+    None means that the file is known to be sound: it has the `sound_state`, or its inode has not
+    changed since `sound_at`. No program can set that time back, but each new link moves it on.
     """
     with _Opened(source) as file:
-        if file.is_compiled():
-            try:
-                os.link(source, target)
-            except OSError:  # the cache is on another disk
+        if not file.is_compiled():
+            if file.found.st_ctime_ns >= sound_at:
                 return file.digest(copy_to=target)
-            file.protect()
-            return None if sound_state == state(file.found) else file.digest()
-        return file.digest(copy_to=target)
+            file.copy(target)
+            return None
+        try:
+            os.link(source, target)
+        except OSError:  # the cache is on another disk
+            return file.digest(copy_to=target)
+        file.protect()
+        return None if sound_state == state(file.found) else file.digest()
 
 
 def state(found: os.stat_result) -> str:
@@ -135,20 +141,23 @@ class _Opened:
     def digest(self, copy_to: str | None = None) -> bytes:
         """Return the SHA-256 of the content, and write that to a new file if one is named."""
         digest = hashlib.sha256()
-        if not copy_to:
+        if copy_to:
+            self.copy(copy_to, digest.update)
+        else:
             for block in self._blocks():
                 digest.update(block)
-            return digest.digest()
+        return digest.digest()
+
+    def copy(self, target: str, on_block: Callable[[bytes], object] = len) -> None:
         mode = 0o777 if self.found.st_mode & stat.S_IXUSR else 0o666
-        copy = os.open(copy_to, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+        copy = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
         try:
             for block in self._blocks():
-                digest.update(block)
+                on_block(block)
                 while block:
                     block = block[os.write(copy, block) :]
         finally:
             os.close(copy)
-        return digest.digest()
 
 
 def widen_modes(prefix: Path, listed: Collection[str]) -> None:

@@ -2,7 +2,7 @@
 
 Where files cannot be cloned, uv links them all and most must then be replaced by copies. Copying
 at once takes half as long. So after uv has checked and installed a wheel, a receipt notes what it
-wrote. Each file is checked against the receipt, and on any doubt the wheel is left to uv.
+wrote. A file that has changed since is hashed, and on any doubt the wheel is left to uv.
 """
 
 import base64
@@ -13,8 +13,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +44,8 @@ class Receipt:
     """The text of each other file that uv made, by its path. A script lacks its first line."""
     large: dict[str, str]
     """The state of each large file when it was hashed. A library is trusted while that holds."""
+    sound_at: int
+    """A time by the cache's clock, in nanoseconds, just after any of the files last changed."""
 
 
 def _path(wheel: Wheel) -> Path:
@@ -83,14 +84,18 @@ def write(prefix: Path, site: Path, wheels: Iterable[Wheel]) -> None:
         unpacked.setdefault(info.name, []).append(info.parent)
     for wheel in wheels:
         dist = found[wheel.name]
-        for folder in unpacked.get(dist.info.name, ()):
+        for folder in (folders := unpacked.get(dist.info.name, [])):
             with contextlib.suppress(OSError, ValueError):  # then uv installs it next time too
-                files.write_text(_path(wheel), sealed.dumps(_receipt(prefix, dist, folder)))
+                receipt = _receipt(prefix, dist, folder, is_hashed=len(folders) == 1)
+                files.write_text(_path(wheel), sealed.dumps(receipt))
                 break
 
 
-def _receipt(prefix: Path, dist: Distribution, unpacked: Path) -> Receipt:
-    """Raises ValueError unless the install is this folder's files, metadata and scripts."""
+def _receipt(prefix: Path, dist: Distribution, unpacked: Path, is_hashed: bool) -> Receipt:
+    """Raises ValueError unless the install is this folder's files, metadata and scripts.
+
+    `is_hashed` says that uv can only have used this folder, so that its files are known already.
+    """
     site, shebang, start = dist.info.parent, _shebang(prefix), len(str(unpacked)) + 1
     shipped = {f"{top}/{name}"[start:] for top, _, names in os.walk(unpacked) for name in names}
     record = (dist.info / "RECORD").read_bytes().decode()
@@ -98,6 +103,9 @@ def _receipt(prefix: Path, dist: Distribution, unpacked: Path) -> Receipt:
     original = dict(_rows((unpacked / own).read_bytes().decode()))
     if any(not hashes.get(path) or hashes[path] != original.get(path) for path in shipped - {own}):
         raise ValueError("another build of this release, or one whose files are moved")
+    for path in () if is_hashed else shipped - {own}:
+        if files.as_in_record(files.sha256(unpacked / path)) != hashes[path]:
+            raise ValueError(f"{path} is damaged")
     written = {}
     for path in hashes.keys() - shipped:
         text = (site / path).read_bytes().decode()
@@ -114,33 +122,30 @@ def _receipt(prefix: Path, dist: Distribution, unpacked: Path) -> Receipt:
         for path in shipped
         if (found := os.stat(f"{site}/{path}")).st_size > _LARGE
     }
-    return Receipt(str(place), dist.info.name, "".join(rows), written, large)
+    sound_at = max(os.stat(f"{unpacked}/{path}").st_ctime_ns for path in shipped) + 1
+    return Receipt(str(place), dist.info.name, "".join(rows), written, large, sound_at)
 
 
 def _rows(record: str) -> Iterator[tuple[str, str]]:
     return ((path, digest) for path, digest, _ in filter(None, csv.reader(record.splitlines())))
 
 
-def repeat(prefix: Path, site: Path, wheels: Sequence[Wheel], pool: Executor) -> Iterator[bool]:
-    """Start to install the wheels in a new environment. The results say which were installed."""
-    uv = cache.cache_dir() / "uv"
-
-    def install(wheel: Wheel) -> bool:
-        made: list[str] = []
-        try:
-            _repeat(sealed.read(Receipt, _path(wheel)), uv, prefix, str(site), made)
-        except (OSError, ValueError, UsageError):
-            for path in made:
-                files.remove(Path(path))
-            return False
-        return True
-
-    return pool.map(install, wheels)
+def repeat(prefix: Path, site: Path, wheel: Wheel) -> bool:
+    """Install a wheel in a new environment by its receipt. False if uv has to do it."""
+    made: list[str] = []
+    try:
+        _repeat(sealed.read(Receipt, _path(wheel)), prefix, str(site), made)
+    except (OSError, ValueError, UsageError):
+        for each in made:
+            files.remove(Path(each))
+        return False
+    return True
 
 
-def _repeat(receipt: Receipt, uv: Path, prefix: Path, site: str, made: list[str]) -> None:
+def _repeat(receipt: Receipt, prefix: Path, site: str, made: list[str]) -> None:
     """Add each path to `made` once it exists. Raises ValueError if the cache is damaged."""
-    source, shebang, own = f"{uv}/{receipt.unpacked}", _shebang(prefix), f"{receipt.info}/RECORD"
+    source = str(cache.cache_dir() / "uv" / receipt.unpacked)
+    shebang, own = _shebang(prefix), f"{receipt.info}/RECORD"
     hashes = {path: x for path, x in _rows(receipt.record) if x and path not in receipt.written}
     if not shebang and any(path.startswith(_SCRIPTS) for path in receipt.written):
         raise ValueError("its scripts need another first line")
@@ -152,7 +157,9 @@ def _repeat(receipt: Receipt, uv: Path, prefix: Path, site: str, made: list[str]
             os.makedirs(f"{site}/{folder}", exist_ok=True)
     for path, expected in hashes.items():
         target = f"{site}/{path}"
-        digest = hard_links.take(f"{source}/{path}", target, receipt.large.get(path))
+        digest = hard_links.take(
+            f"{source}/{path}", target, receipt.large.get(path), receipt.sound_at
+        )
         made.append(target)
         if digest and f"sha256={base64.urlsafe_b64encode(digest)[:-1].decode()}" != expected:
             raise ValueError(f"{path} is damaged")
