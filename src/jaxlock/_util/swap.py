@@ -56,7 +56,7 @@ def recover(folder: Path) -> None:
     """Finish or undo a replacement that was cut short."""
     if _parked(folder).exists() and not folder.exists():
         _parked(folder).rename(folder)
-    for leftover in filter(os.path.lexists, (_spare(folder), _parked(folder))):
+    for leftover in (_spare(folder), _parked(folder)):
         for name in UNTRACKED:
             if (leftover / name).exists() and not (folder / name).exists():
                 (leftover / name).rename(folder / name)
