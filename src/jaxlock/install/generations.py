@@ -2,7 +2,8 @@
 
 `.jaxlock/cpu` is a link to the newest, such as `.jaxlock/generations/cpu.2`. That one is updated in
 place while no job may be using it. Otherwise the next is made, and the older ones are deleted once
-their jobs have ended.
+their jobs have ended. On a disk that has no links, `.jaxlock/cpu` is the environment itself, and a
+generation stands in only while a job holds that.
 """
 
 import contextlib
@@ -49,7 +50,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _folders(link: Path) -> list[Path]:
-    """Return the generations, oldest first. An earlier release installed at the link's own path."""
+    """Return the generations, oldest first. An environment may also lie at the link's own path."""
     return [*filter(_is_folder, [link, *(_path(link, number) for number in _numbers(link))])]
 
 
@@ -70,6 +71,13 @@ def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path,
 
     `install` is given the folder to fill or update, and the generation that this one replaces.
     """
+    if not _has_links(link):
+        with contextlib.suppress(jobs.InUse):
+            result = install(link, None)
+            for number in _numbers(link):
+                (_path(link, number) / _FINISHED).unlink(missing_ok=True)
+            _delete_unused(link)
+            return link, result
     old = newest(link)
     if old and old != link and placement.of(old).is_at(old):
         try:
@@ -104,6 +112,10 @@ def _tidy(link: Path, current: Path) -> None:
         say(f"note: a job is using {link}. Until it ends, the present lock is in {current}.")
     else:
         _point(link, current)
+    _delete_unused(link)
+
+
+def _delete_unused(link: Path) -> None:
     for path in replaced(link):
         if path != link and (not (path / RECORD_COPY).exists() or usage.is_abandoned(path)):
             with contextlib.suppress(OSError):  # it is another user's, or Windows has a file open
@@ -111,13 +123,24 @@ def _tidy(link: Path, current: Path) -> None:
                 path.rename(path.with_name(f".{path.name}.deleted"))
                 if was_finished:  # a Jupyter kernel or a queued job may have noted its path
                     _point(path, link)
-    for path in current.parent.glob(".*.deleted"):
+    for path in (link.parent / folder.GENERATIONS).glob(".*.deleted"):
         with contextlib.suppress(OSError):
             files.remove(path)
 
 
+def _has_links(link: Path) -> bool:
+    """Try to make a link beside this one. exFAT and many network drives have none."""
+    if os.path.lexists(link) and not _is_folder(link):
+        return True
+    _point(test := link.with_name(f".{link.name}.test"), link.parent / folder.GENERATIONS)
+    works = os.path.lexists(test) and not _is_folder(test)
+    with contextlib.suppress(OSError):
+        (os.rmdir if sys.platform == "win32" else os.unlink)(test)
+    return works
+
+
 def _point(link: Path, target: Path) -> None:
-    """Make or move a link. `run` does without it on a disk that has no links."""
+    """Make or move a link, if the disk allows that."""
     with contextlib.suppress(OSError):
         if link.resolve() == target.resolve():
             return
