@@ -15,8 +15,9 @@ from jaxlock.errors import JaxlockError, handled
 from jaxlock.install import temporary
 from jaxlock.registry import sources
 from jaxlock.trial.runner import Command, Trials
-from scripts import ROOT
+from scripts import ROOT, derived_files
 from scripts.docs import figures
+from scripts.pipeline.repository import Repository
 
 _FOLDERS, _FILES_IN_EACH, _BYTES_IN_EACH = 100, 1000, 200_000
 _STEP = """
@@ -71,6 +72,7 @@ def main() -> int:
             rows.append([title, f"{alone:.2f}", f"{protected:.2f}", f"{protected - alone:.2f}"])
     head = ["Median of seconds", "Unprotected", "As a trial", "Added"]
     figures.store(ROOT, "trial-speed", f"pixi run trial-speed --repeats {repeats}", head, rows)
+    derived_files.write(Repository(ROOT))
     return 0
 
 
