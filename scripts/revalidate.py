@@ -14,7 +14,8 @@ from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
-from jaxlock.registry import sources
+from jaxlock.registry import fetch, sources
+from jaxlock.registry.refusal import Refused
 from jaxlock.resolve import messages
 from jaxlock.smoke import runner
 from jaxlock.verify import fresh
@@ -58,7 +59,12 @@ def through_pixi(
     try:
         installed = process.run(command, env=sources.without_uv_settings(), check=False)
         if installed.status:
-            messages.raise_if_refused(installed.output, sources.public())
+            try:
+                messages.raise_if_refused(installed.output, sources.public())
+            except Refused:
+                # pixi stops at the first wheel that fails, and another may be gone altogether.
+                fetch.require_served(record.on(platforms.current()).wheels, sources.public())
+                raise
             raise JaxlockError(f"pixi failed:\n{installed.tail()}")
         env = environment.inspect(folder / ".pixi" / "envs" / name)
         fresh.require_locked_files(env, record, Origin(sources.public()))
