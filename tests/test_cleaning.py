@@ -7,7 +7,7 @@ import time
 import pytest
 
 from jaxlock._util import cache, files
-from jaxlock.run.request import RUNNING
+from jaxlock._util.usage import RUNNING
 
 
 def held(jaxlock):

@@ -30,6 +30,11 @@ def as_in_record(sha256: str) -> str:
     return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
 
 
+def record_row(path: str, content: bytes) -> str:
+    """Return a file's row in a wheel's RECORD, without the line end."""
+    return f"{path},{as_in_record(hashlib.sha256(content).hexdigest())},{len(content)}"
+
+
 def decoded(data: bytes, errors: str = "strict") -> str:
     """Return the text of UTF-8, UTF-16 or UTF-32, with or without a mark and any line ending."""
     return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()

@@ -104,7 +104,7 @@ class ByOutput(Judge):
     def confirm_good(self, stack: Stack, title: str) -> None:
         def again(count: int) -> Run:
             self.require_success(ran := self.ran(stack, count), title)
-            if problem := comparison.too_long([ran]):
+            if problem := comparison.too_long(ran):
                 raise EndsNotConfirmed(problem, "Print only the results.")
             return ran
 

@@ -121,8 +121,9 @@ def _unused_conda_packages(used: set[str]) -> Iterator[Path]:
 
     Links show the use by an environment that was moved, or that an earlier release installed.
     """
-    kept = used | {path.name for path in entries("conda") if path.is_dir() and _is_linked(path)}
-    yield from (x for x in entries("conda") if x.name.removesuffix(".lock") not in kept)
+    unpacked = entries("conda")
+    kept = used | {path.name for path in unpacked if path.is_dir() and _is_linked(path)}
+    yield from (x for x in unpacked if x.name.removesuffix(".lock") not in kept)
     for folder in entries("files"):
         stems = (x.removesuffix(".conda").removesuffix(".tar.bz2") for x in _names(folder))
         if not any(stem in kept or stem.endswith(".whl") for stem in stems):

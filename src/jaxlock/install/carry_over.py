@@ -1,6 +1,5 @@
 """Copies what the user added to an environment into the one that replaces it."""
 
-import hashlib
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -67,10 +66,6 @@ def _redirect_scripts(dist: Distribution, old: str, new: str) -> None:
             mode = script.stat().st_mode
             files.write_bytes(script, after)
             script.chmod(mode)
-            record = record.replace(_row(name, before), _row(name, after))
+            record = record.replace(files.record_row(name, before), files.record_row(name, after))
     if record != dist.text("RECORD"):
         files.write_text(dist.info / "RECORD", record)
-
-
-def _row(name: str, content: bytes) -> str:
-    return f"{name},{files.as_in_record(hashlib.sha256(content).hexdigest())},{len(content)}"

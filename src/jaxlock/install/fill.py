@@ -6,7 +6,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from jaxlock._util.console import say
-from jaxlock.errors import JaxlockError
 from jaxlock.install import (
     bytecode,
     bytecode_cache,
@@ -62,8 +61,5 @@ def _link_conda_packages(job: wheels.Job, lock: PlatformLock, pool: Executor) ->
         say(f"Reinstalling {', '.join(package.name for package in damaged)}")
         conda.relink(job.prefix, lock.conda, job.origin, again=damaged)
         if still := conda.separate_and_check(job.prefix, damaged, pool):
-            raise JaxlockError(
-                f"still damaged after a reinstall: {', '.join(x.name for x in still)}",
-                "Check the disk, run `jaxlock cache clean`, and try again.",
-            )
+            raise repair.still_damaged(package.name for package in still)
     bytecode.revive(folder.stdlib(job.prefix, lock))

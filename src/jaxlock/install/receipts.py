@@ -5,10 +5,8 @@ at once takes half as long. So after uv has checked and installed a wheel, a rec
 wrote. A file that has changed since is hashed, and on any doubt the wheel is left to uv.
 """
 
-import base64
 import contextlib
 import csv
-import hashlib
 import os
 import re
 import sys
@@ -161,7 +159,7 @@ def _repeat(receipt: Receipt, prefix: Path, site: str, made: list[str]) -> None:
             f"{source}/{path}", target, receipt.large.get(path), receipt.sound_at
         )
         made.append(target)
-        if digest and f"sha256={base64.urlsafe_b64encode(digest)[:-1].decode()}" != expected:
+        if digest and files.as_in_record(digest.hex()) != expected:
             raise ValueError(f"{path} is damaged")
     rows = receipt.record.splitlines(keepends=True)
     for path, text in receipt.written.items():
@@ -169,8 +167,7 @@ def _repeat(receipt: Receipt, prefix: Path, site: str, made: list[str]) -> None:
         content = (f"{shebang}{text}" if is_script else text).encode()
         if is_script:
             (prefix / "bin").mkdir(exist_ok=True)
-            spelt = files.as_in_record(hashlib.sha256(content).hexdigest())
-            rows.append(f"{path},{spelt},{len(content)}\n")
+            rows.append(files.record_row(path, content) + "\n")
         mode = 0o777 if is_script else 0o666
         with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             made.append(target)

@@ -1,6 +1,6 @@
 """Finds what differs from the lock in an environment, and puts it back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,11 +31,15 @@ def mend(job: wheels.Job, lock: PlatformLock, hashed: Collection[str]) -> list[s
     if again := [wheel for wheel in lock.wheels if wheel.name in broken]:
         wheels.relink(job, again)
     if still := _broken(job.prefix, lock, broken):
-        raise JaxlockError(
-            f"still damaged after a reinstall: {', '.join(still)}",
-            "Check the disk, run `jaxlock cache clean`, and try again.",
-        )
+        raise still_damaged(still)
     return broken
+
+
+def still_damaged(names: Iterable[str]) -> JaxlockError:
+    return JaxlockError(
+        f"still damaged after a reinstall: {', '.join(names)}",
+        "Check the disk, run `jaxlock cache clean`, and try again.",
+    )
 
 
 def rewrite_paths(job: wheels.Job, lock: PlatformLock) -> list[str]:

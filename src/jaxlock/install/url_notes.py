@@ -1,6 +1,5 @@
 """Keeps secrets out of direct_url.json, in which an installer notes where a package came from."""
 
-import base64
 import hashlib
 import json
 import re
@@ -34,9 +33,8 @@ def hide_secrets(prefix: Path, addresses: Mapping[str, str]) -> None:
             note["url"] = re.sub(r"^git\+|(@[^/@]*)?(#.*)?$", "", url)
         note |= {"url": without_secrets(note["url"]), _FINGERPRINT: _fingerprint(url)}
         content = json.dumps(note).encode()
-        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
         path = f"{dist.info.name}/{_NOTE}"
-        row = f"{path},sha256={digest},{len(content)}\n"
+        row = files.record_row(path, content) + "\n"
         rows = dist.text("RECORD").splitlines(keepends=True)
         listed = (row if each.startswith(f"{path},") else each for each in rows)
         files.write_text(dist.info / "RECORD", "".join(listed))

@@ -52,7 +52,7 @@ class Check:
         if run.status:
             first, *rest = _failure(run, lines[1])
             return Checked(False, 0, [f"On line {first}", *rest])
-        if problem := comparison.too_long([run]):
+        if problem := comparison.too_long(run):
             return Checked(False, 0, [f"On line {lines[1]} {problem}."])
         found = baseline.compare(run)
         problems = self._problems(found, *lines)
@@ -94,7 +94,7 @@ class Check:
             problem = "\n  ".join(_failure(run, old.state.terms.line))
             tip = "Make it pass with `jaxlock run`, or leave --check out."
             raise JaxlockError(f"the check must pass before the move, but on line {problem}", tip)
-        if too_long := comparison.too_long([run]):
+        if too_long := comparison.too_long(run):
             raise JaxlockError(too_long, "Have it print only its results.")
         return run
 

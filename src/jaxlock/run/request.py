@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxlock._util.usage import RUNNING as RUNNING
-
 #: Holds a project's environments, in its repository.
 IN_PROJECT = ".jaxlock"
 #: Holds the others, in the cache.

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -140,7 +140,7 @@ class Baseline:
             # The hour in a name such as 12-30-59 stays the same for a while.
             drifting = {old[0].field for old, x in zip(row, varies, strict=True) if x}
             for column, (old, number) in enumerate(zip(row, line.numbers, strict=True)):
-                first, runs = old[0], 0
+                first = old[0]
                 is_whole = all(each.is_whole for each in (*old, number))
                 is_noise = (first.is_measure and noisy_columns[column]) or (
                     is_whole and first.field in drifting
@@ -169,10 +169,10 @@ class Baseline:
         return all(_agree(first, each, self._tolerance) for each in numbers[1:])
 
 
-def too_long(runs: Iterable[Run]) -> str | None:
-    """Return why these runs cannot be compared, if one printed too much."""
+def too_long(run: Run) -> str | None:
+    """Return why a run cannot be compared, if it printed too much."""
     message = f"the command prints over {MOST_KEPT // 2**20} MB, too much to compare"
-    return message if any(run.cut for run in runs) else None
+    return message if run.cut else None
 
 
 def left_out(comparison: Comparison) -> str | None:
