@@ -2,7 +2,3 @@
 
 This package never imports jax: it has to work beside a broken one.
 """
-
-from jaxlock import _moved
-
-_moved.install()

@@ -1,0 +1,1 @@
+"""Answers questions from what was measured on the releases of JAX."""
