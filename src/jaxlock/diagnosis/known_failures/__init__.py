@@ -1,4 +1,13 @@
-"""Reads known_failures.toml: what only a report can teach. `explain` and `doctor` share it."""
+"""The table of known failures, which `explain` and `doctor` share.
+
+The TOML files in this folder hold its rows, by subject. A `[[device]]`, `[[install]]` or
+`[[program]]` row is a `Message`, a `[[python]]` row is a `PythonChange`, and a `[[gpu]]` row is a
+`GpuFamily`. Those classes describe the fields.
+
+A line of a log is answered by the first row that matches it. Rows are tried by their `role`, and
+within a role those about version skew come before the `not_skew` ones. Otherwise they are tried in
+the order of `SUBJECTS`, and from the top of each file.
+"""
 
 import functools
 import re
@@ -11,7 +20,32 @@ from jaxlock._util import files, schema
 from jaxlock._util.versions import allows
 from jaxlock.diagnosis.finding import Finding, Kind
 
-PATH = Path(__file__).with_suffix(".toml")
+FOLDER = Path(__file__).parent
+SUBJECTS = (
+    # [[device]]: a vendor's own rows come before the general ones that match the same words.
+    "metal",
+    "rocm_and_intel",
+    "tpu",
+    "plugins",
+    "nvidia_driver",
+    "cuda_libraries",
+    "cuda_compilers",
+    "no_accelerator",
+    # [[install]]
+    "installers",
+    # [[program]]
+    "jax_changes",
+    "libraries",
+    "checkpoints",
+    "system",
+    "dependencies",
+    "notices",
+    "tracing",
+    "library_mistakes",
+    # [[python]] and [[gpu]]
+    "python_versions",
+    "gpu_families",
+)
 
 Area = Literal["device", "install", "program"]
 Role = Literal["cause", "symptom", "fallback", "notice"]
@@ -21,31 +55,48 @@ Role = Literal["cause", "symptom", "fallback", "notice"]
 class Row:
     name: str
     source: str
+    """The URL of the report or page that the row was learnt from."""
     evidence: Literal["reproduced", "read"]
+    """`reproduced` if tests/slow/known_failure_programs.toml raises the error and cures it."""
     example: str
     """A log that the row must answer. It is the row's test."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Message(Row):
-    """A message with its cause and cures. The head of the file describes each field."""
+    """An error message, with its cause and its cures."""
 
     cues: tuple[str, ...]
-    kind: Kind
-    says: str
+    """Plain text. A matching line contains one of these."""
     pattern: str = ""
+    """A regular expression that the line must match too. {0} and {1} in a text are its groups."""
     near: str = ""
+    """A regular expression that the text around the line must match."""
     unless: str = ""
+    """A regular expression that the text around the line must not match."""
+    when: dict[str, str] = field(default_factory=dict)
+    """Versions that fail together. `doctor` reports an environment that has all of them."""
+    spared: dict[str, str] = field(default_factory=dict)
+    """Versions with which those of `when` do not fail after all."""
+    needs_version: bool = False
+    """Whether the log must state the version of the first package in `when`."""
     role: Role = "cause"
-    warning: bool = False
+    """A cause hides the symptoms in its area, and both hide the fallbacks. A notice is harmless,
+    and is shown only if there is no error."""
+    kind: Kind
+    """The finding's kind. `package` and `symbol` are also copied to the finding."""
     package: str | None = None
     symbol: str | None = None
+    warning: bool = False
+    """Whether the finding is only a warning. A notice and a `not_skew` row always are."""
     jax: tuple[str, ...] = ("", "")
+    """The first and last release of JAX that do not have the fault. "" is an open end."""
+    says: str
+    """The cause."""
     ways: tuple[str, ...] = ()
+    """The cures."""
     install: tuple[str, ...] = ()
-    when: dict[str, str] = field(default_factory=dict)
-    spared: dict[str, str] = field(default_factory=dict)
-    needs_version: bool = False
+    """Requirements that cure it for nearly everyone."""
 
     def finding(self, groups: Sequence[str] = ()) -> Finding:
         def filled(text: str) -> str:
@@ -77,17 +128,21 @@ class PythonChange(Row):
     cues: tuple[str, ...]
     pattern: str
     what: str
+    """What the code does, as the rest of a sentence that begins with its name."""
     first: str | None = None
     """The first Python that is free of it."""
     last: str | None = None
     """The last Python that is free of it."""
     edit: str = ""
+    """How to change the code so that it runs on a Python after `last`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class GpuFamily(Row):
+    """A family of NVIDIA's GPUs."""
+
     capabilities: tuple[int, ...]
-    """70 is compute capability 7.0."""
+    """70 is compute capability 7.0. The first one stands for the family."""
     models: str
     """A pattern for the names of its products."""
     needs: str
@@ -112,7 +167,12 @@ class Table:
 
 @functools.cache
 def load() -> Table:
-    return schema.load(Table, files.read_toml(PATH), PATH, "Install jaxlock again.")
+    """Return the rows of all the files, in the order of `SUBJECTS`."""
+    rows: dict[str, list[object]] = {}
+    for subject in SUBJECTS:
+        for key, more in files.read_toml(FOLDER / f"{subject}.toml").items():
+            rows.setdefault(key, []).extend(more)
+    return schema.load(Table, rows, FOLDER, "Install jaxlock again.")
 
 
 def bad_combinations(versions: Mapping[str, str]) -> Iterator[Message]:
