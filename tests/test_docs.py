@@ -29,4 +29,6 @@ def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-        assert not anchor or anchor in (each.lower().replace(" ", "-") for each in headings)
+        assert not anchor or anchor in (
+            re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+        )

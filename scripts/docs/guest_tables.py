@@ -72,6 +72,5 @@ def summary(root: Path) -> str:
     return (
         f"For {len(names)} more libraries, such as Equinox, NumPyro, Keras and TensorFlow, "
         f"[a table](docs/compatibility.md#guests)\nhas the newest release that passed a test on "
-        "each line, or the reason why none does.\n[The site](docs/site.md) shows it with nothing "
-        "installed.\n"
+        "each line, or the reason why none does.\n"
     )

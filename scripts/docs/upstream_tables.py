@@ -1,4 +1,4 @@
-"""The tables of docs/library-tests.md: the counts of the libraries' own tests, and the ledger."""
+"""The tables of docs/compatibility.md: the counts of the libraries' own tests, and the ledger."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The five failures of docs/projects.md: each error on a set that has it, and its cure."""
+"""The five failures of docs/diagnosis.md: each error on a set that has it, and its cure."""
 
 from pathlib import Path
 

@@ -69,7 +69,7 @@ def render(
             notes.append(f"Restart after the install, for {' and '.join(made.restart)}.")
         return File(text, name, made.restart, notes, fixes)
     rows = "".join(f"\n  {reason}" for reason in reasons)
-    tip = "Loosen that requirement, or take a newer line. docs/colab.md lists the lines that fit."
+    tip = "Loosen that requirement, or take a newer line. docs/install.md lists the lines that fit."
     raise JaxlockError(f"{record.title} fits no Colab runtime:{rows}", tip)
 
 

@@ -47,7 +47,7 @@ def write(path: Path, record: Record, sources: Sources, variables: Mapping[str, 
 
 def _require_possible(path: Path, programs: Path, record: Record) -> None:
     if platforms.current() != contents.PLATFORM:
-        tip = "Build it on such a machine, or convert a container image: see docs/image.md."
+        tip = "Build it on such a machine, or convert a container image: see docs/cluster.md."
         raise JaxlockError(f"an Apptainer image is built on and for {contents.PLATFORM} only", tip)
     for each in (path, programs):
         if os.path.lexists(each) and not (each == programs and wrappers.title_in(each)):
