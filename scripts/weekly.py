@@ -74,7 +74,7 @@ def _promote(root: Path, name: str, tally: Tally) -> list[str]:
     if not promotion.has_fresh_recipe(repository, name, first):
         recipes.Curator(repository, releases.ReleaseCache(sources.public())).publish(name)
         write_tables(root)
-    if not (recipe := repository.catalog.recipe(name)):
+    if not ((release := repository.catalog.find(name)) and (recipe := release.recipe)):
         return [repository.catalog.shelf.unavailable()[name]]
     failing = promotion.new_failures(repository, "cpu", recipe.defects)
     if lost := [*promotion.losses(repository, name, first, {}), *failing]:

@@ -4,7 +4,7 @@ import shutil
 import statistics
 from pathlib import Path
 
-from jaxlock import guests
+from jaxlock import measured
 from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError
@@ -26,8 +26,8 @@ def measure(work: Path, quiet: Command) -> list[list[str]]:
     rows, home, jaxlock = [], work / "adding", [*quiet, *JAXLOCK]
     for name, library in CASES:
         line = Catalog().record(name, "cpu").line
-        result = guests.result_of(library, line)
-        if not result or not result.version:
+        result = measured.unlocked(library, line)
+        if not result or not result.best:
             raise JaxlockError(f"{library} is not measured on {line}", "Run `pixi run guests`.")
         files.write_text(home / "project" / "requirements.txt", f"jax=={line}\n")
         samples = []
@@ -41,6 +41,6 @@ def measure(work: Path, quiet: Command) -> list[list[str]]:
         cells = (
             f"{statistics.median(x):.2f} s ({max(x):.2f})" for x in zip(*samples[1:], strict=True)
         )
-        rows.append([line, f"{library} {result.version}", str(len(result.failed)), *cells])
+        rows.append([line, f"{library} {result.best}", str(len(result.failed)), *cells])
     shutil.rmtree(home)
     return rows

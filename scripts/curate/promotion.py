@@ -57,7 +57,8 @@ def _why_absent(line: Line, target: str, platform: str | None) -> str:
 
 def has_fresh_recipe(repository: Repository, name: str, draft: Line) -> bool:
     """Whether curating the recipe again would test the same versions with the same suite."""
-    recipe, here = repository.catalog.recipe(name), platforms.current()
+    release, here = repository.catalog.find(name), platforms.current()
+    recipe = release.recipe if release else None
     if not recipe or here not in recipe.proofs:
         return False
     # A hold on the CPU makes the requests differ: only a run can tell whether it is still needed.

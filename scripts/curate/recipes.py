@@ -71,7 +71,7 @@ class Curator:
         """Write the release's recipe or its reason, and return which it was."""
         found = self.find(jax)
         self.write(jax, found)
-        return f"cannot be had. {found}" if isinstance(found, str) else "recipe"
+        return f"cannot be installed. {found}" if isinstance(found, str) else "recipe"
 
     def add_holds(self, jax: str) -> str:
         """Pin a recipe's faulty accelerators again, with no test, and return the new holds."""

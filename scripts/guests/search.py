@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from jaxlock._util.console import say
 from jaxlock.candidates.newest import Search
-from jaxlock.compatibility import Failure
-from jaxlock.guests import INSTALL, Result, describe
+from jaxlock.compatibility import INSTALL, Failure
+from jaxlock.guests import Result
 from jaxlock.registry.releases import Release
 from jaxlock.requirement import Requirement, from_command_line
 from jaxlock.resolve.messages import Conflict
@@ -74,7 +74,7 @@ def _try(
             return replace(so_far, version=release.version, brings=new, from_source=built)
         failures.append(failure)
     failure = next((each for each in failures if each.check != INSTALL), failures[-1])
-    say(f"  {guest.name} {release.version} {describe(failure)}")
+    say(f"  {guest.name} {release.version} {failure.describe()}")
     return failure
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from jaxlock import isolation
 from jaxlock._util import cache, process
 from jaxlock.candidates.overwrites import other_builds, overwritten
-from jaxlock.compatibility import Failure
+from jaxlock.compatibility import IMPORT, INSTALL, RUN, Failure
 from jaxlock.diagnosis import explain
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
-from jaxlock.guests import IMPORT, INSTALL, RUN
 from jaxlock.install import temporary
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import messages, uv

@@ -60,7 +60,7 @@ class Repository:
 
     def read_line(self, name: str) -> LockedLine:
         """Return what is locked. A release that has only a recipe has nothing yet."""
-        targets = [] if self.catalog.recipe(name) else self.catalog.targets(name)
+        targets = self.catalog.targets(name) if name in self.catalog.lines() else []
         proven = [t for t in targets if (self.catalog.folder / name / t / "evidence.json").exists()]
         colab = self.catalog.folder / name / overlay.EVIDENCE
         refused = self.catalog.folder / name / refusals.FILE

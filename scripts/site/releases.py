@@ -59,7 +59,7 @@ def _has(repository: Repository, release: str, hardware: Hardware) -> bool:
 
 def _why_absent(repository: Repository, release: str, hardware: Hardware) -> str:
     target, platform = hardware.target, hardware.platform
-    if recipe := repository.catalog.recipe(release):
+    if recipe := repository.catalog.release(release).recipe:
         if target not in recipe.targets:
             return recipe.absent.get(target, "Its recipe does not have this target.")
         return f"Its recipe was solved only for {', '.join(recipe.targets[target].platforms)}."
@@ -92,7 +92,7 @@ def _stack(repository: Repository, release: str, hardware: Hardware, suite: str)
         "files": requirement_files.paths(catalog, release, target),
         "fixes": requirement_files.fixes_path(faults.in_record(record, platform)),
     }
-    if recipe := catalog.recipe(release):
+    if recipe := catalog.release(release).recipe:
         return stack | {"defects": recipe.defects, "colab": [], "behind": []}
     line = repository.read_line(release)
     defects = repository.envs.lines[release].defects_on(target, platform) | proof.defects

@@ -28,7 +28,7 @@ def paths(catalog: Catalog, release: str, target: str) -> dict[str, str]:
     """Return a target's files by their kind. It has none if wheels cannot describe it."""
     if catalog.outline(release, target).request.from_conda:
         return {}
-    if recipe := catalog.recipe(release):
+    if recipe := catalog.release(release).recipe:
         is_pinned = all(lock.files for lock in recipe.targets[target].platforms.values())
         return {"requirements": path(release, f"{target}/requirements.txt")} if is_pinned else {}
     kinds = "requirements", "constraints", "ranges"
@@ -42,7 +42,7 @@ def texts(inputs: Inputs) -> dict[str, str | bytes]:
     for release in catalog.releases():
         for target in catalog.targets(release):
             record, files = catalog.outline(release, target), paths(catalog, release, target)
-            if files and catalog.recipe(release):
+            if files and catalog.release(release).recipe:
                 found[files["requirements"]] = _recipe_pins(record)
             elif files:
                 table = compatibility.read(release, inputs.compatibility)

@@ -78,7 +78,7 @@ def way_around_corruption(machine: Machine, line: str, catalog: Catalog) -> str:
     """Return which lock to use, on this line if it has one, and which driver that needs."""
     override = f"To accept the risk, set {plugin.OVERRIDE_VARIABLE}=1."
     with_any_driver = replace(machine, driver=None)
-    for other in [*([line] if catalog.ships(line) else []), *catalog.lines()]:
+    for other in [*([line] if catalog.find(line) else []), *catalog.lines()]:
         if target := _best(with_any_driver, other, catalog)[0]:
             lock, oldest = (
                 f"--line {other} --target {target}",

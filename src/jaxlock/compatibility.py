@@ -7,11 +7,15 @@ from typing import Literal
 from packaging.version import Version
 
 from jaxlock._util import sealed
-from jaxlock.catalog import DATA
+from jaxlock.catalog import DATA, is_release
 
 __all__ = ["Confirmation", "Failure", "Span", "Table", "read"]
 
 FOLDER = DATA / "measured" / "compatibility"
+
+#: The `check` of a failure: the release cannot be installed beside the line's packages, one of the
+#: test's imports fails, or the test fails later. A locked library's has the name of a smoke test.
+INSTALL, IMPORT, RUN = "install", "import", "run"
 
 Verdict = Literal["passed", "inferred", "failed", "outside", "unknown"]
 
@@ -22,6 +26,19 @@ class Failure:
     """The smoke test. `install` is for a release whose own requirements cannot be met, and `hold`
     for one that passed the check of a hold which excludes it."""
     error: str
+
+    @property
+    def is_conflict(self) -> bool:
+        return self.check == INSTALL
+
+    @property
+    def is_on_import(self) -> bool:
+        return self.check == IMPORT
+
+    def describe(self) -> str:
+        """Return it as the words that follow a release in a sentence."""
+        verbs = {INSTALL: "does not install", IMPORT: "does not import"}
+        return f"{verbs.get(self.check, 'fails its test')}: {self.error}"
 
 
 @dataclass(frozen=True)
@@ -101,6 +118,6 @@ class Table:
 
 
 def read(line: str, folder: Path = FOLDER) -> Table | None:
-    """None for a line that has not been measured."""
+    """Return a line's table, or None if it has not been measured."""
     path = folder / f"{line}.json"
-    return sealed.read_cached(Table, path) if path.exists() else None
+    return sealed.read_cached(Table, path) if is_release(line) and path.exists() else None

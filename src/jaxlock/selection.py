@@ -5,8 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from packaging.version import Version
-
 from jaxlock import environment, faults
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
@@ -54,7 +52,7 @@ def to_export(
     """Return the lock, and the variables that its project sets."""
     require_project_for(sets, root)
     if not root:
-        record = catalog.record(line or "current", target)
+        record = catalog.record(catalog.find_or_draft(line or "current").version, target)
         for note in catalog.caveats(record.line, record.target):
             say(f"note: {note}")
         return record, {}
@@ -85,6 +83,7 @@ def to_verify(
     """Return the present lock of the environment's project, or else the nearest that we have."""
     from jaxlock.verify import find_record
 
+    line = line and catalog.find_or_draft(line).version
     own = None if line else _of_its_project(env, target, catalog)
     return own or Expected(find_record(env, catalog, line, target))
 
@@ -131,9 +130,9 @@ def target_of_project(
         return own.target, "the project's lock"
     line, asked = project.state.terms.line, project.state.target or ""
     wants_gpu, catalog = machine.gpus and asked.startswith("cuda"), ReleaseCatalog()
-    if (machine.gpus or machine.tpus) and not catalog.knows(line):
+    if (machine.gpus or machine.tpus) and not catalog.find(line):
         # It was drafted on another machine, and the nearest line runs on the same hardware.
-        line = next((x for x in catalog.lines() if Version(x) < Version(line)), line)
+        line = catalog.line_before(line) or line
     if wants_gpu and not choose.obstacle(machine, line, asked, catalog):
         return asked, "the project's lock, with the target that it asks for"
     choice = choose.choose(machine, line, catalog, among=project.records)
@@ -141,7 +140,11 @@ def target_of_project(
 
 
 def of_line(
-    line: str | None, target: str | None, prefix: Path | None, machine: "Machine", catalog: Catalog
+    line: str | None,
+    target: str | None,
+    prefix: Path | None,
+    machine: "Machine",
+    catalog: ReleaseCatalog,
 ) -> Selection:
     """Take the lock that is installed if it is the one asked for, and else one that we ship."""
     from jaxlock import choose
@@ -156,7 +159,7 @@ def of_line(
         jax = env.importable().get("jax")
         line = line or (jax.version if jax else None)
         target = env.target() if target in (None, "auto") else target
-    line = catalog.line(line or "current")
+    line = catalog.find_or_draft(line or "current").version
     if target is None or target == "auto":
         choice = choose.choose(machine, line, catalog)
         return catalog.record(line, choice.target), choice.reason

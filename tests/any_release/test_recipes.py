@@ -7,7 +7,8 @@ import pytest
 from support import many_releases, packages, product, tools
 
 from jaxlock import choose
-from jaxlock.catalog import Catalog
+from jaxlock.any_release import ReleaseCatalog
+from jaxlock.catalog import Catalog, NoSuchLine
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.hardware import Gpu, Machine
 from jaxlock.recipe import CondaSets, digest_of
@@ -115,7 +116,10 @@ def test_refusal_is_told_as_one_beside_other_indexes(any_jaxlock, mirror, tmp_pa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--line=1.1.5"], "jax 1.1.5 cannot be had. It was yanked.\ntip: Take 1.1.4 or 1.1.6."),
+        (
+            ["--line=1.1.5"],
+            "jax 1.1.5 cannot be installed. It was yanked.\ntip: Take 1.1.4 or 1.1.6.",
+        ),
         (["--line=1.1.77"], "there is no line '1.1.77'"),
         (["--line=../tools/pytest"], "there is no line"),
         (["--line=conda"], "there is no line"),
@@ -200,3 +204,11 @@ def test_newer_release_that_was_yanked_or_does_not_solve(any_jaxlock, mirror):
     command = ("export", "--format=constraints", "--line")
     assert "It was yanked." in any_jaxlock(*command, "1.3.0", status=2)
     assert "jax 1.4.0 does not solve" in any_jaxlock(*command, "1.4.0", status=1)
+
+
+def test_looking_up_a_newer_release_drafts_nothing():
+    catalog = ReleaseCatalog(sources=lambda: pytest.fail("the index was asked"))
+    assert catalog.find("99.0.0") is None
+    for lookup in (catalog.line, catalog.outline, lambda name: catalog.record(name, "cpu")):
+        with pytest.raises(NoSuchLine):
+            lookup("99.0.0")

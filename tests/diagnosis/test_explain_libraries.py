@@ -96,6 +96,6 @@ def test_line_that_is_offered_is_one_on_which_the_guest_was_measured_to_work():
         '  File "/env/lib/python3.12/site-packages/kfac_jax/tags.py", line 3, in <module>\n'
         "AttributeError: module 'jax.core' has no attribute 'Effects'\n"
     )
-    assert not guests.result_of("kfac-jax", finding.jax[1]).version
-    assert guests.result_of("kfac-jax", finding.line).version
+    assert not guests.read(finding.jax[1]).guests["kfac-jax"].version
+    assert guests.read(finding.line).guests["kfac-jax"].version
     assert finding.fix.endswith(f"--line {finding.line}")

@@ -14,10 +14,10 @@ from support.repositories import locked_versions
 from jaxlock import guests
 from jaxlock._util import files
 from jaxlock.catalog import Catalog
-from jaxlock.compatibility import Failure
+from jaxlock.compatibility import IMPORT, INSTALL, RUN, Failure
 
-WRONG = Failure(guests.RUN, "AssertionError: wrong answer")
-GONE = Failure(guests.IMPORT, "AttributeError: module 'jax' has no attribute 'old'")
+WRONG = Failure(RUN, "AssertionError: wrong answer")
+GONE = Failure(IMPORT, "AttributeError: module 'jax' has no attribute 'old'")
 
 
 def measured(name, version, failed=None):
@@ -29,9 +29,7 @@ def measured(name, version, failed=None):
 RESULTS = {
     "1.2.3": {
         "toy": measured("toy", "2.0", {"3.0": WRONG}),
-        "dead": measured(
-            "dead", None, {"2.0": Failure(guests.INSTALL, "needs jax>9"), "1.0": GONE}
-        ),
+        "dead": measured("dead", None, {"2.0": Failure(INSTALL, "needs jax>9"), "1.0": GONE}),
     },
     "1.1.0": {
         "toy": measured("toy", "1.0", {"3.0": WRONG, "2.0": WRONG}),
@@ -98,9 +96,7 @@ def test_add_keeps_to_the_users_bounds(jaxlock, env):
         return jaxlock("add", "--python", env, text, "--dry-run", "--json").json["packages"][0]
 
     assert (add("toy<2")["version"], add("toy<2")["measured"]) == ("1.0", False)
-    assert add("toy==3.0")["warnings"] == [
-        f"Measured on line 1.2.3, toy 3.0 {guests.describe(WRONG)}"
-    ]
+    assert add("toy==3.0")["warnings"] == [f"Measured on line 1.2.3, toy 3.0 {WRONG.describe()}"]
 
 
 def test_add_names_the_line_where_a_guest_works(jaxlock, env, site):

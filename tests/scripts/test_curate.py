@@ -283,7 +283,7 @@ def test_new_jax_waits_as_a_recipe_until_flax_works_on_it(checkout, mirror, monk
     waiting = {}
     weekly.add_line(checkout, waiting)
     catalog = Repository(checkout).catalog
-    assert (catalog.lines(), [*catalog.recipe("1.3.0").defects]) == (["1.2.3"], [TEST])
+    assert (catalog.lines(), [*catalog.release("1.3.0").recipe.defects]) == (["1.2.3"], [TEST])
     assert waiting["1.3.0"][0].startswith(f"{TEST} fails: ")
 
     for folder in ("trials", "proofs"):

@@ -49,10 +49,10 @@ def test_each_release_gets_a_recipe_or_a_reason(locked, mirror):
     assert catalog.releases() == ["1.2.3", "1.1.1", "1.1.0"]
     assert catalog.shelf.unavailable()["1.1.2"] == "It was yanked."
     assert "a jaxlib of its time" in catalog.shelf.unavailable()["1.1.3"]
-    recipe = catalog.recipe("1.1.0")
+    recipe = catalog.release("1.1.0").recipe
     assert (recipe.request.cutoff, recipe.versions["flax"]) == ("2020-03-31", "0.9")
     assert flax.package.sha256 in {x.sha256 for x in catalog.record("1.1.0", "cuda").first.wheels}
-    assert "no jax-cuda12-plugin" in catalog.recipe("1.1.1").absent["cuda12"]
+    assert "no jax-cuda12-plugin" in catalog.release("1.1.1").recipe.absent["cuda12"]
     assert recipes.missing(Repository(locked)) == []
     assert check.problems(Repository(locked)) == []
 
@@ -136,19 +136,19 @@ def test_new_recipe_takes_the_nearest_release_without_a_known_fault(
     assert curate_missing(locked).passed == ["jax 1.1.0: recipe"]
     catalog = ReleaseCatalog(locked / "lockfiles", sources.public)
     assert catalog.record("1.1.0", "cuda12").first.versions[NVCC] == held
-    (hold,) = catalog.recipe("1.1.0").holds
+    (hold,) = catalog.release("1.1.0").recipe.holds
     assert (hold.requirement, hold.check) == (f"{NVCC}=={held}", f"{authoring.FAULT_CHECK}[clamp]")
 
 
 def test_old_recipe_gets_a_hold_and_nothing_else_changes(locked, mirror, faulty, monkeypatch):
     release_with_ptxas(mirror)
     curate_missing(locked)
-    old = Repository(locked).catalog.recipe("1.1.0")
+    old = Repository(locked).catalog.release("1.1.0").recipe
     monkeypatch.setattr(prove, "completed", lambda *_: pytest.fail("the CPU was tested again"))
     for specifier, held in [("<3", "3"), ("<4", "6")]:
         faulty(specifier)
         assert curate_missing(locked).passed == [f"jax 1.1.0's holds: {NVCC}=={held}"]
-        new = Repository(locked).catalog.recipe("1.1.0")
+        new = Repository(locked).catalog.release("1.1.0").recipe
         before, after = old.targets["cuda12"], new.targets["cuda12"]
         assert after.versions == before.versions | {NVCC: held}
         assert after.pypi == (*before.pypi, f"{NVCC}=={held}")
@@ -165,7 +165,9 @@ def test_fault_that_no_release_cures_fails_the_task_and_keeps_the_recipe(
     faulty(">=1")
     assert curate_missing(locked).finish() == 1
     assert "no other nvidia-cuda-nvcc-cu12 cures clamp" in capsys.readouterr().err
-    assert Repository(locked).catalog.recipe("1.1.0").targets["cuda12"].versions[NVCC] == "2"
+    assert (
+        Repository(locked).catalog.release("1.1.0").recipe.targets["cuda12"].versions[NVCC] == "2"
+    )
 
 
 def test_draft_gets_the_holds_of_the_known_faults(locked, mirror, faulty, monkeypatch, tmp_path):

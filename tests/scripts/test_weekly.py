@@ -74,7 +74,7 @@ def test_new_jax_with_no_cuda_plugin_is_a_recipe_until_it_has_one(locked, mirror
     assert passed, report
     assert "jax 1.3.0 is not yet a line" in report
     assert "It has no cuda12. PyPI has no jax-cuda12-plugin of this release." in report
-    assert (catalog.lines(), [*catalog.recipe("1.3.0").targets]) == (["1.2.3"], ["cpu"])
+    assert (catalog.lines(), [*catalog.release("1.3.0").recipe.targets]) == (["1.2.3"], ["cpu"])
     assert '\njax = "==1.2.3"' in (locked / "pixi.toml").read_text()
     assert check.problems(Repository(locked)) == []
 

@@ -19,7 +19,10 @@ def test_recipe_installs_the_files_that_were_tested(jaxlock, room, release):
     done = jaxlock("install", room / "env", "--line", release, "--target=cpu", "--json")
     assert "Only the CPU on linux-64 is proven" in done.json["notes"][0]
     catalog = ReleaseCatalog()
-    record, locks = catalog.record(release, "cpu"), catalog.recipe(release).targets["cpu"].platforms
+    record, locks = (
+        catalog.record(release, "cpu"),
+        catalog.release(release).recipe.targets["cpu"].platforms,
+    )
     assert {p: digest_of(x.packages) for p, x in record.platforms.items()} == {
         platform: lock.files for platform, lock in locks.items()
     }

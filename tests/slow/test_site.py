@@ -99,7 +99,7 @@ def test_guest_is_offered_in_its_measured_release(page, website):
     page.open(f"{website.url}#install?jax=0.4.30")
     page.click('#guests th a[href*="library=equinox"]')
     page.wait_for_link("library=equinox")
-    version = guests.result_of("equinox", "0.4.30").version
+    version = guests.read("0.4.30").guests["equinox"].version
     assert f"equinox {version} passed its test" in page.text("#verdict")
     assert f"jaxlock add --python env equinox=={version}" in page.text("#commands")
 
@@ -114,7 +114,7 @@ def test_cell_opens_the_error_beyond_its_edge(page, website):
     assert page.text(".matrix .passed")[0] != page.text(".matrix .inferred")[0]
     flax, guest = (
         compatibility.read("0.4.38").libraries["flax"],
-        guests.result_of("equinox", "0.4.30"),
+        guests.read("0.4.30").guests["equinox"],
     )
     for name, line, found in (("flax", "0.4.38", flax), ("equinox", "0.4.30", guest)):
         cell = f'.matrix a[href="#matrix?library={name}&line={line}"]'

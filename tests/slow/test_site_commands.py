@@ -47,7 +47,7 @@ def version(python, name):
 @pytest.mark.parametrize("tool", PYTHONS)
 def test_line_with_a_guest(paste, tool):
     python = paste(tool, f"jax={LINE}&library=diffrax")
-    expected = LINE, guests.result_of("diffrax", LINE).version
+    expected = LINE, guests.read(LINE).guests["diffrax"].version
     assert (version(python, "jax"), version(python, "diffrax")) == expected
     tools.run(python, ROOT / "guest_tests" / "check_diffrax.py")
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from jaxlock._util import cache
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
+from jaxlock.catalog.release import JaxRelease
 from jaxlock.faults import notices
 from jaxlock.recipe import Shelf
 from jaxlock.record import Record
@@ -30,7 +31,7 @@ def _users_sources() -> "Sources":
 
 @dataclass(frozen=True)
 class ReleaseCatalog(Catalog):
-    """A catalog in which `line` and `record` take every release that can be installed."""
+    """A catalog that can find the files of a recipe, and draft one for a newer release."""
 
     sources: Callable[[], "Sources"] = _users_sources
     """Called only when a recipe needs the index."""
@@ -39,48 +40,47 @@ class ReleaseCatalog(Catalog):
     def using(sources: "Sources") -> "ReleaseCatalog":
         return ReleaseCatalog(sources=lambda: sources)
 
-    def line(self, name: str) -> str:
-        """Return the release that a name stands for. One newer than jaxlock is drafted first."""
+    def find(self, version: str) -> JaxRelease | None:
+        """Return a release that jaxlock ships, or else one that was drafted on this machine."""
+        if (shipped := super().find(version)) or not is_release(version):
+            return shipped
+        drafts = _drafts(version)
+        return JaxRelease(version, "draft", drafts.folder) if drafts.releases() else None
+
+    def find_or_draft(self, name: str) -> JaxRelease:
+        """Return the release that a name stands for, and draft it if it is newer than jaxlock.
+
+        Drafting solves the release, installs it and runs the smoke tests, which takes minutes.
+        """
         try:
-            return super().line(name)
+            return self.release(name)
         except NoSuchLine as unknown:
             if not is_release(name):
                 raise
-            if not self.is_draft(name):
-                from jaxlock.any_release import drafting
+            from jaxlock.any_release import drafting
 
-                drafting.draft(name, self, self.sources(), _drafts(name).folder, unknown)
-            return name
-
-    def knows(self, release: str) -> bool:
-        """Whether it has a line, a recipe or a draft already."""
-        return self.ships(release) or self.is_draft(release)
-
-    def is_draft(self, release: str) -> bool:
-        return is_release(release) and not self.ships(release) and bool(_drafts(release).releases())
-
-    def shelf_with(self, release: str) -> Shelf | None:
-        return _drafts(release) if self.is_draft(release) else super().shelf_with(release)
+            drafting.draft(name, self, self.sources(), _drafts(name).folder, unknown)
+            return self.release(name)
 
     def record(self, line: str, target: str, only: str | None = None) -> Record:
-        """With `only`, a recipe is locked for just that platform, which is quicker."""
-        if not self.recipe(line := self.line(line)):
-            return super().record(line, target)
+        """Return the exact files. With `only`, a recipe's are found for just that platform."""
+        outline = self.outline(line, target)
+        if not (recipe := self.release(line).recipe):
+            return outline
         from jaxlock.any_release import locking
 
-        outline, recipe = self.outline(line, target), self.recipe(line)
-        assert recipe
         return locking.record(recipe, outline, self.sources, cache.cache_dir() / IN_CACHE, only)
 
     def caveats(self, line: str, target: str | None = None) -> list[str]:
         """Return what a user must know of a release that is not a line."""
-        if not (recipe := self.recipe(line)):
+        release = self.find(line)
+        if not release or not (recipe := release.recipe):
             return []
         proven = " and ".join(recipe.proofs)
-        if self.is_draft(line):
+        if release.kind == "draft":
             notes = [
-                f"jax {line} is newer than this jaxlock, and is not curated: its recipe was "
-                f"drafted here. The smoke tests ran only on the CPU, on {proven}."
+                f"jax {line} is newer than this jaxlock, and is not curated: its versions were "
+                f"chosen on this machine. The smoke tests ran only on the CPU, on {proven}."
             ]
         else:
             notes = [f"jax {line} comes from a recipe. Only the CPU on {proven} is proven."]

@@ -32,24 +32,22 @@ from jaxlock.smoke import prepare, runner
 
 def draft(jax: str, catalog: Catalog, sources: Sources, folder: Path, unknown: NoSuchLine) -> None:
     """Write the recipe into its folder. Raises `unknown` if the index has no such release."""
-    index, older = ReleaseCache(sources), [x for x in catalog.lines() if Version(x) < Version(jax)]
+    index, older = ReleaseCache(sources), catalog.line_before(jax)
     try:
         every = index.all_releases("jax") if older else {}
     except Unreachable as error:
         raise UsageError(
             f"{unknown}, and the index cannot be asked: {error}", unknown.tip
         ) from None
-    if jax not in every:
+    if not older or jax not in every:
         raise unknown
     if every[jax].is_yanked:
-        raise UsageError(f"jax {jax} cannot be had. It was yanked.", catalog.nearest_tip(jax))
+        raise catalog.cannot_be_installed(jax, "It was yanked.")
     with cache.folder_lock(folder):
         if Shelf(folder).releases():  # another run was quicker
             return
         say(f"jax {jax} is newer than this jaxlock, so its recipe is drafted here")
-        bases = [
-            catalog.record(line, "cpu") for line in dict.fromkeys([older[0], *catalog.lines()])
-        ]
+        bases = [catalog.record(line, "cpu") for line in dict.fromkeys([older, *catalog.lines()])]
         base, cpu = _on_the_cpu(jax, _cutoff(every[jax], every.values()), bases[:2], index)
         recipe, conda = authoring.recipe_of(cpu, _plans(jax, catalog, base), index)
         recipe = replace(recipe, proofs={platforms.current(): _smoked(cpu, sources)})

@@ -24,10 +24,11 @@ def _require_two(package: str, good: str, bad: str) -> None:
 
 
 def of_jax(good: str, bad: str, catalog: ReleaseCatalog, index: PackageIndex) -> list[str]:
-    good, bad = (catalog.line(name.removeprefix("v")) for name in (good, bad))
+    both = [catalog.find_or_draft(name.removeprefix("v")) for name in (good, bad)]
+    good, bad = (release.version for release in both)
     _require_two("jax", good, bad)
     known = catalog.releases()
-    if catalog.is_draft(good) or catalog.is_draft(bad):
+    if any(release.kind == "draft" for release in both):
         newer = (
             v for v, x in index.all_releases("jax").items() if is_release(v) and not x.is_yanked
         )

@@ -85,6 +85,7 @@ class Stacks:
 
     def of_release(self, jax: str) -> Stack:
         with cannot_be_had():
+            self._catalog.find_or_draft(jax)
             targets = dict.fromkeys(["cpu", self._target])
             bases = [self._for_here(self._catalog.record(jax, x, self._here)) for x in targets]
             wanted = [*self._dependencies.own, *self._dependencies.held]

@@ -98,11 +98,12 @@ class _Search:
         known = reading.known_faults(good, bad, of_speed=bool(self.options.slower))
         report.known_faults = [*known]
         report.explanation += known.values()
-        if self.options.target != "cpu" and any(self.catalog.recipe(x.jax) for x in (good, bad)):
+        kinds = {x.jax: self.catalog.release(x.jax).kind for x in (good, bad)}
+        if self.options.target != "cpu" and {*kinds.values()} != {"line"}:
             report.notes.append(
                 f"Only the CPU of a recipe is proven, and not {self.options.target}."
             )
-        for jax in dict.fromkeys(x.jax for x in (good, bad) if self.catalog.is_draft(x.jax)):
+        for jax in (jax for jax, kind in kinds.items() if kind == "draft"):
             report.notes += self.catalog.caveats(jax)
         report.notes += self.judge.notes()
         report.upstream = reading.upstream(report, good, bad, command, self.judge.HOW)
@@ -120,9 +121,9 @@ class _Search:
 
     def search_library(self, package: str) -> tuple[Stack, Stack]:
         options, project = self.options, self.wanted.project
-        jax = self.catalog.line(
+        jax = self.catalog.find_or_draft(
             options.line or (project.state.terms.line if project else "current")
-        )
+        ).version
         base = _required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
         versions = ends.of_library(
             package, options.good, options.bad, _system(base), self.stacks.index

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import guests
+from jaxlock import measured
 from jaxlock._util import cache, files
 from jaxlock._util.console import printable, say, short
 from jaxlock.candidates.measured import Measured
 from jaxlock.candidates.overwrites import other_builds, overwritten
 from jaxlock.candidates.package_index import Candidate, PackageIndex
 from jaxlock.catalog import Catalog
-from jaxlock.compatibility import Failure
+from jaxlock.compatibility import IMPORT, INSTALL, Failure
 from jaxlock.environment import Environment, distributions
 from jaxlock.errors import JaxlockError
 from jaxlock.install import temporary
@@ -89,7 +89,7 @@ class Search:
 
     def _where_it_works(self, requirement: Requirement) -> str:
         name, here = requirement.package, self.pins["jax"]
-        passed = dict(guests.working(name, Catalog().lines()))
+        passed = dict(measured.working_lines(name))
         allowed = [line for line, version in passed.items() if requirement.allows(version)]
         if here in allowed:
             return (
@@ -98,7 +98,7 @@ class Search:
             )
         if allowed:
             lines = f"It was measured to work on line {', '.join(allowed)}."
-            return " ".join(filter(None, [lines, guests.substitute(name, here)]))
+            return " ".join(filter(None, [lines, measured.substitute(name, here)]))
         others = ", ".join(lines_for(requirement, self.packages, here))
         tip = f"one would work on line {others}" if others else "no other line suits it either"
         return f"By its metadata and source, {tip}."
@@ -134,13 +134,13 @@ class Search:
         newer = known.left_open(installable[: installable.index(passed)])
         if found := self._first_that_imports(requirement, newer, reasons, clean_only=True):
             return found
-        brings = {n: v for n, v in known.result.brings.items() if n not in self.pins}
+        brings = {n: v for n, v in known.results.setup.brings.items() if n not in self.pins}
         resolver = next(self.resolvers(requirement.package, passed))
         resolver = replace(
             resolver,
             preferred={**brings, **self.unpinned},
             undated=[*resolver.undated, *brings],
-            from_source=[*dict.fromkeys([*resolver.from_source, *known.result.from_source])],
+            from_source=[*dict.fromkeys([*resolver.from_source, *known.results.setup.from_source])],
         )
         try:
             new, built = self.resolve(resolver, _pinned(requirement, passed))
@@ -179,7 +179,7 @@ class Search:
                     for each in (fault for fault in candidate.faults if fault.unread):
                         say(f"warning: {printable(str(each))}.")
                     return Found(name, version, new, built, warnings=tuple(warnings))
-                reasons[version] = guests.describe(failure)
+                reasons[version] = failure.describe()
                 say(f"  {name} {version} {reasons[version]}")
                 failed.append(new)
             if len(failed) >= _MOST_IMPORTED:
@@ -277,10 +277,10 @@ class Search:
             site, env = folder / "site", self.environment()
             finished = uv.install_into(site, pins(new), env.python, self.packages.sources)
             if error := finished.tail(3) if finished.status else overwritten(site, env):
-                return Failure(guests.INSTALL, short(printable(error), 200))
+                return Failure(INSTALL, short(printable(error), 200))
             path = [site, *self.found_so_far()]
             if error := temporary.import_error(env, _top_modules(site, name), path):
-                return Failure(guests.IMPORT, short(printable(error), 200))
+                return Failure(IMPORT, short(printable(error), 200))
             site.rename(self._next_folder())
         return None
 

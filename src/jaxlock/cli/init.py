@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
-    line = args.line and ReleaseCatalog.using(sources).line(args.line)
+    line = args.line and ReleaseCatalog.using(sources).find_or_draft(args.line).version
     chosen = init.Options(
         init.Choices(line, args.target, args.python_version, args.cutoff),
         lists=args.lists,

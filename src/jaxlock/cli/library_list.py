@@ -1,10 +1,9 @@
 """What `list --libraries` prints: the newest release of each library that works on each line."""
 
 import itertools
-from collections.abc import Iterator
 from typing import TypedDict
 
-from jaxlock import compatibility, guests
+from jaxlock import measured
 from jaxlock.catalog import Catalog
 from jaxlock.cli import options
 
@@ -26,21 +25,12 @@ def fields(catalog: Catalog) -> tuple[Cells, dict[str, Cells]]:
     """Return the cells by library and line: those of the CPU, and those of each other target."""
     targets: dict[str, Cells] = {"cpu": {}}
     for line in catalog.lines():
-        for name, cell in _locked(line):
-            targets["cpu"].setdefault(name, {})[line] = cell
-        for table in filter(None, (guests.read(line, x) for x in catalog.targets(line))):
-            for name, result in table.guests.items():
-                cells = targets.setdefault(table.target, {}).setdefault(name, {})
-                cells[line] = Cell(version=result.version, error=result.error)
+        for target in catalog.targets(line):
+            locked = measured.locked_on(line) if target == "cpu" else {}
+            for name, results in (locked | measured.others_on(line, target)).items():
+                cells = targets.setdefault(target, {}).setdefault(name, {})
+                cells[line] = Cell(version=results.best, error=results.error)
     return targets.pop("cpu"), targets
-
-
-def _locked(line: str) -> Iterator[tuple[str, Cell]]:
-    table = compatibility.read(line)
-    for name, span in table.libraries.items() if table else ():
-        failure = span.failed.get(span.after or "") if span.newest == span.locked else None
-        error = f"{span.after} {guests.describe(failure)}" if failure else None
-        yield name, Cell(version=span.locked, error=error)
 
 
 def text(on_cpu: Cells, on_others: dict[str, Cells]) -> str:

@@ -16,7 +16,7 @@ _STAR = "*         proven by an earlier suite: the smoke tests have been edited 
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    about = "show every release of JAX: the lines, the recipes, and why any other cannot be had"
+    about = "show every release of JAX: those that can be installed, and why any other cannot"
     add = parser.add_mutually_exclusive_group().add_argument
     add("--releases", action="store_true", help=about)
     about = "show the newest release of each measured library that works on each line"

@@ -23,9 +23,10 @@ def fields(catalog: Catalog, suite: str) -> list[dict[str, Any]]:
         row |= {"reason": reasons.get(version), "python": None, "cutoff": None, "targets": []}
         row |= {"evidence": None, "earlier_suite": False, "defects": {}}
         if version not in reasons:
-            request = catalog.outline(version).request
-            proof = catalog.evidence(version, "cpu").measured("linux-64").highest
-            row |= {"kind": "recipe" if catalog.recipe(version) else "line", "available": True}
+            release = catalog.release(version)
+            request = release.outline().request
+            proof = release.evidence("cpu").measured("linux-64").highest
+            row |= {"kind": release.kind, "available": True}
             row |= {"python": request.python, "cutoff": request.cutoff}
             row |= {"targets": catalog.targets(version), "evidence": proof.level}
             row |= {"earlier_suite": proof.is_stale(suite), "defects": proof.defects}
@@ -47,6 +48,8 @@ def text(releases: list[dict[str, Any]]) -> str:
         newest, *others = (each["version"] for each in group)
         if reason:
             gone.append([f"  {others[-1]} to {newest}" if others else f"  {newest}", reason])
-    lines = options.table(rows) + (["", "Cannot be had:", *options.table(gone)] if gone else [])
+    lines = options.table(rows) + (
+        ["", "Cannot be installed:", *options.table(gone)] if gone else []
+    )
     star = [_STAR] if any(each["earlier_suite"] for each in releases) else []
     return "\n".join([*lines, _LEGEND, *star])

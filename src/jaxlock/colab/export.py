@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from jaxlock import compatibility, requirement
+from jaxlock import measured, requirement
 from jaxlock._util import files, schema, sealed
 from jaxlock._util.console import say, short
 from jaxlock.catalog import DATA, Catalog
@@ -113,26 +113,24 @@ def _for_this_jax(record: Record, colabs: dict[str, str]) -> Iterator[str]:
 
     Colab's own release stays if the compatibility table covers it. Otherwise the lock's is taken.
     """
-    table, wheels = compatibility.read(record.line), record.on(PLATFORM).wheels
-    spans = table.libraries if table else {}
-    for wheel in wheels:
-        if not table and wheel.name in NUMERICAL and (limit := _limit(record.line, wheel)):
+    locked = measured.locked_on(record.line)
+    for wheel in record.on(PLATFORM).wheels:
+        if not locked and wheel.name in NUMERICAL and (limit := _limit(record.line, wheel)):
             yield f"{wheel.name}<={limit}"
-        elif span := spans.get(wheel.name):
-            ends = [f">={span.oldest}", *([f"<={span.newest}"] if span.after else [])]
-            measured = wheel.name + ",".join([*ends, *(f"!={failed}" for failed in span.failed)])
-            suits = requirement.parse(measured, "").allows(colabs.get(wheel.name, "0"))
-            yield measured if suits or wheel.name in NUMERICAL else f"{wheel.name}=={wheel.version}"
-        elif {"jax", "jaxlib", *spans.keys() - NUMERICAL.keys()} & {*map(name_in, wheel.requires)}:
+        elif results := locked.get(wheel.name):
+            bounded = wheel.name + ",".join([results.bounds, *(f"!={x}" for x in results.failed)])
+            suits = requirement.parse(bounded, "").allows(colabs.get(wheel.name, "0"))
+            yield bounded if suits or wheel.name in NUMERICAL else f"{wheel.name}=={wheel.version}"
+        elif {"jax", "jaxlib", *locked.keys() - NUMERICAL.keys()} & {*map(name_in, wheel.requires)}:
             yield f"{wheel.name}=={wheel.version}"
 
 
 def _limit(release: str, wheel: Wheel) -> str | None:
     """For a release with no table, return how far NumPy or SciPy works on the line before it."""
-    older = (line for line in Catalog().lines() if Version(line) < Version(release))
-    table = compatibility.read(next(older, release))
-    span = table.libraries.get(wheel.name) if table else None
-    return max(span.newest, wheel.version, key=Version) if span and span.after else None
+    results = measured.results(wheel.name, Catalog().line_before(release) or release)
+    if not results or not results.after or not results.newest:
+        return None
+    return max(results.newest, wheel.version, key=Version)
 
 
 def _unrequested(record: Record) -> list[str]:

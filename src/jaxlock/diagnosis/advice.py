@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from jaxlock import api
-from jaxlock._util.versions import release_of, series_of
+from jaxlock import api, measured
+from jaxlock._util.versions import series_of
 from jaxlock.api import Index, Release, Symbol, release_sets
 from jaxlock.catalog import Catalog, is_release
 from jaxlock.diagnosis import library_releases
@@ -35,8 +35,7 @@ def is_cpu_only(line: str) -> bool:
 
 def line_near(version: str) -> str | None:
     """Return the first line at or after a release, since each line ends a series of releases."""
-    later = [line for line in lines() if Version(line) >= release_of(version)]
-    return later[-1] if later else next(iter(lines()), None)
+    return Catalog().line_after(version) or next(iter(lines()), None)
 
 
 def is_published(requirement: str) -> bool:
@@ -155,9 +154,9 @@ def skew(
     if package and package not in ("jax", "jaxlib"):
         jax = index.among(failing)[0].version if release_sets.is_single(failing) else None
         move = library_releases.avoiding(package, symbol.name, newer, jax, stated or {})
-        measured = _other_release(index, symbol, failing, package, newer)
+        other_release = _other_release(index, symbol, failing, package, newer)
         ways += [Advice(move.sentence)] if move else []
-        ways += [measured] if not move or measured.topic != "untested_release" else []
+        ways += [other_release] if not move or other_release.topic != "untested_release" else []
     if newer and (edit := _edit(index, symbol, stretch)):
         ways.append(Advice(edit, "edit"))
     found = Finding("error", kind, message, package, symbol.name, ends, line, use_line(line))
@@ -214,19 +213,14 @@ def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
 
 def _other_release(index: Index, symbol: Symbol, failing: int, package: str, newer: bool) -> Advice:
     """Return what the compatibility table shows of this library, on a line without the symbol."""
-    from jaxlock import compatibility
-
     side = release_sets.newer_than if newer else release_sets.older_than
     line = nearest_line(index, failing) if release_sets.is_single(failing) else None
     line = line or nearest_line(index, side(symbol.lacks, symbol.has), from_above=not newer)
-    table = compatibility.read(line) if line else None
-    span = table.libraries.get(package) if table else None
-    # The smoke tests say nothing of a use that they do not reach.
-    word = r"\b" + re.split(r"\W+", symbol.name.rstrip("=()"))[-1] + r"\b"
-    if span and symbol.name and any(re.search(word, x.error) for x in span.failed.values()):
-        tested = " and ".join(dict.fromkeys([span.oldest, span.newest]))
-        measured = f"on jax {line}, {tested} passed where others failed on this"
-        return Advice(f"Or change {package}: {measured}.")
+    results = measured.locked_on(line or "").get(package)
+    if results and results.failed_on(symbol.name):
+        tested = " and ".join(map(str, dict.fromkeys([results.oldest, results.newest])))
+        outcome = f"on jax {line}, {tested} passed where others failed on this"
+        return Advice(f"Or change {package}: {outcome}.")
     verb, direction = ("upgrade", "a newer") if newer else ("downgrade", "an older")
     hope = f"Or {verb} {package}, if {direction} release of it does without this."
     return Advice(hope, "untested_release")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from jaxlock import api, guests
+from jaxlock import api, measured
 from jaxlock._util.versions import allows
 from jaxlock.api import Index, release_sets
 from jaxlock.catalog import Catalog
@@ -35,14 +35,6 @@ def accepting(index: Index, package: str, version: str | None) -> int:
     return index.where(
         lambda x: not x.yanked and (not version or allows(x.requires.get(package, ""), version))
     )
-
-
-def tested_beside(jax: str | None, package: str) -> str | None:
-    """Return the release that the line or recipe of this JAX has, or that was measured on it."""
-    if not jax or not Catalog().ships(jax):
-        return None
-    locked = Catalog().outline(jax).on("linux-64").versions.get(package)
-    return locked or (result.version if (result := guests.result_of(package, jax)) else None)
 
 
 def works_with(index: Index, release: int, jax: str) -> bool:
@@ -88,7 +80,7 @@ def avoiding(
         if removed
         else f"Or downgrade {package} and leave JAX alone: {edge} is the last that does not use it."
     )
-    tested = tested_beside(jax, package)
+    tested = jax and measured.best(package, jax)
     if tested and index.bit(tested) & free:
         # A guest's sentence comes from `measured_guests`.
         if package in IN_LINES and not Catalog().defects(jax or "", "cpu"):

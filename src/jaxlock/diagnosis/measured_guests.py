@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import InvalidVersion
 
-from jaxlock import api, guests
-from jaxlock._util.versions import release_of
+from jaxlock import api, measured
+from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.finding import Finding, Kind
-from jaxlock.guests import Result
 
 #: The kinds of finding that another release of the library may cure.
 SKEW: tuple[Kind, ...] = ("removed_api", "changed_signature", "library_too_new")
@@ -25,40 +24,39 @@ def informed(finding: Finding, stated: Mapping[str, str], on_import: bool) -> Fi
     name, jax = finding.package or "", stated.get("jax")
     is_too_new = finding.jax[1] and finding.kind != "library_too_new"
     line = jax or (advice.lines()[0] if is_too_new else "")
-    if not (result := guests.result_of(name, line)):
+    results = measured.unlocked(name, line)
+    if not results:
         return finding
-    if not result.version:
-        if not result.broken:
+    if not results.best:
+        if not results.broken:
             return finding
         ways = (*finding.ways_except("untested_release"), _none_works(name, line))
         return _on_a_line_where_it_works(replace(finding, ways=ways), name)
-    if stated.get(name) == result.version:
+    if stated.get(name) == results.best:
         return finding  # its test does not reach this use
-    works = f"{name} {result.version} was measured to work on jax {line}"
+    works = f"{name} {results.best} was measured to work on jax {line}"
     # The test shows that it imports. It shows more only if another release failed on this name.
-    word = r"\b" + re.split(r"\W+", (finding.symbol or "?").rstrip("=()"))[-1] + r"\b"
-    was_reached = finding.symbol and any(re.search(word, x.error) for x in result.broken.values())
-    pin = f"{name}=={result.version}"
-    if not (on_import or was_reached or finding.library_fix == pin):
+    pin = f"{name}=={results.best}"
+    if not (on_import or results.failed_on(finding.symbol) or finding.library_fix == pin):
         return finding.with_ways(f"{works}, by a test that may not reach this use.")
     finding = replace(finding, ways=(*finding.ways_except("untested_release"), f"{works}."))
     return replace(finding, library_fix=pin) if jax else finding
 
 
 def _none_works(name: str, line: str) -> str:
-    others = guests.working(name, advice.lines())
+    others = measured.working_lines(name)
     working = (f" On line {other}, {version} does." for other, version in others)
     none = f"No release of {name} that was measured works on jax {line}.{next(working, '')}"
-    return " ".join(filter(None, [none, guests.substitute(name, line)]))
+    return " ".join(filter(None, [none, measured.substitute(name, line)]))
 
 
 def _on_a_line_where_it_works(finding: Finding, name: str) -> Finding:
     """The line that has the missing name may fail the guest in another way."""
-    offered = guests.result_of(name, finding.line or "")
-    if not offered or offered.version or finding.fix != advice.use_line(finding.line):
+    offered = measured.results(name, finding.line or "")
+    if not offered or offered.best or finding.fix != advice.use_line(finding.line):
         return finding
     index, suitable = api.load(), advice.releases_for(finding)
-    for line, _ in guests.working(name, advice.lines()):
+    for line, _ in measured.working_lines(name):
         if index.bit(line) & suitable:
             return finding.on_line(line, advice.use_line(line))
     return finding
@@ -69,45 +67,40 @@ def failing(jax: str, versions: Mapping[str, str], was_imported: bool) -> Iterat
 
     Where the packages were imported, a failure to import is an error of its own already.
     """
-    below = next((x for x in advice.lines() if Version(x) <= release_of(jax)), "")
-    above = next((x for x in reversed(advice.lines()) if Version(x) >= release_of(jax)), "")
-    table, other = guests.read(below), guests.read(above)
-    if not table or not other:
-        return
-    for name in (x for x in table.guests if x in versions and x in other.guests):
+    below, above = Catalog().line_before(jax) or "", Catalog().line_after(jax) or ""
+    on_the_other = measured.others_on(above)
+    for name, results in measured.others_on(below).items():
+        if name not in versions or name not in on_the_other:
+            continue
         with contextlib.suppress(InvalidVersion):
-            verdicts = {each.guests[name].verdict(versions[name]) for each in (table, other)}
-            if verdicts == {"broken"}:
-                is_sure = below == above and not was_imported and table.agrees_with(versions)
-                yield _finding(name, versions[name], table.guests[name], (below, above), is_sure)
+            if {x.verdict(versions[name]) for x in (results, on_the_other[name])} == {"broken"}:
+                is_sure = below == above and not was_imported
+                is_sure = is_sure and results.setup.agrees_with(versions)
+                yield _finding(results, versions[name], above, is_sure)
 
 
 def conflicting(jax: str, versions: Mapping[str, str]) -> Iterator[Finding]:
     """Yield the guests whose release could not be installed beside these very versions."""
-    table = guests.read(jax)
-    if not table or not table.agrees_with(versions):
-        return
-    for name, result in table.guests.items():
+    for name, results in measured.others_on(jax).items():
         with contextlib.suppress(InvalidVersion):
-            failure = result.failure(versions[name]) if name in versions else None
-            if not failure or failure.check != guests.INSTALL:
+            failure = results.failure(versions[name]) if name in versions else None
+            if not (failure and failure.is_conflict and results.setup.agrees_with(versions)):
                 continue
             # A list may lack the package that stood in the way, and that may then be any version.
             words = {*re.findall(r"[a-z][\w-]*", failure.error)}
-            if (named := words & table.pins.keys()) and named <= versions.keys():
-                yield _finding(name, versions[name], result, (jax, jax), is_sure=False)
+            if (named := words & results.setup.pins.keys()) and named <= versions.keys():
+                yield _finding(results, versions[name], jax, is_sure=False)
 
 
-def _finding(
-    name: str, version: str, result: Result, lines: tuple[str, str], is_sure: bool
-) -> Finding:
-    failure, on = result.failure(version), " and ".join(dict.fromkeys(lines))
+def _finding(results: measured.Results, version: str, also_on: str, is_sure: bool) -> Finding:
+    name, failure = results.package, results.failure(version)
     assert failure
-    message = f"Measured on jax {on}, {name} {version} {guests.describe(failure)}"
-    is_error = is_sure and failure.check == guests.IMPORT
-    kind: Kind = "library_too_new" if result.version else "third_party_skew"
+    lines = " and ".join(dict.fromkeys([results.jax, also_on]))
+    message = f"Measured on jax {lines}, {name} {version} {failure.describe()}"
+    is_error = is_sure and failure.is_on_import
+    kind: Kind = "library_too_new" if results.best else "third_party_skew"
     finding = Finding("error" if is_error else "warning", kind, message, name)
-    if not result.version:
-        return finding.with_ways(_none_works(name, lines[0]))
-    finding = finding.with_ways(f"{name} {result.version} was measured to work on jax {lines[0]}.")
-    return replace(finding, requirements=(f"{name}=={result.version}",))
+    if not results.best:
+        return finding.with_ways(_none_works(name, results.jax))
+    finding = finding.with_ways(f"{name} {results.best} was measured to work on jax {results.jax}.")
+    return replace(finding, requirements=(f"{name}=={results.best}",))

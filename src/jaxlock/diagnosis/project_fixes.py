@@ -20,7 +20,7 @@ def in_a_project(finding: Finding) -> Finding:
         return finding
     if others := [each for each in needs if not is_lines_own(name_in(each))]:
         pinned = (each.partition("==")[2] for each in needs if name_in(each) == "jax")
-        line = "".join(f" --line {x}" for x in pinned if Catalog().ships(x))
+        line = "".join(f" --line {x}" for x in pinned if Catalog().find(x))
         added = "".join(install([each], " --with") for each in others)
         return replace(finding, fix=f"jaxlock init{line}{added}")
     # A lock always has a jaxlib and plugins that fit its jax.

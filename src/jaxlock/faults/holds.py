@@ -31,9 +31,8 @@ def applied(record: Record, catalog: Catalog, *, quiet: bool = False) -> Record:
     Nothing else in it moves. With the fixes off, it stays as it is.
     """
     had, line, target = _held_faults(record), record.line, record.target
-    if not (had and plugin.fixes_are_on() and catalog.ships(line)):
-        return record
-    if target not in catalog.targets(line):
+    release = catalog.find(line) if had and plugin.fixes_are_on() else None
+    if not release or release.kind == "draft" or not release.has_target(target):
         return record
     outline = catalog.outline(line, target)
     cured = had - _held_faults(outline)

@@ -28,7 +28,8 @@ def _hardware(release: str, catalog: Catalog) -> set[object]:
 
 def is_sounder(other: str, release: str, catalog: Catalog) -> bool:
     """Whether `other` lacks some of a release's faults, has no others, and loses nothing."""
-    if not (catalog.ships(other) and silent_faults(other) < silent_faults(release)):
+    was_measured = (found := catalog.find(other)) and found.kind != "draft"
+    if not (was_measured and silent_faults(other) < silent_faults(release)):
         return False
     its, own = (Version(catalog.outline(x).request.python) for x in (other, release))
     return its >= own and _hardware(other, catalog) >= _hardware(release, catalog)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from jaxlock import guests
+from jaxlock import measured
 from jaxlock._util import cache
 from jaxlock._util.console import say
 from jaxlock.candidates.newest import Search
@@ -37,14 +37,14 @@ def search(
         trying = Search(lambda: env, system, pins, None, index, beside)
         for each in on_jax:
             say(f"Looking for the nearest {each.name} that works with jax {line.line}")
-            result = guests.result_of(each.package, line.line)
+            result = measured.unlocked(each.package, line.line)
             unpinned = replace(each, specifier="")
             found = trying.first_that_works(unpinned, _pinned_or_measured(each, trying), {})
             ordered = [] if found else [*_nearest_first(each, system, pins, index)]
             if not (found := found or trying.first_that_works(unpinned, ordered, {})):
                 notes.append(
                     f"No release of {each.name} works on line {line.line}, so its pin stays."
-                    + (f" When measured, {result.error}" if result and not result.version else "")
+                    + (f" When measured, {result.error}" if result and not result.best else "")
                 )
                 continue
             if found.measured:
@@ -56,13 +56,13 @@ def search(
 
 def _pinned_or_measured(each: Requirement, search: Search) -> list[Release]:
     """Return the release that was measured to work, after the pinned one if that is another."""
-    result = guests.result_of(each.package, search.pins["jax"])
-    if not result or not result.version:
+    result = measured.unlocked(each.package, search.pins["jax"])
+    if not result or not result.best:
         return []
     index, system = search.packages, search.system
-    measured = index.installable(replace(each, specifier=f"=={result.version}"), system)
-    pinned = [] if each.allows(result.version) else index.installable(each, system)[:1]
-    return [*pinned, *measured] if measured else []
+    tested = index.installable(replace(each, specifier=f"=={result.best}"), system)
+    pinned = [] if each.allows(result.best) else index.installable(each, system)[:1]
+    return [*pinned, *tested] if tested else []
 
 
 def _nearest_first(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxlock import compatibility
+from jaxlock import measured
 from jaxlock._util.versions import release_of
 from jaxlock.api.edits import Edit, line_starts
 from jaxlock.catalog import Catalog
@@ -65,7 +65,7 @@ def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
 
 def _working(package: str, line: str) -> list[str]:
     """Return the releases that are known to work on a line, oldest first."""
-    if Catalog().recipe(line):  # it has no table, only the versions that were tested
+    if Catalog().release(line).recipe:  # it has no table, only the versions that were tested
         own = "jaxlib" if _OF_JAX.fullmatch(package) and package != "jax" else package
         known = (
             Catalog().outline(line).first.versions if own in ("jax", "jaxlib", *IN_LINES) else {}
@@ -73,8 +73,7 @@ def _working(package: str, line: str) -> list[str]:
         return [known[own]] if own in known else []
     if _OF_JAX.fullmatch(package):
         return [line]
-    span = table.libraries.get(package) if (table := compatibility.read(line)) else None
-    return span.installable if span else []
+    return found.working if (found := measured.locked_on(line).get(package)) else []
 
 
 def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, str]:

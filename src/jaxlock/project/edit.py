@@ -75,8 +75,8 @@ class Edit:
     @functools.cached_property
     def line(self) -> Record | None:
         """The line's own versions for the CPU, if this jaxlock has them."""
-        name, catalog = self.project.state.terms.line, ReleaseCatalog()
-        return catalog.outline(name) if catalog.knows(name) else None
+        release = ReleaseCatalog().find(self.project.state.terms.line)
+        return release.outline() if release else None
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[Search]:

@@ -113,7 +113,7 @@ def without_writing(root: Path, options: Options, sources: Sources) -> Project |
 def solve_only(root: Path, options: Options, sources: Sources, line: str | None) -> Outcome:
     """Choose a line and solve every extra and group there. It stays on `line` if it can."""
     work = _Init(root, options, sources, for_another_tool=True, also=line)
-    if line and work.catalog.knows(line) and not options.choices.line:
+    if line and work.catalog.find(line) and not options.choices.line:
         suits = work.ranking.fit(line).fits and not work.ranking.hard_conflicts(line)
         work.only_line = line if suits else None
         # An earlier run gave its pin this neighbour, and no project is moved unasked.
@@ -156,10 +156,10 @@ class _Init:
 
     def known(self, name: str | None) -> str | None:
         """Return the release, unless there is none. One from another machine is drafted again."""
-        if not name or (self.offline and not self.catalog.knows(name)):
+        if not name or (self.offline and not self.catalog.find(name)):
             return None
         try:
-            return self.catalog.line(name)
+            return self.catalog.find_or_draft(name).version
         except NoSuchLine:
             return None
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxlock import compatibility, platforms
+from jaxlock import measured, platforms
 from jaxlock._util.console import say
 from jaxlock.candidates.newest import Found, Search
 from jaxlock.environment import Distribution, distributions
@@ -171,11 +171,11 @@ class _Upgrade:
         return each.role == "required" and bool(self.saver or each.file == COMMAND_LINE)
 
     def lines_bounds(self, name: str) -> Iterator[_Bound]:
-        line, table = self.editing.line, compatibility.read(self.old.terms.line)
-        if span := table.libraries.get(name) if table else None:
+        line = self.editing.line
+        if span := measured.locked_on(self.old.terms.line).get(name):
             failed = [f"!={version}" for version in span.failed]
-            measured = ",".join([*failed, *([f"<={span.newest}"] if span.after else [])])
-            yield _Bound(measured, f"only {name} up to {span.newest} passes the smoke tests here")
+            bounds = ",".join([*failed, *([f"<={span.newest}"] if span.after else [])])
+            yield _Bound(bounds, f"only {name} up to {span.newest} passes the smoke tests here")
         for hold in (
             x for x in (line.request.pypi if line and not span else ()) if name_in(x) == name
         ):

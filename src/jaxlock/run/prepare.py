@@ -45,17 +45,16 @@ def _of_line(request: Request, sources: Sources) -> Ready:
     selected = selection.of_line(request.line, request.target, None, hardware.detect(), catalog)
     record = selected[0]
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
-    shipped = catalog.folder
     for number in itertools.count():
         prefix = cache.cache_dir() / IN_CACHE / (f"{name}.{number}" if number else name)
         with contextlib.suppress(jobs.InUse):  # it needs a repair, and a job is running in it
             provision.put(prefix, selected, Origin(sources), quick=True)
             break
     usage.hold(str(prefix))
-    locks = [shipped / record.line / record.target / "record.json"]
-    if shelf := catalog.shelf_with(record.line):
-        locks = [catalog.shelf.folder, shelf.path_of(record.line)]
-    return _ready(prefix, record, [], stamp.states([shipped, *locks]))
+    # A release that becomes a line, or gets a recipe in place of its draft, changes a folder.
+    defined_in = catalog.release(record.line).path_of(record.target)
+    locks = [catalog.folder, catalog.shelf.folder, defined_in]
+    return _ready(prefix, record, [], stamp.states(locks))
 
 
 def _of_script(request: Request, sources: Sources) -> Ready:

@@ -45,7 +45,8 @@ def lock(
     from jaxlock.project import init
 
     _header(path)  # raises if it cannot be read
-    line, machine = line and ReleaseCatalog.using(sources).line(line), hardware.detect()
+    line = line and ReleaseCatalog.using(sources).find_or_draft(line).version
+    machine = hardware.detect()
     if target in (None, "auto"):
         target = None if machine.gpus or machine.tpus or machine.driver_error else "cpu"
     key = hashlib.sha256(os.fsencode(f"{path} {line} {target}")).hexdigest()[:12]

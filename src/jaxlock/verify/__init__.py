@@ -36,7 +36,7 @@ def find_record(
         return catalog.record(line, target)
     have = {(dist.name, dist.version) for dist in env.importable().values()}
     jax = dict(have).get("jax", "")
-    if catalog.recipe(jax) and target in catalog.targets(jax):
+    if (release := catalog.find(jax)) and release.recipe and release.has_target(target):
         lock = catalog.outline(jax, target).platforms.get(env.platform)
         # The index is asked only if the environment has most of the recipe's versions.
         if lock and 2 * len(have.intersection(lock.versions.items())) > len(lock.wheels):

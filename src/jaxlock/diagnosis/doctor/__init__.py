@@ -74,7 +74,8 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
     blamed = {each.package for each in in_libraries if each.severity == "error"}
     blamed |= {name_in(need) for each in findings for need in each.requirements}
     of_guests = measured_guests.failing(stack.jax, stack.versions, was_imported=bool(env))
-    findings += (x for x in (*versions.measured(stack), *of_guests) if x.package not in blamed)
+    of_locked = versions.outside_tested_ranges(stack)
+    findings += (each for each in (*of_locked, *of_guests) if each.package not in blamed)
     if not env:
         blamed |= {each.package for each in findings}
         findings += (each for each in listed_libraries.unfit(stack) if each.package not in blamed)
@@ -156,7 +157,7 @@ def _beyond_a_list(stack: Stack) -> Iterator[str]:
         "A list shows only versions: nothing was run, and most libraries' source, torch's pins, "
         "the GPU and LD_LIBRARY_PATH were not checked. Run `jaxlock doctor` where it is."
     )
-    if (recipe := Catalog().recipe(stack.jax)) and recipe.defects:
+    if (release := Catalog().find(stack.jax)) and (recipe := release.recipe) and recipe.defects:
         test, error = next(iter(recipe.defects.items()))
         yield f"With jax {stack.jax} and the libraries of its day, {test} fails: {error}"
     if vague := sorted(stack.unversioned & {"jaxlib", *INDEXED}):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from jaxlock import api, compatibility, guests
+from jaxlock import api, measured
 from jaxlock._util.versions import allows
 from jaxlock.api import Release, release_sets
 from jaxlock.api.paths import is_unsupported
@@ -85,10 +85,8 @@ class Remedies:
 
     def tested_release(self, package: str | None) -> list[str]:
         """On a line's JAX, return the pin of a release that was tested, as the smaller change."""
-        table = compatibility.read(self.stack.jax) if self.stack.jax in advice.lines() else None
-        span = table and table.libraries.get(package or "")
-        guest = guests.result_of(package or "", self.stack.jax)
-        tested = span.locked if span else guest and guest.version
+        results = measured.results(package or "", self.stack.jax)
+        tested = results and results.best
         differs = tested and tested != self.stack.versions.get(package or "")
         return [f"{package}=={tested}"] if differs else []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxlock import api
+from jaxlock import api, measured
 from jaxlock._util.versions import allows, release_of
 from jaxlock.api import Index, release_sets
 from jaxlock.diagnosis import library_releases
@@ -16,10 +16,10 @@ def unfit(stack: Stack) -> Iterator[Finding]:
     jax = str(release_of(stack.jax))
     for name, version in stack.versions.items():
         index = library_releases.index_of(name)
-        if not index or library_releases.tested_beside(jax, name) == version:
+        if not index or measured.best(name, jax) == version:
             continue
         if finding := _fault(index, name, version, jax):
-            better = library_releases.tested_beside(jax, name) or _newest_for(index, jax)
+            better = measured.best(name, jax) or _newest_for(index, jax)
             yield replace(finding, requirements=(f"{name}=={better}",) if better else ())
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from jaxlock import api, compatibility, environment
+from jaxlock import api, environment, measured
 from jaxlock._util.versions import allows, release_of, series_of
 from jaxlock.api import Release, release_sets
+from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.rules import numerical
 from jaxlock.diagnosis.finding import Finding, Kind, Severity
@@ -111,40 +112,37 @@ def _too_new(stack: Stack, jax: str, jaxlib: str) -> Iterator[Prediction]:
     yield from by_cap.values()
 
 
-def measured(stack: Stack) -> Iterator[Finding]:
-    """Yield the libraries that the compatibility tables of the neighbouring lines rule out.
+def outside_tested_ranges(stack: Stack) -> Iterator[Finding]:
+    """Yield the libraries that the measurements on the neighbouring lines rule out.
 
     One that is too old for a line is too old for any later JAX, and the reverse.
     """
-    here = release_of(stack.jax)
-    below = next((x for x in advice.lines() if Version(x) <= here), None)
-    above = next((x for x in reversed(advice.lines()) if Version(x) >= here), None)
+    below, above = Catalog().line_before(stack.jax), Catalog().line_after(stack.jax)
     for line, too_old in ((below, True), (above, False)):
-        table = compatibility.read(line) if line else None
-        for name, span in table.libraries.items() if table else ():
+        for name, results in measured.locked_on(line or "").items():
             version = stack.versions.get(name)
             with contextlib.suppress(InvalidVersion):
-                if line and version and (Version(version) < Version(span.locked)) == too_old:
-                    yield from _beyond(stack, name, line, span, too_old)
+                if version and (Version(version) < Version(results.best or "0")) == too_old:
+                    yield from _beyond(stack, results, too_old)
 
 
-def _beyond(
-    stack: Stack, name: str, line: str, span: compatibility.Span, too_old: bool
-) -> Iterator[Finding]:
+def _beyond(stack: Stack, results: measured.Results, too_old: bool) -> Iterator[Finding]:
+    name, line = results.package, results.jax
     version, exact = stack.versions[name], line == stack.jax
-    verdict = span.verdict(version)
-    tried = version if version in span.failed else span.before if too_old else span.after
-    failure = span.failed.get(tried or "")
-    if verdict not in ("failed", "outside") or not failure or failure.check == "install":
+    verdict = results.verdict(version)
+    tried = version if version in results.failed else results.before if too_old else results.after
+    failure = results.broken.get(tried or "")
+    if verdict not in ("broken", "outside") or not failure:
         return
     if not exact and name in NUMERICAL:
         return  # the index knows these for every release
-    ends = " and ".join(dict.fromkeys([span.oldest, span.newest]))
-    passed = f"{ends} passed the smoke tests"
-    passed += ", as the ends of the working range" if span.oldest != span.newest else ""
+    passed = f"{results.oldest} passed the smoke tests"
+    if results.oldest != results.newest:
+        passed = f"{results.oldest} and {results.newest} passed the smoke tests"
+        passed += ", as the ends of the working range"
     message = f"{name} {version} is too {'old' if too_old else 'new'} for jax {line}"
     message = f"{message}, where {passed}. {tried} failed with: {failure.error}"
-    certain = exact and verdict == "failed" and not stack.env
+    certain = exact and verdict == "broken" and not stack.env
     kind: Kind = "third_party_skew" if too_old or name in NUMERICAL else "library_too_new"
     finding = Finding("error" if certain else "warning", kind, message, name)
-    yield replace(finding, requirements=(f"{name}=={span.locked}",)) if exact else finding
+    yield replace(finding, requirements=(f"{name}=={results.best}",)) if exact else finding

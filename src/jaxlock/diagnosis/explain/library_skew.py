@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxlock import api, compatibility
+from jaxlock import api, measured
 from jaxlock.api import Index, release_sets
 from jaxlock.diagnosis import advice, library_releases
 from jaxlock.diagnosis.explain.event import Event, owner, whose
@@ -109,16 +109,15 @@ def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Find
         return finding  # no release that has it runs on this JAX
     if not line:
         return finding.fixed_by(requirement)
-    tested = library_releases.tested_beside(jax, package)
+    tested = jax and measured.best(package, jax)
     is_tested = tested and index.bit(tested) & run
     return replace(finding, library_fix=f"{package}=={tested}" if is_tested else requirement)
 
 
 def _line_with(package: str, index: Index, releases: int, newest: bool) -> str | None:
     for line in advice.lines() if newest else reversed(advice.lines()):
-        table = compatibility.read(line)
-        span = table.libraries.get(package) if table else None
-        if span and index.bit(span.locked) & releases:
+        results = measured.locked_on(line).get(package)
+        if results and index.bit(results.best or "") & releases:
             return line
     return None
 

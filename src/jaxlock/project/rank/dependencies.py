@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jaxlock import api, compatibility, guests, platforms
+from jaxlock import api, measured, platforms
 from jaxlock.candidates.faults import Fault
 from jaxlock.candidates.package_index import Candidate, PackageIndex, obstacle_in
 from jaxlock.catalog import Catalog
@@ -44,12 +44,12 @@ class Best:
 def best_release(each: Requirement, line: Record, index: PackageIndex) -> Best:
     """Return the release that was measured to work on a line, or else the best by its source."""
     every = index.matching(each)
-    if not (result := guests.result_of(each.package, line.line)):
+    if not (result := measured.unlocked(each.package, line.line)):
         return _best_by_source(each, every, line, index)
-    if any(release.version == result.version for release in every):
-        return Best([*_measured_faults(each, every)], result.version)
+    if any(release.version == result.best for release in every):
+        return Best([*_measured_faults(each, every)], result.best)
     broken = [release for release in every if release.version in result.broken]
-    if broken and not result.version:  # the search ended because older ones are too old
+    if broken and not result.best:  # the search ended because older ones are too old
         every = [release for release in every if result.verdict(release.version) != "unknown"]
     best = _best_by_source(each, [x for x in every if x not in broken], line, index)
     if best.version or not broken:
@@ -60,16 +60,16 @@ def best_release(each: Requirement, line: Record, index: PackageIndex) -> Best:
 def _measured_faults(each: Requirement, allowed: list[Release]) -> Iterator[Fault]:
     """Yield a fault for each line on which no release of a guest works."""
     for line in Catalog().lines():
-        result = guests.result_of(each.package, line)
-        if result and not result.version:
+        result = measured.unlocked(each.package, line)
+        if result and not result.best:
             broken = [x.version for x in allowed if x.version in result.broken]
             yield from (_fault(each, version, result, line) for version in broken[:1])
 
 
-def _fault(each: Requirement, version: str, result: guests.Result, line: str) -> Fault:
+def _fault(each: Requirement, version: str, result: measured.Results, line: str) -> Fault:
     failure = result.failed[version]
-    how = f"{guests.describe(failure).removesuffix('.')} (measured on jax {line})"
-    what, at_import = f"{each.package}, whose {version} {how}", failure.check == guests.IMPORT
+    how = f"{failure.describe().removesuffix('.')} (measured on jax {line})"
+    what, at_import = f"{each.package}, whose {version} {how}", failure.is_on_import
     return Fault(what, each.file, each.line, api.load().bit(line), at_import, each.package)
 
 
@@ -111,8 +111,7 @@ def faults_at_url(fetched: Fetched, line: str) -> list[Fault]:
 def is_too_old(each: Requirement, line: Record, index: PackageIndex) -> bool:
     """Whether a capped package has no wheel for the line's Pythons, or refuses all its NumPys."""
     platform = platforms.current() if platforms.current() in line.platforms else "linux-64"
-    table = compatibility.read(line.line)
-    numpys = table.libraries["numpy"].installable if table else []
+    numpys = found.working if (found := measured.results("numpy", line.line)) else []
     for python in pythons.possible(line):
         system = System.of(line, platform, python)
         for release in index.installable(each, system)[:1]:

@@ -39,7 +39,8 @@ class ExactPin:
 
 def way_to_it(pin: Requirement | None, line: str, catalog: ReleaseCatalog) -> Iterator[str]:
     """Yield a note for a project that stays on a line, though its exact pin has a recipe."""
-    if (release := release_in(pin)) and release != line and catalog.recipe(release):
+    release = release_in(pin) or line
+    if release != line and (found := catalog.find(release)) and found.recipe:
         yield f"It stays on line {line}. `jaxlock init --line {release}` takes the pinned JAX."
 
 
@@ -70,13 +71,13 @@ def _obstacle(
 ) -> str | None:
     if reason := catalog.shelf.unavailable().get(release):
         return reason
-    if not catalog.knows(release):
+    if not catalog.find(release):
         if Version(release) <= Version(api.load().releases[-1].version):
             return "jaxlock has no recipe for it."
         if not may_draft:
             return f"It is newer than this jaxlock. `jaxlock init --line {release}` drafts it."
         try:
-            catalog.line(release)
+            catalog.find_or_draft(release)
         except NoSuchLine:
             return "The index has no such release."
         except JaxlockError as error:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
-from jaxlock import api, compatibility
+from jaxlock import api, measured
 from jaxlock._util.versions import release_of, series_of
 from jaxlock.api.paths import is_peripheral
 from jaxlock.candidates.faults import Fault
@@ -142,12 +142,12 @@ class Ranking:
         return unmet
 
     def _unmet(self, line: str) -> Iterator[Requirement]:
-        table = compatibility.read(line)
+        locked = measured.locked_on(line)
         for each in self._requirements:
-            span = table.libraries.get(each.package) if table and not each.address else None
-            working = span.installable if span else []
+            results = None if each.address else locked.get(each.package)
+            working = results.working if results else []
             if each.name in ("jax", "jaxlib"):
-                recipe = self._catalog.recipe(line)
+                recipe = self._catalog.release(line).recipe
                 working = [recipe.versions.get(each.package, line) if recipe else line]
             if working and not any(map(each.allows, working)) and self._applies(each, line):
                 yield each

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from jaxlock import compatibility, platforms
+from jaxlock import measured, platforms
 from jaxlock.libraries import NUMERICAL
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import Choices, Terms
@@ -109,7 +109,7 @@ def first_draft(
     changed = python != base.request.python
     terms = Terms(base.line, python, choices.cutoff or base.request.cutoff, own_libraries=changed)
     draft = Draft(base, (), terms, python_reason=why if changed else "")
-    versions, table = base.on(draft.platform).versions, compatibility.read(base.line)
+    versions, locked = base.on(draft.platform).versions, measured.locked_on(base.line)
     required = {each.name for each in requirements if each.role == "required" and not each.left_out}
 
     def on_the_line(each: Requirement) -> Requirement:
@@ -132,17 +132,17 @@ def first_draft(
             what = f"{as_flags(each.sets[:1]) or '--with NAME'} takes it"
             what = "Another requirement names it" if name in required else what
             return replace(each, note="").without(f"It is optional. {what}.")
-        span = table.libraries.get(name) if table else None
+        span = locked.get(name)
         if span and _fails(each, span) and (name in NUMERICAL or not keep_failing_pins):
             working = f"Only {span.oldest} to {span.newest} work with this JAX"
-            return each.changed(f"{working}, so the line's {span.locked} is taken.", "")
+            return each.changed(f"{working}, so the line's {span.best} is taken.", "")
         return each
 
     return replace(draft, wanted=tuple(map(on_the_line, requirements)))
 
 
-def _fails(requirement: Requirement, span: compatibility.Span) -> bool:
+def _fails(requirement: Requirement, span: measured.Results) -> bool:
     """Whether the compatibility table shows that no release which it allows works."""
-    works = any(map(requirement.allows, (span.locked, *span.passed, *span.inferred)))
+    works = any(map(requirement.allows, (*span.working, *span.undeclared)))
     judged = span.after or any(map(requirement.allows, (*span.failed, *span.declared)))
     return bool(judged) and not works

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from jaxlock import guests
+from jaxlock import measured
 from jaxlock.project.solve.draft import Draft
 from jaxlock.project.store.state import Choices
 
@@ -16,15 +16,15 @@ def apply(draft: Draft, kept: Collection[str], choices: Choices) -> tuple[Draft,
     brought, own = dict[str, str](), dict[str, str]()
     required = [each for _, each in draft.active() if each.role == "required"]
     for each in required:
-        result = guests.result_of(each.package, draft.base.line)
-        if not result or not result.version or each.address or each.package in kept:
+        result = measured.unlocked(each.package, draft.base.line)
+        if not result or not result.best or each.address or each.package in kept:
             continue
         # The solver has a step of its own for a package that shares NVIDIA's wheels with JAX.
-        if any(name.startswith("nvidia") for name in result.brings):
+        if any(name.startswith("nvidia") for name in result.setup.brings):
             continue
-        if all(x.allows(result.version) for x in required if x.package == each.package):
-            brought |= result.brings
-            own[each.package] = result.version
+        if all(x.allows(result.best) for x in required if x.package == each.package):
+            brought |= result.setup.brings
+            own[each.package] = result.best
     bounded = {x.package for x in required if not x.allows(brought.get(x.package, "0"))}
     versions = {n: v for n, v in brought.items() if n not in kept and n not in bounded} | own
     if draft.terms.cutoff and not choices.cutoff:
@@ -35,12 +35,12 @@ def apply(draft: Draft, kept: Collection[str], choices: Choices) -> tuple[Draft,
 
 def remarks(draft: Draft) -> Iterator[str]:
     """Yield what was measured of the releases in a resolved draft."""
-    table, passed = guests.read(draft.base.line), []
+    passed = []
     versions = draft.resolution.versions if draft.resolution else {}
-    for name, result in table.guests.items() if table else ():
-        if name in versions and versions[name] == result.version:
-            passed.append(f"{name} {result.version}")
+    for name, result in measured.others_on(draft.base.line).items():
+        if name in versions and versions[name] == result.best:
+            passed.append(f"{name} {result.best}")
         elif failure := result.broken.get(versions.get(name, "")):
-            yield f"Measured on this line, {name} {versions[name]} {guests.describe(failure)}"
+            yield f"Measured on this line, {name} {versions[name]} {failure.describe()}"
     if passed:
         yield f"Measured to work on this line: {', '.join(passed)}."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from jaxlock import compatibility
+from jaxlock import measured
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.libraries import NUMERICAL
 from jaxlock.project.solve import conda, from_cache
@@ -81,11 +81,9 @@ def resolve(
 
 def _measured(terms: Terms) -> list[str]:
     """Return constraints that keep each library the project does not bound to what works."""
-    table = compatibility.read(terms.line) if terms.own_libraries else None
+    locked = measured.locked_on(terms.line) if terms.own_libraries else {}
     bounded = {normalise(name_in(r)) for r in terms.requirements if set("<=>") & set(r)}
-    spans = table.libraries.items() if table else ()
-    free = ((name, span) for name, span in spans if name not in bounded or name in NUMERICAL)
-    return [f"{n}>={x.oldest},<={x.newest}" if x.after else f"{n}>={x.oldest}" for n, x in free]
+    return [f"{n}{x.bounds}" for n, x in locked.items() if n not in bounded or n in NUMERICAL]
 
 
 def _other_cudas(base: Record) -> list[str]:
