@@ -38,11 +38,12 @@ def test_cache_folder(home, monkeypatch):
     assert cache.cache_dir() == home.parent / "work" / "mine"
 
 
-def test_existing_cache_is_found_where_the_system_has_another_place(home, monkeypatch):
+def test_cache_folder_is_the_one_that_platformdirs_gives(home, monkeypatch):
+    assert cache.cache_dir() == platformdirs.user_cache_path("jaxlock", False, opinion=False)
+    monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.macos.MacOS)
-    assert cache.cache_dir() == home / "Library" / "Caches" / "jaxlock"
     (home / ".cache" / "jaxlock").mkdir(parents=True)
-    assert cache.cache_dir() == home / ".cache" / "jaxlock"
+    assert cache.cache_dir() == home / "Library" / "Caches" / "jaxlock"
 
 
 def run_progress(label):

@@ -5,7 +5,7 @@ import errno
 import hashlib
 import itertools
 import os
-import re
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,9 +64,9 @@ def _users_own() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
     if not base and os.path.expanduser("~") == "~":
         return _NO_HOME
-    # The first release used this folder on every system, and a cache that is there stays in use.
-    if os.path.isdir(existing := Path(base or os.path.expanduser("~/.cache"), "jaxlock")):
-        return existing
+    if sys.platform == "linux":  # importing platformdirs would slow every start of `jaxlock run`
+        xdg = os.environ.get("XDG_CACHE_HOME", "").strip()
+        return Path(xdg or os.path.expanduser("~/.cache"), "jaxlock")
     import platformdirs
 
     return platformdirs.user_cache_path("jaxlock", appauthor=False, opinion=False)
@@ -109,7 +109,7 @@ def scratch_dir() -> Iterator[Path]:
     Each has a lock beside it, so those that a killed run left are known, and removed here.
     """
     folder = _new_scratch_path()
-    for other in (x for x in folder.parent.glob("*.lock") if x.stem == _signed(x.stem[:8])):
+    for other in _scratch_locks(folder.parent):
         with contextlib.suppress(OSError), other.open("r+b") as file:
             lock_descriptor(file.fileno(), wait=False)
             _discard(other.with_suffix(""))
@@ -140,7 +140,7 @@ def alone() -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         for attempt in itertools.count():
             with _gate():
-                if not any(map(is_held, filter(_may_be_a_run, trash.parent.glob("*.lock")))):
+                if not any(map(is_held, _scratch_locks(trash.parent))):
                     stack.enter_context(file_lock(trash.with_suffix(".lock"), None))
                     stack.callback(_discard, trash)
                     trash.mkdir()
@@ -164,9 +164,9 @@ def _signed(start: str) -> str:
     return start + name_for("jaxlock", start)[:8]
 
 
-def _may_be_a_run(lock: Path) -> bool:
-    """Earlier releases, which may share the cache, name their temporary folders with 12 digits."""
-    return bool(re.fullmatch("[0-9a-f]{12}", lock.stem)) or lock.stem == _signed(lock.stem[:8])
+def _scratch_locks(tmp: Path) -> Iterator[Path]:
+    """Yield the locks of jaxlock's temporary folders, and no file that the user keeps there."""
+    return (lock for lock in tmp.glob("*.lock") if lock.stem == _signed(lock.stem[:8]))
 
 
 def _discard(folder: Path) -> None:
