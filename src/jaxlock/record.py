@@ -28,7 +28,8 @@ INDEX_NAMES = {"python-flatbuffers": "flatbuffers"}
 
 @functools.cache
 def normalise(name: str) -> str:
-    """A Python package's name as indexes spell it."""
+    """Return a Python package's name as indexes spell it, by PEP 503."""
+    # packaging's canonicalize_name would import packaging.tags, and so slow the start of `explain`.
     return re.sub(r"[-_.]+", "-", name).lower()
 
 

@@ -111,7 +111,7 @@ def test_a_name_with_quotes_is_escaped_where_rattler_wrote_it(tmp_path, name):
     (prefix / "python").symlink_to("/bin/echo")
     paths = f'[{{"_path": "{settings}"}}, {{"_path": "bin/pip"}}]'
     files.write_text(prefix / "conda-meta/a.json", f'{{"paths_data": {{"paths": {paths}}}}}')
-    quoting.mend(prefix)
+    quoting.escape_prefix(prefix)
     exec((prefix / settings).read_text(), found := {})
     assert found["both"] == (str(prefix), str(prefix))
     assert subprocess.check_output(["sh", "pip"], cwd=prefix / "bin") == b"pip\n"

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from io import StringIO
 from typing import Any
 
@@ -79,21 +79,38 @@ def coloured(text: str, good: bool) -> str:
     return f"\033[{32 if good else 31}m{text}\033[0m"
 
 
+def _watch_silence(
+    since: Callable[[], float], after: float, over: threading.Event, report: Callable[[float], None]
+) -> None:
+    """Start a thread that reports a silence of `after` seconds, and again each time it doubles.
+
+    `since` returns the time of the last progress. The thread ends when `over` is set.
+    """
+
+    def watch() -> None:
+        due = after
+        while not over.wait(1):
+            if (silent := time.monotonic() - since()) < after:
+                due = after
+            elif silent >= due:
+                report(silent)
+                due *= 2
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextlib.contextmanager
 def waiting(what: str, after: float = 5) -> Iterator[None]:
     """Say what a block is waiting for, once it has lasted some seconds."""
     start, over = time.monotonic(), threading.Event()
 
-    def report() -> None:
-        pause = after
-        while not over.wait(pause):
-            now = time.monotonic()
-            if what not in _reported or now - _reported[what] > after / 2:
-                _reported[what] = now
-                say(f"  still waiting for {what} after {now - start:.0f} s")
-            pause = now - start
+    def report(seconds: float) -> None:
+        now = time.monotonic()
+        if what not in _reported or now - _reported[what] > after / 2:
+            _reported[what] = now
+            say(f"  still waiting for {what} after {seconds:.0f} s")
 
-    threading.Thread(target=report, daemon=True).start()
+    _watch_silence(lambda: start, after, over, report)
     try:
         yield
     finally:
@@ -132,18 +149,12 @@ class Progress:
         row, total = f"  {self._label} {{percentage:3.0f}}%{{postfix}}", self._total
         return bar(total=total, file=StringIO(), bar_format=row, miniters=total / 10, mininterval=0)
 
-    def _report_silence(self) -> None:
-        due = _SILENCE
-        while not self._over.wait(1):
-            if (silent := time.monotonic() - self._advanced) < _SILENCE:
-                due = _SILENCE
-            elif silent >= due:
-                say(f"  {self._label}: still waiting after {silent:.0f} s")
-                due *= 2
+    def _report_silence(self, seconds: float) -> None:
+        say(f"  {self._label}: still waiting after {seconds:.0f} s")
 
     def __enter__(self) -> "Progress":
         if self._label:
-            threading.Thread(target=self._report_silence, daemon=True).start()
+            _watch_silence(lambda: self._advanced, _SILENCE, self._over, self._report_silence)
         return self
 
     def __exit__(self, *_: object) -> None:

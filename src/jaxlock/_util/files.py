@@ -25,6 +25,11 @@ def sha256(path: Path | str) -> str:
     return digest.hexdigest()
 
 
+def state(found: os.stat_result) -> str:
+    """Return a text that changes when a file is written to or replaced, but not when linked."""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ino}"
+
+
 def as_in_record(sha256: str) -> str:
     """Return a SHA-256, given in hexadecimal, as a wheel's RECORD spells it."""
     return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")

@@ -66,8 +66,7 @@ def read(kind: type[T], path: Path) -> T:
 
 def read_cached(kind: type[T], path: Path) -> T:
     """Return the same object for as long as the file is the same. Nobody may change it."""
-    found = path.stat()
-    state = found.st_mtime_ns, found.st_size, found.st_ino
+    state = files.state(path.stat())
     if _READ.get(path, (None, None))[0] != state:
         _READ[path] = state, read(kind, path)
     return cast(T, _READ[path][1])

@@ -75,8 +75,9 @@ def prune() -> Cleaned:
         _discard(entries("pythons"), trash)
         freed = _freed(trash)
     with cache.alone() as trash:
-        used = cache_users.used()
-        unused = [*_unused_conda_packages(used.conda), *_unused_wheels(used.wheels)]
+        used, downloads = cache_users.used(), entries("files")
+        unused = [*_unused_conda_packages(used.conda, downloads)]
+        unused += _unused_wheels(used.wheels, downloads)
         _discard([*unused, *used.stale_notes], trash)
         return Cleaned(freed + _freed(trash), in_use)
 
@@ -116,7 +117,7 @@ def _is_linked(folder: Path) -> bool:
     return any(file.st_nlink > 1 for file in _files([folder]))
 
 
-def _unused_conda_packages(used: set[str]) -> Iterator[Path]:
+def _unused_conda_packages(used: set[str], downloads: list[Path]) -> Iterator[Path]:
     """Yield the unpacked folders that nothing uses, and each download that goes with none.
 
     Links show the use by an environment that was moved, or that an earlier release installed.
@@ -124,7 +125,7 @@ def _unused_conda_packages(used: set[str]) -> Iterator[Path]:
     unpacked = entries("conda")
     kept = used | {path.name for path in unpacked if path.is_dir() and _is_linked(path)}
     yield from (x for x in unpacked if x.name.removesuffix(".lock") not in kept)
-    for folder in entries("files"):
+    for folder in downloads:
         stems = (x.removesuffix(".conda").removesuffix(".tar.bz2") for x in _names(folder))
         if not any(stem in kept or stem.endswith(".whl") for stem in stems):
             yield folder
@@ -134,7 +135,7 @@ def _names(folder: Path) -> list[str]:
     return os.listdir(folder) if folder.is_dir() else []
 
 
-def _unused_wheels(used: set[str]) -> Iterator[Path]:
+def _unused_wheels(used: set[str], downloads: list[Path]) -> Iterator[Path]:
     """uv fetches a wheel again when its unpacked folder is gone."""
     kept = {*used}
     for folder in entries("uv", UNPACKED_WHEEL):
@@ -147,7 +148,7 @@ def _unused_wheels(used: set[str]) -> Iterator[Path]:
     yield from stamps
     yield from (x for x in entries("uv", RECEIPT) if x.stem in {stamp.name for stamp in stamps})
     yield from (x for x in entries("bytecode") if x.name.rsplit(" ", 2)[0] not in kept)
-    for folder in entries("files"):
+    for folder in downloads:
         for name, version, *_ in (x.split("-") for x in _names(folder) if x.endswith(".whl")):
             if f"{normalise(name)} {version}" not in kept:
                 yield folder

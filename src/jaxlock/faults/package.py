@@ -104,12 +104,8 @@ def build(ledger: Ledger) -> FixesPackage:
     info = f"jaxlock_fixes-{version}.dist-info"
     texts |= {f"{info}/METADATA": _METADATA.format(version=version), f"{info}/WHEEL": _WHEEL}
     contents = {path: text.encode() for path, text in texts.items()}
-    rows = [*(_record_row(*each) for each in contents.items()), f"{info}/RECORD,,\n"]
-    return FixesPackage(version, contents | {f"{info}/RECORD": "".join(rows).encode()})
-
-
-def _record_row(path: str, content: bytes) -> str:
-    return f"{path},{files.as_in_record(hashlib.sha256(content).hexdigest())},{len(content)}\n"
+    rows = [*(files.record_row(*each) for each in contents.items()), f"{info}/RECORD,,\n"]
+    return FixesPackage(version, contents | {f"{info}/RECORD": "\n".join(rows).encode()})
 
 
 @functools.cache

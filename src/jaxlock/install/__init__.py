@@ -58,7 +58,7 @@ def install(
         folder.require_usable(prefix, record, update)  # another run may have finished meanwhile
         job = wheels.Job(prefix, record, origin, claim)
         old, was = _installed(prefix, lock), placement.of(prefix)
-        preflight.require_leave_to_build(_to_build(lock, old), origin.sources, record.title)
+        preflight.require_builds_allowed(_to_build(lock, old), origin.sources, record.title)
         reused = [wheel for wheel in lock.wheels if wheels.is_cached(wheel)]
         is_there = old is not None and old.conda == lock.conda
         with_bytecode: set[str] = set()
@@ -112,13 +112,13 @@ def _bring_to(
 ) -> list[str]:
     """Repair and update an environment. Python comes first, since uv has to start it."""
     hashed = () if quick else lock.versions
-    changed = repair.mend(job, replace(lock, wheels=()), hashed)
+    changed = repair.repair(job, replace(lock, wheels=()), hashed)
     if is_moved:
         jobs.require_none(job.prefix)
         say("The environment was moved or copied, so its paths are written again")
         changed += repair.rewrite_paths(job, old)
     changed += (new := _update(job, old, lock))
-    changed += repair.mend(job, lock, new if quick else [x.name for x in lock.wheels])
+    changed += repair.repair(job, lock, new if quick else [x.name for x in lock.wheels])
     return sorted(set(changed))
 
 

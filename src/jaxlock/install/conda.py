@@ -81,7 +81,7 @@ def link(
             f"cannot install the conda packages: {error}",
             f"Check the free space and permissions of {prefix} and {_cache()}, then run it again.",
         ) from None
-    quoting.mend(prefix)
+    quoting.escape_prefix(prefix)
 
 
 @contextlib.contextmanager

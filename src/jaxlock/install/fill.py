@@ -41,7 +41,7 @@ def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
         list(repeating)  # raises what any of them raised
     if rest := [wheel for wheel in lock.wheels if wheel.name not in done]:
         wheels.link(job, rest)
-        repair.mend(job, replace(lock, wheels=tuple(rest)), [wheel.name for wheel in rest])
+        repair.repair(job, replace(lock, wheels=tuple(rest)), [wheel.name for wheel in rest])
         hard_links.separate(job.prefix)
         receipts.write(job.prefix, site, (wheel for wheel in rest if wheel in repeatable))
     return with_bytecode

@@ -58,12 +58,7 @@ def take(
         except OSError:  # the cache is on another disk
             return file.digest(copy_to=target)
         file.protect()
-        return None if sound_state == state(file.found) else file.digest()
-
-
-def state(found: os.stat_result) -> str:
-    """Return a text that changes when a file is written to or replaced."""
-    return f"{found.st_size} {found.st_mtime_ns} {found.st_ino}"
+        return None if sound_state == files.state(file.found) else file.digest()
 
 
 def separate_new(path: str) -> bytes:

@@ -32,7 +32,7 @@ def require_system(record: Record, machine: Machine) -> None:
         )
 
 
-def require_leave_to_build(names: Iterable[str], sources: Sources, what: str) -> None:
+def require_builds_allowed(names: Iterable[str], sources: Sources, what: str) -> None:
     if forbidden := ", ".join(name for name in names if not sources.may_build(name)):
         raise JaxlockError(
             f"{what} has to build {forbidden} from source, and building is turned off",

@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxlock._util import files
 
 
-def mend(prefix: Path) -> None:
+def escape_prefix(prefix: Path) -> None:
     """Escape the name in Python's build settings and in scripts, if it has a quote or the like."""
     if sys.platform == "win32" or not re.search("['\"$`]", str(prefix)):
         return

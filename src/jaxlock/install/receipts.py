@@ -116,7 +116,7 @@ def _receipt(prefix: Path, dist: Distribution, unpacked: Path, is_hashed: bool) 
     rows = (row for row in record.splitlines(keepends=True) if not row.startswith(_SCRIPTS))
     place = unpacked.relative_to(cache.cache_dir() / "uv")
     large = {
-        path: hard_links.state(found)
+        path: files.state(found)
         for path in shipped
         if (found := os.stat(f"{site}/{path}")).st_size > _LARGE
     }

@@ -15,7 +15,7 @@ from jaxlock.record import PlatformLock
 from jaxlock.registry import store
 
 
-def mend(job: wheels.Job, lock: PlatformLock, hashed: Collection[str]) -> list[str]:
+def repair(job: wheels.Job, lock: PlatformLock, hashed: Collection[str]) -> list[str]:
     """Put back these packages where they are damaged, and return their names.
 
     The files of the `hashed` ones are read, and the others are judged by size and time. Packages

@@ -24,7 +24,7 @@ def install_urls(
     if not (addresses := url_notes.not_yet_installed(prefix, addresses)):
         return
     built = (name for name, url in addresses.items() if ".whl" not in url)
-    preflight.require_leave_to_build(built, sources, "the project")
+    preflight.require_builds_allowed(built, sources, "the project")
     command = ["pip", "install", "--no-deps", "--python", str(python_in(prefix))]
     command += (f"{name} @ {url}" for name, url in addresses.items())
 

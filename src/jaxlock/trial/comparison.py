@@ -97,28 +97,20 @@ class Baseline:
         return [x for x in lines_of(run) if not any(each.search(x.text) for each in self._ignore)]
 
     def _compared(self, new: list[Line]) -> Comparison:
+        """Compare a run's lines with the old runs'. Lines are paired by their shapes."""
         found, mask = Comparison(), _masking(self._runs)
         *olds, new = ([*map(mask, lines)] for lines in (*self._runs, new))
         *old_groups, new_groups = map(_by_shape, (*olds, new))
         known = dict.fromkeys(shape for groups in old_groups for shape in groups)
+        # A shape is steady if every old run printed it equally often.
         steady = {x for x in known if len({len(groups.get(x, ())) for groups in old_groups}) == 1}
         missing: list[Line] = []
         added = [line for line in new if line.shape not in known]
         for shape in known:
-            before, after = (
-                [groups.get(shape, []) for groups in old_groups],
-                new_groups.get(shape, []),
-            )
-            line = max(before, key=len)[0]
-            if shape not in steady or None in shape:
-                found.noisy[line.text] = None
-                if (
-                    line.may_hide_a_result
-                    if shape in steady
-                    else any(x.is_plain for x in line.numbers)
-                ):
-                    found.unexplained = found.unexplained or line.text
+            before = [groups.get(shape, []) for groups in old_groups]
+            _note_noisy_words(max(before, key=len)[0], shape in steady, found)
             if shape in steady:
+                after = new_groups.get(shape, [])
                 missing += before[0][len(after) :]
                 added += after[len(before[0]) :]
                 found.words += len(before[0]) * len([*filter(None, shape[1:])])
@@ -209,6 +201,15 @@ def _masking(runs: Sequence[list[Line]]) -> Callable[[Line], Line]:
         return line
 
     return mask
+
+
+def _note_noisy_words(line: Line, is_steady: bool, found: Comparison) -> None:
+    """Note a line as noisy if the old runs differ in its words, or in how often they print it."""
+    if is_steady and None not in line.shape:
+        return
+    found.noisy[line.text] = None
+    if line.may_hide_a_result if is_steady else any(x.is_plain for x in line.numbers):
+        found.unexplained = found.unexplained or line.text
 
 
 def _by_shape(lines: list[Line]) -> dict[Shape, list[Line]]:

@@ -1,6 +1,6 @@
 """Runs a user's command as a trial. `init --check`, `migrate --check` and `bisect` all use this."""
 
-import contextlib
+import functools
 import os
 import re
 import stat
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import isolation
-from jaxlock._util import activation, cache, process, shell
+from jaxlock._util import activation, cache, files, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
@@ -113,40 +113,30 @@ class Trials:
     def _execute(
         self, env: Environment, place: Workspace, outer: dict[str, str]
     ) -> tuple[Run, Observed]:
-        command, probe = self.command, place.scratch / "probe"
+        """Run the command in a workspace, and return its result and what the probe saw."""
+        command, probe, prefix = self.command, place.scratch / "probe", str(env.prefix)
         importable = [place.inside(command.root), place.inside(command.root / "src")]
-        with contextlib.ExitStack() as stack:
-            temporary = tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True)
-            own = [os.path.realpath(stack.enter_context(temporary))]
-            variables = place.variables(outer, Path(own[0]))
+        with tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True) as made:
+            temporary = os.path.realpath(made)
+            variables = _in_workspace(outer, place, prefix, temporary, probe)
+            writable = [temporary, *(_OF_LIBTPU if env.target() == "tpu" else ())]
             if not variables["PYTHONDONTWRITEBYTECODE"]:
-                own.append(os.path.realpath(outer["PYTHONPYCACHEPREFIX"]))
-                variables["PYTHONPYCACHEPREFIX"] = own[-1]
-            own += _OF_LIBTPU if env.target() == "tpu" else ()
+                variables["PYTHONPYCACHEPREFIX"] = os.path.realpath(outer["PYTHONPYCACHEPREFIX"])
+                writable.append(variables["PYTHONPYCACHEPREFIX"])
             folder = place.inside(command.folder or command.root)
             variables["PWD"] = str(folder)
-            # An environment in the cache may lie in the repository, and is the real one.
-            prefix = str(env.prefix)
-            variables |= {k: v for k, v in outer.items() if v == prefix}
-            variables["PATH"] = variables["PATH"].replace(place.with_own_paths(prefix), prefix)
-            if place.unprotected():  # then only the probe can see another Python's JAX
-                paths = filter(None, [variables.get("PYTHONPATH"), str(probe)])
-                variables["PYTHONPATH"] = os.pathsep.join(paths)
             words = self._words(place, prefix, outer)
-            observed = stack.enter_context(observation.observing(env, probe, importable))
-            steps = stack.enter_context(place.confining(own))
-            start = time.perf_counter()
-            finished, *streams = process.capture(
-                words, variables, folder, command.timeout, MOST_KEPT, steps
-            )
-            microseconds = round((time.perf_counter() - start) * 1e6)
-        own_paths = "|".join(map(re.escape, (os.path.realpath(prefix), prefix)))
-
-        def plain(text: str) -> str:
-            text = re.sub(own_paths, ENVIRONMENT, place.with_real_paths(text))
-            return text.replace(own[0], tempfile.gettempdir()).replace("\r\n", "\n")
-
-        stdout, stderr = (plain(each.decode(errors="replace")) for each in streams)
+            with (
+                observation.observing(env, probe, importable) as observed,
+                place.confining(writable) as steps,
+            ):
+                start = time.perf_counter()
+                finished, *streams = process.capture(
+                    words, variables, folder, command.timeout, MOST_KEPT, steps
+                )
+                microseconds = round((time.perf_counter() - start) * 1e6)
+        portable = functools.partial(_without_own_paths, place, prefix, temporary)
+        stdout, stderr = (portable(each.decode(errors="replace")) for each in streams)
         run = Run(
             env.versions().get("jax", ""),
             finished.status,
@@ -155,7 +145,7 @@ class Trials:
             microseconds,
             finished.timed_out,
             cut=any(len(each) >= MOST_KEPT for each in streams),
-            library_lines=tuple(sorted(map(plain, observed.library_lines))),
+            library_lines=tuple(sorted(map(portable, observed.library_lines))),
         )
         return run, observed
 
@@ -227,14 +217,35 @@ class Trials:
             say(f"warning: {text}")
 
 
+def _in_workspace(
+    outer: Mapping[str, str], place: Workspace, prefix: str, temporary: str, probe: Path
+) -> dict[str, str]:
+    """Return the environment variables with their paths moved into the workspace."""
+    variables = place.variables(outer, Path(temporary))
+    # The environment's path stays the real one, even if the cache lies in the repository.
+    variables |= {name: value for name, value in outer.items() if value == prefix}
+    variables["PATH"] = variables["PATH"].replace(place.with_own_paths(prefix), prefix)
+    if place.unprotected():  # then only the probe can see another Python's JAX
+        paths = filter(None, [variables.get("PYTHONPATH"), str(probe)])
+        variables["PYTHONPATH"] = os.pathsep.join(paths)
+    return variables
+
+
+def _without_own_paths(place: Workspace, prefix: str, temporary: str, text: str) -> str:
+    """Return output with fixed names in place of the folders that differ at each trial."""
+    prefixes = "|".join(map(re.escape, (os.path.realpath(prefix), prefix)))
+    text = re.sub(prefixes, ENVIRONMENT, place.with_real_paths(text))
+    return text.replace(temporary, tempfile.gettempdir()).replace("\r\n", "\n")
+
+
 def file_state(path: str | int) -> str:
     """Return a text that changes with a file's content, or the empty text if there is no file."""
     try:
         found = os.stat(path)
     except OSError:
         return ""
-    state = f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
-    return state if stat.S_ISREG(found.st_mode) else ""
+    # A user's tool may restore the modification time after an edit, but not the change time.
+    return f"{files.state(found)} {found.st_ctime_ns}" if stat.S_ISREG(found.st_mode) else ""
 
 
 def _states(place: Workspace, env: Environment) -> dict[str, str]:

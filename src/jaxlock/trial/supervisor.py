@@ -118,7 +118,7 @@ class Supervisor:
             if action in ("read", "run"):
                 self.read.add(path)
             elif action not in READING:
-                self._require_leave(action, path)
+                self._require_writable(action, path)
         elif action in ("remove", "move"):
             view.detach(path, whole=action == "move")
         elif action not in ("find", "create") and (original := view.original(path)):
@@ -154,7 +154,7 @@ class Supervisor:
         call.write(address, bytes(records))
         return len(records)
 
-    def _require_leave(self, action: str, path: str) -> None:
+    def _require_writable(self, action: str, path: str) -> None:
         """Raise the error for a call that would change something outside the view."""
         if self._may_write(path):
             return
