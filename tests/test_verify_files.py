@@ -129,6 +129,7 @@ def test_package_that_was_built_from_source_is_no_pass(mirror, tiny_product, tmp
     env = installed(record := product.record(more=[source]), tmp_path / "env")
     found = verify.verify(env, record, check_files=True)
     assert [*map(str, found)] == ["unchecked tool (built from source)"]
+    assert found[0].from_source
 
 
 def test_scripts_may_differ_only_as_installers_write_them(mirror, tiny_product, tmp_path):

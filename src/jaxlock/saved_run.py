@@ -12,7 +12,6 @@ from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.record import Record, Word
 from jaxlock.smoke.report import Report
-from jaxlock.verify.difference import FROM_SOURCE
 
 _MOST_SHOWN = 5
 
@@ -77,7 +76,7 @@ def exact_record(env: Environment, catalog: Catalog) -> Record:
 
 def _differences(env: Environment, record: Record) -> list[str]:
     # The lock has no hash for the files that are built from a source release, on any machine.
-    found = [str(x) for x in verify.verify(env, record, check_files=True) if x.found != FROM_SOURCE]
+    found = [str(x) for x in verify.verify(env, record, check_files=True) if not x.from_source]
     found += (f"added    {x.name} {x.version} (in the layer)" for x in layer.own_packages(env))
     # `verify` lets a venv have any Python of the right minor version, and a proof covers Python.
     if not environment.conda_packages((env.base or env).prefix):

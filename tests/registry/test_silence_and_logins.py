@@ -108,6 +108,7 @@ def test_login_is_named_through_uv(mirror, how):
     with pytest.raises(JaxlockError, match="wants a login") as raised:
         resolve("flax")
     assert not isinstance(raised.value, Conflict)
+    assert raised.value.tip == http.LOGIN_TIP
 
 
 def test_login_page_at_a_requirements_url(mirror, tmp_path):

@@ -89,7 +89,7 @@ def _watch_silence(
 
     def watch() -> None:
         due = after
-        while not over.wait(1):
+        while not over.wait(min(after, 1)):
             if (silent := time.monotonic() - since()) < after:
                 due = after
             elif silent >= due:

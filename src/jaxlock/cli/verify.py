@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from jaxlock.verify import Difference
 
 _MOST_SHOWN = 200
+_JSON_FIELDS = ("kind", "package", "expected", "found", "file")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     report["files"] = by_file
     report["out_of_date"] = stale
     report["layer"] = {"prefix": str(given.prefix), "packages": added} if given.base else None
-    report["differences"] = list(map(dataclasses.asdict, differences))
+    report["differences"] = [{key: getattr(x, key) for key in _JSON_FIELDS} for x in differences]
     options.show(args, report, "\n".join(lines))
     return 1 if differences else 0
 
@@ -100,15 +100,13 @@ def _passed(env: "Environment", record: "Record", by_file: bool) -> str:
 
 
 def _advice(differences: "list[Difference]") -> list[str]:
-    from jaxlock.verify.difference import FROM_SOURCE
-
     lines, unchecked = [], [x for x in differences if x.kind == "unchecked"]
     if any(x.kind == "added" and x.file for x in differences):
         lines.append("An install may keep an added file, so delete it yourself.")
     if unchecked:
         names = ", ".join(dict.fromkeys(x.package for x in unchecked))
         lines.append(f"This is no pass of {names}, which could not be compared with the lock.")
-    if any(x.expected and x.found != FROM_SOURCE for x in unchecked):
+    if any(x.expected and not x.from_source for x in unchecked):
         lines.append(
             "Run it where the registries can be reached, or give the archives with --from BUNDLE, "
             "--index-url or --channel."

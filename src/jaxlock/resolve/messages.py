@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from jaxlock._util.console import short
 from jaxlock.errors import JaxlockError
 from jaxlock.record import name_in
-from jaxlock.registry import http, places, refusal
+from jaxlock.registry import places, refusal
 from jaxlock.registry.sources import Sources
 
 
@@ -74,8 +74,6 @@ def resolution_error(output: str) -> JaxlockError:
         return _version_conflict(re.sub(r".*?(?=Because)", "", text, count=1))
     if "invalid peer certificate" in text:
         return UvFailed(f"uv: {text}", "Give your site's certificate bundle with --cert.")
-    if "wants a login" in text:
-        return UvFailed(f"uv: {text}", http.LOGIN_TIP)
     return UvFailed(f"uv: {text}", "Check the network and the index settings.")
 
 

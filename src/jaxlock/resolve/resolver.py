@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import cache
+from jaxlock._util import cache, process
 from jaxlock.record import Wheel, name_in
+from jaxlock.registry.http import LOGIN_TIP
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import messages, uv
@@ -54,18 +55,20 @@ class Resolver:
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
         """Raises Conflict if the requirements cannot all hold."""
         found = self._compile([*requirements], options)
-        if isinstance(found, str):
-            messages.raise_if_refused(found, self.sources)
-            raise messages.resolution_error(found)
-        return found
+        if isinstance(found, Resolution):
+            return found
+        if isinstance(found, uv.NeedsLogin):
+            raise messages.UvFailed(f"uv: {messages.unwrapped(found.output)}", LOGIN_TIP)
+        messages.raise_if_refused(found.output, self.sources)
+        raise messages.resolution_error(found.output)
 
     def resolve_offline(self, requirements: Iterable[str]) -> Resolution | None:
         """Return what uv's cache allows, which may be out of date, or None."""
         found = self._compile([*requirements], ["--offline"])
-        return None if isinstance(found, str) else found
+        return found if isinstance(found, Resolution) else None
 
-    def _compile(self, asked: list[str], options: Iterable[str]) -> Resolution | str:
-        """Return uv's answer, or else its message."""
+    def _compile(self, asked: list[str], options: Iterable[str]) -> Resolution | process.Finished:
+        """Return uv's resolution, or else its failed run."""
         with cache.scratch_dir() as folder:
             folder.chmod(0o700)  # a requirement may hold a password
             local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
@@ -82,7 +85,7 @@ class Resolver:
             command += ("-o", str(answer), str(wanted))
             finished = uv.run(command, self.sources, lasting=True, listed=listed)
             if finished.status:
-                return finished.output
+                return finished
             found = _parsed(answer.read_text("utf-8"))
         for wheel in self.given:
             if found.addresses.pop(wheel.name, None):

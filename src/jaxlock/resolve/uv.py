@@ -22,6 +22,10 @@ _LASTING = {"cache-control": {"files": "max-age=365000000, immutable"}}
 _system_certificates: dict[str, str] = {}
 
 
+class NeedsLogin(process.Finished):
+    """A run of uv that failed because a server asks for a login. The output says which server."""
+
+
 def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
     """Hides what came after a day, from the tools that build a source release too."""
     if not cutoff:
@@ -94,9 +98,10 @@ def run(
             finished = start(env | {"UV_SYSTEM_CERTS": "1"})
             _system_certificates.update({} if finished.status else {"UV_SYSTEM_CERTS": "1"})
     if finished.status:
-        cause = is_online and network.missing_login(finished.output, given, sources)
-        # Callers cut it up, and some store a piece in the lock.
-        finished = replace(finished, output=redact(cause or finished.output))
+        if is_online and (cause := network.missing_login(finished.output, given, sources)):
+            finished = NeedsLogin(finished.status, cause)
+        # Callers cut the output up, and some store a piece of it in the lock.
+        finished = replace(finished, output=redact(finished.output))
     if check and finished.status:
         raise JaxlockError(f"uv failed:\n{finished.tail()}")
     return finished

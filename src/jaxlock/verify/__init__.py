@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
 from jaxlock import environment, integrity, layer
@@ -14,14 +15,33 @@ from jaxlock.environment import RECORD_COPY, Distribution, Environment
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
 from jaxlock.record import PlatformLock, Record, Wheel
-from jaxlock.verify.difference import Difference
 
 if TYPE_CHECKING:
     from jaxlock.install.origin import Origin
+    from jaxlock.verify.reference import Reference
 
 __all__ = ["Difference", "find_record", "verify"]
 # `python -m venv` and `uv venv --seed` put these in before any lock is applied.
 _VENV_SEEDS = ("pip", "setuptools", "wheel")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way in which an environment differs from its lock, or could not be compared with it."""
+
+    kind: Literal["added", "removed", "moved", "shadowed", "damaged", "unchecked"]
+    package: str
+    expected: str | None = None
+    found: str | None = None
+    file: str | None = None
+    from_source: bool = field(default=False, compare=False)
+    """Whether it is `unchecked` because the lock has only the hash of the package's source."""
+
+    def __str__(self) -> str:
+        details = {"added": self.found, "removed": self.expected}
+        details |= dict.fromkeys(("damaged", "unchecked"), f"({self.found})")
+        detail = details.get(self.kind, f"{self.expected} -> {self.found}")
+        return f"{self.kind:8} {self.package} {detail}" + (f": {self.file}" if self.file else "")
 
 
 def find_record(
@@ -64,25 +84,44 @@ def verify(
     not cached comes from `origin`, by default the user's registries. A package whose archive cannot
     be had is returned as `unchecked`.
     """
-    found, listed = compare_names(env, record)
     if not check_files:
-        return found
+        return _compare_names(env, record)[0]
     from jaxlock.install.origin import Origin
     from jaxlock.registry import sources
+
+    return compare_files(env, record, origin or Origin(sources.configured()))[0]
+
+
+def compare_files(
+    env: Environment, record: Record, origin: "Origin", used_at: Path | None = None
+) -> tuple[list[Difference], "Reference"]:
+    """Return the differences in packages and files, and the contents they were compared with.
+
+    `used_at` is the path that was written into the environment's files, if it will run elsewhere.
+    """
     from jaxlock.verify import by_file, reference
 
+    found, listed = _compare_names(env, record)
     env = env.base or env
     layout = by_file.layout_for(env)
+    if used_at:  # the path that it was built in must then appear in no file
+        layout = replace(layout, written=(str(used_at),))
     # The files of another version would all differ, which says nothing more.
     absent = {x.package for x in found if x.kind in ("removed", "moved") and not x.file}
+    # The files of a package that has lost its list would all look added.
+    find_added = not any(each.kind in ("removed", "damaged") for each in found)
     lock = record.on(env.platform)
     expected = lock.packages if environment.conda_packages(env.prefix) else lock.wheels
-    packages = [each for each in expected if each.name not in absent]
-    locked = reference.load(packages, origin or Origin(sources.configured()), layout)
-    return [*found, *by_file.differences(env, layout, locked, found, listed)]
+    locked = reference.load([x for x in expected if x.name not in absent], origin, layout)
+    for package, reason in locked.lacking.items():
+        built = isinstance(package, Wheel) and package.is_source
+        found.append(Difference("unchecked", package.name, package.filename, reason, None, built))
+    for kind, name, problem, file in by_file.problems(env, layout, locked, listed, find_added):
+        found.append(Difference(kind, name, None, problem, file))
+    return found, locked
 
 
-def compare_names(
+def _compare_names(
     env: Environment, record: Record
 ) -> tuple[list[Difference], list[integrity.Listed]]:
     """Return the differences that show without reading a package's files, and the lists of those.

@@ -4,6 +4,7 @@ import contextlib
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from jaxlock import integrity
 from jaxlock._util import files
@@ -14,8 +15,14 @@ from jaxlock.install import jobs, placement
 from jaxlock.integrity import archives, bytecode, comparison, fingerprints
 from jaxlock.integrity.archives import Contents
 from jaxlock.integrity.layout import Layout
-from jaxlock.verify.difference import Difference
 from jaxlock.verify.reference import Reference
+
+
+class Problem(NamedTuple):
+    kind: Literal["added", "damaged", "unchecked"]
+    package: str
+    description: str
+    file: str | None = None
 
 
 def layout_for(env: Environment) -> Layout:
@@ -28,28 +35,26 @@ def layout_for(env: Environment) -> Layout:
     return Layout.at(env.prefix, env.site_packages, *same)
 
 
-def differences(
+def problems(
     env: Environment,
     layout: Layout,
     reference: Reference,
-    by_name: Sequence[Difference],
     listed: Sequence[integrity.Listed],
-) -> Iterator[Difference]:
-    """Yield the differences in files, given the results of `compare_names`.
+    find_added: bool,
+) -> Iterator[Problem]:
+    """Yield the files that differ from the archives and, with `find_added`, those that none has.
 
-    `listed` are the environment's own lists. They decide only where no archive has the file.
+    `listed` are the environment's own lists of files. They count only where no archive has a file.
     """
     packages: dict[str, Contents] = {}
     for package, contents in sorted(reference.contents.items(), key=lambda each: each[0].name):
         packages.setdefault(package.name, {}).update(contents)
-    for package, reason in reference.lacking.items():
-        yield Difference("unchecked", package.name, package.filename, reason)
     for dist in (x for x in distributions(env.site_packages) if x.name == fixes.NAME):
         if dist.version == fixes.current().version:
             wheel = io.BytesIO(fixes.current().archive)
             packages[dist.name] = archives.read_wheel(wheel, dist.name, layout)
         else:
-            yield Difference("unchecked", dist.name, found="from another release of jaxlock")
+            yield Problem("unchecked", dist.name, "from another release of jaxlock")
 
     known = {path: accepted for each in packages.values() for path, accepted in each.items()}
     unknown = (
@@ -59,10 +64,10 @@ def differences(
     )
     damage = [*comparison.damaged(packages, layout), *integrity.damaged(unknown)]
     for each in dict.fromkeys(damage):
-        yield Difference("damaged", each.package, None, each.problem, each.path)
+        yield Problem("damaged", each.package, each.problem, each.path)
 
-    if any(each.kind in ("removed", "damaged") for each in by_name):
-        return  # the files of a package that has lost its list would all look added
+    if not find_added:
+        return
     present = [*comparison.files_with_code(layout, (env.prefix / "conda-meta").is_dir())]
     for file, content in jobs.hook_files(env.prefix, env.site_packages).items():
         with contextlib.suppress(OSError, ValueError):  # only jaxlock's own installs have them
@@ -71,14 +76,14 @@ def differences(
     checked = packages.keys() - {package.name for package in reference.lacking}
     claimed = {layout.relative(file.path) for file in listed if file.package not in checked}
     for name, file in comparison.strays(present, packages, claimed, layout):
-        yield Difference("added", name, None, "(a file that no locked package has)", str(file))
+        yield Problem("added", name, "(a file that no locked package has)", str(file))
     if not damage:  # otherwise its Python may not be the locked one, or may not start
         yield from _foreign_bytecode(env.python, present, packages, layout)
 
 
 def _foreign_bytecode(
     python: Path, present: Sequence[str], packages: dict[str, Contents], layout: Layout
-) -> Iterator[Difference]:
+) -> Iterator[Problem]:
     owners = {path: name for name, contents in packages.items() for path in contents}
     doubtful = {}
     for path in filter(comparison.is_bytecode, present):
@@ -89,4 +94,4 @@ def _foreign_bytecode(
                 if not shipped or not fingerprints.matches(file, shipped, layout):
                     doubtful[file] = owner
     for file in bytecode.foreign(python, [*doubtful]):
-        yield Difference("added", doubtful[file], None, "(bytecode of another source)", file)
+        yield Problem("added", doubtful[file], "(bytecode of another source)", file)

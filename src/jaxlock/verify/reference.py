@@ -13,7 +13,6 @@ from jaxlock.install.origin import Origin
 from jaxlock.integrity.archives import Contents
 from jaxlock.integrity.layout import Layout
 from jaxlock.record import Package, Wheel
-from jaxlock.verify.difference import FROM_SOURCE
 
 #: An image has no archives. Its jaxlock has this among its data, beside the locks that it trusts.
 _IN_AN_IMAGE = "locked-contents.json"
@@ -38,7 +37,7 @@ def load(packages: Sequence[Package], origin: Origin, layout: Layout) -> Referen
     kept = json.loads(path.read_bytes()).get(str(layout.prefix), {}) if path.exists() else {}
     known = {package: kept[package.sha256] for package in packages if package.sha256 in kept}
     lacking: dict[Package, str] = {
-        package: FROM_SOURCE
+        package: "built from source"
         for package in packages
         if isinstance(package, Wheel) and package.is_source
     }
