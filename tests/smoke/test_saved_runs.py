@@ -1,6 +1,7 @@
 """`smoke --evidence` proves only an exact lock, and `--report` keeps any run."""
 
 import os
+from pathlib import Path
 
 import pytest
 from support import packages, product
@@ -34,6 +35,17 @@ def test_proof_names_the_lock_and_what_ran(smoke, tmp_path):
     assert (run.lock.line, run.lock.record) == ("1.2.3", product.record().digest)
     assert (run.target, run.platform) == ("cpu", product.HERE)
     assert (run.proof.level, run.proof.passed, run.proof.suite) == ("ran", 1, report["suite"])
+
+
+def test_files_of_format_1_open_whole():
+    """The first release with --evidence and --report wrote these two, from made-up results."""
+    folder = Path(__file__).with_name("stored")
+    paths = folder / "evidence-format-1.json", folder / "report-format-1.json"
+    passed, failed = map(SavedRun.read, paths)
+    assert (passed.lock.line, passed.proof.level, passed.proof.passed) == ("0.6.2", "ran", 2)
+    assert passed.proof.gpu_architectures == {"jaxlib": (70, 80)}
+    assert failed.failed == {"core/test_grad.py::test_grad": "AssertionError: wrong value"}
+    assert [passed.dumps(), failed.dumps()] == [path.read_text() for path in paths]
 
 
 def test_run_under_an_emulator_is_not_called_ran(smoke, tmp_path):
