@@ -218,7 +218,9 @@ def test_no_version_is_prescribed_that_the_index_lacks(text):
     ],
 )
 def test_a_combination_in_the_table_of_known_failures(bad, good):
-    assert [each.severity for each in examine(bad).findings] == ["error"]
+    (found,) = examine(bad).findings
+    assert found.severity == "error"
+    assert "We have not reproduced this" in found.text()
     assert examine(bad.replace(*good)).findings == []
 
 

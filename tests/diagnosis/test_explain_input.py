@@ -132,9 +132,8 @@ def test_any_damaged_text_gets_an_answer(seed):
             )
         found = explain("".join(text))
         assert found
-        assert all(
-            list(x.plain()) == KEYS and x.text().replace("\n", "").isprintable() for x in found
-        )
+        assert all(list(x.plain()) in (KEYS, [*KEYS, "reproduced", "source"]) for x in found)
+        assert all(x.text().replace("\n", "").isprintable() for x in found)
 
 
 @pytest.mark.parametrize(

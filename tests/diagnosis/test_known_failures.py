@@ -38,6 +38,16 @@ def test_a_gpu_is_told_what_its_family_needs(row):
     assert gpus.family_of(row.capabilities[0]) == row
 
 
+@pytest.mark.parametrize("row", ROWS, ids=names)
+def test_an_answer_gives_its_source_unless_it_was_reproduced(row):
+    first = explain(row.example)[0]
+    is_unreproduced = row.evidence == "read"
+    assert ("We have not reproduced this" in first.text()) == is_unreproduced
+    assert (row.source in first.text()) == is_unreproduced
+    added = {key: value for key, value in first.plain().items() if key in ("reproduced", "source")}
+    assert added == ({"reproduced": False, "source": row.source} if is_unreproduced else {})
+
+
 @pytest.mark.parametrize("backend", ["tpu", "rocm"])
 def test_no_cue_makes_an_error_of_a_routine_probe(backend):
     for row in TABLE.device:

@@ -68,6 +68,8 @@ class Finding:
     """Shared by the findings that one fault gives, where they have no symbol and differ in text."""
     library_fix: str | None = field(default=None, compare=False)
     """A requirement that repairs it by moving the library, so that JAX can stay."""
+    unreproduced_source: str | None = field(default=None, compare=False)
+    """The URL that the answer was read from, if we have not reproduced the failure."""
 
     def fixed_by(self, *requirements: str) -> "Finding":
         """Return it with a fix that installs these requirements with pip."""
@@ -83,6 +85,7 @@ class Finding:
         return tuple(x for x in self.ways if not (isinstance(x, Advice) and x.topic in topics))
 
     def plain(self) -> dict[str, object]:
+        source = self.unreproduced_source
         return {
             "severity": self.severity,
             "kind": self.kind,
@@ -92,12 +95,16 @@ class Finding:
             "line": self.line,
             "message": public(" ".join([self.message, *self.ways])),
             "fix": self.fix and printable(self.fix),
+            **({"reproduced": False, "source": source} if source else {}),
         }
 
     def text(self) -> str:
         label = coloured("error", False) if self.severity == "error" else self.severity
         lines = [_wrapped(f"{label}: {public(self.message)}", "  ")]
         lines += (_wrapped(f"  - {public(way)}", "    ") for way in self.ways)
+        if source := self.unreproduced_source:
+            note = f"  We have not reproduced this failure. The answer comes from {source}"
+            lines.append(_wrapped(note, "  "))
         return "\n".join([*lines, *([f"  fix: {printable(self.fix)}"] if self.fix else [])])
 
 

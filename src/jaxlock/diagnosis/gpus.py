@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import replace
 
 from jaxlock import faults
 from jaxlock.catalog import Catalog
@@ -44,6 +45,7 @@ def unsupported(opening: str, capability: int) -> Finding:
     family = family_of(capability)
     message = " ".join([opening, *([family.needs] if family else [])])
     found = Finding("error", "cuda_environment", message, "jaxlib", cause="no code for the GPU")
+    found = replace(found, unreproduced_source=family.unreproduced_source if family else None)
     if family and family.own_build:
         return found.with_ways(family.own_build)
     if not (fitting := [x for x in lines_for(capability) if _is_safe(x, capability)]):

@@ -61,6 +61,10 @@ class Row:
     example: str
     """A log that the row must answer. It is the row's test."""
 
+    @property
+    def unreproduced_source(self) -> str | None:
+        return None if self.evidence == "reproduced" else self.source
+
 
 @dataclass(frozen=True, kw_only=True)
 class Message(Row):
@@ -112,6 +116,7 @@ class Message(Row):
             (self.jax[0] or None, self.jax[1] or None),
             ways=tuple(map(filled, self.ways)),
             cause=self.name,
+            unreproduced_source=self.unreproduced_source,
         )
         return found.fixed_by(*map(filled, self.install)) if self.install else found
 

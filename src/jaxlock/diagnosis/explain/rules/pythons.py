@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from jaxlock._util.versions import release_of
@@ -24,14 +25,17 @@ def _read(change: PythonChange, event: Event, found: re.Match[str]) -> Iterator[
     frame = next((x for x in reversed(event.frames) if _defines(x)), None) or event.caller
     if change.first and (not python or python < release_of(change.first)):
         # With no Python and no library in sight, the words may be a slip in the user's code.
-        yield _too_new(event, frame, what, change.first, sure=bool(python or owner(frame)))
+        finding = _too_new(event, frame, what, change.first, sure=bool(python or owner(frame)))
     elif change.last and (not python or python > release_of(change.last)):
         package = owner(frame)
         message = f"{whose(frame)} {what}, which works up to Python {change.last}."
         ways = [f"Use Python {change.last}.", *filter(None, [change.edit])]
-        ways += [f"Or upgrade {package}, if a newer release has mended it."] if package else []
+        ways += [f"Or upgrade {package}, if a newer release has fixed it."] if package else []
         message += f" This is Python {python}." if python else " This Python is newer."
-        yield Finding("error", "third_party_skew", message, package, ways=tuple(ways))
+        finding = Finding("error", "third_party_skew", message, package, ways=tuple(ways))
+    else:
+        return
+    yield replace(finding, unreproduced_source=change.unreproduced_source)
 
 
 def _defines(frame: Frame) -> bool:
