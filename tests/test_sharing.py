@@ -72,7 +72,7 @@ def test_a_layer_that_hides_a_locked_package(layered):
         ("shadowed", "flax")
     ]
     (found,) = layers.hiding(layered)
-    assert found.fix.endswith("-m pip uninstall -y flax")
+    assert found.remedy.command().endswith("-m pip uninstall -y flax")
 
 
 def test_a_layer_takes_no_folder_that_is_in_use(tmp_path):

@@ -5,6 +5,8 @@ from support.logs import plain
 
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import UseLine
 from jaxlock.diagnosis.project_fixes import in_a_project
 
 NO_ATTRIBUTE = "AttributeError: module '{}' has no attribute '{}'".format
@@ -18,7 +20,7 @@ def ways(finding):
 
 def test_a_line_that_is_cpu_only_says_so():
     (found,) = explain(plain(SHAPED_ARRAY))
-    assert found.fix == advice.use_line("0.4.13")
+    assert found.fix == "jaxlock install jax-0.4.13 --line 0.4.13"
     assert "Line 0.4.13 is CPU-only." in found.ways
 
 
@@ -46,7 +48,10 @@ def test_a_later_line_with_the_device_is_preferred():
     "line", ["No GPU/TPU found, falling back to CPU.", "Flax version (CPU?/GPU?/TPU?): 0.7.0 (cpu)"]
 )
 def test_routine_words_show_no_device(line):
-    assert explain(f"{line}\n{plain(SHAPED_ARRAY)}")[0].fix == advice.use_line("0.4.13")
+    assert (
+        explain(f"{line}\n{plain(SHAPED_ARRAY)}")[0].fix
+        == "jaxlock install jax-0.4.13 --line 0.4.13"
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,3 +86,16 @@ def test_in_a_project_the_fix_is_a_project_command(error, fix):
 )
 def test_what_an_index_has(pin, published):
     assert advice.is_published(pin) == published
+
+
+def test_a_fix_is_chosen_by_its_type_whatever_its_command_says(monkeypatch):
+    monkeypatch.setattr(UseLine, "command", lambda self: f"reworded {self.line}")
+    (found,) = explain(plain(NO_ATTRIBUTE("jax", "tree_map")))
+    assert (found.remedy, found.fix) == (UseLine("0.5.3"), "reworded 0.5.3")
+    assert in_a_project(found).fix == "jaxlock init --line 0.5.3"
+
+
+def test_a_finding_made_with_a_command_shows_it():
+    made = Finding("error", "unknown", "It fails.", fix="make again", ways=("Try again.",))
+    assert made.plain()["fix"] == "make again"
+    assert made.text().endswith("  - Try again.\n  fix: make again")

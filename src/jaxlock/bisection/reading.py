@@ -12,7 +12,7 @@ from jaxlock._util.console import fenced
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import Report
 from jaxlock.bisection.stacks import Stack
-from jaxlock.diagnosis.finding import public
+from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.rewrite import behaviours
@@ -25,7 +25,7 @@ _CODE, _MOST_SCANNED = (".py", ".ipynb", ".sh"), 300
 
 def explanation(failure: Failure) -> list[str]:
     """Return what `explain` says, if it sees skew."""
-    return [public(" ".join([x.message, *x.ways_except("line")])) for x in failure.errors[:3]]
+    return [public(" ".join([x.message, *x.without_ways("line").ways])) for x in failure.errors[:3]]
 
 
 def known_changes(

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from jaxlock import environment, hardware
     from jaxlock._util.console import say
-    from jaxlock.diagnosis import doctor, finding, pasted, stack
+    from jaxlock.diagnosis import doctor, finding, pasted, privacy, stack
 
     if args.file and args.python:
         tip = "An environment shows more than a list."
@@ -36,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         found = stack.of_environment(env := environment.inspect(args.python))
         if "jax" not in found.versions:
-            where = finding.public(str(env.prefix))
+            where = privacy.public(str(env.prefix))
             raise UsageError(f"{where} has no jax", "Choose the environment with --python.")
         report = doctor.examine(found, hardware.detect(), args.timeout)
-    notes = [finding.public(note) for note in report.unchecked]
+    notes = [privacy.public(note) for note in report.unchecked]
     for note in notes if args.json else ():
         say(f"note: {note}")
     more = {"notes": notes, "known_faults": [*map(dataclasses.asdict, report.known_faults)]}
@@ -52,7 +52,8 @@ def _text(found: "Stack", report: "Report") -> str:
 
     from jaxlock import api
     from jaxlock._util.console import printable
-    from jaxlock.diagnosis import advice, finding
+    from jaxlock.diagnosis import advice, finding, privacy
+    from jaxlock.diagnosis.fix import UseLine
     from jaxlock.faults import notices
     from jaxlock.libraries import NUMERICAL
 
@@ -61,12 +62,12 @@ def _text(found: "Stack", report: "Report") -> str:
     head += (f"{name} {found.versions[name]}" for name in shown if name in found.versions)
     if found.env and found.env.base:
         head.append(f"in a layer over {found.env.base.prefix}")
-    parts = [finding.public(", ".join(head)), *(each.text() for each in report.findings)]
+    parts = [privacy.public(", ".join(head)), *(each.text() for each in report.findings)]
     parts += (
         _known_faults(report.known_faults),
-        *map(finding.public, notices.unmeasured(found.versions)),
+        *map(privacy.public, notices.unmeasured(found.versions)),
     )
-    notes = (f"note: {finding.public(note)}" for note in report.unchecked)
+    notes = (f"note: {privacy.public(note)}" for note in report.unchecked)
     parts.append("\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes))
     failed = finding.status(report.findings)
     ending = [] if failed else ["Found no error."]
@@ -79,7 +80,7 @@ def _text(found: "Stack", report: "Report") -> str:
         ending.append(f"{label}: {printable(report.fix)}")
     if report.line:
         ending += [f"Line {report.line} is CPU-only."] if advice.is_cpu_only(report.line) else []
-        ending.append(f"Nearest line: {advice.use_line(report.line)}")
+        ending.append(f"Nearest line: {UseLine(report.line).command()}")
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
 
 

@@ -12,7 +12,7 @@ from jaxlock._util.versions import series_of
 from jaxlock.api import Index, Release, Symbol, release_sets
 from jaxlock.catalog import Catalog, is_release
 from jaxlock.diagnosis import library_releases
-from jaxlock.diagnosis.finding import Advice, Finding, Kind
+from jaxlock.diagnosis.finding import Finding, Kind
 from jaxlock.faults import preference
 
 _FIRST_PLUGIN = Version("0.4.22")
@@ -22,11 +22,6 @@ _FIRST_PLUGIN = Version("0.4.22")
 def lines() -> list[str]:
     """Return the names of the lines, newest first."""
     return Catalog().lines()
-
-
-def use_line(line: str | None) -> str | None:
-    """Return the command that installs a line."""
-    return line and f"jaxlock install jax-{line} --line {line}"
 
 
 def is_cpu_only(line: str) -> bool:
@@ -144,23 +139,27 @@ def skew(
     pin = f"Downgrade to an older JAX, jax<{_release_after(index, stretch)}. "
     pin = pin if newer else f"Upgrade to a newer JAX, jax>={ends[0]}. "
     use = pin if ends[newer] else ""
-    ways = [Advice(use + (f"Line {line} {verb} it." if line else f"No line {verb} it."), "line")]
-    for run in around:
-        if other := nearest_line(index, run, run < stretch):
-            ways.append(
-                Advice(f"So does line {other}." if line else f"But line {other} does.", "line")
-            )
-    move = None
+    found = Finding("error", kind, message, package, symbol.name, ends).on_line(line)
+    offers = [use + (f"Line {line} {verb} it." if line else f"No line {verb} it.")]
+    for other in filter(None, (nearest_line(index, run, run < stretch) for run in around)):
+        offers.append(f"So does line {other}." if line else f"But line {other} does.")
+    found = found.with_ways(*offers, topic="line")
     if package and package not in ("jax", "jaxlib"):
         jax = index.among(failing)[0].version if release_sets.is_single(failing) else None
-        move = library_releases.avoiding(package, symbol.name, newer, jax, stated or {})
-        other_release = _other_release(index, symbol, failing, package, newer)
-        ways += [Advice(move.sentence)] if move else []
-        ways += [other_release] if not move or other_release.topic != "untested_release" else []
-    if newer and (edit := _edit(index, symbol, stretch)):
-        ways.append(Advice(edit, "edit"))
-    found = Finding("error", kind, message, package, symbol.name, ends, line, use_line(line))
-    return replace(found, ways=tuple(ways), library_fix=move.requirement if move else None)
+        if move := library_releases.avoiding(package, symbol.name, newer, jax, stated or {}):
+            found = replace(found, library_fix=move.requirement).with_ways(move.sentence)
+        if tested := _tested_releases(index, symbol, failing, package, newer):
+            found = found.with_ways(tested)
+        elif not move:
+            found = found.with_ways(another_release(package, newer), topic="untested_release")
+    return found.with_ways(_edit(index, symbol, stretch) if newer else None, topic="edit")
+
+
+def another_release(package: str, newer: bool) -> str:
+    """Return the advice to try another release of a package, where none is known to help."""
+    if newer:
+        return f"Or upgrade {package}, if a newer release of it no longer uses this name."
+    return f"Or downgrade {package}, if an older release of it does not use this name."
 
 
 def _release_after(index: Index, stretch: int) -> str | None:
@@ -211,7 +210,7 @@ def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
     return None
 
 
-def _other_release(index: Index, symbol: Symbol, failing: int, package: str, newer: bool) -> Advice:
+def _tested_releases(index: Index, symbol: Symbol, failing: int, package: str, newer: bool) -> str:
     """Return what the compatibility table shows of this library, on a line without the symbol."""
     side = release_sets.newer_than if newer else release_sets.older_than
     line = nearest_line(index, failing) if release_sets.is_single(failing) else None
@@ -220,7 +219,5 @@ def _other_release(index: Index, symbol: Symbol, failing: int, package: str, new
     if results and results.failed_on(symbol.name):
         tested = " and ".join(map(str, dict.fromkeys([results.oldest, results.newest])))
         outcome = f"on jax {line}, {tested} passed where others failed on this"
-        return Advice(f"Or change {package}: {outcome}.")
-    verb, direction = ("upgrade", "a newer") if newer else ("downgrade", "an older")
-    hope = f"Or {verb} {package}, if {direction} release of it does without this."
-    return Advice(hope, "untested_release")
+        return f"Or change {package}: {outcome}."
+    return ""

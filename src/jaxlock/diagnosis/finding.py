@@ -1,17 +1,13 @@
 """What `explain` and `doctor` report, in a form that is safe to paste in public."""
 
-import contextlib
-import os
-import re
-import shlex
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from jaxlock._util import shell
 from jaxlock._util.console import coloured, printable
-from jaxlock.errors import redact
+from jaxlock.diagnosis.fix import Fix, Install, use_line
+from jaxlock.diagnosis.privacy import public
 
 __all__ = ["Finding"]
 Kind = Literal[
@@ -31,21 +27,8 @@ Kind = Literal[
     "unknown",
 ]
 Severity = Literal["error", "warning"]
-Topic = Literal["line", "untested_release", "edit", "other"]
-
-DOCTOR = "jaxlock doctor"
-_HOMES = re.compile(r"(?i)(?:/home/|/Users/|\b[a-z]:[\\/]+Users[\\/]+)[^\\/\s]+")
-
-
-class Advice(str):
-    """A way out whose topic is known, so that a report can drop it whatever its wording."""
-
-    topic: Topic
-
-    def __new__(cls, text: str, topic: Topic = "other") -> "Advice":
-        advice = super().__new__(cls, text)
-        advice.topic = topic
-        return advice
+Topic = Literal["line", "untested_release", "edit"]
+"""What a way out is about, so that a report can leave it out whatever its wording."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +42,7 @@ class Finding:
     """The oldest and newest release that have the symbol."""
     line: str | None = None
     fix: str | None = None
-    """A command."""
+    """The command for `remedy`. Only `rendered` sets it, and no code reads it."""
     ways: tuple[str, ...] = ()
     """The other ways out."""
     requirements: tuple[str, ...] = field(default=(), compare=False)
@@ -70,19 +53,30 @@ class Finding:
     """A requirement that repairs it by moving the library, so that JAX can stay."""
     unreproduced_source: str | None = field(default=None, compare=False)
     """The URL that the answer was read from, if we have not reproduced the failure."""
+    remedy: Fix | None = field(default=None, compare=False)
+    topics: Mapping[str, Topic] = field(default_factory=dict, compare=False)
+    """The topic of each of the `ways` that has one."""
 
     def fixed_by(self, *requirements: str) -> "Finding":
         """Return it with a fix that installs these requirements with pip."""
-        return replace(self, fix=install(requirements), requirements=requirements)
+        return replace(self, remedy=Install(requirements), requirements=requirements)
 
-    def with_ways(self, *ways: str) -> "Finding":
-        return replace(self, ways=(*self.ways, *ways))
+    def on_line(self, line: str | None) -> "Finding":
+        """Return it with a fix that installs this line."""
+        return replace(self, line=line, remedy=use_line(line))
 
-    def on_line(self, line: str | None, fix: str | None) -> "Finding":
-        return replace(self, line=line, fix=fix)
+    def with_ways(self, *ways: str | None, topic: Topic | None = None) -> "Finding":
+        """Return it with more ways out. Any that is None or empty is left out."""
+        new = [*filter(None, ways)]
+        topics = {**self.topics, **dict.fromkeys(new, topic)} if topic else self.topics
+        return replace(self, ways=(*self.ways, *new), topics=topics)
 
-    def ways_except(self, *topics: Topic) -> tuple[str, ...]:
-        return tuple(x for x in self.ways if not (isinstance(x, Advice) and x.topic in topics))
+    def without_ways(self, *topics: Topic) -> "Finding":
+        return replace(self, ways=tuple(x for x in self.ways if self.topics.get(x) not in topics))
+
+    def rendered(self) -> "Finding":
+        """Return it with its remedy written out as a command."""
+        return replace(self, fix=self.remedy.command() if self.remedy else None)
 
     def plain(self) -> dict[str, object]:
         source = self.unreproduced_source
@@ -124,52 +118,3 @@ def has_error(findings: Iterable[Finding]) -> bool:
 
 def status(findings: Iterable[Finding]) -> int:
     return int(has_error(findings))
-
-
-def _user() -> str | None:
-    import getpass
-
-    with contextlib.suppress(OSError, KeyError, ImportError):
-        return getpass.getuser()
-    return None
-
-
-def _home() -> str | None:
-    home = os.path.expanduser("~").rstrip("/\\")
-    return home if len(home) > 2 else None
-
-
-def public(text: str) -> str:
-    """Return it less control characters, credentials, and the user's home and name."""
-    text = printable(redact(text))
-    if home := _home():
-        text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text)
-    if user := _user():
-        text = re.sub(rf"(?<=[/\\]){re.escape(user)}(?![\w.-])", "$USER", text)
-    return _HOMES.sub("~", text)
-
-
-def shell_path(path: str) -> str:
-    """Return a path that a shell expands to this one, and that hides who the user is."""
-    home, user = _home(), _user()
-    if os.name == "nt":
-        inside = home and path.startswith(home + os.sep)
-        return f'"$HOME{path[len(home or "") :]}"' if inside else f'"{path}"'
-    start = ""
-    if home and path.startswith(home + "/"):
-        start, path = "~/", path[len(home) + 1 :]
-    named = user if os.environ.get("USER") == user else None
-    parts = ('"$USER"' if x == named else x and shlex.quote(x) for x in path.split("/"))
-    return start + "/".join(parts)
-
-
-def install(requirements: Sequence[str], installer: str = "pip install") -> str:
-    return " ".join([installer, *map(_quoted, requirements)])
-
-
-def _quoted(requirement: str) -> str:
-    """Quote it for a shell. Double quotes suit all shells, and are safe for a usual requirement."""
-    if re.fullmatch(r"\w[\w.=-]*", requirement):
-        return requirement
-    usual = re.fullmatch(r"\w[\w.=<>,*+\[\]-]*", requirement)
-    return f'"{requirement}"' if usual else shell.quote(requirement)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from jaxlock import faults
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice, known_failures
-from jaxlock.diagnosis.finding import Advice, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import UseLine
 from jaxlock.diagnosis.known_failures import GpuFamily
 from jaxlock.evidence import Proof, lacking_code
 
@@ -56,9 +57,9 @@ def unsupported(opening: str, capability: int) -> Finding:
     newest, oldest = fitting[0], fitting[-1]
     line, target = newest
     span = f"Lines {oldest[0]} to {line} have" if oldest[0] != line else f"Line {line} has"
-    ways = [
-        Advice(f"{span} code for it, with the target {target} on the newest.", "line"),
+    offer = f"{span} code for it, with the target {target} on the newest."
+    found = replace(found, line=line, remedy=UseLine(line, target)).with_ways(offer, topic="line")
+    return found.with_ways(
         "If the GPU is the newer, upgrade jax with its CUDA extra, so that ptxas and NVIDIA's "
-        "wheels move too, and take any older CUDA off PATH.",
-    ]
-    return found.with_ways(*ways).on_line(line, f"{advice.use_line(line)} --target {target}")
+        "wheels move too, and take any older CUDA off PATH."
+    )

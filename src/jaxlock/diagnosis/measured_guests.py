@@ -11,6 +11,7 @@ from jaxlock import api, measured
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.finding import Finding, Kind
+from jaxlock.diagnosis.fix import use_line
 
 #: The kinds of finding that another release of the library may cure.
 SKEW: tuple[Kind, ...] = ("removed_api", "changed_signature", "library_too_new")
@@ -30,8 +31,8 @@ def informed(finding: Finding, stated: Mapping[str, str], on_import: bool) -> Fi
     if not results.best:
         if not results.broken:
             return finding
-        ways = (*finding.ways_except("untested_release"), _none_works(name, line))
-        return _on_a_line_where_it_works(replace(finding, ways=ways), name)
+        finding = finding.without_ways("untested_release").with_ways(_none_works(name, line))
+        return _on_a_line_where_it_works(finding, name)
     if stated.get(name) == results.best:
         return finding  # its test does not reach this use
     works = f"{name} {results.best} was measured to work on jax {line}"
@@ -39,7 +40,7 @@ def informed(finding: Finding, stated: Mapping[str, str], on_import: bool) -> Fi
     pin = f"{name}=={results.best}"
     if not (on_import or results.failed_on(finding.symbol) or finding.library_fix == pin):
         return finding.with_ways(f"{works}, by a test that may not reach this use.")
-    finding = replace(finding, ways=(*finding.ways_except("untested_release"), f"{works}."))
+    finding = finding.without_ways("untested_release").with_ways(f"{works}.")
     return replace(finding, library_fix=pin) if jax else finding
 
 
@@ -53,12 +54,12 @@ def _none_works(name: str, line: str) -> str:
 def _on_a_line_where_it_works(finding: Finding, name: str) -> Finding:
     """The line that has the missing name may fail the guest in another way."""
     offered = measured.results(name, finding.line or "")
-    if not offered or offered.best or finding.fix != advice.use_line(finding.line):
+    if not offered or offered.best or finding.remedy != use_line(finding.line):
         return finding
     index, suitable = api.load(), advice.releases_for(finding)
     for line, _ in measured.working_lines(name):
         if index.bit(line) & suitable:
-            return finding.on_line(line, advice.use_line(line))
+            return finding.on_line(line)
     return finding
 
 

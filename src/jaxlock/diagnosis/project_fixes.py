@@ -3,26 +3,22 @@
 from dataclasses import replace
 
 from jaxlock.catalog import Catalog
-from jaxlock.diagnosis import advice
-from jaxlock.diagnosis.finding import Advice, Finding, install
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import Install, Relock, Restore, UseLine
 from jaxlock.record import name_in
 from jaxlock.requirement import is_lines_own
 
-_RESTORE = "jaxlock install"
-
 
 def in_a_project(finding: Finding) -> Finding:
-    fix = finding.fix or ""
-    if finding.line and fix.startswith(advice.use_line(finding.line) or ""):
-        return replace(finding, fix=f"jaxlock init --line {finding.line}")
+    if isinstance(finding.remedy, UseLine):
+        return replace(finding, remedy=Relock(finding.remedy.line)).rendered()
     needs = finding.requirements or tuple(filter(None, [finding.library_fix]))
-    if not fix or fix.startswith("jaxlock") or not needs:
+    if not isinstance(finding.remedy, Install) or not needs:
         return finding
-    if others := [each for each in needs if not is_lines_own(name_in(each))]:
+    if others := tuple(each for each in needs if not is_lines_own(name_in(each))):
         pinned = (each.partition("==")[2] for each in needs if name_in(each) == "jax")
-        line = "".join(f" --line {x}" for x in pinned if Catalog().find(x))
-        added = "".join(install([each], " --with") for each in others)
-        return replace(finding, fix=f"jaxlock init{line}{added}")
+        line = next(filter(Catalog().find, pinned), None)
+        return replace(finding, remedy=Relock(line, others)).rendered()
     # A lock always has a jaxlib and plugins that fit its jax.
-    way = Advice("This project's lock has a set that fits. Install it, and use `jaxlock run`.")
-    return replace(finding, fix=_RESTORE).with_ways(way)
+    way = "This project's lock has a set that fits. Install it, and use `jaxlock run`."
+    return replace(finding, remedy=Restore()).with_ways(way).rendered()

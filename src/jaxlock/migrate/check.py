@@ -101,5 +101,5 @@ class Check:
 
 def _failure(run: Run, line: str) -> Iterator[str]:
     yield f"{line} {check_failure.rejection(run)}"
-    yield from (way for finding in run.failure.errors for way in finding.ways_except("line"))
+    yield from (way for finding in run.failure.errors for way in finding.without_ways("line").ways)
     yield from (f"| {short(each)}" for each in run.last_lines(8))

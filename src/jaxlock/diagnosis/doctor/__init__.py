@@ -23,7 +23,8 @@ from jaxlock.diagnosis.doctor.report import Report, assemble
 from jaxlock.diagnosis.doctor.source_checks import Review
 from jaxlock.diagnosis.doctor.versions import Prediction
 from jaxlock.diagnosis.explain import explain
-from jaxlock.diagnosis.finding import DOCTOR, Finding, has_error, install
+from jaxlock.diagnosis.finding import Finding, has_error
+from jaxlock.diagnosis.fix import DOCTOR, Install
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
 from jaxlock.hardware import Machine
@@ -112,7 +113,7 @@ def _does_not_start(stack: Stack, outcomes: dict[Step, Outcome]) -> Finding:
     what = "`import jax`" if step == probe_runner.JAX[0] else "A first computation on the CPU"
     found = explain(outcome.output, stack.jax)[0]
     is_skew = found.severity == "error"
-    if is_skew and found.fix != DOCTOR:
+    if is_skew and found.remedy != DOCTOR:
         return replace(found, message=f"{what} fails. {found.message}")
     why = found.message if is_skew else "The versions do not show why."
     message, release = f"{what} {outcome.how}. {why}", api.load().release(stack.jax)
@@ -120,7 +121,7 @@ def _does_not_start(stack: Stack, outcomes: dict[Step, Outcome]) -> Finding:
     if (name := normalise((found.symbol or "").partition(".")[0])) in tested.keys() - {"jaxlib"}:
         return replace(found, message=message, requirements=(f"{name}=={tested[name]}",))
     pins = [f"{x}=={stack.versions[x]}" for x in ("jax", "jaxlib") if x in stack.versions]
-    again = install(pins, "pip install --force-reinstall --no-deps")
+    again = Install((*pins,), "pip install --force-reinstall --no-deps").command()
     way = f"If their files are damaged, `{again}` restores them."
     kind = found.kind if is_skew else "broken_install"
     return Finding("error", kind, message, "jax", ways=(way,))

@@ -16,6 +16,7 @@ from jaxlock.diagnosis.doctor import probe_runner
 from jaxlock.diagnosis.doctor.accelerators import nvidia_bounds, problem
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding, Severity
+from jaxlock.diagnosis.fix import Unset
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
 from jaxlock.hardware import Gpu
@@ -58,7 +59,7 @@ def loading(stack: Stack, env: Environment, major: str, timeout: float) -> Itera
         severity: Severity = "error" if broken else "warning"
         plugin = f"jax-cuda{major}-pjrt"
         finding = problem(severity, "cuda_environment", plugin, message.strip(), way=way)
-        yield replace(finding, fix="unset LD_LIBRARY_PATH")
+        yield replace(finding, remedy=Unset("LD_LIBRARY_PATH"))
     elif broken and (ours or said.get("driver")):
         plugin, cudnn = f"jax-cuda{major}-plugin", f"nvidia-cudnn-cu{major}"
         needs = [f"{plugin}[with-cuda]=={stack.versions[plugin]}"]
@@ -110,4 +111,4 @@ def on_the_gpu(stack: Stack, env: Environment, timeout: float) -> Iterator[Findi
         if found.kind == "unknown":
             yield Finding("error", "cuda_environment", message, "jax")
         else:
-            yield replace(found, message=f"{message} {found.message}", fix=None, requirements=())
+            yield replace(found, message=f"{message} {found.message}", remedy=None, requirements=())

@@ -15,7 +15,8 @@ from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor import layers, versions
 from jaxlock.diagnosis.doctor.libraries import Library
-from jaxlock.diagnosis.finding import install, shell_path
+from jaxlock.diagnosis.fix import Fix, Install
+from jaxlock.diagnosis.privacy import shell_path
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.faults import preference
 from jaxlock.record import name_in
@@ -90,7 +91,8 @@ class Remedies:
         differs = tested and tested != self.stack.versions.get(package or "")
         return [f"{package}=={tested}"] if differs else []
 
-    def command(self, needs: Iterable[str]) -> str | None:
+    def installing(self, needs: Iterable[str]) -> Fix | None:
+        """Return the fix that brings these requirements into the user's environment."""
         wanted = list(dict.fromkeys(needs))
         if not wanted:
             return None
@@ -103,7 +105,7 @@ class Remedies:
                 if not allows(self.stack.demands(other, name).get(name, ""), version):
                     wanted.append(other)
                     named.add(other)
-        return install(wanted, self._installer(wanted))
+        return Install((*wanted,), self._installer(wanted))
 
     def _installer(self, wanted: list[str]) -> str:
         env = self.stack.env

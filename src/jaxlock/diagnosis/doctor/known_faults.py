@@ -9,7 +9,8 @@ from typing import Literal
 
 from jaxlock import choose, faults
 from jaxlock.catalog import Catalog
-from jaxlock.diagnosis.finding import Finding, shell_path
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import Restore
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import RECORD_COPY
 from jaxlock.faults import package, plugin
@@ -63,5 +64,4 @@ def errors(stack: Stack, machine: Machine | None, known: list[KnownFault]) -> It
     lacking = ", ".join(each.name for each in known if each.state == "curable" and each.fix)
     if lacking and prefix and (prefix / RECORD_COPY).exists() and plugin.fixes_are_on():
         message = f"This environment lacks the fixes for known faults of its JAX: {lacking}."
-        again = f"jaxlock install {shell_path(str(prefix))}"
-        yield Finding("error", "known_fault", message, "jaxlib", fix=again)
+        yield Finding("error", "known_fault", message, "jaxlib", remedy=Restore(str(prefix)))

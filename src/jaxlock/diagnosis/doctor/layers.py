@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from jaxlock import environment, layer
-from jaxlock.diagnosis.finding import Finding, install, shell_path
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import Uninstall
 from jaxlock.environment import Environment
 from jaxlock.record import name_in
 
@@ -15,7 +16,8 @@ def hiding(env: Environment) -> Iterator[Finding]:
             f"The layer's {name} {own[name].version} hides the shared environment's "
             f"{below.version}, which was tested with the rest."
         )
-        yield Finding("warning", "third_party_skew", message, name, fix=_uninstall(env, [name]))
+        remedy = Uninstall((name,), str(env.python))
+        yield Finding("warning", "third_party_skew", message, name, remedy=remedy)
 
 
 def would_move_a_pin(env: Environment, needs: Sequence[str]) -> bool:
@@ -23,10 +25,7 @@ def would_move_a_pin(env: Environment, needs: Sequence[str]) -> bool:
     return not {each.name for each in below}.isdisjoint(map(name_in, needs))
 
 
-def undoing(env: Environment) -> str | None:
-    """Return the command that uncovers the shared packages. A fix never hides more of them."""
-    return _uninstall(env, hidden) if (hidden := [*layer.hidden_packages(env)]) else None
-
-
-def _uninstall(env: Environment, names: Sequence[str]) -> str:
-    return install(names, f"{shell_path(str(env.python))} -m pip uninstall -y")
+def undoing(env: Environment) -> Uninstall | None:
+    """Return the fix that uncovers the shared packages. A fix never hides more of them."""
+    hidden = (*layer.hidden_packages(env),)
+    return Uninstall(hidden, str(env.python)) if hidden else None

@@ -6,7 +6,8 @@ from jaxlock import api
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor.fixes import Remedies
 from jaxlock.diagnosis.doctor.known_faults import KnownFault
-from jaxlock.diagnosis.finding import DOCTOR, Finding, has_error
+from jaxlock.diagnosis.finding import Finding, has_error
+from jaxlock.diagnosis.fix import DOCTOR, use_line
 from jaxlock.record import name_in
 
 
@@ -25,6 +26,7 @@ class Report:
         """Return it with the known faults, and with the errors among them."""
         if not errors:
             return replace(self, known_faults=known)
+        errors = [each.rendered() for each in errors]
         every = sorted([*self.findings, *errors], key=lambda each: each.severity)
         fixes = [self.fix if has_error(self.findings) else None, *(each.fix for each in errors)]
         fix = " && ".join(filter(None, fixes)) or None
@@ -37,26 +39,26 @@ def assemble(findings: list[Finding], unchecked: list[str], remedies: Remedies) 
     fixed = []
     for finding in sorted(findings, key=lambda each: each.severity):
         is_error, needs = finding.severity == "error", [*finding.requirements]
-        line, fix = finding.line or nearest, None if finding.fix == DOCTOR else finding.fix
+        line, fix = finding.line or nearest, None if finding.remedy == DOCTOR else finding.remedy
         if _moves_jax(finding):
             suitable = advice.releases_for(finding)
             line = remedies.line(suitable, [finding.package] if is_error else [])
-            needs, fix = shared if is_error else remedies.move(suitable), advice.use_line(line)
-            finding = replace(finding, ways=finding.ways_except("line", "untested_release"))
+            needs, fix = shared if is_error else remedies.move(suitable), use_line(line)
+            finding = finding.without_ways("line", "untested_release")
         elif is_error:
             if needs or _lacks_a_jaxlib(finding):
                 needs, fix = shared, None
-            fix = fix or advice.use_line(line)
+            fix = fix or use_line(line)
         if not all(map(advice.is_published, needs)):
-            needs, fix = [], advice.use_line(line)
-        fix = remedies.command(needs) or fix
-        if line and fix == advice.use_line(line) and advice.is_cpu_only(line):
+            needs, fix = [], use_line(line)
+        fix = remedies.installing(needs) or fix
+        if line and fix == use_line(line) and advice.is_cpu_only(line):
             finding = finding.with_ways(f"Line {line} is CPU-only.")
-        fixed.append(replace(finding, fix=fix, line=line, requirements=(*needs,)))
+        fixed.append(replace(finding, remedy=fix, line=line, requirements=(*needs,)).rendered())
 
-    new_environments = {advice.use_line(line) for line in advice.lines()}
-    commands = dict.fromkeys(each.fix for each in fixed if each.severity == "error")
-    in_place = [command for command in commands if command and command not in new_environments]
+    new_environments = {use_line(line) for line in advice.lines()}
+    fixes = dict.fromkeys(each.remedy for each in fixed if each.severity == "error")
+    in_place = [fix.command() for fix in fixes if fix and fix not in new_environments]
     if fixed and not errors and nearest != remedies.stack.jax:
         nearest = fixed[0].line or nearest
     summary = " && ".join(in_place) or (fixed[0].fix if fixed else None)

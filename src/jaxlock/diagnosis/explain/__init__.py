@@ -12,7 +12,8 @@ from jaxlock.diagnosis.explain.ending import Raised
 from jaxlock.diagnosis.explain.reader import Reader
 from jaxlock.diagnosis.explain.rules import versions
 from jaxlock.diagnosis.explain.setting import Setting
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 
 __all__ = ["explain", "explain_blocks"]
 
@@ -60,10 +61,10 @@ def _findings(reader: Reader) -> list[Finding]:
         replace(clue, finding=remedies.chosen(clue.finding, reader.events[key]))
         for key, clue in reader.clues.items()
     )
-    unknown = Finding("warning", "unknown", _no_clue(reader), fix=DOCTOR)
+    unknown = Finding("warning", "unknown", _no_clue(reader), remedy=DOCTOR)
     if reader.crash and (pair := versions.stated_plugin(Setting(reader.head).versions)):
         unknown = replace(pair, message=f"{pair.message} That can cause this crash.")
-    return ending.ranked(clues, reader.ending, unknown, bool(reader.crash))
+    return [x.rendered() for x in ending.ranked(clues, reader.ending, unknown, bool(reader.crash))]
 
 
 def _no_clue(reader: Reader) -> str:

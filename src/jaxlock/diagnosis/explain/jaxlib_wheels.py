@@ -10,7 +10,8 @@ from jaxlock.api import Release
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.wanted import Wanted
-from jaxlock.diagnosis.finding import Advice, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import Install
 
 _CUDA_PAGE, _ARCHIVE = "jax_cuda_releases.html", "jax_releases.html"
 
@@ -43,10 +44,9 @@ def no_cuda_build(wanted: Wanted) -> Finding:
     way = f"Pass -f {wanted.page(_CUDA_PAGE)}, or add it as a find-links source."
     finding = wanted.finding(message, way, modern, line=line)
     if not wanted.page(_CUDA_PAGE).startswith("https:") or not re.fullmatch(r"[\w.]+", build):
-        return replace(finding, fix=None)
-    return replace(
-        finding, fix=f'pip install "jaxlib=={release}+{build}" -f {wanted.page(_CUDA_PAGE)}'
-    )
+        return replace(finding, remedy=None)
+    pin = f"jaxlib=={release}+{build}"
+    return replace(finding, remedy=Install((pin,), find_links=wanted.page(_CUDA_PAGE)))
 
 
 def no_release(wanted: Wanted) -> Finding:
@@ -69,7 +69,7 @@ def no_release(wanted: Wanted) -> Finding:
     newest, python = fitting[-1], wanted.python or _python_of(wanted.listed, built)
     pythons = sorted({p for x in fitting for p in x.wheel_pythons}, key=release_of)
     line = advice.line_near(newest.version)
-    offer = Advice(f"Line {line} brings its own Python.", "line")
+    offer = f"Line {line} brings its own Python."
     span = f"Its wheels are for Python {pythons[0]} to {pythons[-1]}"
     if python and python not in pythons:
         here = "this is" if wanted.python else "the versions listed are those for"
@@ -78,9 +78,8 @@ def no_release(wanted: Wanted) -> Finding:
         ways = [f"Use Python {pythons[-1 if is_too_new else 0]}."]
         if usable:
             ways.append(f"Or pin jax and jaxlib to one of {usable[0]} to {usable[-1]}.")
-        return wanted.finding(
-            f"{opening} {span}, and {here} Python {python}.", *ways, offer, line=line
-        )
+        found = wanted.finding(f"{opening} {span}, and {here} Python {python}.", *ways, line=line)
+        return found.with_ways(offer, topic="line")
     intel_mac = next(x for x in advice.lines() if "osx-64" in Catalog().record(x, "cpu").platforms)
     is_intel = re.search(
         r"(?i)macosx\w+x86_64|osx-64|intel|rosetta", wanted.event.line + wanted.event.near
@@ -91,14 +90,14 @@ def no_release(wanted: Wanted) -> Finding:
         message = f"{opening} Wheels for Intel Macs (x86_64) end at jaxlib {intel_mac}."
         ways = [f"Pin jax and jaxlib to {intel_mac}.", "On Apple silicon, use an arm64 Python."]
         return wanted.finding(message, *ways, line=intel_mac)
-    ways = [*_platform_causes(wanted), offer]
+    ways = [*_platform_causes(wanted)]
     if re.search(r"(?i)free.thread|cp3\d+t\b|3\.\d\dt\b", wanted.event.near):
         ways.insert(0, "Free-threaded Python has fewer wheels: use a standard build.")
     if not python:
         ways.insert(0, "If this Python is newer or older than those, use one of them.")
-    if listed:
-        ways.append(f"Or pin jax and jaxlib to {max(listed)}, the newest that pip can see.")
-    return wanted.finding(f"{opening} {span}.", *ways, line=line)
+    found = wanted.finding(f"{opening} {span}.", *ways, line=line).with_ways(offer, topic="line")
+    visible = listed and f"Or pin jax and jaxlib to {max(listed)}, the newest that pip can see."
+    return found.with_ways(visible or None)
 
 
 def _platform_causes(wanted: Wanted) -> Iterator[str]:
@@ -155,6 +154,6 @@ def _deleted(wanted: Wanted, built: list[Release]) -> Finding:
         f"Pass -f {wanted.page(_ARCHIVE)}, which is the archive. It may need an older Python.",
         f"Or loosen the pin, to a newer jax and jaxlib such as {nearest}.",
         *(_platform_causes(wanted) if wanted.listed == [] else ()),
-        Advice(f"Line {line} is the nearest, and brings its own Python.", "line"),
     )
-    return replace(wanted.finding(message, *ways, line=line), kind="jax_jaxlib_mismatch")
+    found = replace(wanted.finding(message, *ways, line=line), kind="jax_jaxlib_mismatch")
+    return found.with_ways(f"Line {line} is the nearest, and brings its own Python.", topic="line")

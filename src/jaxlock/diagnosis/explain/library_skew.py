@@ -8,7 +8,8 @@ from jaxlock import api, measured
 from jaxlock.api import Index, release_sets
 from jaxlock.diagnosis import advice, library_releases
 from jaxlock.diagnosis.explain.event import Event, owner, whose
-from jaxlock.diagnosis.finding import DOCTOR, Advice, Finding, Kind
+from jaxlock.diagnosis.finding import Finding, Kind
+from jaxlock.diagnosis.fix import DOCTOR, use_line
 from jaxlock.diagnosis.library_releases import version_of
 from jaxlock.libraries import INDEXED, NUMERICAL, Library
 from jaxlock.rewrite import rules
@@ -76,21 +77,24 @@ def _removed(finding: Finding, event: Event, library: Library, run: int) -> Find
     package, index, user = library.package, api.load(library.package), finding.package
     gone, last = version_of(index, release_sets.following(run)), release_sets.newest(run)
     cap = package + "<" + re.sub(r"(\.0)+$", "", gone)
-    ways = [f"{package} {gone} removed it. Downgrade to {cap}."]
-    ways += [f"Or upgrade {user}, if a newer release of it does without this."] if user else []
-    if how := rules.advice(finding.symbol or ""):
-        ways.append(Advice(f"Edit the code. {how}", "edit"))
-    elif moved := _elsewhere(index, finding.symbol or ""):
-        ways.append(Advice(f"Edit the code: the newest {package} has {moved}.", "edit"))
-    if package not in event.stated and not run & release_sets.oldest(index.every):
-        first = version_of(index, release_sets.oldest(run))
-        ways.append(f"If this one is older than {first}, upgrade {package} to that instead.")
     jax = event.stated.get("jax", advice.lines()[0])
     line = _line_with(package, index, run, newest=True)
+    finding = finding.with_ways(f"{package} {gone} removed it. Downgrade to {cap}.")
     if not line or library_releases.works_with(index, last, jax):
-        return finding.with_ways(*ways).fixed_by(cap)
-    ways.insert(1, Advice(f"That needs a JAX of its time. Line {line} has both.", "line"))
-    return finding.with_ways(*ways).on_line(line, advice.use_line(line))
+        finding = finding.fixed_by(cap)
+    else:
+        both = f"That needs a JAX of its time. Line {line} has both."
+        finding = finding.on_line(line).with_ways(both, topic="line")
+    finding = finding.with_ways(user and advice.another_release(user, newer=True))
+    if how := rules.advice(finding.symbol or ""):
+        finding = finding.with_ways(f"Edit the code. {how}", topic="edit")
+    elif moved := _elsewhere(index, finding.symbol or ""):
+        edit = f"Edit the code: the newest {package} has {moved}."
+        finding = finding.with_ways(edit, topic="edit")
+    if package in event.stated or run & release_sets.oldest(index.every):
+        return finding
+    first = version_of(index, release_sets.oldest(run))
+    return finding.with_ways(f"If yours is older than {first}, upgrade {package} to that instead.")
 
 
 def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Finding:
@@ -103,8 +107,8 @@ def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Find
     ]
     ways += [f"Or downgrade {user} to a release of that {package}'s time."] if user else []
     line, requirement = _line_with(package, index, run, newest=False), f"{package}>={first}"
-    ways += [Advice(f"Line {line} has it.", "line")] if line else []
-    finding = finding.with_ways(*ways).on_line(line, advice.use_line(line) or DOCTOR)
+    finding = finding.with_ways(*ways).with_ways(line and f"Line {line} has it.", topic="line")
+    finding = replace(finding, line=line, remedy=use_line(line) or DOCTOR)
     if jax and not library_releases.accepting(index, "jax", jax) & run:
         return finding  # no release that has it runs on this JAX
     if not line:

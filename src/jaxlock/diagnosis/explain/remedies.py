@@ -8,7 +8,8 @@ from jaxlock.diagnosis import advice, measured_guests
 from jaxlock.diagnosis.explain.event import Event
 from jaxlock.diagnosis.explain.rules import versions
 from jaxlock.diagnosis.explain.setting import Accelerator
-from jaxlock.diagnosis.finding import DOCTOR, Advice, Finding, install
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR, Install, Rewrite, use_line
 from jaxlock.rewrite import rules
 
 _TARGETS: dict[Accelerator, str] = {"GPU": "cuda", "TPU": "tpu"}
@@ -16,16 +17,16 @@ _BUILDS: dict[Accelerator, str] = {"GPU": "a CUDA jaxlib", "TPU": "its libtpu"}
 
 
 def chosen(finding: Finding, event: Event) -> Finding:
-    is_open = finding.fix == DOCTOR and finding.kind in ("plugin_mismatch", "cuda_environment")
+    is_open = finding.remedy == DOCTOR and finding.kind in ("plugin_mismatch", "cuda_environment")
     if is_open and (pair := versions.stated_plugin(event.stated)):
         finding = replace(finding, message=f"{finding.message} Here {pair.message}")
         if finding.kind == "plugin_mismatch":
             finding = finding.fixed_by(*pair.requirements)
     if not all(map(advice.is_published, finding.requirements)):
-        finding = replace(finding, requirements=(), fix=advice.use_line(finding.line))
-    if not finding.fix and finding.severity == "error" and any(finding.jax):
+        finding = replace(finding, requirements=()).on_line(finding.line)
+    if not finding.remedy and finding.severity == "error" and any(finding.jax):
         line = advice.nearest_line(api.load(), advice.releases_for(finding), not finding.jax[0])
-        finding = finding.on_line(line, advice.use_line(line))
+        finding = finding.on_line(line)
     if finding.package and finding.kind in measured_guests.SKEW:
         on_import = bool(event.caller and event.caller.function == "<module>")
         finding = measured_guests.informed(finding, event.stated, on_import)
@@ -37,13 +38,13 @@ def chosen(finding: Finding, event: Event) -> Finding:
         finding = _on_a_line_with(device, finding)
         is_lost = not _runs_on(finding.line or "", device)
     if finding.line and advice.is_cpu_only(finding.line) and not is_lost:
-        finding = finding.with_ways(Advice(f"Line {finding.line} is CPU-only.", "line"))
-    offers_the_line = finding.fix in (advice.use_line(finding.line), DOCTOR)
+        finding = finding.with_ways(f"Line {finding.line} is CPU-only.", topic="line")
+    offers_the_line = finding.remedy in (use_line(finding.line), DOCTOR)
     prefers_the_library = device or jax or finding.kind == "library_too_new" or not finding.line
     if finding.library_fix and offers_the_line and prefers_the_library:
         return _moving_the_library(finding, finding.library_fix, jax)
     if is_lost and offers_the_line and not finding.package and _can_be_rewritten(finding):
-        return replace(finding, fix="jaxlock migrate")
+        return replace(finding, remedy=Rewrite())
     if device == "GPU" and any(x.startswith("jaxlib==") for x in finding.requirements):
         keep = "That jaxlib has no CUDA of its own: keep the GPU with jax's cuda12 extra."
         return finding.with_ways(keep)
@@ -61,20 +62,20 @@ def _on_a_line_with(device: Accelerator, finding: Finding) -> Finding:
     lack = "is CPU-only" if advice.is_cpu_only(old) else f"has no {device} target"
     suitable = advice.releases_for(finding) if any(finding.jax) else 0
     if line := advice.nearest_line(index, suitable & with_device, from_above=False):
-        way = Advice(f"Line {old} {lack}. Line {line} will do too, and has the {device}.", "line")
-        fix = advice.use_line(line) if finding.fix == advice.use_line(old) else finding.fix
-        return finding.with_ways(way).on_line(line, fix)
-    way = Advice(f"Line {old} {lack}, so it would not use your {device}.", "line")
+        way = f"Line {old} {lack}. Line {line} avoids this error too, and supports the {device}."
+        remedy = use_line(line) if finding.remedy == use_line(old) else finding.remedy
+        return replace(finding, line=line, remedy=remedy).with_ways(way, topic="line")
+    way = f"Line {old} {lack}, so it would not use your {device}."
     if finding.jax[1]:
         keep = f"To keep the {device}, take jax {finding.jax[1]} with {_BUILDS[device]}"
-        way = Advice(f"{way} {keep}, or move the code that fails.", "line")
-    return finding.with_ways(way)
+        way = f"{way} {keep}, or change the code that fails."
+    return finding.with_ways(way, topic="line")
 
 
 def _moving_the_library(finding: Finding, requirement: str, jax: str | None) -> Finding:
     if jax and api.load().bit(jax):  # or the installer may replace JAX to suit the library
-        return replace(finding, fix=install([requirement, f"jax=={jax.partition('+')[0]}"]))
-    found = replace(finding, fix=install([requirement]))
+        return replace(finding, remedy=Install((requirement, f"jax=={jax.partition('+')[0]}")))
+    found = replace(finding, remedy=Install((requirement,)))
     hold = "Add your own jax==VERSION to the fix, so that JAX and its plugin stay as they are."
     return found.with_ways(hold) if ">" in requirement else found
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.event import Event
 from jaxlock.diagnosis.finding import Finding
 
@@ -50,7 +49,7 @@ class Wanted:
 
     def finding(self, message: str, *ways: str, line: str | None = None) -> Finding:
         found = Finding("error", "broken_install", message, self.name, ways=ways)
-        return replace(found, cause=f"no {self.name}").on_line(line, advice.use_line(line))
+        return replace(found, cause=f"no {self.name}").on_line(line)
 
     def __str__(self) -> str:
         return f"{self.name} {self.pin}" if self.pin else self.name + self.bounds

@@ -8,7 +8,7 @@ from jaxlock import api
 from jaxlock.api import release_sets
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
-from jaxlock.diagnosis.finding import Advice, Finding
+from jaxlock.diagnosis.finding import Finding
 
 
 def _changed(event: Event, trial: str, symbol: str | None, does: str, edit: str) -> Finding:
@@ -21,8 +21,8 @@ def _changed(event: Event, trial: str, symbol: str | None, does: str, edit: str)
     found = replace(found, lacks=later)  # before it, the trial itself may not apply
     failing, package = later & event.possible or later, owner(frame)
     finding = advice.skew(found, failing, package, f"{whose(frame)} {does}", stretch, verb="allows")
-    ways = (*finding.ways_except("edit"), Advice(edit, "edit"))
-    return replace(finding, kind="behaviour_change", symbol=symbol, ways=ways)
+    finding = finding.without_ways("edit").with_ways(edit, topic="edit")
+    return replace(finding, kind="behaviour_change", symbol=symbol)
 
 
 @rule("Expected None, got")

@@ -10,7 +10,8 @@ from jaxlock.api import Symbol, release_sets
 from jaxlock.api.signature import Signature
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 
 _FUNCTION = r"(?<![\w.])([\w.<>]{1,200})\(\) "
 _CUSTOMARY = {"jnp": "numpy", "jr": "random", "jrandom": "random", "jsp": "scipy"}
@@ -76,7 +77,7 @@ def _mistake(function: Symbol, what: str) -> Finding:
     )
     now = (each for each, where in function.signatures if where & api.load().newest)
     ways = tuple(f"The newest takes {function.name}({each})." for each in now)
-    return Finding("warning", "not_skew", message, symbol=function.name, fix=DOCTOR, ways=ways)
+    return Finding("warning", "not_skew", message, symbol=function.name, remedy=DOCTOR, ways=ways)
 
 
 @rule(
@@ -92,7 +93,7 @@ def keyword(event: Event, found: re.Match[str]) -> Iterator[Finding]:
             "it. If NumPy was changed while Python ran, as in a notebook, restart it."
         )
         name = f"numpy.{found[1]}({found[2]}=)"
-        yield Finding("error", "third_party_skew", message, "jax", name, fix=DOCTOR)
+        yield Finding("error", "third_party_skew", message, "jax", name, remedy=DOCTOR)
         return
     functions, certain = _candidates(event, found[1])
     symbols = [index.keyword(function.name, found[2]) for function in functions]

@@ -9,7 +9,8 @@ from jaxlock.api import release_sets
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
 from jaxlock.diagnosis.explain.rules import numerical
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.rewrite import rules
 
 _MENTIONED = re.compile(r"(?<![\w./])(?:jax|jnp|jaxlib)(?:\.\w+){1,9}")
@@ -40,7 +41,7 @@ def retired(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         )
     elif fatal and found[1] in ("AttributeError", "ImportError", "NotImplementedError"):
         message = f"{opening}, which fails. JAX says: {short(found[2])}"
-        yield Finding("error", "removed_api", message, package, symbol.name, fix=DOCTOR)
+        yield Finding("error", "removed_api", message, package, symbol.name, remedy=DOCTOR)
     elif symbol.warns:
         ends = index.span(symbol)
         fate = f"It fails after jax {ends[1]}." if ends[1] else "The newest JAX still has it."

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from jaxlock.diagnosis import gpus
 from jaxlock.diagnosis.explain.event import Event, rule
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 
 _PROBE = "Unable to initialize backend"
 _CAPABILITY = re.compile(
@@ -72,5 +73,5 @@ def no_code_for_the_gpu(event: Event, found: re.Match[str]) -> Iterator[Finding]
         "`jaxlock install` chooses a target that has code for it. Otherwise upgrade the driver, "
         "or build from source.",
     )
-    found_here = Finding("error", "cuda_environment", opening, "jaxlib", fix=DOCTOR, ways=ways)
+    found_here = Finding("error", "cuda_environment", opening, "jaxlib", remedy=DOCTOR, ways=ways)
     yield found_here

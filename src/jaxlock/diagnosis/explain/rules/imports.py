@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from jaxlock.diagnosis.explain import frames
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.libraries import INDEXED, NUMERICAL
 
 _STACK = {"jax", "jaxlib", *(each.module for each in INDEXED.values())}
@@ -55,7 +56,7 @@ def half_imported(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         f"Restart Python or the notebook's kernel, import {root} first, and read that error.",
         f"Rename any {root}.py of your own. If there is none, reinstall {root}.",
     )
-    yield Finding("warning", "unknown", message, fix=DOCTOR, ways=ways, cause="half imported")
+    yield Finding("warning", "unknown", message, remedy=DOCTOR, ways=ways, cause="half imported")
 
 
 @rule(
@@ -95,7 +96,7 @@ def not_indexed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     if user == package:
         message = f"{package} does not find its own {module}.{name}, so its files may be mixed."
         way = f"If it was changed while Python ran, restart. Otherwise reinstall {package}."
-        yield Finding("warning", "broken_install", message, package, fix=DOCTOR, ways=(way,))
+        yield Finding("warning", "broken_install", message, package, remedy=DOCTOR, ways=(way,))
         return
     message = (
         f"{whose(event.last)} uses {module}.{name}, which the installed {package} does not have. "
@@ -108,4 +109,4 @@ def not_indexed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     )
     is_sure = user in ("jax", "jaxlib") and root in ("ml_dtypes", *NUMERICAL)
     finding = Finding("warning", "third_party_skew", message, user, f"{module}.{name}", ways=ways)
-    yield replace(finding, severity="error", fix=DOCTOR) if is_sure else finding
+    yield replace(finding, severity="error", remedy=DOCTOR) if is_sure else finding

@@ -10,7 +10,8 @@ from jaxlock.diagnosis import advice, library_releases
 from jaxlock.diagnosis.explain import library_skew
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
 from jaxlock.diagnosis.explain.rules import library_names, numerical
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.libraries import NUMERICAL
 
 NAME = r"[\w.]{1,200}"
@@ -67,7 +68,7 @@ def _name(event: Event, outer: str, name: str, how: str, half_imported: bool) ->
             "This build has no support for that device."
         )
         way = "Install jax with its CUDA or tpu extra, or set JAX_PLATFORMS=cpu."
-        yield Finding("warning", "unknown", message, None, full, fix=DOCTOR, ways=(way,))
+        yield Finding("warning", "unknown", message, None, full, remedy=DOCTOR, ways=(way,))
         return
     if how == "import" and _is_unpickled(event, symbol):
         yield _old_pickle(event, symbol)
@@ -137,7 +138,7 @@ def _old_pickle(event: Event, symbol: Symbol) -> Finding:
     opening = f"A pickle that an old JAX saved, or else the code, names {symbol.name}"
     finding = advice.skew(symbol, event.failing(later) or later, None, opening)
     way = "Load the file on that older JAX, and save its arrays again as NumPy's."
-    return replace(finding, ways=(*finding.ways_except("edit"), way))
+    return finding.without_ways("edit").with_ways(way)
 
 
 def missing(event: Event, symbol: Symbol, possible: int, purpose: str = "") -> Iterator[Finding]:
@@ -154,7 +155,9 @@ def missing(event: Event, symbol: Symbol, possible: int, purpose: str = "") -> I
                 f"No release up to {index.releases[-1].version} is known to have it, so it is a "
                 "mistake in the name, or belongs to a JAX that is not in the index."
             )
-        yield Finding("warning", "unknown", f"{opening}. {reason}", None, symbol.name, fix=DOCTOR)
+        yield Finding(
+            "warning", "unknown", f"{opening}. {reason}", None, symbol.name, remedy=DOCTOR
+        )
     elif older := symbol.name.startswith("jaxlib") and release_sets.older_than(
         possible, symbol.has
     ):
@@ -171,7 +174,7 @@ def missing(event: Event, symbol: Symbol, possible: int, purpose: str = "") -> I
             f"{opening}, which is in {advice.in_words(index.span(symbol))}. Either this JAX is "
             f"newer than {index.releases[-1].version}, or its files come from two releases."
         )
-        yield Finding("warning", "unknown", message, None, symbol.name, fix=DOCTOR)
+        yield Finding("warning", "unknown", message, None, symbol.name, remedy=DOCTOR)
 
 
 def _if_not_own_code(event: Event, found: Finding) -> Iterator[str]:
@@ -207,7 +210,7 @@ def _within_a_plugin(event: Event, symbol: Symbol) -> Finding:
     )
     way = "Install jaxlib and both parts of the plugin at the same version, as jax's extra does."
     return Finding(
-        "error", "plugin_mismatch", message, "jaxlib", symbol.name, fix=DOCTOR, ways=(way,)
+        "error", "plugin_mismatch", message, "jaxlib", symbol.name, remedy=DOCTOR, ways=(way,)
     )
 
 
@@ -215,10 +218,10 @@ def _within_jax(event: Event, symbol: Symbol) -> Finding:
     opening = f"JAX itself ({event.last}) did not find {symbol.name}"
     if symbol.name.startswith("jaxlib"):
         message = f"{opening}: jax and jaxlib are from different releases."
-        found = Finding("error", "jax_jaxlib_mismatch", message, "jax", symbol.name, fix=DOCTOR)
+        found = Finding("error", "jax_jaxlib_mismatch", message, "jax", symbol.name, remedy=DOCTOR)
         return found.with_ways("Install the same version of both, and restart Python.")
     message = (
         f"{opening}, so its files come from two releases. If JAX was upgraded while Python ran, "
         "as in a notebook, restart it. Otherwise uninstall jax and jaxlib, and reinstall them."
     )
-    return Finding("error", "broken_install", message, "jax", symbol.name, fix=DOCTOR)
+    return Finding("error", "broken_install", message, "jax", symbol.name, remedy=DOCTOR)

@@ -9,7 +9,8 @@ from jaxlock import api
 from jaxlock.api import Index, Symbol, release_sets
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.libraries import NUMERICAL
 
 
@@ -119,7 +120,7 @@ def other_numpy(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         ways = [f"Reinstall numpy and {whose_it_is} together, in releases of one time."]
     ways.append("If NumPy was changed while Python ran, as in a notebook, restart it.")
     finding = Finding(
-        "error", "third_party_skew", message, package, fix=DOCTOR, cause="other NumPy"
+        "error", "third_party_skew", message, package, remedy=DOCTOR, cause="other NumPy"
     )
     yield finding.with_ways(*ways)
 

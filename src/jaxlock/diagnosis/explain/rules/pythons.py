@@ -66,7 +66,7 @@ def _too_new(
             )
             hint = f"{package} {new} installs on this Python. The release before it is {old}."
             return finding.with_ways(hint).fixed_by(f"{package}<{new}")
-    return finding.on_line(line, advice.use_line(line)) if package else finding
+    return finding.on_line(line) if package else finding
 
 
 @rule("SyntaxError")

@@ -7,7 +7,8 @@ from functools import partial
 
 from jaxlock.diagnosis import known_failures
 from jaxlock.diagnosis.explain.event import Event, Rule, owner
-from jaxlock.diagnosis.finding import DOCTOR, Finding
+from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.diagnosis.known_failures import Area, Message
 
 
@@ -33,4 +34,4 @@ def _read(area: Area, row: Message, event: Event, found: re.Match[str]) -> Itera
     if row.kind != "not_skew" and not row.package and area == "program":
         finding = replace(finding, package=owner(event.caller))
     is_unsettled = area == "device" and row.kind != "not_skew" and row.role != "notice"
-    yield replace(finding, fix=DOCTOR) if is_unsettled and not finding.fix else finding
+    yield replace(finding, remedy=DOCTOR) if is_unsettled and not finding.remedy else finding

@@ -14,8 +14,7 @@ from jaxlock.record import normalise
 
 
 def _mismatch(message: str, package: str, line: str | None, *ways: str) -> Finding:
-    fix = advice.use_line(line)
-    return Finding("error", "jax_jaxlib_mismatch", message, package, line=line, fix=fix, ways=ways)
+    return Finding("error", "jax_jaxlib_mismatch", message, package, ways=ways).on_line(line)
 
 
 @rule(
