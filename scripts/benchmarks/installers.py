@@ -119,7 +119,7 @@ def compare(work: Path, every: list[Installer], quiet: Command, repeats: int) ->
     """Time the installers, and store those figures."""
     for each in every[:2]:
         commands = [[*quiet, *command] for command in each.commands]
-        every = [*every, Installer(f"{each.name}, no DNS", each.prefix, commands)]
+        every = [*every, Installer(each.name + figures.WITHOUT_DNS, each.prefix, commands)]
     rounds = [[sample(each, work / "home") for each in every] for _ in range(repeats)]
     memory = peak_memory(work)
     samples = [list(zip(*own, strict=True)) for own in zip(*rounds, strict=True)]

@@ -33,12 +33,12 @@ def totals(tables: Sequence[Table]) -> str:
     runs = sum(len(each.confirmations) for each in tables)
     return (
         f"Of {passed + failed} pairs that were run, {passed} passed and {failed} failed; "
-        f"{sum(len(s.inferred) for s in spans)} more are inferred. The metadata allows {allowed} "
-        f"of those that failed, and forbids {refused} of those that passed. In {edge} of the "
-        f"{len(spans)} ranges, it allows the failing release just beyond an edge. "
+        f"{sum(len(s.inferred) for s in spans)} more are inferred.\nThe metadata allows {allowed} "
+        f"of those that failed, and forbids {refused} of those that passed.\nIn {edge} of the "
+        f"{len(spans)} ranges, it allows the failing release just beyond an end.\n\n"
         f"Those that passed are the {len(spans)} releases of the lines themselves, {ends} other "
         f"ends that passed the whole suite in {runs} environments, and "
-        f"{passed - len(spans) - ends} releases that passed only their library's own tests. "
+        f"{passed - len(spans) - ends} releases that passed only their library's own tests.\n\n"
         "Measured by `pixi run compatibility` on linux-64, "
         f"last on {max(t.date for t in tables)}.\n"
     )

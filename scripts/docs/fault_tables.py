@@ -1,4 +1,4 @@
-"""The tables of docs/known-faults.md, from the ledger and from what `pixi run faults` measured."""
+"""The tables of docs/known-faults.md, from the known faults and what `pixi run faults` measured."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,9 +29,9 @@ def summary(root: Path) -> str:
     known = edges.read(root)
     cured = sum(_has_cure(known, fault) for fault in known.faults.values())
     return (
-        f"[A ledger](docs/known-faults.md) has {len(known.faults)} wrong answers, crashes and "
-        f"slowdowns of JAX's own releases, {len(_on(known, 'cpu'))} of them\nreproduced on the "
-        f"CPU. The environments apply a cure for {cured} by default, and name the rest.\n"
+        f"JAX's own releases have {len(known.faults)} [known wrong answers, crashes and slowdowns]"
+        f"(docs/known-faults.md), {len(_on(known, 'cpu'))} of them\nreproduced on the "
+        f"CPU. The environments fix {cured} by default, and name the rest.\n"
     )
 
 
@@ -44,7 +44,8 @@ def counts(root: Path) -> str:
         held = sum(bool(fault.entry.hold) for fault in cured)
         cures = held, len(cured) - held, len(own) - len(cured)
         rows.append([backend.upper(), len(own), *kinds, *cures])
-    head = ["Backend", "Faults", "Wrong values", "Crashes", "Slowdowns", "Hold", "Fix", "No cure"]
+    head = ["Backend", "Faults", "Wrong values", "Crashes", "Slowdowns"]
+    head += ["Fixed by a version", "Fixed by a setting", "Not fixed"]
     reports = {source for fault in known.faults.values() for source in fault.entry.sources}
     measured = known.measurements
     return (
@@ -61,8 +62,8 @@ def by_line(root: Path, catalog: Catalog) -> str:
         cured, left = ([x.fault.name for x in cases if bool(x.fix) == c] for c in (True, False))
         outcomes = (run.passed, len(run.cured), len(run.failed), run.skipped) if run else [""] * 4
         rows.append([line, _names(cured), _names(left), *outcomes])
-    head = ["Line", "Cured", "No cure", "Programs right", "of them, only with the fixes"]
-    return table([*head, "Failed, by a fault with no cure", "Skipped"], rows)
+    head = ["Line", "Fixed", "Not fixed", "Programs right", "of them, only with the fixes"]
+    return table([*head, "Failed, by an unfixed fault", "Skipped"], rows)
 
 
 def found_unaided(root: Path) -> str:
@@ -95,4 +96,4 @@ def listing(root: Path, *backends: str) -> str:
         ]
         for fault in _on(known, *backends)
     ]
-    return table(["Fault", "What goes wrong", "Where", "Cure", "Sources"], rows)
+    return table(["Fault", "What goes wrong", "Where", "Fix", "Sources"], rows)

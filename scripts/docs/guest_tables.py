@@ -62,7 +62,7 @@ def none_works(root: Path) -> str:
             lines.setdefault((cell.title, cell.result.error or ""), []).append(cell.line)
     in_order = sorted(lines.items(), key=lambda item: item[0][0])
     rows = [[title, ", ".join(names), code(error)] for (title, error), names in in_order]
-    return table(["Guest", "Lines", "Why none works"], rows) if rows else "Every cell has one.\n"
+    return table(["Library", "Lines", "Why none works"], rows) if rows else "Every cell has one.\n"
 
 
 def summary(root: Path) -> str:
@@ -71,6 +71,6 @@ def summary(root: Path) -> str:
     names = {x.name for x in cells}
     return (
         f"For {len(names)} more libraries, such as Equinox, NumPyro, Keras and TensorFlow, "
-        f"[a table](docs/compatibility.md#guests)\nhas the newest release that passed a test on "
-        "each line, or the reason why none does.\n"
+        "[a table](docs/compatibility.md#other-libraries)\nhas the newest release that passed a "
+        "test on each line, or the reason why none does.\n"
     )

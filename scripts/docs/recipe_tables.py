@@ -14,8 +14,8 @@ def summary(catalog: Catalog) -> str:
     kinds = Counter(bool(recipe.request.from_conda) for recipe in recipes)
     size = sum(len(path.read_text("utf-8")) for path in catalog.shelf.folder.glob("*.json"))
     return (
-        f"Beside the {len(catalog.lines())} lines there are {len(recipes)} recipes: {kinds[False]} "
-        f"with PyPI's jaxlib and {kinds[True]} with conda-forge's.\n"
+        f"Beside the {len(catalog.lines())} lines there are {len(recipes)} such releases: "
+        f"{kinds[False]} with PyPI's jaxlib and {kinds[True]} with conda-forge's.\n"
         f"{sum(not recipe.defects for recipe in recipes)} of them pass the smoke tests with no "
         f"defect. Together they take {size / 1000:.0f} KB.\n"
     )
@@ -26,7 +26,7 @@ def findings(catalog: Catalog) -> str:
     releases: dict[tuple[str, str, str], list[str]] = {}
     for jax in catalog.shelf.releases():
         recipe = catalog.shelf.recipe(jax)
-        found = [(f"holds `{x.requirement}`", x.check, x.error) for x in recipe.holds]
+        found = [(f"needs `{x.requirement}`", x.check, x.error) for x in recipe.holds]
         found += (("has a defect", test, error) for test, error in recipe.defects.items())
         for what, test, error in found:
             cells = what, f"`{test.partition('::')[2]}`", "`" + error.replace("`", "'") + "`"
@@ -35,7 +35,7 @@ def findings(catalog: Catalog) -> str:
         [", ".join(names), *(x.replace("|", "\\|") for x in cells)]
         for cells, names in releases.items()
     )
-    return table(["Releases", "Recipe", "Test", "Error"], rows)
+    return table(["Releases", "Finding", "Test", "Error"], rows)
 
 
 def unavailable(catalog: Catalog) -> str:

@@ -16,6 +16,7 @@ from jaxlock.libraries import IN_LINES
 from scripts.docs import (
     chips,
     compatibility_tables,
+    examples,
     fault_tables,
     figures,
     guest_tables,
@@ -72,6 +73,7 @@ def filled_pages(
         "colab": lambda: _colab(envs, colab, suite),
         "rewrites": migrate_tables.rewrites,
         "behaviours": migrate_tables.behaviours,
+        "explain-example": examples.explain_example,
         "reports-summary": lambda: figures.reports_summary(root),
         "diagnosis-lines": lambda: figures.doctor_summary(root),
         **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
@@ -177,7 +179,7 @@ def _targets(catalog: Catalog, suite: str) -> str:
                     "; ".join(f"**{level}** on {', '.join(on)}" for level, on in levels.items()),
                 ]
             )
-    return table(["Line", "Target", "Driver", "Chips", "On Arm", "Installed", "Evidence"], rows)
+    return table(["Line", "Target", "Driver", "Chips", "On Arm", "Installed", "Level"], rows)
 
 
 def _versions(catalog: Catalog) -> str:
@@ -194,7 +196,7 @@ def _versions(catalog: Catalog) -> str:
             request.cutoff or "",
         ]
         rows.append([*facts, *(versions.get(name, "") for name in IN_LINES)])
-    return table(["jax", "Python", "glibc", "macOS", "Cutoff", *IN_LINES], rows)
+    return table(["jax", "Python", "glibc", "macOS", "Packages up to", *IN_LINES], rows)
 
 
 def _holds(envs: Envs) -> str:
@@ -204,7 +206,7 @@ def _holds(envs: Envs) -> str:
             cells = code(hold.requirement), hold.reason, code(hold.check.partition("::")[2])
             lines.setdefault(cells, []).append(name)
     rows = ([", ".join(names), *cells] for cells, names in lines.items())
-    return table(["Lines", "Hold", "Reason", "Check that fails without it"], rows)
+    return table(["Lines", "Constraint", "Reason", "Test that fails without it"], rows)
 
 
 def _colab(envs: Envs, colab: Mapping[str, Sequence[Overlay]], suite: str) -> str:
