@@ -62,7 +62,7 @@ def _pure(wheel: Wheel) -> Wheel:
     """The same release's wheel for any Python, where the solver took a compiled one."""
     if wheel.filename.endswith("-none-any.whl"):
         return wheel
-    for link in releases.of(wheel.name, sources.public())[wheel.version].wheels:
+    for link in releases.look_up(wheel.name, sources.public())[wheel.version].wheels:
         if link.filename.endswith("-py3-none-any.whl"):
             found = releases.locked(wheel.name, wheel.version, link, sources.public())
             return replace(found, requires=wheel.requires, blake2b=None)

@@ -56,14 +56,14 @@ def main() -> int:
     repository = Repository(ROOT)
     require_current_cpu_evidence(repository)
     catalog, folder = repository.catalog, ROOT / "dist" / "release"
-    with files.staged(folder) as draft:
-        build_wheel(draft)
+    with files.staged(folder) as temporary:
+        build_wheel(temporary)
         for line in catalog.lines():
             for target in catalog.targets(line):
                 say(f"Exporting {line} {target}")
-                write_exports(catalog.record(line, target), draft)
-        sums = (f"{files.sha256(path)}  {path.name}\n" for path in sorted(draft.iterdir()))
-        files.write_text(draft / "SHA256SUMS", "".join(sums))
+                write_exports(catalog.record(line, target), temporary)
+        sums = (f"{files.sha256(path)}  {path.name}\n" for path in sorted(temporary.iterdir()))
+        files.write_text(temporary / "SHA256SUMS", "".join(sums))
         files.remove(folder)
     print(f"Wrote {len([*folder.iterdir()])} files to {folder}")
     return 0

@@ -85,7 +85,7 @@ def _promote(root: Path, name: str, tally: Tally) -> list[str]:
             return lost
     tally.not_run += _rows(name, curate.publish(repository, name, line, records, refused))
     if not old.cutoff:
-        cutoff = draft.era_end(current, releases.of("jax", sources.public()))
+        cutoff = draft.era_end(current, releases.look_up("jax", sources.public()))
         tally.not_run += _curate(root, current, replace(old, cutoff=cutoff))
     return []
 

@@ -9,7 +9,8 @@ from support.product import Command
 from support.tools import run
 
 from jaxlock import saved_run
-from jaxlock.smoke.report import Report, Result
+from jaxlock.smoke.result import Result
+from jaxlock.smoke.runner import Report
 
 SECRETS = ["first-s3cret", "second-s3cret", "third-s3cret", "of the environment"]
 MESSAGE = "{{'hf_token': '{}'}} Bearer {} password={} {}".format(*SECRETS)

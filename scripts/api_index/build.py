@@ -47,12 +47,12 @@ def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts
     if package in INDEXED and package not in NUMERICAL:  # their source is read
         library = INDEXED[package]
         folder = releases.source(release, library.module, library.files)
-        return library_facts.described(release, folder), library_facts.of_source(folder, library)
+        return library_facts.described(release, folder), library_facts.read_source(folder, library)
     found = survey.surveyed(package, release)
     if package != "jax":
-        return (facts.described(release, found, None), facts.of_library(found)) if found else None
+        return (facts.described(release, found, None), facts.read_library(found)) if found else None
     folder = releases.source(release)
-    return facts.described(release, found, folder), facts.of_jax(found, folder)
+    return facts.described(release, found, folder), facts.read_jax(found, folder)
 
 
 def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str]:

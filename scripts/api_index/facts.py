@@ -76,7 +76,7 @@ def _modules(modules: dict[str, Any], source: Source | None) -> Iterator[Fact]:
             yield from ((module, fact) for fact in _entry(module, name, entry))
 
 
-def of_library(survey: Survey) -> Iterator[Fact]:
+def read_library(survey: Survey) -> Iterator[Fact]:
     """NumPy or SciPy: its public names."""
     opened = {k: v for k, v in survey["modules"].items() if len(v.get("names", ())) > 1}
     for module, fact in _modules(opened, None):
@@ -88,7 +88,7 @@ def of_library(survey: Survey) -> Iterator[Fact]:
             yield module, fact
 
 
-def of_jax(survey: Survey | None, folder: Path) -> Iterator[Fact]:
+def read_jax(survey: Survey | None, folder: Path) -> Iterator[Fact]:
     source = Source(folder)
     yield from (("uses", name) for name in source.numerical_names())
     if not survey:

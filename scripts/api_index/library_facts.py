@@ -37,7 +37,7 @@ def described(release: Published, folder: Path) -> Release:
     return dataclasses.replace(basic, requires=requires)
 
 
-def of_source(folder: Path, library: Library) -> Iterator[Fact]:
+def read_source(folder: Path, library: Library) -> Iterator[Fact]:
     source = Source(folder)
     modules = [x for x in source.modules if not re.search(r"test(?!_utils$)|\.examples", x)]
     if library.only:

@@ -47,7 +47,7 @@ def workshop() -> Path:
 @functools.cache
 def published(name: str) -> dict[str, Published]:
     """The final releases of a package, oldest first."""
-    every = releases.of(name, sources.public(), every=True).items()
+    every = releases.look_up(name, sources.public(), every=True).items()
     return {v: Published(v, x.links) for v, x in every if re.fullmatch(r"\d+(\.\d+){2,}", v)}
 
 
@@ -59,13 +59,13 @@ def source(release: Published, module: str = "jax", wanted: str = ".*") -> Path:
     link = max(release.links, key=lambda each: each.filename.endswith(".whl"))
     with _client() as client, client.request("GET", link.address) as response:
         contents = _unpacked(link.filename, response.content)
-    with files.staged(folder) as draft:
-        draft.mkdir(exist_ok=True)  # a release may have none of the files
+    with files.staged(folder) as temporary:
+        temporary.mkdir(exist_ok=True)  # a release may have none of the files
         for name, data in contents.items():
             if re.fullmatch(rf"{module}(/\w+)+\.py", name) and re.fullmatch(wanted, name):
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).write_bytes(data)
-        (draft / "METADATA").write_text(_metadata(contents), "utf-8")
+                (temporary / name).parent.mkdir(parents=True, exist_ok=True)
+                (temporary / name).write_bytes(data)
+        (temporary / "METADATA").write_text(_metadata(contents), "utf-8")
     return folder
 
 

@@ -27,7 +27,7 @@ _OPPOSITES = {"removed": ("library_too_new",), "not_yet": ("removed_api", "chang
 
 
 @dataclass(frozen=True)
-class Report:
+class PublicReport:
     source: str
     verdict: Literal["skew", "setup", "not_skew"]
     """`setup` is a fault of the installation or the machine, which may be called skew or not."""
@@ -40,12 +40,12 @@ class Report:
     """For a missing name, whether its package is too new or too old."""
 
 
-def reports(folder: Path) -> Iterator[Report]:
+def reports(folder: Path) -> Iterator[PublicReport]:
     for path in sorted(folder.glob("*.toml")):
-        yield from (schema.load(Report, x, path) for x in files.read_toml(path)["report"])
+        yield from (schema.load(PublicReport, x, path) for x in files.read_toml(path)["report"])
 
 
-def grade(report: Report, findings: list[Finding]) -> Grade:
+def grade(report: PublicReport, findings: list[Finding]) -> Grade:
     first = findings[0]
     if first.kind == "unknown":
         return "unknown"

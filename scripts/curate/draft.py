@@ -58,7 +58,7 @@ def draft(
 ) -> Line:
     """A line that exists keeps its choices, and its targets and platforms are looked up again."""
     public = sources.public()
-    jax = releases.of("jax", public)
+    jax = releases.look_up("jax", public)
     if version not in jax:
         raise UsageError(f"there is no jax {version}", f"The newest is {[*jax][-1]}.")
     demands = releases.requirements(_metadata(jax[version]))
@@ -99,7 +99,7 @@ def _oldest_jaxlib(demands: list[Requirement]) -> str:
 
 def _pypi_jaxlib(jax: str, demands: list[Requirement]) -> Release | None:
     """Return the newest jaxlib that this JAX accepts. A few came with none of their own."""
-    every, oldest = releases.of("jaxlib", sources.public()), _oldest_jaxlib(demands)
+    every, oldest = releases.look_up("jaxlib", sources.public()), _oldest_jaxlib(demands)
     usable = [v for v in every if release_of(oldest) <= release_of(v) <= release_of(jax)]
     return every.get(jax) or (every[usable[-1]] if usable and oldest != "0" else None)
 
@@ -123,7 +123,8 @@ def _new(
         from_conda = (f"jaxlib =={nearest}", "numpy", "scipy")
     libraries = (name for name in map(name_in, envs.stack.pypi) if name not in ("jax", "jaxlib"))
     born = {
-        name: min(r.day for r in releases.of(name, sources.public()).values()) for name in libraries
+        name: min(r.day for r in releases.look_up(name, sources.public()).values())
+        for name in libraries
     }
     required = {each.name for each in demands if "extra" not in str(each.marker)}
     dropped = (name for name in NUMERICAL if name in envs.stack.tests and name not in required)
@@ -176,7 +177,7 @@ def _absent(
             yield Absent(target, "This JAX needs a nightly libtpu, which PyPI does not have.")
         elif target.startswith("cuda"):
             try:
-                plugins = releases.of(f"jax-{target}-plugin", sources.public())
+                plugins = releases.look_up(f"jax-{target}-plugin", sources.public())
             except Refused:
                 yield from _absent_unasked(envs.lines.get(version), target, demands)
                 continue

@@ -84,7 +84,7 @@ def _portable(record: Record, platform: str, line: Line) -> list[str]:
             continue
         there = [
             release
-            for release in releases.of(wheel.name, sources.public()).values()
+            for release in releases.look_up(wheel.name, sources.public()).values()
             if Version(release.version) >= Version(wheel.version)
             and release.wheel(line.python, platform)
         ]

@@ -15,7 +15,7 @@ from scripts.pipeline.repository import Repository
 def candidates(repository: Repository) -> list[str]:
     """Return the releases that are newer than the current line, newest first."""
     current = Version(next(iter(repository.envs.lines)))
-    every = map(Version, reversed(releases.of("jax", sources.public())))
+    every = map(Version, reversed(releases.look_up("jax", sources.public())))
     return [str(each) for each in every if each > current and not each.is_postrelease]
 
 

@@ -64,15 +64,17 @@ def _bootstrap() -> None:
         tip = "Install the packages mmdebstrap and debian-archive-keyring."
         raise JaxlockError("the emulators come from Debian, and mmdebstrap is not on PATH", tip)
     say(f"Fetching Debian 13 with Wine and QEMU into {FOLDER} (1.6 GB)")
-    files.remove_drafts(FOLDER)
-    with cache.scratch_dir() as scratch, files.staged(FOLDER) as draft:
+    files.remove_staged(FOLDER)
+    with cache.scratch_dir() as scratch, files.staged(FOLDER) as temporary:
         # Through a tar file, every file becomes this user's own.
         archive = scratch / "debian.tar"
         process.run(
             ["mmdebstrap", "--variant=minbase", f"--include={_PACKAGES}", "trixie", archive]
         )
-        draft.mkdir()
-        process.run(["tar", "-xf", archive, "-C", draft, "--no-same-owner", "--exclude=./dev/*"])
+        temporary.mkdir()
+        process.run(
+            ["tar", "-xf", archive, "-C", temporary, "--no-same-owner", "--exclude=./dev/*"]
+        )
 
 
 def qemu_version() -> str:

@@ -17,7 +17,7 @@ from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.faults.ledger import Ledger
 from jaxlock.smoke import known_faults, suite
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 from scripts.faults import edges, trials
 
 FILE = Path("measured", "numerics.json")

@@ -16,7 +16,7 @@ from jaxlock.install.origin import Origin
 from jaxlock.isolation import without_network
 from jaxlock.registry import sources
 from jaxlock.smoke import known_faults, runner, stage
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 
 #: A program that takes longer counts as hung.
 _PROGRAM_SECONDS = 60

@@ -12,7 +12,7 @@ from jaxlock.guests import Result
 from jaxlock.registry.releases import Release
 from jaxlock.requirement import Requirement, from_command_line
 from jaxlock.resolve.messages import Conflict
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 from scripts.guests import trial
 from scripts.guests.entries import Guest
 from scripts.pipeline import result_cache

@@ -111,7 +111,7 @@ def _measure(
     end: float,
 ) -> None:
     line, target, cutoff = record.line, record.target, record.request.cutoff
-    system = System.of(record, PLATFORM, record.request.python)
+    system = System.oldest(record, PLATFORM, record.request.python)
     day = datetime.date.fromisoformat(cutoff) if cutoff else None
     jax_day = str(index.all_releases("jax")[line].day)
 

@@ -15,7 +15,7 @@ from jaxlock.install import temporary
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import messages, uv
 from jaxlock.resolve.resolver import pins
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 from scripts.guests.entries import Guest
 
 _SECONDS = 600

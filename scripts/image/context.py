@@ -33,9 +33,9 @@ def write(
 
     export.export("bundle", record, folder / "bundle", sources, [platform])
     export.export("cyclonedx", record, folder / "sbom.cdx.json", sources, [platform])
-    recipe = files.read_text(ROOT / "envs" / "image" / "Containerfile")
-    recipe += "".join(f"ENV {name}={value}\n" for name, value in variables.items())
-    files.write_text(folder / "Containerfile", recipe)
+    containerfile = files.read_text(ROOT / "envs" / "image" / "Containerfile")
+    containerfile += "".join(f"ENV {name}={value}\n" for name, value in variables.items())
+    files.write_text(folder / "Containerfile", containerfile)
     shutil.copyfile(Path(__file__).with_name("assemble.py"), folder / "assemble.py")
 
     # Unpacked as it is, conda's Python is whole enough to run the real installer.

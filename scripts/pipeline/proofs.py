@@ -13,7 +13,7 @@ from jaxlock.install.origin import Origin
 from jaxlock.isolation import without_network
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
-from jaxlock.smoke.report import Report
+from jaxlock.smoke.runner import Report
 from scripts.pipeline import result_cache
 from scripts.pipeline.repository import Repository
 

@@ -27,7 +27,9 @@ class Built:
 
 
 def build(name: str, version: str, sources: Sources) -> Built:
-    found = [r for v, r in releases.of(name, sources).items() if Version(v) == Version(version)]
+    found = [
+        r for v, r in releases.look_up(name, sources).items() if Version(v) == Version(version)
+    ]
     if not (link := next(filter(None, (release.source for release in found)), None)):
         raise JaxlockError(f"the index has no source of {name} {version}", "Check the version.")
     source = releases.locked(name, version, link, sources)
@@ -35,8 +37,10 @@ def build(name: str, version: str, sources: Sources) -> Built:
     with file_lock(folder.with_suffix(".lock"), link.filename):
         if not folder.is_dir():
             fetch([source], sources)
-            with files.staged(folder) as draft:
-                uv.run(["build", "--wheel", "-o", draft, store.path(source)], sources, check=True)
+            with files.staged(folder) as temporary:
+                uv.run(
+                    ["build", "--wheel", "-o", temporary, store.path(source)], sources, check=True
+                )
     if not (wheel := next(folder.glob("*-none-any.whl"), None)):
         raise JaxlockError(
             f"{name} {version} has no wheel, and is not pure Python",

@@ -27,7 +27,7 @@ from jaxlock.registry.releases import System
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
 from jaxlock.smoke import known_faults, runner, stage, suite
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 from scripts.pipeline import result_cache, uv
 from scripts.pipeline.repository import Repository
 
@@ -93,7 +93,7 @@ class Workbench:
                 declared &= not obstacle_in(found, System(python, here), jax)
             return Candidate(release.version, release.day, declared)
 
-        every = [*releases.of(package, self._public).values()]
+        every = [*releases.look_up(package, self._public).values()]
         return [found for found in in_parallel(examine, every) if found]
 
     def trial(self, package: str, release: Candidate, tests: Sequence[Selection]) -> Failure | None:
@@ -164,7 +164,7 @@ class Workbench:
         cutoff = datetime.date.fromisoformat(request.cutoff or "9000-01-01")
         asked = pins({package: release.version for package, release in chosen.items()})
         resolver = Resolver(
-            System.of(self.record, platforms.current(), request.python),
+            System.oldest(self.record, platforms.current(), request.python),
             self._public,
             preferred=locked,
             overrides=asked if len(chosen) > 1 else (),

@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     folder = Path(os.path.realpath(os.path.expanduser(args.output)))
     url = repository_url(args.repository, os.environ)
     output.require_replaceable(folder)
-    texts = build.site(Inputs.of(ROOT), url)
+    texts = build.site(Inputs.find(ROOT), url)
     output.write(folder, texts)
     total = size(sum(map(len, texts.values())))
     print(f"Wrote {len(texts)} files ({total}). Open {(folder / 'index.html').as_uri()}")

@@ -17,7 +17,7 @@ class Inputs:
     """The API index of each package."""
 
     @staticmethod
-    def of(root: Path) -> "Inputs":
+    def find(root: Path) -> "Inputs":
         repository, measured = Repository(root), root / "measured"
         paths = {name: measured / "api" / f"{name}.txt" for name in ("jax", *INDEXED)}
         indexes = {name: path for name, path in paths.items() if path.exists()}

@@ -140,5 +140,5 @@ def read(root: Path, line: str, library: str) -> Results | None:
 
 def write(root: Path, results: Results) -> None:
     path = path_of(root, results.line, results.library)
-    files.remove_drafts(path)
+    files.remove_staged(path)
     files.write_text(path, sealed.dumps(results))

@@ -12,7 +12,7 @@ from jaxlock import isolation
 from jaxlock._util import process
 from jaxlock._util.cache import scratch_dir
 from jaxlock.errors import JaxlockError
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 from scripts.upstream import results as stored
 from scripts.upstream.results import Failure, FileResult, Results
 from scripts.upstream.staging import Stage

@@ -93,7 +93,7 @@ class Stages:
 
     def _source_release(self, library: str, version: str) -> Path | None:
         """Download it and check its hash. Return None if that version has none."""
-        release = releases.of(library, self._public, every=True).get(version)
+        release = releases.look_up(library, self._public, every=True).get(version)
         if not release or not release.source:
             return None
         source = releases.locked(library, version, release.source, self._public)

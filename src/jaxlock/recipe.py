@@ -103,7 +103,7 @@ class CondaSets:
     packages: tuple[CondaPackage, ...] = ()
 
     @staticmethod
-    def of(sets: Iterable[tuple[CondaPackage, ...]]) -> "CondaSets":
+    def collect(sets: Iterable[tuple[CondaPackage, ...]]) -> "CondaSets":
         named = dict(sorted({digest_of(each): each for each in sets}.items()))
         packages = {package for each in named.values() for package in each}
         return CondaSets(
@@ -165,7 +165,7 @@ class Shelf:
         recipes = [*recipes]
         texts = {f"{recipe.jax}.json": sealed.dumps(recipe) for recipe, _ in recipes}
         if recipes:
-            sets = CondaSets.of(each for _, conda in recipes for each in conda.values())
+            sets = CondaSets.collect(each for _, conda in recipes for each in conda.values())
             texts[Shelf.CONDA] = sealed.dumps(sets)
         if unavailable:
             ordered = {jax: unavailable[jax] for jax in sorted(unavailable, key=Version)}

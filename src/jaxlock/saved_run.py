@@ -11,7 +11,7 @@ from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.record import Record, Word
-from jaxlock.smoke.report import Report
+from jaxlock.smoke.runner import Report
 
 _MOST_SHOWN = 5
 

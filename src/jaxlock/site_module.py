@@ -14,21 +14,23 @@ from jaxlock.sif import wrappers
 
 def describe(python: str | None) -> Module:
     """Return the module of an environment, given by its folder or its Python."""
-    module = _of_wrappers(Path(python or "python")) or _of_environment(environment.inspect(python))
+    module = _describe_wrappers(Path(python or "python")) or _describe_environment(
+        environment.inspect(python)
+    )
     if ":" in str(module.programs):
         message = f"{module.programs} has a colon, so it cannot be put on PATH"
         raise UsageError(message, "Install into another folder.")
     return module
 
 
-def _of_wrappers(given: Path) -> Module | None:
+def _describe_wrappers(given: Path) -> Module | None:
     """Apptainer hides the site's libraries, so an image needs no guard."""
     folder = Path(os.path.abspath(given if given.is_dir() else given.parent))
     title = wrappers.title_in(folder)
     return Module(f"A locked JAX: {title}", folder) if title else None
 
 
-def _of_environment(env: Environment) -> Module:
+def _describe_environment(env: Environment) -> Module:
     if not (jax := env.importable().get("jax")):
         raise UsageError(f"{env.prefix} has no jax", "Choose the environment with --python.")
     title = f"A locked JAX: jax {jax.version} for {env.target()}, on Python {env.python_version}"

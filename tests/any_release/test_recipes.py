@@ -171,7 +171,7 @@ def test_edited_recipe_is_refused(product_with_recipes, tmp_path):
 
 def test_conda_packages_are_stored_once_and_checked():
     python, other = product.PYTHON.package, packages.conda("zlib", "1", {"a": ""}).package
-    sets = CondaSets.of([(python,), (python, other), (python,)])
+    sets = CondaSets.collect([(python,), (python, other), (python,)])
     assert (len(sets.sets), len(sets.packages)) == (2, 2)
     assert sets.named(digest_of([python, other])) == (python, other)
     with pytest.raises(UsageError, match="lacks the set"):

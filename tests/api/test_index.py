@@ -118,8 +118,8 @@ def test_importing_and_reading_agree(tmp_path):
     command = [sys.executable, probe.__file__, tmp_path / "out.json", "jaxlib"]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
     survey = json.loads((tmp_path / "out.json").read_text())
-    imported = {fact for module, fact in facts.of_library(survey) if module == "jaxlib"}
-    read = set(facts.of_jax(None, tmp_path))
+    imported = {fact for module, fact in facts.read_library(survey) if module == "jaxlib"}
+    read = set(facts.read_jax(None, tmp_path))
     wanted = {"clip(x,/,low=,*,out=)", "going!", "going>jax.new", "gone>jax.numpy.other"}
     for found in (imported, {fact for module, fact in read if module == "jax"}):
         assert wanted <= found

@@ -7,9 +7,9 @@ import pytest
 
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
-from scripts.benchmarks.public_reports import FOLDER, Report, grade, reports
+from scripts.benchmarks.public_reports import FOLDER, PublicReport, grade, reports
 
-REPORT = Report("", "skew", "", "", ("tree_map",), ("jax<",), "", "removed")
+REPORT = PublicReport("", "skew", "", "", ("tree_map",), ("jax<",), "", "removed")
 ANSWER = Finding("error", "removed_api", "tree_map is gone.", ways=("Pin jax<0.6.",))
 
 

@@ -20,8 +20,8 @@ def test_releases_have_their_dates_hashes_and_sizes(index):
     index.days[good.package.filename] = "2024-05-06"
     index.yanked.add(yanked.package.filename)
     user = sources.configured()
-    assert list(releases.of("tool", user, every=True)) == ["1.0", "2.0"]
-    (release,) = releases.of("tool", user).values()
+    assert list(releases.look_up("tool", user, every=True)) == ["1.0", "2.0"]
+    (release,) = releases.look_up("tool", user).values()
     (link,) = release.links
     assert release.day == datetime.date(2024, 5, 6)
     assert link.size == (good.package.size if index.speaks_json else None)
@@ -33,7 +33,7 @@ def test_wheel_is_downloaded_for_its_metadata_only_if_that_is_not_served(index):
     built = packages.wheel("tool", "1.0", ["jax>=1"])
     index.add(built)
     user = sources.configured()
-    (link,) = releases.of("tool", user)["1.0"].links
+    (link,) = releases.look_up("tool", user)["1.0"].links
     assert releases.metadata(link, user)["Requires-Dist"] == "jax>=1"
     downloaded = any(path.endswith(built.package.filename) for path, _ in index.requests)
     assert downloaded is not index.speaks_json

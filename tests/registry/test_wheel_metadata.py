@@ -12,7 +12,7 @@ WHEEL = product.WHEELS["jaxlib"]
 
 
 def link():
-    return releases.of("jaxlib", sources.configured())["1.2.3"].wheels[0]
+    return releases.look_up("jaxlib", sources.configured())["1.2.3"].wheels[0]
 
 
 def name_in(wheel):

@@ -8,7 +8,7 @@ from support import ledger
 
 from jaxlock._util import files, sealed
 from jaxlock.errors import JaxlockError
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 from scripts import weekly
 from scripts.faults import edges, numerics, trials
 

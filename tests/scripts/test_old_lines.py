@@ -8,7 +8,7 @@ from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from jaxlock.registry.sources import Sources
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 from scripts import revalidate
 
 LEGACY = Catalog().record("0.2.18", "cpu")

@@ -14,7 +14,8 @@ from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.registry import fetch, sources
 from jaxlock.registry.refusal import Refused
-from jaxlock.smoke.report import Report, Result
+from jaxlock.smoke.result import Result
+from jaxlock.smoke.runner import Report
 from scripts import check, curate, lock, prove, release, revalidate, weekly
 from scripts.colab import replica
 from scripts.curate.draft import draft

@@ -17,7 +17,7 @@ from scripts.site.inputs import Inputs
 
 @pytest.fixture(scope="module")
 def site():
-    return build.site(Inputs.of(ROOT), None)
+    return build.site(Inputs.find(ROOT), None)
 
 
 def data(site, name):

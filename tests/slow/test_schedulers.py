@@ -1,4 +1,4 @@
-"""The distributed smoke test, and the recipes, under a real Slurm and a real mpirun."""
+"""The distributed smoke test, and the job scripts, under a real Slurm and a real mpirun."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from support.tools import run, uv_pip
 
 from jaxlock._util.cache import scratch_dir
 
-RECIPES = product.ROOT / "envs" / "cluster"
+JOB_SCRIPTS = product.ROOT / "envs" / "cluster"
 PASSED = "all_reduce, sharded_training_step_matches_a_single_process, sharded_checkpoint"
 SMOKE = (sys.executable, "-m", "jaxlock", "smoke", "--distributed", "--python")
 VARIABLES = {
@@ -55,7 +55,7 @@ def submit(nodes, *command, **options):
     return run(*nodes.on("node1"), *command, env=VARIABLES, timeout=300, **options)
 
 
-def sbatch(nodes, tasks, recipe, *arguments):
+def sbatch(nodes, tasks, script, *arguments):
     submit(
         nodes,
         "sbatch",
@@ -64,7 +64,7 @@ def sbatch(nodes, tasks, recipe, *arguments):
         f"-n{tasks}",
         "-o",
         "job.log",
-        RECIPES / recipe,
+        JOB_SCRIPTS / script,
         *arguments,
     )
     return (nodes.folder / "job.log").read_text()
@@ -86,13 +86,13 @@ def test_mpirun_on_one_host(nodes, tasks):
     assert PASSED in submit(nodes, "mpirun", "--oversubscribe", "-n", tasks, *SMOKE, "env")
 
 
-def test_mpirun_recipe_on_two_hosts(nodes):
+def test_mpirun_script_on_two_hosts(nodes):
     # It stands in for ssh: the first argument is the host, and the rest a shell command.
     agent = nodes.folder / "agent"
     agent.write_text(f'#!/bin/sh\nshift\nexec {" ".join(nodes.on("node2"))} sh -c "$*"\n')
     agent.chmod(0o755)
     options = ["--mca", "plm_rsh_agent", agent, "--host", "node1:2,node2:2", "--bind-to", "none"]
-    output = submit(nodes, RECIPES / "openmpi.sh", "env", "-n", 4, *options)
+    output = submit(nodes, JOB_SCRIPTS / "openmpi.sh", "env", "-n", 4, *options)
     assert "4 on 2 hosts" in output
     assert PASSED in output
 

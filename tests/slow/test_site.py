@@ -243,7 +243,7 @@ def test_error_in_the_data_is_shown_as_text(page, website, tmp_path):
     table = replace(guests.read(CURRENT), guests=results)
     files.write_text(guests.path_of(CURRENT, "cpu", tmp_path / "guests"), table.dumps())
     folder = shutil.copytree(website.folder, tmp_path / "site")
-    inputs = replace(Inputs.of(ROOT), guests=tmp_path / "guests")
+    inputs = replace(Inputs.find(ROOT), guests=tmp_path / "guests")
     for name, value in libraries.data(libraries.read(inputs)).items():
         files.write_text(folder / "data" / f"{name}.js", build.script(name, value))
     with served(folder) as server:

@@ -10,7 +10,7 @@ from support.tools import uv_pip
 
 from jaxlock import emulator
 from jaxlock.saved_run import SavedRun
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 
 DEVICES = """
 def test_devices(fact):

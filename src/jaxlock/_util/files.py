@@ -114,12 +114,12 @@ def _allow_deleting(folder: Path) -> None:
 def staged(path: Path) -> Iterator[Path]:
     """A name beside `path`. The file or folder made there becomes `path` if nothing goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
-        yield draft
-        os.replace(draft, path)
+        yield temporary
+        os.replace(temporary, path)
     finally:
-        remove(draft)
+        remove(temporary)
 
 
 def executable(mode: int) -> int:
@@ -128,15 +128,15 @@ def executable(mode: int) -> int:
     return mode | sum(run for read, run in pairs if mode & read)
 
 
-def remove_drafts(path: Path) -> None:
+def remove_staged(path: Path) -> None:
     """Remove what `staged` left beside a path in runs that were killed. No other may be at work."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
-        remove(draft)
+    for temporary in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
+        remove(temporary)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    with staged(path) as draft:
-        draft.write_bytes(content)
+    with staged(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -149,8 +149,8 @@ def replacing(path: Path, content: bytes) -> Iterator[None]:
 
     Its other hard links keep the old content. The user's own files are for `transaction`.
     """
-    with staged(path := path.resolve()) as draft:
-        draft.write_bytes(content)
+    with staged(path := path.resolve()) as temporary:
+        temporary.write_bytes(content)
         if path.exists():
-            shutil.copymode(path, draft)
+            shutil.copymode(path, temporary)
         yield

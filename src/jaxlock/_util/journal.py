@@ -24,7 +24,7 @@ from jaxlock.errors import UsageError
 class Plan:
     root: Path
     token: str
-    """Random, and a part of each draft's name."""
+    """Random, and a part of each copy's name."""
     entries: Sequence[tuple[str, bool, bool]]
     """Each file's path from the root, whether it existed before, and whether it does afterwards."""
     new_folders: Sequence[str]

@@ -48,46 +48,46 @@ def give_to_folders_owner(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Replacement:
-    """One file of a write, with drafts beside it that hold its old and its new content.
+    """One file of a write, with temporary copies beside it that hold its old and its new content.
 
-    Undoing takes all content from those drafts. So a journal has no power over a file unless its
+    Undoing takes all content from those temporary copies. So a journal has no power over a file unless its
     author could also write in that file's folder, which a cloned repository cannot do outside it.
     """
 
     path: Path
     """Has no link in it."""
     label: str
-    """Tells its drafts from all others."""
+    """Tells its temporary copies from all others."""
     existed: bool
     stays: bool
 
-    def _draft(self, kind: str) -> Path:
+    def _copy(self, kind: str) -> Path:
         return self.path.with_name(f".jaxlock-{self.label}.{kind}")
 
     def prepare(self, old: bytes | None, new: bytes | None) -> None:
-        """Write the drafts. "part" will become the file, and "new" stays to compare that with."""
+        """Write the temporary copies. "part" will become the file, and "new" stays to compare that with."""
         for kind, data in (("old", old), ("new", new), ("part", new)):
             if data is None:
                 continue
-            _create(draft := self._draft(kind), data, 0o600 if self.existed else 0o666)
+            _create(copy := self._copy(kind), data, 0o600 if self.existed else 0o666)
             if self.existed:
-                _copy_permissions(self.path, draft)
+                _copy_permissions(self.path, copy)
             else:
-                give_to_folders_owner(draft)
+                give_to_folders_owner(copy)
         if self.existed:
             found = self.path.stat()
-            os.utime(self._draft("old"), ns=(found.st_atime_ns, found.st_mtime_ns))
+            os.utime(self._copy("old"), ns=(found.st_atime_ns, found.st_mtime_ns))
 
     def flush(self) -> None:
-        """Wait until the drafts are on the disk, so that they outlast a crash of the machine."""
-        for draft in map(self._draft, ("old", "new", "part")):
-            if draft.exists() and draft.stat().st_size:
-                with open(draft, "r+b" if sys.platform == "win32" else "rb") as file:
+        """Wait until the temporary copies are on the disk, so that they outlast a crash of the machine."""
+        for copy in map(self._copy, ("old", "new", "part")):
+            if copy.exists() and copy.stat().st_size:
+                with open(copy, "r+b" if sys.platform == "win32" else "rb") as file:
                     os.fsync(file.fileno())
 
     def apply(self, old: bytes | None, detach: bool) -> None:
-        """Change the file. Whatever it held at the last moment becomes the draft of the old."""
-        part, backup = self._draft("part"), self._draft("old")
+        """Change the file. Whatever it held at the last moment becomes the copy of the old."""
+        part, backup = self._copy("part"), self._copy("old")
         if not self.existed:
             self._appear(part)
         elif not self.stays:
@@ -103,10 +103,10 @@ class Replacement:
 
     def undo(self) -> str | None:
         """Give the file its old content. If it was edited since, leave it and return a sentence."""
-        backup, written = self._draft("old"), self._draft("new")
+        backup, written = self._copy("old"), self._copy("new")
         needed = [backup] * self.existed + [written] * self.stays
-        if not all(is_plain(draft) and not is_planted(draft) for draft in needed):
-            lost = f"{self.path} cannot be restored, since its drafts are gone. Check it."
+        if not all(is_plain(copy) and not is_planted(copy) for copy in needed):
+            lost = f"{self.path} cannot be restored, since its temporary copies are gone. Check it."
             return None if self._was_restored() else lost
         edited = f"{self.path} was edited since, so it stays as it is, and may have that change."
         if os.path.lexists(self.path) and not is_plain(self.path):
@@ -115,7 +115,7 @@ class Replacement:
         now, new = content(self.path), written.read_bytes() if self.stays else None
         if now == old:
             return None
-        may_be_torn = self._draft("busy").exists()
+        may_be_torn = self._copy("busy").exists()
         if now != new and not (may_be_torn and _is_mixture(now, old, new)):
             if not may_be_torn or old is None:
                 return edited
@@ -130,51 +130,51 @@ class Replacement:
         return None
 
     def _was_restored(self) -> bool:
-        """Whether an earlier `undo` has moved the draft of the old content back."""
+        """Whether an earlier `undo` has moved the copy of the old content back."""
         if not (self.existed and is_plain(self.path)):
             return False
-        written = self._draft("new")
+        written = self._copy("new")
         return not self.stays or (is_plain(written) and content(self.path) != content(written))
 
-    def remove_drafts(self) -> None:
-        for draft in map(self._draft, ("old", "new", "part", "busy")):
-            if os.path.lexists(draft):
-                draft.unlink()
+    def remove_copies(self) -> None:
+        for copy in map(self._copy, ("old", "new", "part", "busy")):
+            if os.path.lexists(copy):
+                copy.unlink()
 
-    def _appear(self, draft: Path) -> None:
+    def _appear(self, copy: Path) -> None:
         try:
-            os.link(draft, self.path)  # unlike a rename, it replaces nothing
+            os.link(copy, self.path)  # unlike a rename, it replaces nothing
         except OSError:
             if os.path.lexists(self.path):
                 raise EditedMeanwhile(self.path) from None
-            os.replace(draft, self.path)
+            os.replace(copy, self.path)
 
-    def _detach(self, draft: Path, backup: Path) -> None:
-        """Put a draft in the file's place, and leave its other hard links as they are."""
+    def _detach(self, copy: Path, backup: Path) -> None:
+        """Put a copy in the file's place, and leave its other hard links as they are."""
         if sys.platform != "linux":
-            draft.chmod(stat.S_IMODE(self.path.stat().st_mode))
-        elif not _copy_permissions(self.path, draft):
+            copy.chmod(stat.S_IMODE(self.path.stat().st_mode))
+        elif not _copy_permissions(self.path, copy):
             raise OSError(f"{self.path} has other hard links, and a copy could not keep its owner")
-        if swap.exchange(draft, self.path):
-            os.replace(draft, backup)
+        if swap.exchange(copy, self.path):
+            os.replace(copy, backup)
         else:
-            os.replace(draft, self.path)
+            os.replace(copy, self.path)
 
-    def _can_be_replaced_by(self, draft: Path) -> bool:
-        return self.path.stat().st_nlink == 1 and _copy_permissions(self.path, draft)
+    def _can_be_replaced_by(self, copy: Path) -> bool:
+        return self.path.stat().st_nlink == 1 and _copy_permissions(self.path, copy)
 
-    def _take(self, draft: Path, expected: bytes | None) -> None:
-        """Give the file a draft's content: by a rename if that loses nothing, or else in place."""
-        if self._can_be_replaced_by(draft):
+    def _take(self, copy: Path, expected: bytes | None) -> None:
+        """Give the file a copy's content: by a rename if that loses nothing, or else in place."""
+        if self._can_be_replaced_by(copy):
             if content(self.path) != expected:
                 raise EditedMeanwhile(self.path)
             try:
-                os.replace(draft, self.path)
+                os.replace(copy, self.path)
                 return
             except OSError as error:
                 if error.errno != errno.EBUSY:  # the file is a mount point, as in a container
                     raise
-        data, busy = draft.read_bytes(), self._draft("busy")
+        data, busy = copy.read_bytes(), self._copy("busy")
         if not os.path.lexists(busy):
             _create(busy, b"", 0o600)
         with open(self.path, "r+b") as file:
@@ -201,23 +201,23 @@ def _is_mixture(now: bytes | None, old: bytes | None, new: bytes | None) -> bool
     return all(x is None or x in both for x, *both in itertools.zip_longest(now, old, new))
 
 
-def _copy_permissions(source: Path, draft: Path) -> bool:
-    """Give a draft a file's owner, group, extended attributes and mode, or return False.
+def _copy_permissions(source: Path, copy: Path) -> bool:
+    """Give a copy a file's owner, group, extended attributes and mode, or return False.
 
-    The mode comes last, so a private draft never opens to anyone who may not read the file.
+    The mode comes last, so a private copy never opens to anyone who may not read the file.
     """
     if sys.platform != "linux":  # elsewhere Python cannot read an access control list
         return False
-    wanted, found = source.stat(), draft.stat()
+    wanted, found = source.stat(), copy.stat()
     try:
         if (found.st_uid, found.st_gid) != (wanted.st_uid, wanted.st_gid):
-            os.chown(draft, wanted.st_uid, wanted.st_gid)
-        theirs, own = _attributes(source), _attributes(draft)
+            os.chown(copy, wanted.st_uid, wanted.st_gid)
+        theirs, own = _attributes(source), _attributes(copy)
         for name in own.keys() - theirs.keys():
-            os.removexattr(draft, name)
+            os.removexattr(copy, name)
         for name, value in theirs.items() - own.items():
-            os.setxattr(draft, name, value)
-        draft.chmod(stat.S_IMODE(wanted.st_mode))
+            os.setxattr(copy, name, value)
+        copy.chmod(stat.S_IMODE(wanted.st_mode))
     except OSError:
         return False
     return True

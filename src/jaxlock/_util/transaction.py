@@ -79,7 +79,7 @@ def _recover_if_allowed(root: Path) -> None:
             with journal.opened(root) as log:
                 _recover(root, log)
     except OSError as error:
-        with contextlib.suppress(OSError):  # a reader does not mind drafts
+        with contextlib.suppress(OSError):  # a reader does not mind temporary copies
             plan = journal.parse(root, replacement.content(root / journal_places.NAME) or b"")
             if not plan or not plan.marks or plan.is_finished:
                 return
@@ -90,11 +90,11 @@ def _recover(root: Path, log: Journal) -> None:
     if plan := log.read():
         notes = _settle(log)
         if plan.is_finished:
-            outcome = "It had finished writing, and its drafts are now removed."
+            outcome = "It had finished writing, and its temporary copies are now removed."
         elif plan.marks:
             outcome = f"Its {'other ' * bool(notes)}changes are now undone, so run it again."
         else:
-            outcome = "It has left no change, and its drafts are now removed."
+            outcome = "It has left no change, and its temporary copies are now removed."
         sentences = [f"An earlier jaxlock command was stopped in {root}.", *notes, outcome]
         say(printable(f"note: {' '.join(sentences)}"))
     log.clear()
@@ -153,7 +153,7 @@ def _name(path: Path, root: Path) -> str:
 
 
 def _settle(log: Journal) -> list[str]:
-    """Undo a write unless it is finished, and remove its drafts. Returns notes on what stays."""
+    """Undo a write unless it is finished, and remove its temporary copies. Returns notes on what stays."""
     notes: list[str] = []
     if plan := log.read():
         steps = plan.replacements
@@ -164,7 +164,7 @@ def _settle(log: Journal) -> list[str]:
             log.drop_marks()
             emptied = [plan.root / name for name in plan.new_folders]
         for each in steps:
-            each.remove_drafts()
+            each.remove_copies()
         _remove_if_empty(plan.root, emptied)
     log.clear()
     return notes

@@ -71,7 +71,7 @@ class Mixer:
         request = replace(core.record.request, python=python, glibc=glibc, cutoff=cutoff)
         empty = {self._here: PlatformLock(base.record.first.conda, ())}
         record = replace(core.record, request=request, platforms=empty)
-        system, sources = System.of(record, self._here, python), self.index.sources
+        system, sources = System.oldest(record, self._here, python), self.index.sources
         exact = (normalise(name_in(x)) for each in both for x in each.request.pypi if "==" in x)
         project = self._dependencies.project
         resolver = Resolver(

@@ -16,7 +16,7 @@ from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.rewrite import behaviours
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 from jaxlock.trial.result import Failure
 from jaxlock.trial.runner import Command
 

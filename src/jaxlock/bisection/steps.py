@@ -224,7 +224,7 @@ def _required(title: str, step: Callable[[], T]) -> T:
 
 
 def _system(stack: Stack) -> System:
-    return System.of(stack.record, platforms.current(), stack.versions["python"])
+    return System.oldest(stack.record, platforms.current(), stack.versions["python"])
 
 
 def _show(title: str, verdict: Verdict, stack: Stack | None = None) -> None:

@@ -25,7 +25,7 @@ from jaxlock.run.request import IN_CACHE, IN_PROJECT
 _RELEASE = r"\d+(\.\d+)+"
 _PACKAGE_FILE = re.compile(r"(.+\.(?:whl|conda|tar\.bz2|tar\.gz|zip))(\.part|\.lock)?")
 #: What `files.staged` leaves if it is killed.
-_DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.part")
+_STAGED = re.compile(r"\.(.+)\.[0-9a-f]{8}\.part")
 
 
 class Kind(NamedTuple):
@@ -68,15 +68,15 @@ def _is_sealed(path: Path) -> object:
 
 
 def _holds_only_sealed(folder: Path) -> bool:
-    """Whether each file in it is one of our JSON documents, a draft or an empty marker."""
-    return all(_DRAFT.fullmatch(x.name) or _is_empty(x) or _is_sealed(x) for x in folder.iterdir())
+    """Whether each file in it is one of our JSON documents, a temporary file or empty."""
+    return all(_STAGED.fullmatch(x.name) or _is_empty(x) or _is_sealed(x) for x in folder.iterdir())
 
 
 def _is_download(folder: Path) -> bool:
     """Whether each file has the hash that names the folder, or the lock of a download beside it."""
 
     def is_ours(path: Path) -> bool:
-        if _DRAFT.fullmatch(path.name):
+        if _STAGED.fullmatch(path.name):
             return True
         if path.is_symlink():  # into a shared cache
             return path.readlink().parts[-3:] == path.parts[-3:]
@@ -195,8 +195,10 @@ def _made(top: Path, kind: Kind) -> Iterator[Path]:
     for pattern in above:
         folders = [x for each in folders for x in _listed(each) if re.fullmatch(pattern, x.name)]
     for path in (path for folder in folders for path in _listed(folder)):
-        draft = _DRAFT.fullmatch(path.name)
-        if re.fullmatch(last, draft[1] if draft else path.name) and (draft or _proves(kind, path)):
+        staged = _STAGED.fullmatch(path.name)
+        if re.fullmatch(last, staged[1] if staged else path.name) and (
+            staged or _proves(kind, path)
+        ):
             yield path
 
 

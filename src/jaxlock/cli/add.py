@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     if added.new and not (installs or args.dry_run):
         lines.append(options.APPLY_HINT)
     if args.layer and not args.dry_run:
-        lines.append(f"Use it with: {activation.of_layer(folder)}")
+        lines.append(f"Use it with: {activation.layer_command(folder)}")
     packages = [dataclasses.asdict(each) for each in added.found]
     report = {"jax": added.jax, "packages": packages, "notes": added.notes, "saved": added.saved}
     options.show(args, report, "\n".join(lines))

@@ -79,8 +79,8 @@ def _number(env: Mapping[str, str], name: str, flag: str) -> int:
 def _first_host(env: Mapping[str, str], scheduler: str) -> str | None:
     if scheduler == "TPU_WORKER_ID":
         # Megascale's own port is not for JAX's coordinator.
-        of_all_slices = env.get("MEGASCALE_COORDINATOR_ADDRESS", "").partition(":")[0]
-        return of_all_slices or env.get("TPU_WORKER_HOSTNAMES", "").split(",")[0]
+        multislice_host = env.get("MEGASCALE_COORDINATOR_ADDRESS", "").partition(":")[0]
+        return multislice_host or env.get("TPU_WORKER_HOSTNAMES", "").split(",")[0]
     if scheduler == "OMPI_COMM_WORLD_RANK":
         if env.get("OMPI_COMM_WORLD_LOCAL_SIZE") == env.get("OMPI_COMM_WORLD_SIZE"):
             return "127.0.0.1"

@@ -22,12 +22,12 @@ from jaxlock._util.console import say
 from jaxlock.cluster import link, roster
 from jaxlock.cluster.layout import Layout
 from jaxlock.cluster.link import Inbox, Link, Message
-from jaxlock.cluster.outcome import Outcome, Problem
+from jaxlock.cluster.result import JobResult, Problem
 from jaxlock.cluster.roster import Member
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.smoke import runner, stage
-from jaxlock.smoke.report import describe_devices
+from jaxlock.smoke.result import describe_devices
 
 #: After one task fails, the others get this many seconds to say what they saw.
 _GRACE = 5
@@ -46,7 +46,7 @@ class Task:
 
 
 @contextlib.contextmanager
-def run(task: Task) -> Iterator[Outcome]:
+def run(task: Task) -> Iterator[JobResult]:
     """The others end only after rank 0's body has, so a scheduler cannot cut its report short."""
     machine = hardware.detect()
     # A task with no device still comes, so that the job's report can name it.
@@ -63,7 +63,7 @@ class _Session:
         self.task, self.me, self.machine, self.stack = task, me, machine, stack
         self.inbox: Inbox = queue.Queue()
 
-    def follow(self) -> Outcome:
+    def follow(self) -> JobResult:
         leader = link.connect(self.task.layout, self.inbox, self.task.patience)
         self.stack.callback(leader.close)
         leader.send("hello", member=schema.plain(self.me))
@@ -74,7 +74,7 @@ class _Session:
                 members = schema.load(tuple[Member, ...], message["members"], "rank 0")
                 self._start_tests(members, message["folder"])
             elif message["kind"] == "end":
-                return schema.load(Outcome, message["outcome"], "rank 0")
+                return schema.load(JobResult, message["outcome"], "rank 0")
             else:
                 why = message["why"]
                 break
@@ -85,7 +85,7 @@ class _Session:
             "See that task's log, and check its node.",
         )
 
-    def lead(self) -> Outcome:
+    def lead(self) -> JobResult:
         size = self.task.layout.size
         peers = self._gather()
         members = sorted([self.me, *peers.values()], key=lambda member: member.rank)
@@ -94,7 +94,7 @@ class _Session:
         problems = [Problem("missing", r, None, late) for r in range(size) if r not in hosts]
         for rank, found in roster.differences(members).items():
             problems.append(Problem("differs", rank, hosts[rank], "\n".join(found)))
-        outcome = Outcome(
+        outcome = JobResult(
             tuple(map(hosts.get, range(size))),
             tuple(problems),
             versions=runner.versions(self.task.env),
@@ -135,7 +135,7 @@ class _Session:
                 sender.send("refused", why=why)
         return peers
 
-    def _collect(self, members: dict[Link | None, Member], outcome: Outcome) -> Outcome:
+    def _collect(self, members: dict[Link | None, Member], outcome: JobResult) -> JobResult:
         waiting, problems, passed = dict(members), list[Problem](), list[list[str]]()
         deadline = time.monotonic() + self.task.options.timeout + self.task.patience
         while waiting and (arrival := next(self._messages(deadline - time.monotonic()), None)):

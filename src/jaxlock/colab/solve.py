@@ -89,7 +89,7 @@ def frozen_in(runtime: Runtime, kind: Kind, rules: Rules) -> dict[str, str]:
 def wheel_for(name: str, version: str, runtime: Runtime, sources: Sources | None = None) -> Wheel:
     """The file that pip takes there."""
     sources, system = sources or public(), releases.System(runtime.python, PLATFORM, runtime.glibc)
-    release = releases.of(name, sources, every=True)[version]
+    release = releases.look_up(name, sources, every=True)[version]
     if link := release.wheel_for(system) or release.source:
         return replace(releases.locked(name, version, link, sources), blake2b=None)
     raise JaxlockError(f"{name} {version} has no wheel for Colab", "Require another release of it.")

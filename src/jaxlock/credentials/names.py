@@ -19,7 +19,7 @@ class Secrecy(enum.IntEnum):
 
 #: Every name of any secrecy has one of these, in lower case.
 CUES = "token|secret|pass|pwd|key|auth|cred|cookie|sig|pat\\b"
-_ABOUT_IT = re.compile(
+_ABOUT_A_SECRET = re.compile(
     r"_(?:file|path|dir|name|url|uri|env|var|type|len|length|size|count|ids?|sock|stdin|helper)$"
     r"|^(?:no|is|has)_"
 )
@@ -32,7 +32,7 @@ _TOKEN = re.compile(
     r"|(?:api|access|account|private|license|client|app|auth|encryption|signing|master|service"
     r"|subscription|storage|ssh|aws|openai|wandb|hf|kaggle)_?keys?$"
 )
-_OF_A_MODEL = re.compile(
+_MODEL_TOKEN = re.compile(
     r"(?:pad|padding|eos|bos|eot|sos|unk|sep|cls|class|mask|start|end|stop|next|last|first|prev|new"
     r"|current|special|image|input|output|target|per|tik|sub|max|num|^n)_?token$"
 )
@@ -43,10 +43,10 @@ _MAYBE = re.compile(r"(?:^|_)(?:tokens?|key|pass|pat|sig|signature|creds)(?:_|$)
 def secrecy(name: str) -> Secrecy:
     """Return how much a name says of its value."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name).lower().strip("_")
-    if _ABOUT_IT.search(words) or name == "PWD":
+    if _ABOUT_A_SECRET.search(words) or name == "PWD":
         return Secrecy.NONE
     if _PASSWORD.search(words):
         return Secrecy.PASSWORD
-    if _TOKEN.search(words) and not _OF_A_MODEL.search(words):
+    if _TOKEN.search(words) and not _MODEL_TOKEN.search(words):
         return Secrecy.TOKEN
     return Secrecy.IF_RANDOM if _MAYBE.search(words) else Secrecy.NONE

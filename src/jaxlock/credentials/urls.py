@@ -93,12 +93,12 @@ def _logins_replaced(text: str, replacement: str, is_code: bool) -> str:
             return f"://{found[1].partition(':')[0]}@"
         return f"://{replacement}" if is_secret(found[1]) else found[0]
 
-    def of_proxy(found: re.Match[str]) -> str:
+    def in_proxy(found: re.Match[str]) -> str:
         # In `lambda x:x@w`, the @ multiplies matrices.
         may_be_code = is_code and not _PORT.match(found.string, found.end())
         return replacement if is_secret(found[1]) and not may_be_code else found[0]
 
-    return _PROXY_LOGIN.sub(of_proxy, _LOGIN.sub(in_url, text)) if "@" in text else text
+    return _PROXY_LOGIN.sub(in_proxy, _LOGIN.sub(in_url, text)) if "@" in text else text
 
 
 def _is_harmless(parameter: str) -> bool:

@@ -47,7 +47,7 @@ _CODE = re.compile(
       | \#$""",
     re.VERBOSE,
 )
-_OF_A_SENTENCE = re.compile(r"(?i)-.*|[a-z]{0,4}|(?:token|auth|header|scheme|credential)[a-z]*:?")
+_ORDINARY_WORD = re.compile(r"(?i)-.*|[a-z]{0,4}|(?:token|auth|header|scheme|credential)[a-z]*:?")
 #: A password may have brackets too, and code seldom looks like this.
 _BRACKET_IN_A_PASSWORD = re.compile(r"[(\[{]\w|\w+[(\[]\d")
 _CURL_USER = re.compile(r"((?:-u|--(?:proxy-)?user)[ =]['\"]?[\w.@-]{1,99}:)(?!\d+\s|\$)[^\s'\"]+")
@@ -146,7 +146,7 @@ class _Setting:
         if not self.separator["space"]:
             return True
         if self.name.lower() in _ANNOUNCERS:
-            return not _OF_A_SENTENCE.fullmatch(plain)
+            return not _ORDINARY_WORD.fullmatch(plain)
         if is_flag or (self.name == "password" and re.search(r"\blogin \S+\s+$", self.before)):
             return not word.startswith("-")  # the second is a row of .netrc
         return self.level >= Secrecy.TOKEN and "/" not in plain and _is_random(plain)

@@ -57,7 +57,7 @@ def install(
     with cache.in_use(), _claimed(prefix) as claim:
         folder.require_usable(prefix, record, update)  # another run may have finished meanwhile
         job = wheels.Job(prefix, record, origin, claim)
-        old, was = _installed(prefix, lock), placement.of(prefix)
+        old, was = _installed(prefix, lock), placement.read(prefix)
         preflight.require_builds_allowed(_to_build(lock, old), origin.sources, record.title)
         reused = [wheel for wheel in lock.wheels if wheels.is_cached(wheel)]
         is_there = old is not None and old.conda == lock.conda

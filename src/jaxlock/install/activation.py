@@ -46,7 +46,7 @@ def command(prefix: Path) -> str:
     return f". {shlex.quote(str(prefix / 'bin' / 'activate'))}"
 
 
-def of_layer(folder: Path) -> str:
+def layer_command(folder: Path) -> str:
     if sys.platform == "win32":
         return f"& '{str(folder / 'Scripts' / 'Activate.ps1').replace(chr(39), chr(39) * 2)}'"
     if os.path.exists(

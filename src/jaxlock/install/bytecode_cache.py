@@ -76,7 +76,7 @@ def unpack(wheel: Wheel, python: str, site: Path) -> bool:
 
 
 def _pack(dist: Distribution, tag: str, archive: Path) -> None:
-    with files.staged(archive) as draft, zipfile.ZipFile(draft, "w") as stored:
+    with files.staged(archive) as temporary, zipfile.ZipFile(temporary, "w") as stored:
         for source in (name for name in dist.files() if name.endswith(".py")):
             name = _compiled(source, tag)
             with (

@@ -38,7 +38,7 @@ def copy_additions(old: Path, new: Path, left_behind: Collection[str]) -> None:
                 _copy(Path(path), new / os.path.relpath(path, old))
     for dist in added:
         copy = Distribution(dist.name, dist.version, new / dist.info.relative_to(old))
-        _redirect_scripts(copy, placement.of(old).prefix, str(new))
+        _redirect_scripts(copy, placement.read(old).prefix, str(new))
 
 
 def _copy(source: Path, target: Path) -> None:

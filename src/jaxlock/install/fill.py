@@ -51,8 +51,8 @@ def _repeatable(job: wheels.Job, lock: PlatformLock) -> Sequence[Wheel]:
     """Return the wheels that may have receipts, the largest first."""
     if job.origin.bundle or not receipts.are_useful(job.prefix, lock):
         return []
-    of_conda = {package.name for package in lock.conda}  # uv has to replace those
-    return sorted((x for x in lock.wheels if x.name not in of_conda), key=lambda x: -x.size)
+    from_conda = {package.name for package in lock.conda}  # uv has to replace those
+    return sorted((x for x in lock.wheels if x.name not in from_conda), key=lambda x: -x.size)
 
 
 def _link_conda_packages(job: wheels.Job, lock: PlatformLock, pool: Executor) -> None:

@@ -23,7 +23,7 @@ if sys.platform == "win32":
 GENERATIONS = "generations"
 #: The length of the placeholder that conda's programs are built with.
 _LONGEST_PATH = 255
-_OF_JAX = re.compile(r"jax|jax-cuda\d+-plugin|libtpu")
+_JAX_PACKAGE = re.compile(r"jax|jax-cuda\d+-plugin|libtpu")
 
 
 def require_usable(prefix: Path, record: Record, update: bool = False) -> None:
@@ -66,7 +66,7 @@ def _require_usable_name(name: str) -> None:
 def _has_python_and_jax(prefix: Path, lock: PlatformLock) -> bool:
     python = conda_packages(prefix).get("python", {}).get("version")
     found = {each.name: each.version for each in distributions(site_packages(prefix, lock))}
-    jaxes = {name: version for name, version in found.items() if _OF_JAX.fullmatch(name)}
+    jaxes = {name: version for name, version in found.items() if _JAX_PACKAGE.fullmatch(name)}
     return python == lock.versions["python"] and jaxes.items() <= lock.versions.items()
 
 

@@ -79,7 +79,7 @@ def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path,
             _delete_unused(link)
             return link, result
     old = newest(link)
-    if old and old != link and placement.of(old).is_at(old):
+    if old and old != link and placement.read(old).is_at(old):
         try:
             result = install(old, None)
         except jobs.InUse:
@@ -151,5 +151,5 @@ def _point(link: Path, target: Path) -> None:
                 link.rmdir()
             _winapi.CreateJunction(str(target), str(link))
         else:
-            with files.staged(link) as draft:
-                draft.symlink_to(os.path.relpath(target, link.parent))
+            with files.staged(link) as temporary:
+                temporary.symlink_to(os.path.relpath(target, link.parent))

@@ -196,6 +196,6 @@ def _files(prefix: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def _copy(path: str, mode: int) -> None:
-    with files.staged(Path(path)) as draft:
-        shutil.copy2(path, draft)  # with its time, which its bytecode is checked against
-        draft.chmod(mode)
+    with files.staged(Path(path)) as temporary:
+        shutil.copy2(path, temporary)  # with its time, which its bytecode is checked against
+        temporary.chmod(mode)

@@ -30,7 +30,7 @@ class Placement:
         files.write_text(prefix / _FILE, sealed.dumps(self))
 
 
-def of(prefix: Path) -> Placement:
+def read(prefix: Path) -> Placement:
     with contextlib.suppress(UsageError):
         return sealed.read(Placement, prefix / _FILE)
     # One that an earlier release installed has its path only in this script.

@@ -27,7 +27,7 @@ def unpack(record: Record, origin: Origin, folder: Path) -> None:
     if folder.is_dir():
         return
     paths = origin.files(wheels(record), "pytest")
-    with files.staged(folder) as draft:
+    with files.staged(folder) as temporary:
         for path in paths:
             with zipfile.ZipFile(path) as wheel:
-                wheel.extractall(draft)
+                wheel.extractall(temporary)

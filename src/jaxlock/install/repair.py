@@ -65,7 +65,7 @@ def _unlike_archives(job: wheels.Job, lock: PlatformLock, names: Collection[str]
     if not packages or not (job.prefix / RECORD_COPY).exists():  # it has only just been linked
         return set()
     site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-    layout = Layout.at(job.prefix, site, placement.of(job.prefix).prefix)
+    layout = Layout.at(job.prefix, site, placement.read(job.prefix).prefix)
     contents = locked_contents.read(packages, job.origin, layout)
     by_name = {package.name: each for package, each in contents.items()}
     return {damage.package for damage in comparison.damaged(by_name, layout)}

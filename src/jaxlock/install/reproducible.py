@@ -6,7 +6,7 @@ from pathlib import Path
 from jaxlock._util import files
 
 #: These say where the one who built it keeps their cache.
-_OF_THE_CACHE = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
+_CACHE_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
 
 
 def make_same_each_time(prefix: Path, site_packages: Path) -> None:
@@ -14,7 +14,7 @@ def make_same_each_time(prefix: Path, site_packages: Path) -> None:
         meta = json.loads(files.read_text(path))
         # Files are linked in parallel, so they are listed in a different order each time.
         meta["paths_data"]["paths"].sort(key=lambda entry: entry["_path"])
-        kept = {key: value for key, value in meta.items() if key not in _OF_THE_CACHE}
+        kept = {key: value for key, value in meta.items() if key not in _CACHE_KEYS}
         kept |= {"files": sorted(meta["files"]), "url": f"file:///{meta['fn']}"}
         files.write_text(path, json.dumps(kept, indent=1, sort_keys=True))
     files.write_text(prefix / "conda-meta" / "history", "")

@@ -54,10 +54,10 @@ def _copy(source: Path, copy: Path) -> None:
     """Copy a file or a folder in one step, as the user's own to write."""
     if copy.exists():
         return
-    with files.staged(copy) as draft:
+    with files.staged(copy) as temporary:
         below = (Path(top, name) for top, _, names in os.walk(source) for name in names)
         for path in below if source.is_dir() else [source]:
-            target = draft / path.relative_to(source)
+            target = temporary / path.relative_to(source)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
             target.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)

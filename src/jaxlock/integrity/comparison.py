@@ -14,13 +14,13 @@ from jaxlock.integrity.layout import SCRIPTS, Layout
 
 _MOST_THREADS = 8
 #: What installers, venvs and jaxlock put beside the packages' files.
-_NOT_OF_A_PACKAGE = re.compile(
+_INSTALLER_FILES = re.compile(
     r".*\.dist-info/(RECORD|INSTALLER|REQUESTED|(direct_url|uv_cache|uv_build)\.json)"
     r"|bin/(activate|jaxlock)"
 )
-_OF_A_VENV = ("_virtualenv.py", "_virtualenv.pth")
+_VENV_FILES = ("_virtualenv.py", "_virtualenv.pth")
 #: The one line of each .pth file that `install` and `run` write for a project.
-_OF_A_PROJECT = {
+_PROJECT_PTH_FILES = {
     "jaxlock-variables.pth": r"import os(; os\.environ\.setdefault\(STRING, STRING\))*\n",
     "jaxlock-project.pth": r"import sys; sys\.path\.extend\(\[STRING, STRING\]\)\n",
 }
@@ -97,10 +97,10 @@ def strays(
 
 def _is_housekeeping(path: str, layout: Layout) -> bool:
     name = path.removeprefix(f"{layout.site}/")
-    if name in _OF_A_PROJECT:
-        pattern = _OF_A_PROJECT[name].replace("STRING", _STRING).encode()
+    if name in _PROJECT_PTH_FILES:
+        pattern = _PROJECT_PTH_FILES[name].replace("STRING", _STRING).encode()
         with contextlib.suppress(OSError):
             return bool(re.fullmatch(pattern, (layout.prefix / path).read_bytes()))
-    if name in _OF_A_VENV:
+    if name in _VENV_FILES:
         return not (layout.prefix / "conda-meta").is_dir()
-    return bool(_NOT_OF_A_PACKAGE.fullmatch(path))
+    return bool(_INSTALLER_FILES.fullmatch(path))

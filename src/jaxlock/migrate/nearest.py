@@ -32,7 +32,7 @@ def search(
     on_jax = dependencies.using_jax([replace(x, role="required") for x in capped], index)
     if not on_jax:
         return {}, []
-    system = System.of(line, platform, line.request.python)
+    system = System.oldest(line, platform, line.request.python)
     with temporary.installed(line, {}, index.sources) as env, cache.scratch_dir() as beside:
         trying = Search(lambda: env, system, pins, None, index, beside)
         for each in on_jax:

@@ -84,7 +84,7 @@ class Edit:
         state = self.project.state
         record = self.project.record("cpu", state.sets)
         pins = record.on(self.platform).python_packages
-        system = System.of(record, self.platform, state.terms.python)
+        system = System.oldest(record, self.platform, state.terms.python)
         installing = temporary.installed(record, state.urls(state.sets), self.index.sources)
         with contextlib.ExitStack() as stack, cache.scratch_dir() as beside:
             environment = functools.cache(lambda: stack.enter_context(installing))

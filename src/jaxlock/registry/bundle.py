@@ -29,18 +29,18 @@ def member(package: Package) -> str:
 
 def write(path: Path, record: Record, pytest: Record, packages: Sequence[Package]) -> None:
     """The packages must be in the store. A path that ends in .tar gives a tar file."""
-    with cache.folder_lock(path), files.staged(path) as draft, cache.scratch_dir() as scratch:
-        files.remove_drafts(path)  # a killed run leaves one, as large as the bundle
+    with cache.folder_lock(path), files.staged(path) as temporary, cache.scratch_dir() as scratch:
+        files.remove_staged(path)  # a killed run leaves one, as large as the bundle
         contents = {member(package): store.path(package) for package in packages}
         for name, document in ((RECORD, record), (PYTEST, pytest)):
             contents[name] = Path(scratch, name)
             files.write_text(contents[name], document.dumps())
         if path.suffix != ".tar":
             for name, source in contents.items():
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, draft / name)
+                (temporary / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, temporary / name)
             return
-        with tarfile.open(draft, "w") as archive:
+        with tarfile.open(temporary, "w") as archive:
             for name, source in sorted(contents.items()):
                 # No owner and no time, so that two bundles of one record are the same bytes.
                 entry = tarfile.TarInfo(name)

@@ -74,7 +74,7 @@ class LoginWanted(Unreachable):
     """The server, or a proxy before it, answered 401 or sent a page for a browser."""
 
     def __init__(self, address: str, answer: str) -> None:
-        self.address, self.cause = address, f"the server wants a login: it answered {answer}"
+        self.cause = f"the server wants a login: it answered {answer}"
         super().__init__(f"cannot get {address}: {self.cause}", LOGIN_TIP)
 
 

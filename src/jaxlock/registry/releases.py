@@ -37,7 +37,7 @@ class System:
     macos: str | None = None
 
     @staticmethod
-    def of(record: Record, platform: str, python: str) -> "System":
+    def oldest(record: Record, platform: str, python: str) -> "System":
         """Return the oldest system of this platform on which a record installs."""
         return _shared_system(python, platform, record.request.glibc, record.request.macos)
 
@@ -114,7 +114,7 @@ def _build_and_tags(ending: str) -> tuple[BuildTag, frozenset[Tag]]:
 _shared_system = functools.cache(System)
 
 
-def of(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
+def look_up(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
     """By version, oldest first. Only `every` includes pre-releases and yanked files."""
     found: dict[Version, list[Link]] = defaultdict(list)
     for link in places.links(normalise(name), sources):
@@ -136,7 +136,7 @@ class ReleaseCache:
     def all_releases(self, name: str) -> dict[str, Release]:
         with self._fetching.setdefault(name, threading.Lock()):
             if name not in self._releases:
-                self._releases[name] = of(name, self.sources, every=True)
+                self._releases[name] = look_up(name, self.sources, every=True)
         return self._releases[name]
 
 

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from jaxlock._util.console import short
+from jaxlock._util.process import Finished
 from jaxlock.errors import JaxlockError
 from jaxlock.record import name_in
 from jaxlock.registry import places, refusal
 from jaxlock.registry.sources import Sources
+from jaxlock.resolve.network import NeedsLogin
 
 
 @dataclass(eq=False)
@@ -107,8 +109,11 @@ def _version_conflict(text: str) -> Conflict:
     )
 
 
-def fetch_failure(output: str) -> str | None:
+def fetch_failure(failed: Finished) -> str | None:
     """Return why uv could not fetch a URL, or None if it failed for another reason."""
+    if isinstance(failed, NeedsLogin):
+        return failed.cause
+    output = failed.output
     if not re.search("Git operation failed|Failed to fetch|Git executable not found", output):
         return None
     causes = re.findall(r"failed to find branch.*|Git executable not found", output)

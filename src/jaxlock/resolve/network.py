@@ -5,7 +5,9 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
+from jaxlock._util import process
 from jaxlock.errors import JaxlockError
 from jaxlock.registry.sources import Sources
 
@@ -14,6 +16,14 @@ _PATIENCE = 3
 _NOT_FOUND = re.compile(
     r"there (?:are|is) no versions? of ([\w.-]+)|\b([\w.-]+) was not found in the package registry"
 )
+
+
+@dataclass(frozen=True)
+class NeedsLogin(process.Finished):
+    """A run of uv that failed because a server asks for a login. The output names the URL."""
+
+    cause: str = ""
+    """How the server asked. It has no URL, so a lock may store it."""
 
 
 @contextlib.contextmanager
@@ -46,15 +56,17 @@ def watching_the_index(sources: Sources) -> Iterator[threading.Event]:
         raise stalls[0]
 
 
-def missing_login(output: str, given: Iterable[str], sources: Sources) -> str | None:
-    """Return the true cause in uv's form, if a run failed because a server wants a login.
+def missing_login(
+    failed: process.Finished, given: Iterable[str], sources: Sources
+) -> NeedsLogin | None:
+    """Return a failed run with its true cause, if that is a server that asks for a login.
 
     uv reads a login page as a package with no releases, or as a damaged archive. `given` has the
     run's arguments and requirements.
     """
-    names = [one or other for one, other in _NOT_FOUND.findall(output)]
+    names = [one or other for one, other in _NOT_FOUND.findall(failed.output)]
     urls = [url for text in given for url in re.findall(r"(?:^|@ )(https?://\S+)", text)]
-    if not names and not (urls and re.search(r"(?i)zip|archive|extract", output)):
+    if not names and not (urls and re.search(r"(?i)zip|archive|extract", failed.output)):
         return None
     from jaxlock.registry import http, places
 
@@ -64,7 +76,7 @@ def missing_login(output: str, given: Iterable[str], sources: Sources) -> str | 
         for url in () if names else urls:
             places.client(sources).require_file(os.path.expandvars(url))
     except http.LoginWanted as error:
-        return f"error: Failed to fetch\n  cause: {error.cause} for url ({error.address})"
+        return NeedsLogin(failed.status, str(error), cause=error.cause)
     except JaxlockError:
         pass  # which says nothing against uv's own message
     return None

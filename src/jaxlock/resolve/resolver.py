@@ -14,7 +14,7 @@ from jaxlock.record import Wheel, name_in
 from jaxlock.registry.http import LOGIN_TIP
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
-from jaxlock.resolve import messages, uv
+from jaxlock.resolve import messages, network, uv
 
 _TRIPLES = {"osx-64": "x86_64-apple-darwin", "osx-arm64": "aarch64-apple-darwin"}
 _TRIPLES |= {"win-64": "x86_64-pc-windows-msvc"}
@@ -57,8 +57,8 @@ class Resolver:
         found = self._compile([*requirements], options)
         if isinstance(found, Resolution):
             return found
-        if isinstance(found, uv.NeedsLogin):
-            raise messages.UvFailed(f"uv: {messages.unwrapped(found.output)}", LOGIN_TIP)
+        if isinstance(found, network.NeedsLogin):
+            raise messages.UvFailed(found.output, LOGIN_TIP)
         messages.raise_if_refused(found.output, self.sources)
         raise messages.resolution_error(found.output)
 

@@ -22,10 +22,6 @@ _LASTING = {"cache-control": {"files": "max-age=365000000, immutable"}}
 _system_certificates: dict[str, str] = {}
 
 
-class NeedsLogin(process.Finished):
-    """A run of uv that failed because a server asks for a login. The output says which server."""
-
-
 def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
     """Hides what came after a day, from the tools that build a source release too."""
     if not cutoff:
@@ -98,8 +94,8 @@ def run(
             finished = start(env | {"UV_SYSTEM_CERTS": "1"})
             _system_certificates.update({} if finished.status else {"UV_SYSTEM_CERTS": "1"})
     if finished.status:
-        if is_online and (cause := network.missing_login(finished.output, given, sources)):
-            finished = NeedsLogin(finished.status, cause)
+        if is_online:
+            finished = network.missing_login(finished, given, sources) or finished
         # Callers cut the output up, and some store a piece of it in the lock.
         finished = replace(finished, output=redact(finished.output))
     if check and finished.status:

@@ -108,7 +108,7 @@ def install(
             sets or kept,
             compiled=compiled,
             quick=quick,
-            copy=copy or bool(replaced and placement.of(replaced).copied),
+            copy=copy or bool(replaced and placement.read(replaced).copied),
         )
         if replaced and before:
             site = folder.site_packages(replaced, record.on(platforms.current()))
@@ -131,7 +131,7 @@ def _hold_if_it_fits(
     if (
         _is_settled(prefix)
         and folder.lock_in(prefix) == lock
-        and placement.of(prefix).is_at(prefix)
+        and placement.read(prefix).is_at(prefix)
         and folder.is_for_this_machine(prefix, lock)
         and noted
         and (noted.settings == settings or (noted.settings is None and not urls))

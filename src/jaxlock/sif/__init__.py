@@ -37,7 +37,7 @@ def write(path: Path, record: Record, sources: Sources, variables: Mapping[str, 
         system.link(packer, ["squashfs-tools"], tools, origin)
         say("Packing the image, which can take some minutes")
         for each in (path, programs):
-            files.remove_drafts(each)
+            files.remove_staged(each)
         with files.staged(path) as image, files.staged(programs) as folder:
             _pack(packer / "bin" / "mksquashfs", root, image, record)
             wrappers.write(folder, path.name, record.title, names, "cuda" in record.target)

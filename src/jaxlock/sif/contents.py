@@ -103,9 +103,9 @@ def _copy_jaxlock(target: Path, origin: Origin) -> Path:
 
 
 def _write_script(path: Path, content: bytes) -> None:
-    with files.staged(path) as draft:
-        draft.write_bytes(content)
-        draft.chmod(0o755)
+    with files.staged(path) as temporary:
+        temporary.write_bytes(content)
+        temporary.chmod(0o755)
 
 
 def _redirect_scripts(prefix: Path, site: Path) -> list[str]:

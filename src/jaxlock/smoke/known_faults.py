@@ -10,7 +10,7 @@ from jaxlock.environment import Environment
 from jaxlock.faults import Case, ledger, notices, package, plugin
 from jaxlock.faults.ledger import Fault
 from jaxlock.hardware import Gpu
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 
 #: Holds the plan, as JSON, for smoke_tests/faults/test_ledger.py.
 VARIABLE = "JAXLOCK_SMOKE_FAULTS"

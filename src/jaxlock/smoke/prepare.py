@@ -12,7 +12,7 @@ from jaxlock.install import pytest_set
 from jaxlock.install.origin import Origin
 from jaxlock.registry.sources import Sources
 from jaxlock.smoke import runner
-from jaxlock.smoke.report import Report
+from jaxlock.smoke.runner import Report
 
 
 def pytest_for(env: Environment, sources: Callable[[], Sources]) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 
 from jaxlock._util import process
 from jaxlock.smoke import suite
-from jaxlock.smoke.report import Result
+from jaxlock.smoke.result import Result
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,17 @@ def run(name: str, launch: Launch, abandon: threading.Event | None = None) -> St
         )
         events = [json.loads(line) for line in report.read_text("utf-8").split("\n")[:-1]]
 
-    def of(kind: str) -> list[dict[str, Any]]:
+    def select(kind: str) -> list[dict[str, Any]]:
         return [event for event in events if event["event"] == kind]
 
-    chips = {event["test"]: event["chip"] for event in of("planned")}
+    chips = {event["test"]: event["chip"] for event in select("planned")}
     results = {
         e["test"]: Result(e["test"], e["outcome"], e["message"], chips.get(e["test"]))
-        for e in of("result")
+        for e in select("result")
     }
     unfinished = chips.keys() - results.keys()
     failed = any(result.outcome == "failed" for result in results.values())
-    last = (of("started") or [{}])[-1].get("test") or name
+    last = (select("started") or [{}])[-1].get("test") or name
     # pytest exits with 1 when tests failed, and with 5 when none was selected.
     orderly = finished.status == 1 if failed else finished.status in (0, 5) and not unfinished
     explained = last in results and results[last].outcome == "failed"
@@ -67,7 +67,7 @@ def run(name: str, launch: Launch, abandon: threading.Event | None = None) -> St
             message += f"\n{len(unfinished)} tests did not finish"
         result = results.get(last, Result(last, "failed"))
         results[last] = replace(result, outcome="failed", message=message)
-    facts = {event["name"]: event["value"] for event in of("fact")}
+    facts = {event["name"]: event["value"] for event in select("fact")}
     return Stage([*results.values(), *rest.results], facts | rest.facts, finished.output + rest.log)
 
 

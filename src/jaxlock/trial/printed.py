@@ -26,7 +26,7 @@ _NO_RESULT = re.compile(
     )
 )
 #: Whole lines that XLA's C++ or pytest write about themselves.
-_OF_TOOLS = re.compile(
+_TOOL_OUTPUT = re.compile(
     r"^=+ warnings summary =+\n(?:(?!=+ |\d+ passed).*\n)*|, \d+ warnings?(?= in \d)"
     r"|^(?:platform \w+ -- Python |plugins: |WARNING: All log messages before absl::).*\n"
     r"|^(?:[IWEF]\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+ [IWEF]) \S+\.(?:cc|h):\d+\].*\n",
@@ -85,11 +85,13 @@ class Line(NamedTuple):
 
 def lines_of(run: Run) -> Iterator[Line]:
     """Yield the lines of both streams, less those that libraries and tools wrote of themselves."""
-    of_libraries = {line.strip() for line in run.library_lines}
+    library_lines = {line.strip() for line in run.library_lines}
     for stream, text in (("stdout", run.stdout), ("stderr", run.stderr)):
         # A progress bar overwrites its line, as often as time allows.
         lines = (x.rstrip("\r").rpartition("\r")[2] for x in _COLOUR.sub("", text).split("\n"))
-        text = _OF_TOOLS.sub("", "".join(f"{x}\n" for x in lines if x.strip() not in of_libraries))
+        text = _TOOL_OUTPUT.sub(
+            "", "".join(f"{x}\n" for x in lines if x.strip() not in library_lines)
+        )
         for pattern, replacement in _RESPELLED:
             text = pattern.sub(replacement, text)
         for line in _unwrapped(text.split("\n")):

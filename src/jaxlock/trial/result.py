@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from jaxlock.diagnosis.finding import Finding
-from jaxlock.smoke.report import portable_line
+from jaxlock.smoke.result import portable_line
 
 #: Stands in the output for the folder of the environment, which differs at each trial.
 ENVIRONMENT = "/environment"

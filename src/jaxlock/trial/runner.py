@@ -22,9 +22,9 @@ from jaxlock.trial.view import is_within
 from jaxlock.trial.workspace import Workspace
 
 #: What the command reads here is not the user's, or differs at every reading.
-_OF_THE_SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run")
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run")
 #: libtpu writes to these, whatever TMPDIR is.
-_OF_LIBTPU = ("/tmp/libtpu_lockfile", "/tmp/tpu_logs")
+_LIBTPU_PATHS = ("/tmp/libtpu_lockfile", "/tmp/tpu_logs")
 _DENIED = re.compile(r"Permission denied: '([^']+)'|([^\s:'\"]+)'?: Permission denied")
 
 
@@ -119,7 +119,7 @@ class Trials:
         with tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True) as made:
             temporary = os.path.realpath(made)
             variables = _in_workspace(outer, place, prefix, temporary, probe)
-            writable = [temporary, *(_OF_LIBTPU if env.target() == "tpu" else ())]
+            writable = [temporary, *(_LIBTPU_PATHS if env.target() == "tpu" else ())]
             if not variables["PYTHONDONTWRITEBYTECODE"]:
                 variables["PYTHONPYCACHEPREFIX"] = os.path.realpath(outer["PYTHONPYCACHEPREFIX"])
                 writable.append(variables["PYTHONPYCACHEPREFIX"])
@@ -254,7 +254,7 @@ def _states(place: Workspace, env: Environment) -> dict[str, str]:
     def below(*folders: str | Path) -> tuple[str, ...]:
         return tuple(f"{each}/" for each in (*folders, *map(os.path.realpath, folders)))
 
-    ours, others = below(env.prefix, place.scratch), below(*_OF_THE_SYSTEM, cache.cache_dir())
+    ours, others = below(env.prefix, place.scratch), below(*_SYSTEM_FOLDERS, cache.cache_dir())
     paths = (x for x in place.read if is_within(x, place.real_root) or not x.startswith(others))
     own = (x for x in paths if not x.startswith(ours) and not place.is_allowed(x))
     return {path: state for path in own if (state := file_state(path))}

@@ -102,16 +102,16 @@ class View:
     def copy(self, path: str, with_content: bool = True) -> None:
         """Replace the link that stands for a file by a copy, which the command may change."""
         if original := self.original(path):
-            draft = f"{self._scratch}/draft"
+            temporary = f"{self._scratch}/temporary"
             try:
                 if with_content:
-                    shutil.copy2(original, draft)
+                    shutil.copy2(original, temporary)
                 else:
-                    Path(draft).touch()
-                    shutil.copymode(original, draft)
-                os.replace(draft, path)
+                    Path(temporary).touch()
+                    shutil.copymode(original, temporary)
+                os.replace(temporary, path)
             finally:
-                Path(draft).unlink(missing_ok=True)
+                Path(temporary).unlink(missing_ok=True)
 
     def detach(self, path: str, whole: bool) -> None:
         """Prepare a path for its removal or, with all that is below it, for a move."""

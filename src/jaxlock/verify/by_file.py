@@ -27,7 +27,7 @@ class Problem(NamedTuple):
 
 def layout_for(env: Environment) -> Layout:
     """Return its layout, with the path that it was installed at if that still leads to it."""
-    noted = [placement.of(env.prefix)]
+    noted = [placement.read(env.prefix)]
     with contextlib.suppress(UsageError):
         by_pixi = files.read_text(env.prefix / "conda-meta" / "pixi_env_prefix")
         noted.append(placement.Placement(str(Path(by_pixi.strip()).parent)))

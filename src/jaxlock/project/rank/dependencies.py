@@ -113,7 +113,7 @@ def is_too_old(each: Requirement, line: Record, index: PackageIndex) -> bool:
     platform = platforms.current() if platforms.current() in line.platforms else "linux-64"
     numpys = found.working if (found := measured.results("numpy", line.line)) else []
     for python in pythons.possible(line):
-        system = System.of(line, platform, python)
+        system = System.oldest(line, platform, python)
         for release in index.installable(each, system)[:1]:
             sets = [{"numpy": version} for version in numpys] or [{}]
             if not all(index.obstacle(release, system, pins) for pins in sets):

@@ -49,7 +49,7 @@ class Draft:
 
     @property
     def system(self) -> System:
-        return System.of(self.base, self.platform, self.terms.python)
+        return System.oldest(self.base, self.platform, self.terms.python)
 
     def loss(self) -> int:
         """Return a score for how far it is from what the project declares."""

@@ -52,7 +52,7 @@ def resolve(
     at_urls = (r for r in (*terms.requirements, *terms.overrides) if "://" in r)
     built = [*request.from_source, *terms.from_source]
     built += (name_in(r) for r in at_urls if not re.search(r"\.whl\b", r))
-    system = System.of(base, platform, terms.python)
+    system = System.oldest(base, platform, terms.python)
     overridden = {normalise(name_in(r)) for r in terms.overrides}
     resolver = Resolver(
         system,

@@ -27,7 +27,7 @@ def on_platform(
     known: Iterable[Wheel] = (),
 ) -> PlatformLock:
     """Return the files of a resolution. The index is asked only about those not known already."""
-    lock, system = base.on(platform), System.of(base, platform, terms.python)
+    lock, system = base.on(platform), System.oldest(base, platform, terms.python)
     lines_own = lock.wheels if terms.python == base.request.python else ()
     own = {(wheel.name, wheel.version): wheel for wheel in (*known, *lines_own)}
 

@@ -75,7 +75,7 @@ def _fetch(each: Requirement, sources: Sources) -> tuple[Requirement, Fetched | 
     with cache.scratch_dir() as folder:
         bare = replace(each, marker="", extras=())
         finished = uv.install_into(folder, [bare.requirement], sys.executable, sources)
-        if finished.status and (cause := messages.fetch_failure(finished.output)):
+        if finished.status and (cause := messages.fetch_failure(finished)):
             unreachable = replace(each, unreachable=True)
             return without_url(unreachable, f"Its URL cannot be fetched: {cause}."), None
         if finished.status or not (dist := next(distributions(folder), None)):

@@ -19,7 +19,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     hosts: tuple[str | None, ...]
     """By rank. None for a task that never came."""
     problems: tuple[Problem, ...]
