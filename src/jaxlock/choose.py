@@ -25,14 +25,15 @@ class Choice:
 def choose(
     machine: Machine, line: str, catalog: Catalog, among: Collection[str] = TARGETS
 ) -> Choice:
-    """Never falls back to the CPU when there is an accelerator: that takes `--target cpu`.
+    """Return the target that suits a machine, preferring one that is `among` these.
 
-    Of the targets that fit, it prefers one that is `among` these, such as those a project has.
+    If the machine has an accelerator that no target supports, this raises an error and does not
+    fall back to the CPU.
     """
     if machine.driver_error:
         raise JaxlockError(
             f"an NVIDIA driver is installed but does not answer: {machine.driver_error}",
-            "Name the target yourself: --target cuda on a login node, or --target cpu.",
+            "Choose the target yourself: --target cuda on a login node, or --target cpu.",
         )
     if machine.tpus:
         found = f"{len(machine.tpus)} x TPU {machine.tpus[0]}"
@@ -93,7 +94,7 @@ def way_around_corruption(machine: Machine, line: str, catalog: Catalog) -> str:
 def _best(
     machine: Machine, line: str, catalog: Catalog, among: Collection[str] = TARGETS
 ) -> tuple[str | None, list[str]]:
-    """The first target that fits, and what was wrong with each one before it."""
+    """Return the first target that fits, and why each one before it does not."""
     kinds = ["tpu"] if machine.tpus else _CUDA
     wanted = [t for t in kinds if t in catalog.targets(line) and t in among]
     obstacles = [] if wanted else ["it has no target for this kind of accelerator"]
@@ -106,7 +107,7 @@ def _best(
 
 
 def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str | None:
-    """Why this target would not run on the machine's accelerators, if anything."""
+    """Return why this target would not run on the machine's accelerators, or None."""
     record = catalog.outline(line, target)
     if machine.platform not in record.platforms:
         return f"{target} has no lock for {machine.platform}"
@@ -116,7 +117,7 @@ def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str 
         return f"{target} was never installed, so the GPUs that it has code for are unknown"
     for gpu in machine.gpus:
         if lacking_code(proof, gpu.architecture):
-            basis = "" if measured == line else f", to judge by line {measured}"
+            basis = "" if measured == line else f", judging by line {measured}"
             return f"{target} has no code for compute capability {gpu.architecture / 10}{basis}"
     if problem := corruption(machine, faults.in_record(record, machine.platform)):
         return f"{target} {problem}"
@@ -126,6 +127,6 @@ def obstacle(machine: Machine, line: str, target: str, catalog: Catalog) -> str 
 
 
 def is_driver_too_old(machine: Machine, target: str, oldest: str) -> bool:
-    """NVIDIA's forward-compatibility package runs a newer CUDA on an old kernel driver."""
+    """Whether the driver is too old, allowing for NVIDIA's forward-compatibility package."""
     is_older = machine.driver and release_of(machine.driver) < release_of(oldest)
     return bool(is_older) and machine.newest_cuda < release_of(target).major

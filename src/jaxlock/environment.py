@@ -18,7 +18,7 @@ from jaxlock.errors import UsageError
 from jaxlock.record import normalise
 
 __all__ = ["Distribution", "Environment", "inspect"]
-#: Where an environment keeps its own record. It is written last, so it also means "whole".
+#: Where an environment keeps its own record. It is written last, so it marks a finished install.
 RECORD_COPY = Path("share", "jaxlock", "record.json")
 #: Exists, locked, for as long as an install is at work, and stays after a kill.
 INSTALLING = ".jaxlock-installing"
@@ -40,7 +40,7 @@ class Distribution:
     """Its .dist-info folder."""
 
     def is_version(self, version: str) -> bool:
-        """Folder names spell some versions otherwise than indexes do, such as 1.0 for 1.0.0."""
+        """Whether it has this version, even if spelled differently, such as 1.0 for 1.0.0."""
         if self.version == version:
             return True
         from packaging.utils import canonicalize_version
@@ -81,7 +81,7 @@ class Environment:
         return replace(self, prefix=below, site_packages=site) if site else None
 
     def importable(self) -> dict[str, Distribution]:
-        """The copy of each package that an import would find."""
+        """Return, by name, the copy of each package that an import would find."""
         found: dict[str, Distribution] = {}
         for folder in self.search_path:
             for dist in distributions(folder):
@@ -89,7 +89,7 @@ class Environment:
         return found
 
     def versions(self) -> dict[str, str]:
-        """Return the version of each of those copies, by name."""
+        """Return the version of each importable package, by name."""
         return {name: dist.version for name, dist in self.importable().items()}
 
     def target(self) -> str:
@@ -138,7 +138,7 @@ def distributions(folder: Path) -> Iterator[Distribution]:
 
 
 def conda_packages(prefix: Path) -> dict[str, dict[str, Any]]:
-    """What conda-meta says of each conda package. A venv has none."""
+    """Return the conda-meta entry of each conda package, by name. A venv has none."""
     found = {}
     for path in sorted((prefix / "conda-meta").glob("*.json")):
         try:

@@ -27,7 +27,7 @@ class UsageError(JaxlockError):
 def lacking(module: str | None) -> UsageError:
     return UsageError(
         f"this needs the module {module}, which this copy of jaxlock does not have",
-        "Install jaxlock with its dependencies. The copy in an image only tests and verifies.",
+        "Install jaxlock with its dependencies. The copy in an image is only for smoke and verify.",
     )
 
 

@@ -40,7 +40,7 @@ class Proof:
         return self.earlier or self
 
     def is_stale(self, suite: str) -> bool:
-        """Whether tests ran, and they were another suite's."""
+        """Whether the proof comes from another version of the smoke tests than `suite`."""
         return self.suite not in (None, suite)
 
     def followed_by(self, new: "Proof") -> "Proof":
@@ -83,12 +83,12 @@ class Evidence:
         return replace(self, platforms={**self.platforms, platform: now})
 
     def measured(self, platform: str) -> Proof:
-        """This platform's proof or, where it was never installed, linux-64's or another's."""
+        """Return this platform's proof or, if it was never installed, linux-64's or another's."""
         proofs = [*map(self.platforms.get, (platform, "linux-64")), *self.platforms.values()]
         return next((p for p in proofs if p and p.level != "locked"), Proof("locked"))
 
     def gpu_code(self, platform: str) -> Proof:
-        """Return the proof that lists this platform's GPU code or, if that is unread, another."""
+        """Return the proof that lists this platform's GPU code, or linux-64's if it has none."""
         own = self.platforms.get(platform)
         return own if own and own.gpu_architectures else self.measured("linux-64")
 
@@ -101,7 +101,7 @@ class Evidence:
 
 
 def lacking_code(proof: Proof, gpu: int) -> list[str]:
-    """The libraries that have no machine code for this architecture.
+    """Return the libraries that have no machine code for this GPU architecture.
 
     Code runs on its own architecture and on later ones of the same major version. A Jetson is
     the exception: JAX's wheels fail on one unless they have code for that very board.

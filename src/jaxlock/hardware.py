@@ -54,7 +54,7 @@ def detect() -> Machine:
 
 
 def _macos() -> str | None:
-    """macOS tells a Python that was built for an old Intel Mac that it is 10.16."""
+    """Return the real version of macOS, which reports 10.16 to a Python built for old Macs."""
     if (version := platform.mac_ver()[0]) != "10.16":
         return version or None
     truthful = os.environ | {"SYSTEM_VERSION_COMPAT": "0"}

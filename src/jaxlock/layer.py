@@ -33,7 +33,7 @@ def find(folder: Path, shared: Environment | None) -> Environment | None:
         found = environment.inspect(folder)
         below = shared and (shared.base or shared).prefix
         if not found.base or (below and not os.path.samefile(found.base.prefix, below)):
-            what = f"a layer over {found.base.prefix}" if found.base else "a venv, and no layer"
+            what = f"a layer over {found.base.prefix}" if found.base else "a venv but not a layer"
             raise UsageError(f"{folder} is {what}", "Choose a new folder for --layer.")
         return found
     is_free = folder.is_dir() and (not os.listdir(folder) or (folder / _MAKING).exists())
@@ -48,7 +48,7 @@ def making(folder: Path, shared: Environment) -> Iterator[Environment]:
     shared = shared.base or shared
     if not (shared.prefix / "conda-meta").is_dir():
         tip = "Give --python an environment that `jaxlock install` or pixi made."
-        raise UsageError(f"{shared.prefix} has no Python of its own to put a layer on", tip)
+        raise UsageError(f"{shared.prefix} has no Python of its own, which a layer needs", tip)
     before = set(os.listdir(folder)) if folder.exists() else None
     try:
         with cache.folder_lock(folder):

@@ -1,4 +1,4 @@
-"""The one table of the libraries that jaxlock knows by name. envs/stack.toml locks them."""
+"""The libraries that jaxlock knows by name. envs/stack.toml says which of them are locked."""
 
 from functools import partial
 from typing import NamedTuple

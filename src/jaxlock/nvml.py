@@ -38,7 +38,7 @@ def query() -> tuple[str | None, list[tuple[str, int, int]]]:
 
     def call(name: str, *arguments: object) -> None:
         if not hasattr(library, name):
-            raise DriverError(f"it is too old to have {name}")
+            raise DriverError(f"it is too old to have the function {name}")
         if status := getattr(library, name)(*arguments):
             library.nvmlErrorString.restype = ctypes.c_char_p
             kind = _NoPermission if status == _NO_PERMISSION else DriverError

@@ -30,7 +30,7 @@ def current() -> str:
 
 
 def marker(name: str) -> str:
-    """The environment marker that holds on this platform alone."""
+    """Return the environment marker that is true on this platform alone."""
     system, machine = SYSTEMS[name]
     return f"sys_platform == '{system}' and platform_machine == '{machine}'"
 
@@ -40,7 +40,7 @@ def any_of(names: Iterable[str]) -> str:
 
 
 def marker_values(name: str, python: str) -> dict[str, str]:
-    """What environment markers see on this platform, with this full Python version."""
+    """Return the values of environment markers on a platform, for a full Python version."""
     system, machine = SYSTEMS[name]
     return {
         "implementation_name": "cpython",

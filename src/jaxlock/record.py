@@ -1,4 +1,4 @@
-"""The record: the exact files of one line and target on each platform, and no address."""
+"""The record: the exact files of one line and target on each platform, without URLs."""
 
 import functools
 import re
@@ -39,13 +39,16 @@ def numbers(version: str) -> tuple[int, ...]:
 
 
 def name_in(spec: str) -> str:
-    """The package that a conda spec or a Python requirement is about."""
+    """Return the name of the package in a conda spec or a Python requirement."""
     return re.split(r"[^\w.-]", spec.strip(), maxsplit=1)[0]
 
 
 def beside_pip(python: str) -> tuple[str, ...]:
-    """Before Python 3.13, conda's pip brings wheel. From 0.46 that brings conda's packaging,
-    which would take the place of the wheel that pip and uv need."""
+    """Return the conda bounds that keep conda's pip from bringing its own `packaging`.
+
+    Before Python 3.13, conda's pip brings wheel. From 0.46, that brings conda's packaging, which
+    would replace the locked wheel of that name.
+    """
     return ("wheel <0.46",) if Version(python) < Version("3.13") else ()
 
 

@@ -1,4 +1,4 @@
-"""A run of the smoke tests as a file to send in: a lock's proof, or a report on the suite."""
+"""A saved run of the smoke tests, to attach to an issue: a proof of a lock, or a plain report."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,11 +55,11 @@ def as_suite_report(report: Report) -> SavedRun:
 
 
 def exact_record(env: Environment, catalog: Catalog) -> Record:
-    """Return the shipped record that the environment is, file by file, or raise an error."""
+    """Return the shipped record that the environment matches file by file, or raise an error."""
     jax, target = env.importable().get("jax"), env.target()
     line = jax.version if jax and jax.version in catalog.lines() else None
     if not line:
-        why = f"jax {jax.version} is no line's release" if jax else "it has no jax"
+        why = f"jax {jax.version} is not one of the lines" if jax else "it has no jax"
     elif target not in catalog.targets(line):
         why = f"line {line} has no target {target}"
     elif env.platform not in (record := catalog.record(line, target)).platforms:
@@ -70,7 +70,7 @@ def exact_record(env: Environment, catalog: Catalog) -> Record:
         return record
     raise JaxlockError(
         f"--evidence needs an environment that is exactly its lock, and {env.prefix} is not: {why}",
-        "Make one with `jaxlock install`, or keep a run on these packages with --report FILE.",
+        "Make one with `jaxlock install`, or save a run on these packages with --report FILE.",
     )
 
 

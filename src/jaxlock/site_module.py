@@ -24,7 +24,7 @@ def describe(python: str | None) -> Module:
 
 
 def _describe_wrappers(given: Path) -> Module | None:
-    """Apptainer hides the site's libraries, so an image needs no guard."""
+    """Return the module for an image's wrappers. Apptainer already hides the site's CUDA."""
     folder = Path(os.path.abspath(given if given.is_dir() else given.parent))
     title = wrappers.title_in(folder)
     return Module(f"A locked JAX: {title}", folder) if title else None

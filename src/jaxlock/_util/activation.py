@@ -11,7 +11,7 @@ from jaxlock.errors import JaxlockError
 
 
 class CannotStart(JaxlockError):
-    """Has the status that a shell would give: 127 for a missing program, and 126 otherwise."""
+    """A command could not start. As in a shell, the status is 127 if it is missing, else 126."""
 
 
 def variables(prefix: str) -> dict[str, str]:
@@ -35,7 +35,7 @@ def program_for(name: str, prefix: str, env: dict[str, str]) -> str:
     if not os.path.dirname(name) and _has_another_python(program, prefix):
         print(
             f"warning: {name} is not in the environment, and {program} uses another Python. "
-            "`jaxlock add` adds a package.",
+            "Add its package with `jaxlock add PACKAGE`.",
             file=sys.stderr,
         )
     return program
@@ -55,9 +55,9 @@ def cannot_start(name: str, error: OSError) -> CannotStart:
     if not missing:
         tip = f"Name the program that runs it, as in `jaxlock run sh {shell.quote(name)}`."
     elif " " in name:
-        tip = "Give its words without quotes round them all, or use `sh -c`."
+        tip = "Do not put quotes around the whole command, or else run it with `sh -c`."
     else:
-        tip = "Check its name. In a project, `jaxlock add PACKAGE` or --group may bring it."
+        tip = "Check its name. In a project, install it with `jaxlock add PACKAGE` or --group."
     problem = CannotStart(f"cannot run {name!r}: {error.strerror or 'no such command'}", tip)
     problem.status = 127 if missing else 126
     return problem

@@ -16,14 +16,14 @@ from jaxlock.errors import JaxlockError
 
 #: Where the cache would be for a user with no home. Reading there finds nothing.
 _NO_HOME = Path("/nonexistent/.cache/jaxlock")
-#: Every cache has this lock, so it also shows that a folder is one.
+#: Every cache has this lock file, so it also marks a folder as a cache.
 _GATE = "gate.lock"
-#: The cache's own folder in a $JAXLOCK_CACHE_DIR that was in use for something else.
+#: The subfolder that holds the cache, if $JAXLOCK_CACHE_DIR already had other files.
 _APART = "jaxlock-cache"
 
 
 def cache_dir() -> Path:
-    """Return the cache's folder, for use. One that the user named is marked as a cache first."""
+    """Return the cache's folder, after marking a $JAXLOCK_CACHE_DIR as a cache."""
     folder = location()
     if _named() and not os.path.exists(folder / _GATE):
         with contextlib.suppress(OSError):  # whoever needs to write there reports it
@@ -33,7 +33,7 @@ def cache_dir() -> Path:
 
 
 def location() -> Path:
-    """Return the cache's place in $JAXLOCK_CACHE_DIR, or else the system's place for a user's."""
+    """Return the cache's path: in $JAXLOCK_CACHE_DIR, or else the system's user cache folder."""
     if not (named := _named()) or shared_cache():
         return _users_own()
     if os.path.exists(named / _APART / _GATE):
@@ -90,7 +90,7 @@ def blamed_if_unwritable() -> Iterator[None]:
 
 
 def name_for(*parts: object) -> str:
-    """Return a part of a file's name that stands for these values."""
+    """Return a short hash of these values, for use in a file name."""
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:20]
 
 
@@ -160,7 +160,7 @@ def _new_scratch_path() -> Path:
 
 
 def _signed(start: str) -> str:
-    """Return a name that ends in its own checksum, which shows that jaxlock gave it."""
+    """Return a name that ends in its own checksum, which shows that jaxlock created it."""
     return start + name_for("jaxlock", start)[:8]
 
 

@@ -41,7 +41,7 @@ def record_row(path: str, content: bytes) -> str:
 
 
 def decoded(data: bytes, errors: str = "strict") -> str:
-    """Return the text of UTF-8, UTF-16 or UTF-32, with or without a mark and any line ending."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and unify line ends."""
     return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
 
 
@@ -55,7 +55,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError."""
+    """Parse TOML, or raise ValueError."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -98,7 +98,7 @@ def remove(path: Path) -> None:
 
 
 def _allow_deleting(folder: Path) -> None:
-    """Files keep their modes, which their other hard links share, unless Windows needs that too."""
+    """Make the folders writable. Files change only on Windows, as hard links share a mode."""
     folder.chmod(stat.S_IRWXU)
     for path in folder.iterdir():
         found = path.lstat()
@@ -112,7 +112,7 @@ def _allow_deleting(folder: Path) -> None:
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A name beside `path`. The file or folder made there becomes `path` if nothing goes wrong."""
+    """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
@@ -123,34 +123,24 @@ def staged(path: Path) -> Iterator[Path]:
 
 
 def executable(mode: int) -> int:
-    """Return a file's mode with leave to run it for all who may read it."""
+    """Return a file's mode with execute permission for everyone who may read it."""
     pairs = (stat.S_IRUSR, stat.S_IXUSR), (stat.S_IRGRP, stat.S_IXGRP), (stat.S_IROTH, stat.S_IXOTH)
     return mode | sum(run for read, run in pairs if mode & read)
 
 
 def remove_staged(path: Path) -> None:
-    """Remove what `staged` left beside a path in runs that were killed. No other may be at work."""
+    """Remove the temporary files of killed `staged` calls. The caller must hold a lock."""
     for temporary in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
         remove(temporary)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Replace a file in one step. A user's own files need `transaction`, which can undo that."""
     with staged(path) as temporary:
         temporary.write_bytes(content)
+        if mode is not None:
+            temporary.chmod(mode)
 
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
-
-
-@contextlib.contextmanager
-def replacing(path: Path, content: bytes) -> Iterator[None]:
-    """Give an installed file this content if the block succeeds. It keeps its mode.
-
-    Its other hard links keep the old content. The user's own files are for `transaction`.
-    """
-    with staged(path := path.resolve()) as temporary:
-        temporary.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, temporary)
-        yield

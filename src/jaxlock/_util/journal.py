@@ -24,7 +24,7 @@ from jaxlock.errors import UsageError
 class Plan:
     root: Path
     token: str
-    """Random, and a part of each copy's name."""
+    """Random, and part of the name of each temporary copy."""
     entries: Sequence[tuple[str, bool, bool]]
     """Each file's path from the root, whether it existed before, and whether it does afterwards."""
     new_folders: Sequence[str]
@@ -43,7 +43,7 @@ class Plan:
 
 
 def parse(root: Path, data: bytes) -> Plan | None:
-    """Return the plan in a journal, or None if its writer did not get as far as that."""
+    """Return the plan in a journal, or None if the plan was not written completely."""
     line, is_whole, marks = data.partition(b"\n")
     if not is_whole:
         return None
@@ -59,7 +59,7 @@ def parse(root: Path, data: bytes) -> Plan | None:
 
 
 def _foreign(root: Path) -> UsageError:
-    return UsageError(f"{root / NAME} is not a journal that jaxlock wrote", "Move it away.")
+    return UsageError(f"{root / NAME} is not a journal that jaxlock wrote", "Move or rename it.")
 
 
 class Journal:

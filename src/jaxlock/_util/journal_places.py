@@ -1,4 +1,4 @@
-"""Finds the journals of writes. Every command asks, so this imports next to nothing."""
+"""Finds the journals of interrupted writes. Every command calls this, so it imports very little."""
 
 import os
 from pathlib import Path

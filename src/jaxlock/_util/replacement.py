@@ -1,4 +1,4 @@
-"""Changes one of the user's files in a way that can be undone, and keeps all but its content."""
+"""Changes the content of a user's file in a way that can be undone, and keeps its metadata."""
 
 import contextlib
 import errno
@@ -14,7 +14,7 @@ from jaxlock._util import swap
 
 class EditedMeanwhile(OSError):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} was edited meanwhile")
+        super().__init__(f"{path} was edited while jaxlock was running")
 
 
 def content(path: Path) -> bytes | None:
@@ -26,12 +26,12 @@ def content(path: Path) -> bytes | None:
 
 
 def is_plain(path: Path) -> bool:
-    """Whether it is a file, and no link to one."""
+    """Whether the path is a regular file, and not a symbolic link to one."""
     return os.path.isfile(path) and not os.path.islink(path)
 
 
 def is_planted(path: Path) -> bool:
-    """Whether a third user left it in a folder such as /tmp, where anyone may add a file."""
+    """Whether another user created the file in a shared folder such as /tmp."""
     folder = path.parent.stat()
     if sys.platform == "win32" or not folder.st_mode & stat.S_ISVTX:
         return False
@@ -48,16 +48,16 @@ def give_to_folders_owner(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Replacement:
-    """One file of a write, with temporary copies beside it that hold its old and its new content.
+    """One file of a write, with temporary copies of its old and new content beside it.
 
-    Undoing takes all content from those temporary copies. So a journal has no power over a file unless its
-    author could also write in that file's folder, which a cloned repository cannot do outside it.
+    Undoing takes all content from those copies. So a journal cannot change a file unless its author
+    could also write in that file's folder, which a cloned repository cannot do outside itself.
     """
 
     path: Path
-    """Has no link in it."""
+    """A resolved path, with no symbolic link in it."""
     label: str
-    """Tells its temporary copies from all others."""
+    """Makes the names of its temporary copies unique."""
     existed: bool
     stays: bool
 
@@ -65,7 +65,7 @@ class Replacement:
         return self.path.with_name(f".jaxlock-{self.label}.{kind}")
 
     def prepare(self, old: bytes | None, new: bytes | None) -> None:
-        """Write the temporary copies. "part" will become the file, and "new" stays to compare that with."""
+        """Write the copies. "part" will become the file, and "new" stays for comparison."""
         for kind, data in (("old", old), ("new", new), ("part", new)):
             if data is None:
                 continue
@@ -79,14 +79,14 @@ class Replacement:
             os.utime(self._copy("old"), ns=(found.st_atime_ns, found.st_mtime_ns))
 
     def flush(self) -> None:
-        """Wait until the temporary copies are on the disk, so that they outlast a crash of the machine."""
+        """Wait until the copies are on the disk, so that they survive a crash of the machine."""
         for copy in map(self._copy, ("old", "new", "part")):
             if copy.exists() and copy.stat().st_size:
                 with open(copy, "r+b" if sys.platform == "win32" else "rb") as file:
                     os.fsync(file.fileno())
 
     def apply(self, old: bytes | None, detach: bool) -> None:
-        """Change the file. Whatever it held at the last moment becomes the copy of the old."""
+        """Change the file. The content that it had at the last moment becomes the backup."""
         part, backup = self._copy("part"), self._copy("old")
         if not self.existed:
             self._appear(part)
@@ -102,13 +102,13 @@ class Replacement:
             raise EditedMeanwhile(self.path)
 
     def undo(self) -> str | None:
-        """Give the file its old content. If it was edited since, leave it and return a sentence."""
+        """Restore the file's old content, or return a sentence on why it was left as it is."""
         backup, written = self._copy("old"), self._copy("new")
         needed = [backup] * self.existed + [written] * self.stays
         if not all(is_plain(copy) and not is_planted(copy) for copy in needed):
-            lost = f"{self.path} cannot be restored, since its temporary copies are gone. Check it."
+            lost = f"{self.path} cannot be restored, since its backup is gone. Check its content."
             return None if self._was_restored() else lost
-        edited = f"{self.path} was edited since, so it stays as it is, and may have that change."
+        edited = f"{self.path} was edited since, so it is kept and may still have jaxlock's change."
         if os.path.lexists(self.path) and not is_plain(self.path):
             return edited
         old = backup.read_bytes() if self.existed else None
@@ -130,7 +130,7 @@ class Replacement:
         return None
 
     def _was_restored(self) -> bool:
-        """Whether an earlier `undo` has moved the copy of the old content back."""
+        """Whether an earlier `undo` has already moved the backup into place."""
         if not (self.existed and is_plain(self.path)):
             return False
         written = self._copy("new")
@@ -195,7 +195,7 @@ def _create(path: Path, data: bytes, mode: int) -> None:
 
 
 def _is_mixture(now: bytes | None, old: bytes | None, new: bytes | None) -> bool:
-    """Whether writing one content over the other, cut short, can have left these bytes."""
+    """Whether an interrupted overwrite of one content by the other can give these bytes."""
     if now is None or old is None or new is None or len(now) < min(len(old), len(new)):
         return False
     return all(x is None or x in both for x, *both in itertools.zip_longest(now, old, new))

@@ -24,7 +24,7 @@ _KINDS = {
 
 
 def matching(pattern: str, expected: str) -> Callable[[str], None]:
-    """A check for `Annotated[str, ...]`. Any function that raises ValueError will do as one."""
+    """Return a check for `Annotated[str, ...]`, which raises ValueError unless it matches."""
     compiled = re.compile(pattern)
 
     def check(value: str) -> None:
@@ -43,7 +43,7 @@ def load(kind: type[T], data: object, source: object, tip: str = "Correct the fi
 
 
 def plain(value: Any) -> Any:
-    """The reverse of `load`. A field at its default is left out, so new fields change no digest."""
+    """Reverse `load`. A field at its default is left out, so that new fields change no digest."""
     if dataclasses.is_dataclass(value):
         pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {field.name: plain(item) for field, item in pairs if item != _default(field)}

@@ -12,11 +12,11 @@ T = TypeVar("T")
 
 FORMAT = 1
 _READ: dict[Path, tuple[object, object]] = {}
-_REGENERATE = "It is a generated file: restore it, or make it again."
+_REGENERATE = "It is a generated file: restore it from git or a backup, or generate it again."
 
 
 class NewerFormat(UsageError):
-    """A file that is not damaged, and so must not be repaired."""
+    """A file from a newer jaxlock. It is not damaged, and so must not be repaired."""
 
 
 def _digest(body: dict[str, Any]) -> str:
@@ -25,7 +25,7 @@ def _digest(body: dict[str, Any]) -> str:
 
 
 def digest(document: object) -> str:
-    """Depends on the content alone, not on layout or line endings."""
+    """Return a digest of the content, which does not depend on layout or line endings."""
     return _digest(schema.plain(document))
 
 
@@ -35,7 +35,7 @@ def dumps(document: object) -> str:
 
 
 def _layout(value: Any, indent: str) -> str:
-    """Indented JSON in which each package is one line, so that a relock diffs by package."""
+    """Return indented JSON with one line for each package, so that diffs are easy to read."""
     flat = json.dumps(value)
     short = len(indent) + len(flat) <= 80
     if short or not isinstance(value, dict | list) or "sha256" in value:
@@ -65,7 +65,7 @@ def read(kind: type[T], path: Path) -> T:
 
 
 def read_cached(kind: type[T], path: Path) -> T:
-    """Return the same object for as long as the file is the same. Nobody may change it."""
+    """Like `read`, but cached while the file is unchanged. Callers must not edit the result."""
     state = files.state(path.stat())
     if _READ.get(path, (None, None))[0] != state:
         _READ[path] = state, read(kind, path)

@@ -42,7 +42,7 @@ def cleaning_up() -> Iterator[None]:
 
 @contextlib.contextmanager
 def postponed() -> Iterator[list[int]]:
-    """Put off Ctrl-C, SIGTERM and SIGHUP until the end of a short block. Yields those that came."""
+    """Delay Ctrl-C, SIGTERM and SIGHUP until a short block ends, and yield those received."""
     came: list[int] = []
     may_handle = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, *_STOPPING] if may_handle else []

@@ -33,7 +33,7 @@ def commit(root: Path, changes: Changes, detach: Collection[Path] = ()) -> None:
     if all(old == new for old, new in changes.values()):
         return
     root = root.resolve()
-    # A signal may end the wait for the journal. Once that is ours, signals wait until it is gone.
+    # A signal may interrupt the wait for the journal. After that, signals wait for the write.
     with contextlib.ExitStack() as postponing, contextlib.ExitStack() as stack:
         try:
             log = stack.enter_context(journal.opened(root))
@@ -55,7 +55,7 @@ def commit(root: Path, changes: Changes, detach: Collection[Path] = ()) -> None:
 
 
 def require_unchanged(path: Path, read: bytes | None) -> None:
-    """Raise what `commit` would, if a file no longer holds what was read."""
+    """Raise the error that `commit` would, if a file has changed since it was read."""
     if replacement.content(path) != read:
         raise _failure(EditedMeanwhile(path), [])
 
@@ -79,7 +79,7 @@ def _recover_if_allowed(root: Path) -> None:
             with journal.opened(root) as log:
                 _recover(root, log)
     except OSError as error:
-        with contextlib.suppress(OSError):  # a reader does not mind temporary copies
+        with contextlib.suppress(OSError):  # leftover temporary files do not harm a reader
             plan = journal.parse(root, replacement.content(root / journal_places.NAME) or b"")
             if not plan or not plan.marks or plan.is_finished:
                 return
@@ -90,11 +90,11 @@ def _recover(root: Path, log: Journal) -> None:
     if plan := log.read():
         notes = _settle(log)
         if plan.is_finished:
-            outcome = "It had finished writing, and its temporary copies are now removed."
+            outcome = "It had finished writing, and its temporary files are removed."
         elif plan.marks:
             outcome = f"Its {'other ' * bool(notes)}changes are now undone, so run it again."
         else:
-            outcome = "It has left no change, and its temporary copies are now removed."
+            outcome = "It has left no change, and its temporary files are removed."
         sentences = [f"An earlier jaxlock command was stopped in {root}.", *notes, outcome]
         say(printable(f"note: {' '.join(sentences)}"))
     log.clear()
@@ -153,7 +153,7 @@ def _name(path: Path, root: Path) -> str:
 
 
 def _settle(log: Journal) -> list[str]:
-    """Undo a write unless it is finished, and remove its temporary copies. Returns notes on what stays."""
+    """Undo an unfinished write, remove its temporary files, and return notes on kept edits."""
     notes: list[str] = []
     if plan := log.read():
         steps = plan.replacements
@@ -198,8 +198,8 @@ def _failure(error: OSError, notes: list[str]) -> JaxlockError:
 
 def _stuck(root: Path, error: OSError) -> JaxlockError:
     return JaxlockError(
-        f"a write in {root} was cut short, and cannot be undone now: {_cause(error)}",
-        "Any jaxlock command in that folder undoes it, once it is allowed to write there.",
+        f"a write in {root} was interrupted, and cannot be undone now: {_cause(error)}",
+        "To undo it, run any jaxlock command in that folder as a user who can write there.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Knows whether a job is using an environment.
+"""Detects whether a job is using an environment.
 
 Each job holds a shared lock on a file in the environment. `jaxlock run` imports this at every
 start, so it must stay quick to import.
@@ -13,13 +13,13 @@ import time
 RUNNING = ".jaxlock-running"
 #: In an environment. It has an empty file for each machine on which `jaxlock run` has used it.
 HOSTS = ".jaxlock-hosts"
-#: How long a job on another machine is taken to last at most, where its lock may not show.
+#: The longest that a job on another machine is assumed to run, since its lock may be invisible.
 LONGEST_JOB_DAYS = 30
 _LOCAL_FILE_SYSTEMS = "ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs tmpfs overlay ecryptfs"
 
 
 def hold(prefix: str) -> int | None:
-    """Take a job's lock, and return its descriptor, which a command that is started inherits."""
+    """Take a shared lock on the environment, and return a descriptor that children inherit."""
     marker, descriptor = os.path.join(prefix, RUNNING), None
     with contextlib.suppress(OSError):  # the folder is gone, or its disk has no locks
         descriptor = os.open(marker, os.O_RDONLY | os.O_CREAT, 0o666)

@@ -18,7 +18,7 @@ def series_of(text: str) -> tuple[int, ...]:
 
 
 def allows(specifier: SpecifierSet | str, version: str) -> bool:
-    """Whether a version's release meets a specifier. One that cannot be read is taken to."""
+    """Whether a version meets a specifier, ignoring its suffix. True if either is invalid."""
     try:
         return SpecifierSet(str(specifier)).contains(Version(version).base_version)
     except (InvalidSpecifier, InvalidVersion):

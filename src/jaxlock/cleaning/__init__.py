@@ -1,4 +1,4 @@
-"""Measures the cache, and deletes from it. Only what `ownership` shows to be ours is touched."""
+"""Measures and cleans the cache. It touches only what `ownership` shows that jaxlock created."""
 
 import contextlib
 import os
@@ -61,7 +61,7 @@ def environments() -> list[str]:
 
 
 def clean() -> Cleaned:
-    """Delete everything. Installed environments have their own links to the files, and work on."""
+    """Delete everything. Installed environments keep working, since they have their own files."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, idle_days=0)
         _discard((path for name in PARTS if name != IN_CACHE for path in entries(name)), trash)
@@ -69,7 +69,7 @@ def clean() -> Cleaned:
 
 
 def prune() -> Cleaned:
-    """Delete idle environments of `jaxlock run`, and then the packages that none has."""
+    """Delete idle environments of `jaxlock run`, and then the packages that nothing uses."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, IDLE_DAYS)
         _discard(entries("pythons"), trash)
@@ -83,7 +83,7 @@ def prune() -> Cleaned:
 
 
 def _discard(paths: Iterable[Path], trash: Path) -> None:
-    """Each goes in one step, so that a kill leaves no half of one in the cache."""
+    """Move each path to the trash by one rename, so that a kill leaves no partial entry."""
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             path.rename(trash / os.urandom(8).hex())
@@ -97,7 +97,7 @@ def _freed(trash: Path) -> int:
 
 
 def _discard_environments(trash: Path, idle_days: int) -> list[str]:
-    """Returns those that are in use."""
+    """Discard the idle environments, and return the names of those that are in use."""
     in_use = []
     for path in entries(IN_CACHE):
         places = ("", f"{IN_PROJECT}/*/", f"{IN_PROJECT}/{GENERATIONS}/*/")
@@ -118,9 +118,10 @@ def _is_linked(folder: Path) -> bool:
 
 
 def _unused_conda_packages(used: set[str], downloads: list[Path]) -> Iterator[Path]:
-    """Yield the unpacked folders that nothing uses, and each download that goes with none.
+    """Yield the unpacked conda packages that nothing uses, and their downloads.
 
-    Links show the use by an environment that was moved, or that an earlier release installed.
+    An environment that was moved, or that an earlier release installed, is not registered in the
+    cache. Only its hard links show what it uses.
     """
     unpacked = entries("conda")
     kept = used | {path.name for path in unpacked if path.is_dir() and _is_linked(path)}
@@ -136,7 +137,7 @@ def _names(folder: Path) -> list[str]:
 
 
 def _unused_wheels(used: set[str], downloads: list[Path]) -> Iterator[Path]:
-    """uv fetches a wheel again when its unpacked folder is gone."""
+    """Yield the unused unpacked wheels, with their stamps, receipts, bytecode and downloads."""
     kept = {*used}
     for folder in entries("uv", UNPACKED_WHEEL):
         releases = {f"{dist.name} {dist.version}" for dist in distributions(folder)}

@@ -73,7 +73,7 @@ def _holds_only_sealed(folder: Path) -> bool:
 
 
 def _is_download(folder: Path) -> bool:
-    """Whether each file has the hash that names the folder, or the lock of a download beside it."""
+    """Whether each file has the hash in the folder's name, or has a download's lock file."""
 
     def is_ours(path: Path) -> bool:
         if _STAGED.fullmatch(path.name):
@@ -89,14 +89,14 @@ def _is_download(folder: Path) -> bool:
 
 
 def _is_conda_package(path: Path) -> bool:
-    """rattler keeps a lock beside each folder, with a count of 8 bytes and the package's hash."""
+    """Whether rattler unpacked it. Its lock file has an 8-byte count and the package's hash."""
     folder = path.with_name(path.name.removesuffix(".lock"))
     lock = _head(folder.with_name(f"{folder.name}.lock"))
     return (len(lock) == 40 and lock.startswith(bytes(4))) or (folder / "info/index.json").is_file()
 
 
 def _is_repodata(path: Path) -> bool:
-    """rattler keeps a channel's URL beside its index, or at the start of an index of shards."""
+    """Whether it is rattler's copy of a channel's index, judging by the header kept with it."""
     stem = path.name.partition(".")[0]
     heads = (path.with_name(f"{stem}.{end}") for end in ("info.json", "shards-cache-v1"))
     return any(x.is_file() and re.search(rb"repodata|^SHARD-CACHE", _head(x)) for x in heads)
@@ -123,7 +123,7 @@ def _is_uv_bucket(folder: Path) -> bool:
 
 
 def _is_script_project(folder: Path) -> bool:
-    """It has a lock, or only the copy of a script that could not be locked."""
+    """Whether the folder has a lock, or only the copy of a script that could not be locked."""
     copies = (x.is_file() and b"# /// script" in x.read_bytes() for x in folder.iterdir())
     return (folder / FOLDER).is_dir() or all(copies)
 
@@ -153,7 +153,7 @@ PARTS = {
     "files": _part("downloads", Kind(_hex(32), _is_download)),
     "bytecode": _part("compiled modules", Kind(rf"\S+ \S+ {_hex(16)} \S+\.zip", _is_bytecode)),
     "metadata": _part(
-        "what releases require and use",
+        "the requirements of releases, and the JAX names that they use",
         Kind(rf"{_hex(64)}\.txt", lambda path: b"metadata-version:" in _head(path).lower()),
         Kind(rf"{_hex(64)}\.json", _is_scan),
         Kind(rf"repodata/{_hex(8)}\.(json|info\.json|lock|shards-cache-v1)", _is_repodata),
@@ -162,17 +162,17 @@ PARTS = {
     "pythons": _part("Pythons that build source releases", Kind(_hex(16), _is_environment)),
     "pytest": _part("pytest, for the smoke tests", Kind(_hex(16), _has("pytest-*.dist-info"))),
     any_release.IN_CACHE: _part(
-        "locks made from recipes, and drafts",
+        "locks for the JAX releases that are not lines",
         Kind(rf"{_RELEASE}-\w+(-{_hex(20)})+\.json", _is_sealed),
         Kind(f"draft-{_RELEASE}", lambda x: _is_sealed(x / Shelf.CONDA) and _holds_only_sealed(x)),
     ),
     "bisect": _part(
-        "solved steps and unfinished searches of bisect",
+        "locks and unfinished searches of `jaxlock bisect`",
         Kind(rf"stack-{_hex(20)}\.json", _is_sealed),
         Kind(f"runs-{_hex(20)}", _holds_only_sealed),
     ),
     cache_users.FOLDER: _part(
-        "where environments were installed", Kind(rf"{_hex(20)}\.json", _is_sealed)
+        "the paths of installed environments", Kind(rf"{_hex(20)}\.json", _is_sealed)
     ),
     IN_CACHE: _part(
         "environments of `jaxlock run`",
@@ -203,7 +203,7 @@ def _made(top: Path, kind: Kind) -> Iterator[Path]:
 
 
 def _listed(folder: Path) -> list[Path]:
-    """Return what is in a folder, without its links: we make none at these levels."""
+    """Return a folder's entries without symbolic links, which jaxlock never makes here."""
     try:
         with os.scandir(folder) as found:
             return [Path(entry) for entry in found if not entry.is_symlink()]

@@ -37,7 +37,7 @@ def _overview() -> str:
     rows = []
     for title, names in _GROUPS.items():
         rows += [f"{title}:", *(f"  {name:8} {_module(name).__doc__}" for name in names), ""]
-    rows.append("Exit status: 0 fine, 1 a problem found, 2 wrong use or unreadable input.")
+    rows.append("Exit status: 0 success, 1 a problem was found, 2 wrong use or unreadable input.")
     return "\n".join(rows)
 
 
@@ -54,7 +54,7 @@ def build_parser(only: str | None = None) -> "ArgumentParser":
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
-    about = "one of those below; each has --help"
+    about = "one of the commands below; each has its own --help"
     commands = parser.add_subparsers(required=True, metavar="COMMAND", help=about)
     for name in [only] if only else _COMMANDS:
         module = _module(name)
@@ -82,7 +82,7 @@ def main(argv: "Sequence[str] | None" = None) -> int:
 
 
 def program() -> "NoReturn":
-    """`main` as a whole process."""
+    """Run `main` as the whole process, and exit with its status."""
     status = 1
     try:
         import gc

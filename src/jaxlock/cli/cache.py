@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
         action = cleaning.prune if args.action == "prune" else cleaning.clean
         cleaned = action() if location().is_dir() else cleaning.Cleaned(0, [])
         rows.append(f"Freed {size(cleaned.freed)}.")
-        rows += (f"Kept the environment {name}: a command runs in it." for name in cleaned.in_use)
+        rows += (f"Kept the environment {name}, which is in use." for name in cleaned.in_use)
         report |= dataclasses.asdict(cleaned)
     parts, environments = cleaning.parts(), cleaning.environments()
     total = sum(part.bytes for part in parts)

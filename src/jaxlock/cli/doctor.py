@@ -1,4 +1,4 @@
-"""Find the version skew in an environment, or in a pasted list of its packages."""
+"""Find versions that do not work together, in an environment or a list of its packages."""
 
 import argparse
 import dataclasses
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    about = "a list of packages, such as that of pip freeze; - is standard input"
+    about = "a list of packages, such as the output of pip freeze; - is standard input"
     parser.add_argument("file", nargs="?", metavar="FILE", help=about)
     options.add_python(parser)
-    options.add_timeout(parser, "seconds for one import", 60, float)
+    options.add_timeout(parser, "seconds to allow for each import", 60, float)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock.diagnosis import doctor, finding, pasted, privacy, stack
 
     if args.file and args.python:
-        tip = "An environment shows more than a list."
+        tip = "Prefer --python, since doctor can check more in an environment than in a list."
         raise UsageError("give FILE or --python, not both", tip)
     if not 0 < args.timeout <= 86400:
         raise UsageError("--timeout must be between 0 and 86400 seconds", "Leave it out for 60.")
@@ -72,9 +72,9 @@ def _text(found: "Stack", report: "Report") -> str:
     failed = finding.status(report.findings)
     ending = [] if failed else ["Found no error."]
     if not failed and any(each.state == "curable" for each in report.known_faults):
-        ending.append("But this JAX has known faults whose cure is missing: see above.")
+        ending.append("But this JAX has known faults that are not fixed here: see above.")
     if not failed and found.jax not in advice.lines() and api.load().not_knowing(found.jax):
-        ending.append("That says little, since the API index does not know this JAX.")
+        ending.append("That says little, since jaxlock has no data on this JAX release.")
     if report.fix:
         label = "Smallest fix" if failed else "If the first warning applies to you"
         ending.append(f"{label}: {printable(report.fix)}")
@@ -92,12 +92,12 @@ def _known_faults(known: "list[KnownFault]") -> str:
     rows = []
     for each in (each for each in known if each.state != "cured"):
         where = "CPU" if each.backend == "cpu" else each.hardware
-        cure = each.hold or ("The setting below cures it." if each.fix else "It has no cure.")
+        cure = each.hold or ("The setting below fixes it." if each.fix else "It has no known fix.")
         rows.append(f"known fault {each.name} ({where}): {each.summary} {cure}")
     if cured := ", ".join(each.name for each in known if each.state == "cured"):
-        rows.append(f"Known faults that are cured here: {cured}.")
+        rows.append(f"Known faults that are fixed here: {cured}.")
     rows = [textwrap.fill(row, 100, subsequent_indent="  ") for row in rows]
     if fixes := [(x.backend, x.fix) for x in known if x.fix and x.state == "curable"]:
-        rows += ["Set this before Python starts, beside your own flags:"]
+        rows += ["Set this before Python starts, in addition to your own flags:"]
         rows += notices.settings_by_backend(fixes)
-    return "\n".join([*rows, "`jaxlock list --faults` says more of each."] if rows else [])
+    return "\n".join([*rows, "`jaxlock list --faults` describes each one."] if rows else [])

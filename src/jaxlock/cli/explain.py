@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
             empty = empty and not block.strip()
             yield block
         if empty:
-            tip = "Errors go to standard error: `python x.py 2>&1 | jaxlock explain`."
+            tip = "Pipe standard error too, as in `python x.py 2>&1 | jaxlock explain`."
             raise UsageError("the input is empty", tip)
 
     if not args.file and sys.stdin and sys.stdin.isatty():

@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
-#: Those that hold a lock as it is. A file for Colab is solved anew.
+#: The formats that hold a lock unchanged. A file for Colab is resolved again.
 FORMATS = ("requirements", "constraints", "conda-lock", "pylock", "pixi", "cyclonedx", "bundle")
 
 
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--runtime",
         metavar="R",
-        help="for colab: latest or an older one (default: the newest that fits)",
+        help="for colab: latest, or an older runtime's name (default: the newest that fits)",
     )
     about = "a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)"
     add("-o", "--output", metavar="PATH", default="-", help=about)
@@ -35,15 +35,15 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock._util.console import Redacted, assignments, say, show
 
     if args.output == "-" and args.json:
-        raise UsageError("--json and the export both want standard output", "Add -o PATH.")
+        raise UsageError("--json and the export cannot both use standard output", "Add -o PATH.")
     if args.runtime and args.format != "colab":
-        raise UsageError("--runtime is for Colab", "Drop it, or use --format colab.")
+        raise UsageError("--runtime is only for Colab", "Drop it, or use --format colab.")
     root = selection.project_root(args.project, or_here=not args.line)
     record, variables = selection.to_export(
         root, args.line, args.target, options.sets(args), options.catalog(args)
     )
     if args.format != "sif" and (settings := assignments(variables)):
-        say(f"warning: To keep the project's numbers, set {settings} where this is used.")
+        say(f"warning: To get the project's results, set {settings} where this is used.")
     if unsafe := export.warnings(args.format, record, to_a_file=args.output != "-"):
         say("warning: " + "\n".join(unsafe))
     sources, path = options.sources(args, root), Path(os.path.expanduser(args.output))
@@ -71,7 +71,8 @@ def run(args: argparse.Namespace) -> int:
 
         if chosen != [usual] or args.output == "-":
             raise UsageError(
-                f"an image is one file, for {usual}", "Give -o NAME.sif, and no --platform."
+                f"an image is written to a file, and only for {usual}",
+                "Give -o NAME.sif, and no --platform.",
             )
         report["wrappers"] = str(sif.write(path.absolute(), record, sources, variables))
     elif args.output == "-":

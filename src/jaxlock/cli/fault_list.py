@@ -11,8 +11,8 @@ from jaxlock.faults.ledger import Fault
 
 _KINDS = {"wrong": "wrong values", "crash": "crash", "slow": "slowdown"}
 _LEGEND = """\
-jaxlock's environments apply each fix by themselves. JAXLOCK_FIXES=0 turns that off.
-The programs for the CPU ran on {count} releases. Those for a GPU or TPU have not run on one."""
+jaxlock's environments apply each fix automatically. JAXLOCK_FIXES=0 turns that off.
+The CPU faults were tested on {count} releases. No GPU or TPU fault was tested on real hardware."""
 
 
 def fields(catalog: Catalog, line: str | None) -> list[dict[str, Any]]:
@@ -43,7 +43,7 @@ def _fields(fault: Fault, locks: list[tuple[str, str, Case]]) -> dict[str, Any]:
 
 def text(rows: list[dict[str, Any]]) -> str:
     count = len(ledger.shipped().measurements.releases)
-    parts = ["\n".join(_lines(row)) for row in rows] or ["No fault of it is known."]
+    parts = ["\n".join(_lines(row)) for row in rows] or ["This release has no known fault."]
     return "\n\n".join([*parts, _LEGEND.format(count=count)])
 
 
@@ -53,11 +53,11 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
     fault = known.faults[row["name"]]
     labelled = [
         ("", row["summary"]),
-        ("ran" if row["evidence"] == "ran" else "read, not run", known.extent(fault)),
-        ("cure", known.cure(fault)),
+        ("measured on" if row["evidence"] == "ran" else "reported for", known.extent(fault)),
+        ("fix", known.cure(fault)),
         ("tried", row["tried"]),
         ("to avoid it", row["workaround"]),
-        ("sources", ", ".join(row["sources"]) or "none: we found it"),
+        ("sources", ", ".join(row["sources"]) or "none; jaxlock's own tests found it"),
     ]
     for label, words in (pair for pair in labelled if pair[1]):
         yield textwrap.fill(

@@ -14,9 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("dir", metavar="DIR", help="a new or empty folder, or an environment to repair or update")
     add("--line", metavar="L", help=f"{options.LINE_HELP} (the default)")
     add("--target", metavar="T", help=f"auto (the default), {options.TARGET_HELP}")
-    add("--from", dest="bundle", metavar="BUNDLE", type=Path, help="install with no network")
+    add("--from", dest="bundle", metavar="BUNDLE", type=Path, help="install offline from a bundle")
     add("--compile", action="store_true", help="compile bytecode, for a read-only environment")
-    add("--copy", action="store_true", help="also copy compiled libraries, for those who edit them")
+    add("--copy", action="store_true", help="copy compiled libraries instead of hard-linking them")
     options.add_project(parser)
     options.add_sets(parser, "also install the project's")
     options.add_sources(parser)
@@ -33,7 +33,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.dir:
         raise UsageError("the folder's name is empty", "Give one, as in `jaxlock install env`.")
     if args.project and (args.line or args.bundle):
-        raise UsageError("a project has its own lock", "Drop --line and --from, or --project.")
+        raise UsageError(
+            "--project installs the project's own lock, so it takes no --line or --from",
+            "Drop either --project or those options.",
+        )
     prefix, sets = Path(os.path.abspath(os.path.expanduser(args.dir))), options.sets(args)
     root = selection.project_root(args.project, or_here=not (args.bundle or args.line))
     selection.require_project_for(sets, root)

@@ -16,9 +16,9 @@ class Cell(TypedDict):
 Cells = dict[str, dict[str, Cell]]
 
 _LEGEND = """
-Each is the newest release that passed its test on the CPU of linux-64 with no pin moved. A library
-that the lines lock shows its locked release. none: no release works. `--json` has
-the error of the release just beyond each."""
+Each row shows the newest release that passed its test on a linux-64 CPU without changing any locked
+version. For a library that the lines include, it shows the locked release. "none" means that no
+release works. `--json` also gives the error of the next newer release."""
 
 
 def fields(catalog: Catalog) -> tuple[Cells, dict[str, Cells]]:

@@ -8,22 +8,22 @@ from jaxlock.errors import UsageError
 
 _LEGEND = """
 ran       the smoke tests passed on the target's own hardware
-emulated  they passed under an emulator, such as Wine or QEMU
-compiled  loaded, and the real compiler built the tests' programs for chips that were not there
+emulated  the tests passed under an emulator, such as Wine or QEMU
+compiled  as loaded, and the real GPU or TPU compiler built the test programs, with no chip present
 loaded    every accelerator library loads, and the tests pass on simulated CPU devices
-locked    solved for this platform, never installed"""
-_STAR = "*         proven by an earlier suite: the smoke tests have been edited since"
+locked    resolved for this platform, but never installed"""
+_STAR = "*         proven by an earlier version of the smoke tests"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     about = "show every release of JAX: those that can be installed, and why any other cannot"
     add = parser.add_mutually_exclusive_group().add_argument
     add("--releases", action="store_true", help=about)
-    about = "show the newest release of each measured library that works on each line"
+    about = "show the newest release of each tested library that works on each line"
     add("--libraries", action="store_true", help=about)
-    about = "show the known wrong answers, crashes and slowdowns of JAX's releases, and their cures"
+    about = "show the known wrong answers, crashes and slowdowns of JAX's releases, and their fixes"
     add("--faults", action="store_true", help=about)
-    parser.add_argument("--line", metavar="L", help="with --faults: only those of this release")
+    parser.add_argument("--line", metavar="L", help="with --faults: only this release's faults")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     catalog, current = Catalog(), suite.digest()
     if args.line is not None and not args.faults:
-        raise UsageError("--line is for --faults", "Add --faults, or drop it.")
+        raise UsageError("--line works only with --faults", "Add --faults, or drop --line.")
     if args.faults:
         from jaxlock.cli import fault_list
 

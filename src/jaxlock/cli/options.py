@@ -36,14 +36,14 @@ def add_timeout(parser: ArgumentParser, what: str, default: int, kind: Any = sec
 
 
 def add_allow_write(parser: ArgumentParser) -> None:
-    about = "let the command really change this file or folder; may be repeated"
+    about = "let the command change this file or folder, and keep the changes; may be repeated"
     parser.add_argument(
         "--allow-write", action="append", default=[], type=_real_path, metavar="PATH", help=about
     )
 
 
 def add_ignore(parser: ArgumentParser) -> None:
-    about = "do not compare the lines that match this; may be repeated"
+    about = "do not compare the lines of output that match this; may be repeated"
     parser.add_argument(
         "--ignore", action="append", default=[], type=_pattern, metavar="REGEX", help=about
     )
@@ -61,7 +61,7 @@ def _pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
     except re.error as error:
-        raise ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
+        raise ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
 
 def add_python(parser: ArgumentParser) -> None:
@@ -73,7 +73,7 @@ def add_sources(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("mirrors (default: the settings of uv, pip and conda)")
     group.add_argument("--index-url", metavar="URL", help="the only index to take wheels from")
     group.add_argument("--channel", metavar="URL", help="a mirror of the conda-forge channel")
-    group.add_argument("--proxy", metavar="URL")
+    group.add_argument("--proxy", metavar="URL", help="the HTTP proxy for downloads")
     group.add_argument("--cert", metavar="FILE", help="the certificate authorities to trust")
     group.add_argument("--no-build", action="store_true", help="build no package from source")
 
@@ -143,7 +143,7 @@ def show_edit(args: Namespace, edited: "Edited") -> None:
 
 
 def add_project(parser: ArgumentParser, default: str = "the one you are in, if any") -> None:
-    about = f"the project that `jaxlock init` locked there (default: {default})"
+    about = f"the folder of a project that `jaxlock init` locked (default: {default})"
     parser.add_argument("--project", metavar="DIR", help=about)
 
 
@@ -154,7 +154,7 @@ def sources(args: Namespace, project: "Path | None" = None) -> "Sources":
 
 
 def catalog(args: Namespace) -> "ReleaseCatalog":
-    """Return the catalog of every release. Only a recipe makes it read the index settings."""
+    """Return the catalog of every release. It reads the index settings only to lock a recipe."""
     from jaxlock.any_release import ReleaseCatalog
 
     return ReleaseCatalog(sources=lambda: sources(args))

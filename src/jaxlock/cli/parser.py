@@ -1,4 +1,4 @@
-"""What jaxlock changes in argparse."""
+"""An argparse parser that hides secrets in its errors, and a --version that imports lazily."""
 
 import argparse
 from typing import NoReturn

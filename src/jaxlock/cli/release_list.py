@@ -11,8 +11,8 @@ from jaxlock.cli import options
 _LEGEND = """
 line    shipped as locks; `jaxlock list` shows how far each target is proven
 recipe  shipped as versions, and locked on your machine; only the CPU on linux-64 is proven
-A release that is newer than these gets a recipe when you first name it, which is not curated."""
-_STAR = "*       proven by an earlier suite: the smoke tests have been edited since"
+A newer release is resolved on your machine when you first ask for it, and we have not tested it."""
+_STAR = "*       proven by an earlier version of the smoke tests"
 
 
 def fields(catalog: Catalog, suite: str) -> list[dict[str, Any]]:

@@ -14,23 +14,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_python(parser)
     add("--require-device", action="store_true", help="fail if the target's GPU or TPU is absent")
-    add("--isolate", action="store_true", help="run simulated devices with no network, or refuse")
+    add(
+        "--isolate", action="store_true", help="cut tests on simulated devices off from the network"
+    )
     add("--only", metavar="EXPR", help="run the tests that match, as pytest -k does")
-    add("--numerics", action="store_true", help="run all the numerical programs, and not a sample")
-    options.add_timeout(parser, "for each stage", 900)
+    add("--numerics", action="store_true", help="run all the numerical tests, not just a sample")
+    options.add_timeout(parser, "seconds to allow for each group of tests", 900)
     add("-v", "--verbose", action="store_true", help="show pytest's own output")
-    saving = parser.add_argument_group("a file to send in").add_mutually_exclusive_group()
-    about = "write a proof of the lock, if the environment is exactly that and the tests pass"
+    saving = parser.add_argument_group(
+        "saving the result, to attach it to an issue"
+    ).add_mutually_exclusive_group()
+    about = "save the run as proof of a lock, if the environment matches it and the tests pass"
     saving.add_argument("--evidence", metavar="FILE", help=about)
-    about = "write how the tests went on any packages, which proves no lock"
+    about = "save the results for any environment; this does not count as proof of a lock"
     saving.add_argument("--report", metavar="FILE", help=about)
     job = parser.add_argument_group("across nodes (default: the scheduler's variables)")
     job.add_argument("--distributed", action="store_true", help="run as one task of a job")
-    job.add_argument("--coordinator", metavar="HOST[:PORT]", help="where rank 0 is")
-    job.add_argument("--tasks", type=options.whole_number, metavar="N")
-    job.add_argument("--rank", type=options.whole_number, metavar="R")
-    job.add_argument("--shared-dir", metavar="DIR", help="for the checkpoint (default: .)")
-    about = "how long a task may be missing or silent (default: 120)"
+    job.add_argument("--coordinator", metavar="HOST[:PORT]", help="the host of rank 0")
+    job.add_argument("--tasks", type=options.whole_number, metavar="N", help="the number of tasks")
+    job.add_argument(
+        "--rank", type=options.whole_number, metavar="R", help="this task's rank, from 0"
+    )
+    about = "a folder that all nodes share, for a test checkpoint (default: .)"
+    job.add_argument("--shared-dir", metavar="DIR", help=about)
+    about = "seconds for which a task may be missing or silent (default: 120)"
     job.add_argument("--peer-timeout", type=options.seconds, metavar="S", help=about)
     options.add_sources(parser)
 
@@ -49,7 +56,9 @@ def run(args: argparse.Namespace) -> int:
     )
     for name in ("coordinator", "tasks", "rank", "shared_dir", "peer_timeout"):
         if getattr(args, name) is not None:
-            raise UsageError(f"--{name.replace('_', '-')} is for a job", "Add --distributed.")
+            raise UsageError(
+                f"--{name.replace('_', '-')} is only for a test across nodes", "Add --distributed."
+            )
     env = environment.inspect(args.python)
     record = saved_run.exact_record(env, Catalog()) if args.evidence else None
     report = prepare.run(env, lambda: options.sources(args), chosen)
@@ -57,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         say(report.log)
     options.show(args, report.as_json(), report.summary())
     if path and record and not report.level:
-        say(f"{path} was not written, since the run proves nothing. --report FILE keeps any run.")
+        say(f"{path} was not written, since the tests did not pass. --report FILE saves any run.")
         return 1
     if path:
         saved = (
@@ -77,7 +86,7 @@ def _file_to_write(args: argparse.Namespace) -> Path | None:
         return None
     if args.only or args.distributed:
         other = "--only" if args.only else "--distributed"
-        raise UsageError(f"{flag} is for the whole suite on one machine", f"Drop {other}.")
+        raise UsageError(f"{flag} needs a run of all the tests on one machine", f"Drop {other}.")
     path = Path(os.path.expanduser(name))
     if name == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         raise UsageError(f"{flag} {name!r} is not a file", "Give a name such as run.json.")
@@ -95,7 +104,7 @@ def _as_task(args: argparse.Namespace) -> int:
     if args.isolate:
         raise UsageError("--isolate would cut the tasks off from each other", "Drop it.")
     if args.numerics:
-        raise UsageError("--numerics is for one machine", "Drop it, or drop --distributed.")
+        raise UsageError("--numerics works only on one machine", "Drop it, or drop --distributed.")
     place = layout.detect(os.environ, args.coordinator, args.tasks, args.rank)
     env = environment.inspect(args.python)
     mine = task.Task(
@@ -112,5 +121,5 @@ def _as_task(args: argparse.Namespace) -> int:
             options.show(args, {"ok": outcome.ok, **dataclasses.asdict(outcome)}, outcome.summary())
         elif outcome.problems:
             first = outcome.problems[0]
-            say(f"rank {place.rank}: the job failed ({first.kind}: {first.who}); see rank 0")
+            say(f"rank {place.rank}: the job failed ({first.kind}: {first.who}); see rank 0's log")
     return 0 if outcome.ok else 1

@@ -21,9 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_python(parser)
     add("--files", action="store_true", help="also compare every file with the locked archives")
-    about = "do as --files, with the archives of a bundle and no network"
+    about = "like --files, but offline, with the archives of this bundle"
     add("--from", dest="bundle", metavar="BUNDLE", type=Path, help=about)
-    add("--line", metavar="L", help="the lock to compare with (default: its own)")
+    add("--line", metavar="L", help="the line to compare with (default: the environment's own)")
     add("--target", metavar="T", help=options.TARGET_HELP)
     options.add_sources(parser)
 
@@ -54,7 +54,9 @@ def run(args: argparse.Namespace) -> int:
     elif given.base and all(x.package in added for x in certain):
         names = " ".join(sorted({x.package for x in certain}))
         undo = f"{shell.quote(given.python)} -m pip uninstall"
-        lines.append(f"The layer is at fault, and not {record.title}. Run `{undo} {names}`.")
+        lines.append(
+            f"The differences are in the layer, not in {record.title}. Run `{undo} {names}`."
+        )
     elif stale:
         lines.append(
             f"{env.prefix} is out of date: the lock has changed. {verify.remedy(env, root)}"
@@ -102,13 +104,13 @@ def _passed(env: "Environment", record: "Record", by_file: bool) -> str:
 def _advice(differences: "list[Difference]") -> list[str]:
     lines, unchecked = [], [x for x in differences if x.kind == "unchecked"]
     if any(x.kind == "added" and x.file for x in differences):
-        lines.append("An install may keep an added file, so delete it yourself.")
+        lines.append("Reinstalling may not remove an added file, so delete it yourself.")
     if unchecked:
         names = ", ".join(dict.fromkeys(x.package for x in unchecked))
-        lines.append(f"This is no pass of {names}, which could not be compared with the lock.")
+        lines.append(f"The check is incomplete: {names} could not be compared with the lock.")
     if any(x.expected and not x.from_source for x in unchecked):
         lines.append(
-            "Run it where the registries can be reached, or give the archives with --from BUNDLE, "
-            "--index-url or --channel."
+            "Run it where the package index and conda channel can be reached, or supply the "
+            "archives with --from BUNDLE, --index-url or --channel."
         )
     return lines

@@ -1,4 +1,4 @@
-"""This task's place in its job, from the scheduler's own variables and never from the network."""
+"""Finds this task's rank and coordinator from the scheduler's variables, never from the network."""
 
 import re
 import zlib
@@ -40,7 +40,7 @@ def detect(
     size: int | None = None,
     rank: int | None = None,
 ) -> Layout:
-    """The arguments override the scheduler."""
+    """Return this task's place in its job. The arguments override the scheduler's variables."""
     rank_name, size_name = next((pair for pair in _RANKS if env.get(pair[0])), ("", ""))
     hosts = env.get(size_name) if size_name == "TPU_WORKER_HOSTNAMES" else None
     in_slice = len(hosts.split(",")) if hosts else 0
@@ -70,7 +70,7 @@ def detect(
 
 def _number(env: Mapping[str, str], name: str, flag: str) -> int:
     if name not in env:
-        raise UsageError(f"no scheduler's variables stand in for {flag}", _TIP)
+        raise UsageError(f"{flag} was not given, and no scheduler's variables supply it", _TIP)
     if not env[name].isdecimal():
         raise UsageError(f"{name} is {env[name]!r}, not a number", f"Give {flag}.")
     return int(env[name])
@@ -93,11 +93,13 @@ def _first_host(env: Mapping[str, str], scheduler: str) -> str | None:
 
 
 def _port(env: Mapping[str, str], scheduler: str) -> int:
-    """Jobs that share a node get different ports. Under Slurm, it is the one that JAX takes."""
+    """Return a port that differs between jobs on one node. Under Slurm, JAX uses the same."""
     if env.get("JAX_COORDINATOR_PORT"):
         port = _number(env, "JAX_COORDINATOR_PORT", "--coordinator HOST:PORT")
         if not 0 < port < 2**16:
-            raise UsageError(f"JAX_COORDINATOR_PORT is {port}", "Give a port from 1 to 65535.")
+            raise UsageError(
+                f"JAX_COORDINATOR_PORT={port} is not a valid port", "Give a port from 1 to 65535."
+            )
         return port
     if scheduler == "OMPI_COMM_WORLD_RANK":
         job = zlib.crc32(env.get("PMIX_NAMESPACE", "").encode())

@@ -1,7 +1,7 @@
 """Connections between rank 0 and every other task, which carry JSON and notice a dead peer.
 
 JAX's own service cannot do this job: it needs a working, matching jaxlib on every task, and it
-answers a lost peer by aborting. Rank 0 stops listening once all are in, so JAX gets the same port.
+answers a lost peer by aborting. Rank 0 stops listening once all have connected, to free the port.
 """
 
 import contextlib
@@ -28,7 +28,7 @@ class Link:
         self._sending, self._closed = threading.Lock(), threading.Event()
         self.ended = threading.Event()
         connection.settimeout(patience)
-        for work in (self._read, self._pulse):
+        for work in (self._read, self._heartbeat):
             threading.Thread(target=work, daemon=True).start()
 
     def send(self, kind: str, **content: object) -> None:
@@ -44,7 +44,7 @@ class Link:
         with self._sending, contextlib.suppress(OSError):  # the reader reports the loss
             self._socket.sendall(line + b"\n")
 
-    def _pulse(self) -> None:
+    def _heartbeat(self) -> None:
         while not self._closed.wait(min(self._patience / 4, 5)):
             self._write(b"")
 
@@ -70,7 +70,7 @@ Inbox = queue.Queue[tuple[Link | None, Message]]
 
 @contextlib.contextmanager
 def listening(layout: Layout, inbox: Inbox, patience: float) -> Iterator[list[Link]]:
-    """Accept tasks for as long as the body runs. The list grows as they come."""
+    """Accept connections while the block runs, and yield a list that grows as they arrive."""
     # A node's own name may resolve to loopback on that node alone, so only a literal binds there.
     local = layout.host.startswith("127.") or layout.host in ("localhost", "::1")
     both = not local and socket.has_dualstack_ipv6()
@@ -107,7 +107,7 @@ def listening(layout: Layout, inbox: Inbox, patience: float) -> Iterator[list[Li
 
 
 def close_all(links: list[Link]) -> None:
-    """The others close first: closing with their pulses unread could drop our last message."""
+    """Close the links, after the peers do: unread heartbeats could drop our last message."""
     deadline = time.monotonic() + 2
     for link in links:
         link.ended.wait(deadline - time.monotonic())
@@ -115,7 +115,7 @@ def close_all(links: list[Link]) -> None:
 
 
 def connect(layout: Layout, inbox: Inbox, patience: float) -> Link:
-    """Keeps trying, since rank 0 and its name may both come late."""
+    """Connect to rank 0, with retries, since it may start late or its name may resolve late."""
     deadline = time.monotonic() + patience
     while True:
         try:

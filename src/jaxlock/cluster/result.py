@@ -1,4 +1,4 @@
-"""What a distributed run showed. Rank 0 builds it, and every task ends with the same one."""
+"""The result of a distributed smoke test. Rank 0 builds it, and sends it to every task."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -33,7 +33,7 @@ class JobResult:
         return bool(self.passed) and not self.problems
 
     def summary(self) -> str:
-        """With no colour: mpirun looks like a terminal even when it writes to a log."""
+        """Return the report without colour: mpirun looks like a terminal even in a log."""
         lines = []
         for kind, message in dict.fromkeys((p.kind, p.message) for p in self.problems):
             who = [p.who for p in self.problems if p.message == message]

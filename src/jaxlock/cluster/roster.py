@@ -1,4 +1,4 @@
-"""Who is in the job, and how their environments differ."""
+"""Describes the tasks of a job, and how their environments differ."""
 
 import collections
 import socket
@@ -36,7 +36,7 @@ def describe(env: Environment, layout: Layout, platform: str) -> Member:
 
 
 def differences(members: Sequence[Member]) -> dict[int, list[str]]:
-    """By rank, where a task is in the minority. In a tie, the lowest rank counts as right."""
+    """Return, by rank, how each task differs from the majority. The lowest rank wins a tie."""
     found: dict[int, list[str]] = {}
     for name in sorted({name for member in members for name in member.traits}):
         values = [member.traits.get(name, "(none)") for member in members]
@@ -49,7 +49,7 @@ def differences(members: Sequence[Member]) -> dict[int, list[str]]:
 
 
 def own_devices(me: Member, members: Sequence[Member], visible: int) -> list[int]:
-    """The tasks of one host share out the GPUs that they see."""
+    """Return this task's GPUs. The tasks of one host divide the visible GPUs among them."""
     neighbours = [member.rank for member in members if member.host == me.host]
     visible = max(visible, 1)
     share = max(visible // len(neighbours), 1)

@@ -47,9 +47,13 @@ class Task:
 
 @contextlib.contextmanager
 def run(task: Task) -> Iterator[JobResult]:
-    """The others end only after rank 0's body has, so a scheduler cannot cut its report short."""
+    """Run this task, and yield the job's result.
+
+    The other tasks exit only after rank 0 has left the block, so that a scheduler cannot cut its
+    report short.
+    """
     machine = hardware.detect()
-    # A task with no device still comes, so that the job's report can name it.
+    # A task with no device still connects, so that the job's report can name it.
     platform = runner.platform_for(task.env.target(), machine, require_device=False)
     with contextlib.ExitStack() as stack:
         session = _Session(task, roster.describe(task.env, task.layout, platform), machine, stack)
@@ -79,7 +83,7 @@ class _Session:
                 why = message["why"]
                 break
         else:
-            why = "it never gave the result"
+            why = "it never sent the job's result"
         raise JaxlockError(
             f"{self.me} lost rank 0 at {self.task.layout.coordinator}: {why}",
             "See that task's log, and check its node.",
@@ -131,7 +135,7 @@ class _Session:
                     if len(peers) + 1 == layout.size:
                         break
                     continue
-                say(f"Turned away {member}: {why}")
+                say(f"Rejected {member}: {why}")
                 sender.send("refused", why=why)
         return peers
 
@@ -143,7 +147,7 @@ class _Session:
             if not (member := waiting.pop(sender, None)):
                 continue
             if message["kind"] == "lost":
-                # What the others report from now on is only the echo of this.
+                # Any later failure of the other tasks is only a consequence of this one.
                 problems.insert(0, Problem("lost", member.rank, member.host, message["why"]))
                 break
             passed.append(message["passed"])
@@ -152,7 +156,9 @@ class _Session:
             if problems:
                 deadline = min(deadline, time.monotonic() + _GRACE)
         if not problems:
-            problems += (Problem("lost", m.rank, m.host, "no result") for m in waiting.values())
+            problems += (
+                Problem("lost", m.rank, m.host, "it sent no result") for m in waiting.values()
+            )
         everywhere = () if len(passed) < len(members) else passed[0]
         tests = tuple(test for test in everywhere if all(test in own for own in passed))
         return replace(outcome, problems=tuple(problems), passed=tests)
@@ -176,7 +182,7 @@ class _Session:
         return {"folder": self.stack.enter_context(made), "folder_problem": ""}
 
     def _start_tests(self, members: tuple[Member, ...], folder: dict[str, str]) -> None:
-        """They run beside the wait for messages, and are killed when this task ends."""
+        """Start the tests in a background thread. They are killed when this task ends."""
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         count = len(visible.split(",") if visible else self.machine.gpus)
         job = folder | {

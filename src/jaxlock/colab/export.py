@@ -20,7 +20,7 @@ from jaxlock.libraries import NUMERICAL
 from jaxlock.record import Record, Wheel, name_in, normalise
 from jaxlock.registry.sources import Sources
 
-_UNTESTED = "It was solved here, and has not been tested in a replica of Colab."
+_UNTESTED = "This file was resolved on this machine, and has not been tested in a replica of Colab."
 
 
 class File(NamedTuple):
@@ -33,20 +33,22 @@ class File(NamedTuple):
 
 
 def runtimes() -> list[str]:
-    """Return their names, the newest first."""
+    """Return the names of the Colab runtimes, the newest first."""
     return sorted((path.stem for path in DATA.glob("envs/colab/*.toml")), reverse=True)
 
 
 def render(
     record: Record, sources: Sources, only: str | None = None, *, to_a_file: bool = False
 ) -> File:
-    """A line's file is the proven one where we ship that, and any other is solved."""
+    """Return the file for Colab: the tested one if jaxlock ships it, or else a resolved one."""
     if only and only not in runtimes():
         raise UsageError(f"there is no runtime {only!r}", f"Choose {' or '.join(runtimes())}.")
     kind = next((kind for kind, target in TARGETS.items() if target == record.target), None)
     if not kind:
         tip = "Use --target cuda12, on a line that has it."
-        raise JaxlockError(f"Colab has CUDA 12, which does not mix with {record.target}", tip)
+        raise JaxlockError(
+            f"Colab has CUDA 12, which does not work with target {record.target}", tip
+        )
     rules = schema.load(Rules, files.read_toml(DATA / "envs/colab.toml"), "colab.toml")
     reasons = []
     for name in [only] if only else runtimes():
@@ -58,15 +60,15 @@ def render(
         remarks = [] if made.replica else [_UNTESTED]
         if name != LATEST:
             remarks.append(f"In Colab, choose runtime version {name} under Change runtime type.")
-        # Without them, a line's file is the very one that the repository has.
+        # A tested file gets no remarks, so that it stays identical to the committed one.
         in_header = [] if made.replica else remarks
         cases = overlay.cases(made, runtime)
         fixes = package.for_pip(cases) if to_a_file else None
         text = overlay.requirements(record.line, made, runtime, fixes, remarks=in_header)
         notes = [] if fixes else notices.fixes_missing(cases)
-        notes += (*(f"It does not fit the runtime {reason}" for reason in reasons), *remarks)
+        notes += (*(f"The lock does not fit the runtime {reason}" for reason in reasons), *remarks)
         if made.restart:
-            notes.append(f"Restart after the install, for {' and '.join(made.restart)}.")
+            notes.append(f"Restart after the install, to reload {' and '.join(made.restart)}.")
         return File(text, name, made.restart, notes, fixes)
     rows = "".join(f"\n  {reason}" for reason in reasons)
     tip = "Loosen that requirement, or take a newer line. docs/install.md lists the lines that fit."
@@ -101,9 +103,9 @@ def _solved(
     for each in (requirement.parse(text, "") for text in record.request.pypi):
         version = frozen.get(each.package, "") if each.applies(PLATFORM, runtime.python) else ""
         if version and not each.is_lines_own and not each.allows(version.partition("+")[0]):
-            why = f"it needs {each.text}, and Colab's {each.name} {version} must not move"
+            why = f"it needs {each.text}, and Colab's {each.name} {version} must not change"
             return Overlay(name, kind, "", conflict=why)
-    say(f"Solving on top of Colab's {name} runtime")
+    say(f"Resolving on top of Colab's {name} runtime")
     more = [*_for_this_jax(record, runtime.everything(kind)), *_unrequested(record)]
     return solve.solve(record, rules, name, runtime, kind, sources, more)
 

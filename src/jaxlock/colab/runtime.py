@@ -43,7 +43,7 @@ class Runtime:
         return self.others.get(kind, {}) | self.packages[kind]
 
     def real(self, kind: Kind, rules: Rules) -> dict[str, str]:
-        """The versions that a replica installs."""
+        """Return the versions that a replica of the runtime installs."""
         return {n: v for n, v in self.packages[kind].items() if n not in rules.stand_ins}
 
 

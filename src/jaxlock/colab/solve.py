@@ -38,7 +38,7 @@ def solve(
     sources: Sources | None = None,
     more: Iterable[str] = (),
 ) -> Overlay:
-    """`more` has requirements beside the record's own. The default sources are the public ones."""
+    """Return the overlay for a record and `more` requirements, by default from public sources."""
     overlay, sources = Overlay(name, kind, inputs(record, rules, runtime)), sources or public()
     theirs, everything = runtime.real(kind, rules), runtime.everything(kind)
     ours = {wheel.name: wheel.version for wheel in record.on(PLATFORM).wheels}
@@ -66,7 +66,7 @@ def solve(
         lowest = nearest.resolve([*wanted, *floors], "--resolution=lowest-direct").versions
         series = ("{}=={}.{}.*".format(n, *numbers(lowest[n]), 0) for n in risen)
         versions = nearest.resolve([*wanted, *series]).versions
-    # Colab leaves some needs of its own packages unmet, and those are not ours to fill.
+    # Colab lacks some dependencies of its own packages, and we do not add those.
     needed = {*theirs, *replace(solver, preferred=versions).resolve(stack).versions}
     changed = [n for n in sorted(needed & versions.keys()) if everything.get(n) != versions[n]]
     return replace(
@@ -78,7 +78,7 @@ def solve(
 
 
 def frozen_in(runtime: Runtime, kind: Kind, rules: Rules) -> dict[str, str]:
-    """Return what never moves: the protected, Colab's own builds, and what those pin."""
+    """Return the versions that must not change: protected ones, Colab's builds and their pins."""
     everything = runtime.everything(kind)
     pinned_there = (pattern for each in rules.stand_ins.values() for pattern in each)
     names = matching(runtime.real(kind, rules), [*rules.protected, *pinned_there])
@@ -87,7 +87,7 @@ def frozen_in(runtime: Runtime, kind: Kind, rules: Rules) -> dict[str, str]:
 
 
 def wheel_for(name: str, version: str, runtime: Runtime, sources: Sources | None = None) -> Wheel:
-    """The file that pip takes there."""
+    """Return the file that pip would install on this runtime."""
     sources, system = sources or public(), releases.System(runtime.python, PLATFORM, runtime.glibc)
     release = releases.look_up(name, sources, every=True)[version]
     if link := release.wheel_for(system) or release.source:

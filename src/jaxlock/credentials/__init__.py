@@ -10,7 +10,7 @@ from jaxlock.credentials import shapes, urls, values
 
 
 def without_secrets(text: str) -> str:
-    """Return the text as files hold it, which depends on nothing but the text.
+    """Return the text without its secrets, for storing. Environment variables play no part.
 
     Its URLs lose their logins and queries, and have stars for a token in the path.
     """
@@ -22,7 +22,7 @@ def has_secret(text: str) -> bool:
 
 
 def has_secret_beyond_login(text: str) -> bool:
-    """Whether installers would store a secret of this text's URLs. They drop only the login.
+    """Whether installers, which drop only a URL's login, would store a secret of this text.
 
     They expand a variable first, and its value may be a token.
     """
@@ -33,6 +33,6 @@ def has_secret_beyond_login(text: str) -> bool:
 
 
 def without_logins(text: str) -> str:
-    """Return the text less secrets and the variables that stand for them, to compare two URLs."""
+    """Return the text without secrets or variables in their place, to compare two URLs."""
     in_path = re.sub(r"(?<=[^/]/)\$\{\w+\}(?=/)", shapes.STARS, text)
     return without_secrets(re.sub(r"\$\{\w+\}", "secret", in_path))

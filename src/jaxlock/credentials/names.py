@@ -1,6 +1,6 @@
 """Judges whether the name of a variable, key, flag or header marks its value as a secret.
 
-Programs that use JAX are full of tokens and keys that are none, so a name has a degree.
+JAX programs are full of tokens and keys that are not secrets, so there are several levels.
 """
 
 import enum
@@ -41,7 +41,7 @@ _MAYBE = re.compile(r"(?:^|_)(?:tokens?|key|pass|pat|sig|signature|creds)(?:_|$)
 
 @functools.lru_cache(1024)
 def secrecy(name: str) -> Secrecy:
-    """Return how much a name says of its value."""
+    """Return how likely it is that a value with this name is a secret."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name).lower().strip("_")
     if _ABOUT_A_SECRET.search(words) or name == "PWD":
         return Secrecy.NONE

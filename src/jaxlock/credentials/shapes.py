@@ -1,4 +1,4 @@
-"""Knows a secret by its look: the tokens of well-known services, private keys and random text."""
+"""Recognises secrets by their form: tokens of well-known services, private keys and random text."""
 
 import re
 

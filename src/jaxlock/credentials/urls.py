@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from jaxlock.credentials import shapes, variables
 from jaxlock.credentials.shapes import PLACEHOLDER, STARS, looks_random
 
-# People type passwords as they are, with @ and even /, so a port that is no number starts one.
+# People type passwords as they are, with @ and even /, so a non-numeric port starts a password.
 _LOGIN = re.compile(r"://(?<!file://)([^\s/]*|[^\s/:@\[]+:(?!\d+/|\$\{)[^\s@]{0,200})@")
 _PROXY_LOGIN = re.compile(r"(?<![^\s='\"])([\w.%-]{1,100}:[^\s/@]{1,200})@(?!sha256:)(?=\w)")
 _PORT = re.compile(r"[\w.-]{1,253}:\d")
@@ -45,7 +45,7 @@ _ENDING = re.compile(r"(?:\.git|\.zip|\.tar\.gz|\.tgz|\.html?)?(?:@.*|[.,:;)\]}\
 
 
 def stripped(text: str) -> str:
-    """Return the text with URLs that still work given a login, unless the path held a token."""
+    """Return the text without the secrets of its URLs. A token in a path becomes stars."""
 
     def url(found: re.Match[str]) -> str:
         path = _path_masked(found, _CONDA_TOKEN.sub("", found["path"]))

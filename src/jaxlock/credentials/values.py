@@ -1,4 +1,4 @@
-"""Knows a secret by the name before it: in an assignment, a dict, a flag or a header.
+"""Recognises a secret by the name before it: in an assignment, a dict, a flag or a header.
 
 A value is judged by its first characters alone, which keeps the time linear.
 """
@@ -91,7 +91,7 @@ def _setting(text: str, start: int, end: int) -> "_Setting | None":
 
 @dataclass
 class _Setting:
-    """A telling name in a text, and what stands between it and a value."""
+    """A name in a text that suggests a secret, and what separates it from its value."""
 
     text: str
     before: str

@@ -1,4 +1,4 @@
-"""Knows a secret because an environment variable with a telling name holds it."""
+"""Recognises a secret because it is the value of an environment variable with a secret's name."""
 
 import functools
 import os
@@ -34,6 +34,6 @@ def _held_by(name: str, value: str) -> tuple[str, ...]:
 
 
 def _is_distinct(value: str) -> bool:
-    """Whether it can be hidden wherever it stands. Hiding a common word would garble the text."""
+    """Whether a value is unusual enough to hide everywhere. A common word is not."""
     shortest = 8 if re.fullmatch(r"[a-z]+|[\d.]+", value) else 6
     return len(value) >= shortest and value != "password" and not PLACEHOLDER.fullmatch(value)

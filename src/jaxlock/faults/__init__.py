@@ -1,4 +1,4 @@
-"""Known faults: wrong answers, crashes and slowdowns of a release itself, and who has them."""
+"""Finds the known faults of a set of packages: wrong answers, crashes and slowdowns of JAX."""
 
 import os
 import re
@@ -89,7 +89,7 @@ def as_variables(fixes: Iterable[str]) -> dict[str, str]:
 
 
 def set_by_variables(cases: Iterable[Case]) -> set[str]:
-    """Return the names of the faults whose fixes this process's variables have."""
+    """Return the names of the faults that this process's environment variables already fix."""
     flags = dict(flag.partition("=")[::2] for flag in os.environ.get("XLA_FLAGS", "").split())
 
     def is_set(setting: str) -> bool:

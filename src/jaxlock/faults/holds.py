@@ -1,4 +1,4 @@
-"""Brings a lock that was stored before a hold was added to the wheels that the hold chose."""
+"""Updates the NVIDIA wheels of a stored lock, if its line has since moved them to fix a fault."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def _held_faults(record: Record) -> set[str]:
 
 
 def _only_jax_needs_them(record: Record, shipped: Record) -> bool:
-    """Whether no other package, such as torch, and no requirement has a say in NVIDIA's wheels."""
+    """Whether no user requirement and no added package, such as torch, needs NVIDIA's wheels."""
     ours = {wheel.name for lock in shipped.platforms.values() for wheel in lock.wheels}
     others = (w for lock in record.platforms.values() for w in lock.wheels if w.name not in ours)
     asked = {*record.request.pypi} - {*shipped.request.pypi}
@@ -46,7 +46,7 @@ def applied(record: Record, catalog: Catalog, *, quiet: bool = False) -> Record:
         return replace(lock, wheels=tuple(wheels[name] for name in sorted(wheels)))
 
     if not quiet:
-        say(f"The lock gets newer wheels of NVIDIA's, which cure {' and '.join(sorted(cured))}.")
+        say(f"Using newer NVIDIA wheels than the lock's, to fix {' and '.join(sorted(cured))}.")
     own = (each for each in record.request.pypi if each not in shipped.request.pypi)
     request = replace(record.request, pypi=(*shipped.request.pypi, *own))
     locks = {platform: moved(platform, lock) for platform, lock in record.platforms.items()}

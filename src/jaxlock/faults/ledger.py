@@ -111,7 +111,7 @@ class Ledger:
         return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else run[0] for run in runs)
 
     def extent(self, fault: Fault) -> str:
-        """Return in words who has a fault."""
+        """Return in words which releases and hardware have a fault."""
         if fault.backend == "cpu":
             return f"jax {self.spans(self.faulty_releases(fault))}"
         tables = (" with ".join(x + table[x] for x in table) for table in fault.entry.reported)

@@ -1,4 +1,4 @@
-"""Puts a release without a fault before one that has it with no cure, where both fit as well."""
+"""Among releases that fit equally well, prefers one without a fault that has no fix."""
 
 import functools
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from jaxlock.catalog import Catalog
 
 @functools.cache
 def silent_faults(release: str) -> frozenset[str]:
-    """Return a release's uncured faults on the CPU, less the crashes, which show by themselves."""
+    """Return a release's CPU faults that have no fix, except crashes, which users notice."""
     cases = faults.in_versions({"jax": release})
     return frozenset(x.fault.name for x in cases if not x.fix and x.fault.entry.kind != "crash")
 
@@ -27,7 +27,7 @@ def _hardware(release: str, catalog: Catalog) -> set[object]:
 
 
 def is_sounder(other: str, release: str, catalog: Catalog) -> bool:
-    """Whether `other` lacks some of a release's faults, has no others, and loses nothing."""
+    """Whether `other` has only some of a release's faults, and supports as much as it does."""
     was_measured = (found := catalog.find(other)) and found.kind != "draft"
     if not (was_measured and silent_faults(other) < silent_faults(release)):
         return False
@@ -36,7 +36,7 @@ def is_sounder(other: str, release: str, catalog: Catalog) -> bool:
 
 
 def sounder_first(releases: Iterable[str], catalog: Catalog) -> list[str]:
-    """Return releases that suit the user's code alike, with a sounder one moved to the front."""
+    """Return equally suitable releases, with one that has fewer faults moved to the front."""
     ordered = [*releases]
     while better := next((x for x in ordered[1:] if is_sounder(x, ordered[0], catalog)), None):
         ordered.insert(0, ordered.pop(ordered.index(better)))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from jaxlock import faults
 from jaxlock.errors import UsageError
 from jaxlock.faults import notices, package
-from jaxlock.record import Package, Record, name_in
+from jaxlock.record import Package, Record, Wheel, name_in
 
-#: Gives the address to write for a file.
+#: Gives the URL to write for a file.
 Addresses = Callable[[Package], str]
 
 
@@ -35,6 +35,15 @@ def comment(lines: Iterable[str]) -> str:
     return "".join(f"# {row}".rstrip() + "\n" for row in rows)
 
 
+def wheels_by_release(record: Record) -> dict[tuple[str, str], dict[str, Wheel]]:
+    """Return a record's wheels by name and version, and then by platform."""
+    found: dict[tuple[str, str], dict[str, Wheel]] = {}
+    for platform, lock in record.platforms.items():
+        for wheel in lock.wheels:
+            found.setdefault((wheel.name, wheel.version), {})[platform] = wheel
+    return found
+
+
 def filed_under(url: str) -> str | None:
     """Return the BLAKE2b hash in a URL of the public index's layout."""
     filed = re.search(r"/packages/(\w\w)/(\w\w)/(\w{60})/", url)
@@ -42,7 +51,7 @@ def filed_under(url: str) -> str | None:
 
 
 def require_wheels_suffice(record: Record) -> None:
-    """For the formats that cannot name a conda package."""
+    """Raise if the record needs conda packages besides Python, which pip's formats cannot list."""
     if record.request.from_conda:
         names = ", ".join(map(name_in, record.request.from_conda))
         raise UsageError(

@@ -13,7 +13,7 @@ _INSTALL = "conda-lock install --conda micromamba -p ENV conda-lock.yml"
 
 
 def public_path(package: Package) -> str:
-    """Where the public registry has a file, below its host (for conda, below its channel)."""
+    """Return a file's path on the public registry, after the host or the conda channel."""
     if isinstance(package, CondaPackage):
         return f"/{package.subdir}/{package.filename}"
     digest = package.blake2b or ""
@@ -21,7 +21,7 @@ def public_path(package: Package) -> str:
 
 
 def dumps(record: Record, address: Addresses, channel: str, variables: Sequence[str] = ()) -> str:
-    """`variables` are those that the addresses use. `jaxlock hosts` prints their values."""
+    """Return the lock. `variables` are those in its URLs, whose values `jaxlock hosts` prints."""
     usage = f"env $(jaxlock hosts) {_INSTALL}" if variables else _INSTALL
     digest = record.digest.removeprefix("sha256:")
     document = {

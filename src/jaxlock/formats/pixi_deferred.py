@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlock.formats import wheels_by_release
 from jaxlock.record import Record, Wheel
 
 #: Not "wheels", which the usual .gitignore of a Python project would keep out of git.
@@ -82,11 +83,8 @@ class Deferred:
 
 
 def in_record(record: Record, base: Record | None = None) -> list[Deferred]:
-    """Return a package for each of the record's wheels: that of `base`, if it will serve."""
-    found: dict[tuple[str, str], dict[str, Wheel]] = {}
-    for platform, lock in record.platforms.items():
-        for wheel in lock.wheels:
-            found.setdefault((wheel.name, wheel.version), {})[platform] = wheel
+    """Return a package for each of the record's wheels, reusing that of `base` where possible."""
+    found = wheels_by_release(record)
     for shared in in_record(base) if base else ():
         own = found.get(key := (shared.name, shared.version))
         if own and _hashes(own) <= _hashes(shared.wheels):

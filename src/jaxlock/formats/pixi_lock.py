@@ -24,11 +24,11 @@ class PixiLock:
         return PixiLock(path, files.read_yaml(path))
 
     def addresses(self) -> dict[str, str]:
-        """By SHA-256."""
+        """Return the URL of each file, by its SHA-256."""
         return {e["sha256"]: _address(e) for e in self.data["packages"] if "sha256" in e}
 
     def packages(self, environment: str, platform: str) -> PlatformLock:
-        """pixi notes no size for a wheel, so that is 0, and `requires` is as the wheel has it."""
+        """Return an environment's packages. Wheels have size 0 and unevaluated `requires`."""
         try:
             chosen = self._entries(environment, platform)
             conda = [_conda(entry) for entry in chosen if "conda" in entry]
@@ -57,7 +57,7 @@ class PixiLock:
         return [entries[_address(ref)] for ref in listed[self._key(platform, listed)]]
 
     def _key(self, platform: str, listed: Mapping[str, object]) -> str:
-        """From pixi 0.71, a platform with system requirements has a name of its own."""
+        """Return the lock's key for a platform. From pixi 0.71, system requirements change it."""
         named = (p["name"] for p in self.data.get("platforms", ()) if p.get("subdir") == platform)
         return next((name for name in named if name in listed), platform)
 
@@ -109,7 +109,7 @@ def dumps(
     channel: str,
     index: str,
 ) -> str:
-    """Version 6 of the format, which every recent pixi reads."""
+    """Return a pixi.lock in version 6 of the format, which every recent pixi reads."""
     everywhere: dict[str, list[Package]] = {}
 
     def refer(package: Package) -> dict[str, str]:

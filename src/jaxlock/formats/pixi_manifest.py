@@ -1,4 +1,4 @@
-"""A pixi.toml that is itself a lock: every package pinned on every platform, and no address."""
+"""Writes a pixi.toml that is itself a lock: every package pinned on every platform, and no URL."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def workspace(name: str, platforms: Iterable[str], channel: str = "conda-forge")
 
 
 def system_requirements(request: Request) -> Table:
-    """The floors choose among wheels, so they are part of the lock."""
+    """Return the oldest glibc and macOS, which belong in the lock since they select wheels."""
     floors = {"libc": request.glibc, "macos": request.macos}
     return {name: floor for name, floor in floors.items() if floor}
 
@@ -34,7 +34,7 @@ def _floors_to_state(record: Record, base: Record | None) -> Table:
 
 
 def feature(record: Record, deferred: Paths, base: Record | None = None) -> Table:
-    """The tables that pin a record, less what the feature of `base` pins already.
+    """Return the tables that pin a record, without what the feature of `base` pins already.
 
     A wheel is pinned by its version, and an override leads pixi to its deferred package. Given a
     folder as a direct dependency, pixi would install all such packages again at every `pixi run`.
@@ -86,7 +86,7 @@ def _tables(pins: Iterable[tuple[str, str, object]]) -> Table:
 
 
 def dumps(document: Mapping[str, Any], path: tuple[str, ...] = ()) -> str:
-    """TOML with one package a line. A TOML library would give each conda pin a table of its own."""
+    """Return TOML with one package a line. A TOML library would give each pin its own table."""
     rows_only = bool(path) and (path[-1] in _ROWS or path[-1].endswith("dependencies"))
     nested = {k: v for k, v in document.items() if isinstance(v, dict) and not rows_only}
     rows = [f"{_key(k)} = {_value(v)}\n" for k, v in document.items() if k not in nested]

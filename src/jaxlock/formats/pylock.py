@@ -1,6 +1,5 @@
 """pylock.toml (PEP 751)."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,16 +11,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlock import platforms
-from jaxlock.formats import Addresses, header, require_wheels_suffice
+from jaxlock.formats import Addresses, header, require_wheels_suffice, wheels_by_release
 from jaxlock.record import Record, Wheel
 
 
 def dumps(record: Record, address: Addresses) -> str:
     require_wheels_suffice(record)
-    releases: dict[tuple[str, str], dict[str, Wheel]] = defaultdict(dict)
-    for platform, lock in record.platforms.items():
-        for wheel in lock.wheels:
-            releases[wheel.name, wheel.version][platform] = wheel
     packages = [
         Package(
             name=canonicalize_name(name),
@@ -29,7 +24,7 @@ def dumps(record: Record, address: Addresses) -> str:
             marker=None if len(found) == len(record.platforms) else Marker(platforms.any_of(found)),
             **_files({wheel.filename: wheel for wheel in found.values()}.values(), address),
         )
-        for (name, version), found in sorted(releases.items())
+        for (name, version), found in sorted(wheels_by_release(record).items())
     ]
     document = Pylock(
         lock_version=Version("1.0"),

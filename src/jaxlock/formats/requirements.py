@@ -1,10 +1,8 @@
 """requirements.txt and constraints.txt, for pip and uv."""
 
-from collections import defaultdict
-
 from jaxlock import faults, platforms
 from jaxlock.faults import package
-from jaxlock.formats import comment, header, require_wheels_suffice
+from jaxlock.formats import comment, header, require_wheels_suffice, wheels_by_release
 from jaxlock.record import Record, Wheel, name_in
 
 
@@ -16,7 +14,7 @@ def with_wheel(record: Record, path: str) -> dict[str, str | bytes]:
 
 
 def requirements(record: Record) -> str:
-    """Every wheel with its hashes. Python itself is the user's to supply."""
+    """Return a requirements.txt with every wheel and its hashes. The user supplies Python."""
     require_wheels_suffice(record)
     note = f"Needs Python {record.request.python} on {', '.join(record.platforms)}."
     lines = [
@@ -36,7 +34,7 @@ def finding_fixes(wheel: Wheel) -> str:
 
 
 def constraints(record: Record) -> str:
-    """The versions alone: hashes here would make pip demand one for whatever is being added."""
+    """Return a constraints.txt without hashes, which would make pip demand one for additions."""
     top = header(record, "pip install -c constraints.txt PACKAGE")
     versions = record.first.versions
     supplied = [f"{name}=={versions[name]}" for name in map(name_in, record.request.from_conda)]
@@ -44,12 +42,8 @@ def constraints(record: Record) -> str:
 
 
 def _pins(record: Record) -> dict[str, set[str]]:
-    hashes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for platform, lock in record.platforms.items():
-        for wheel in lock.wheels:
-            hashes[wheel.name, wheel.version][platform] = wheel.sha256
     pins = {}
-    for (name, version), found in sorted(hashes.items()):
+    for (name, version), found in sorted(wheels_by_release(record).items()):
         marker = "" if len(found) == len(record.platforms) else " ; " + platforms.any_of(found)
-        pins[f"{name}=={version}{marker}"] = set(found.values())
+        pins[f"{name}=={version}{marker}"] = {wheel.sha256 for wheel in found.values()}
     return pins

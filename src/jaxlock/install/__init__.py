@@ -1,7 +1,7 @@
 """Installs a record as a conda-style environment, with every hash checked.
 
 A conda environment holds its own path, so it is built in place. A locked marker file says that the
-work is under way, and the record's copy, written last, says that it is whole.
+work is under way, and the record's copy, written last, says that it is finished.
 """
 
 import contextlib
@@ -45,12 +45,12 @@ def install(
     quick: bool = False,
     copy: bool = False,
 ) -> list[str]:
-    """Make the environment, or mend one of the same record. Returns the packages it put in.
+    """Install a record in a folder, or repair it there, and return the packages installed.
 
-    With `update`, an environment of another record is brought to this one. With `quick`, the files
-    of one that exists are checked by size and time, and not by hash. With `copy`, its files are its
-    own from now on, and not even compiled ones are hard links. Raises JaxlockError if a package
-    would have to be replaced under a running job.
+    With `update`, an environment of another record is updated to this one. With `quick`, existing
+    files are checked by size and time, and not by hash. With `copy`, the environment has no hard
+    links from now on, not even for compiled files. Raises JaxlockError if a package would have to
+    be replaced under a running job.
     """
     lock = record.on(platforms.current())
     folder.require_usable(prefix, record, update)
@@ -92,7 +92,7 @@ def install(
 
 
 def _supply_fixes(record: Record, site: Path) -> list[str]:
-    """Put in the package that cures the lock's known faults, and return its name if it was not."""
+    """Install the package that fixes the lock's known faults. Returns its name if it did."""
     is_there = any(dist.name == fixes.NAME for dist in distributions(site))
     package = fixes.current() if is_there else fixes.for_record(record)
     if not package or package.is_in(site):
@@ -102,7 +102,7 @@ def _supply_fixes(record: Record, site: Path) -> list[str]:
 
 
 def _installed(prefix: Path, lock: PlatformLock) -> PlatformLock | None:
-    """Return what the folder has. Where its record is damaged, that is this lock, to be mended."""
+    """Return the lock of the folder's environment, or `lock` if its record is damaged."""
     is_damaged = (prefix / RECORD_COPY).exists() and not folder.record_in(prefix)
     return lock if is_damaged else folder.lock_in(prefix)
 
@@ -115,7 +115,7 @@ def _bring_to(
     changed = repair.repair(job, replace(lock, wheels=()), hashed)
     if is_moved:
         jobs.require_none(job.prefix)
-        say("The environment was moved or copied, so its paths are written again")
+        say("The environment was moved or copied, so the paths in its files are being updated")
         changed += repair.rewrite_paths(job, old)
     changed += (new := _update(job, old, lock))
     changed += repair.repair(job, lock, new if quick else [x.name for x in lock.wheels])
@@ -131,7 +131,7 @@ def _empty(job: wheels.Job) -> None:
     """Clear the folder. An environment in it stays until the new one is known to install."""
     if (job.prefix / RECORD_COPY).exists():
         jobs.require_none(job.prefix)
-        say("Its Python or another conda package differs, so the environment is made anew")
+        say("Python or another conda package has changed, so the environment is being rebuilt")
         with cache.scratch_dir() as trial:
             install(trial / "env", job.record, job.origin)
         (job.prefix / RECORD_COPY).unlink()
@@ -140,12 +140,12 @@ def _empty(job: wheels.Job) -> None:
 
 
 def _update(job: wheels.Job, old: PlatformLock, lock: PlatformLock) -> list[str]:
-    """Go from one lock's wheels to another's. Until the new ones are here, nothing is removed."""
+    """Replace one lock's wheels by another's. Nothing is removed until the new ones are in."""
     before = {wheel.name: wheel.sha256 for wheel in old.wheels}
     new = [wheel for wheel in lock.wheels if before.get(wheel.name) != wheel.sha256]
     gone = sorted(before.keys() - {wheel.name for wheel in lock.wheels})
     there = {dist.name for dist in distributions(folder.site_packages(job.prefix, lock))}
-    # A folder of the user's choice cannot be made anew, so it may gain packages under a job.
+    # Only a generation can be replaced by a new folder, so any other may gain packages under a job.
     if gone or any(x.name in there or folder.is_generation(job.prefix) for x in new):
         jobs.require_none(job.prefix)
     wheels.link(replace(job, replacing=True), new)
@@ -155,7 +155,7 @@ def _update(job: wheels.Job, old: PlatformLock, lock: PlatformLock) -> list[str]
 
 @contextlib.contextmanager
 def _claimed(prefix: Path) -> Iterator[int]:
-    """Hold the folder. A first install that fails leaves nothing in it."""
+    """Lock the folder for this install. If a first install fails, its files are removed."""
     created = not prefix.exists()
     try:
         with locks.file_lock(prefix / INSTALLING, str(prefix)) as claim:

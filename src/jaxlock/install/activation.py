@@ -1,4 +1,4 @@
-"""Activation for those who have no conda."""
+"""Writes an environment's activation script, for users who have no conda."""
 
 import os
 import shlex
@@ -49,8 +49,6 @@ def command(prefix: Path) -> str:
 def layer_command(folder: Path) -> str:
     if sys.platform == "win32":
         return f"& '{str(folder / 'Scripts' / 'Activate.ps1').replace(chr(39), chr(39) * 2)}'"
-    if os.path.exists(
-        "/.singularity.d"
-    ):  # its Python is in the image, where the wrappers read this
+    if os.path.exists("/.singularity.d"):  # in an image, the wrappers read this variable
         return f"export JAXLOCK_LAYER={shlex.quote(str(folder))}"
     return command(folder)

@@ -33,7 +33,7 @@ def revive(stdlib: Path) -> None:
 def compile_all(
     prefix: Path, *paths: Path | str, jobs: int = 0, keep_open: Sequence[int] = ()
 ) -> None:
-    """Hash-based, so it stays valid in an image whose timestamps were reset."""
+    """Compile to hash-based bytecode, which stays valid when an image resets timestamps."""
     command = [str(python_in(prefix)), "-I", "-B", "-m", "compileall", "-f", "-qq", f"-j{jobs}"]
     # Some packages ship templates and old syntax, so a failure to compile one is not ours.
     process.run(
@@ -47,7 +47,7 @@ def compile_for(prefix: Path, root: Path, *folders: Path) -> None:
 
 
 def compile_files(prefix: Path, sources: Sequence[str], keep_open: Sequence[int]) -> None:
-    """compileall shares out only folders, so each core gets a run of its own."""
+    """Compile these files with one process a core: compileall parallelises only folders."""
     by_size, count = sorted(sources, key=os.path.getsize), min(os.cpu_count() or 1, _MOST_JOBS)
     with cache.scratch_dir() as lists, ThreadPoolExecutor(count) as pool:
         for number in range(min(count, len(sources))):

@@ -63,9 +63,7 @@ def _redirect_scripts(dist: Distribution, old: str, new: str) -> None:
         before = script.read_bytes()
         after = before.replace(os.fsencode(old + os.sep), os.fsencode(new + os.sep))
         if after != before and before.startswith((b"#!", b"MZ")):
-            mode = script.stat().st_mode
-            files.write_bytes(script, after)
-            script.chmod(mode)
+            files.write_bytes(script, after, script.stat().st_mode)
             record = record.replace(files.record_row(name, before), files.record_row(name, after))
     if record != dist.text("RECORD"):
         files.write_text(dist.info / "RECORD", record)

@@ -22,9 +22,10 @@ _MOST_THREADS = 8
 
 
 def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
-    """Copy the wheels that have receipts while Python is linked. uv, which needs it, comes last.
+    """Install a lock, and return the names of the wheels that got their cached bytecode.
 
-    Returns the names of the wheels that have been given their bytecode.
+    Wheels that have receipts are copied while Python is linked. uv installs the others last, since
+    it needs that Python.
     """
     site, repeatable = folder.site_packages(job.prefix, lock), _repeatable(job, lock)
     done, with_bytecode, python = set[str](), set[str](), lock.versions["python"]

@@ -1,4 +1,4 @@
-"""The folder of an environment: whether we may use it, and what in it is ours."""
+"""Checks whether a folder may hold an environment, and knows which of its files jaxlock owns."""
 
 import fnmatch
 import os
@@ -40,11 +40,16 @@ def require_usable(prefix: Path, record: Record, update: bool = False) -> None:
     if there := record_in(prefix):
         if not (update or there.digest == record.digest or _grew(there, record)):
             which = "another lock of " if there.title == record.title else ""
-            raise UsageError(f"{prefix} holds {which}{there.title}", "Delete it first. Or: " + tip)
+            raise UsageError(
+                f"{prefix} holds {which}{there.title}",
+                "Delete it first, or choose a new or empty folder.",
+            )
     elif (prefix / RECORD_COPY).exists():
         if not update and not _has_python_and_jax(prefix, record.on(platforms.current())):
-            message = f"{prefix / RECORD_COPY} is damaged, and the folder is not {record.title}"
-            raise UsageError(message, "Name its line and target, with --line and --target.")
+            message = (
+                f"{prefix / RECORD_COPY} is damaged, and the folder does not hold {record.title}"
+            )
+            raise UsageError(message, "Give the environment's own --line and --target.")
     elif names and INSTALLING not in names:
         raise UsageError(f"{prefix} holds something else, such as {names[0]}", tip)
 
@@ -52,7 +57,7 @@ def require_usable(prefix: Path, record: Record, update: bool = False) -> None:
 def _require_usable_name(name: str) -> None:
     if sys.platform == "win32":
         return
-    tip = "Choose another folder. Environments of `jaxlock run` can be in JAXLOCK_CACHE_DIR."
+    tip = "Choose another folder. For `jaxlock run`, set JAXLOCK_CACHE_DIR to another one."
     if (length := len(os.fsencode(name))) > _LONGEST_PATH:
         message = f"the folder's path has {length} bytes, and conda's Python has room for"
         raise UsageError(f"{message} {_LONGEST_PATH}", tip)
@@ -79,7 +84,7 @@ def _grew(old: Record, new: Record) -> bool:
 
 
 def record_in(prefix: Path) -> Record | None:
-    """Return what a whole environment was installed from, unless its copy of that is damaged."""
+    """Return the record of a finished install, or None if it is missing or damaged."""
     try:
         return Record.read(prefix / RECORD_COPY) if os.path.exists(prefix / RECORD_COPY) else None
     except sealed.NewerFormat:

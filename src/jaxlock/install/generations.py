@@ -25,7 +25,7 @@ _FINISHED = RECORD_COPY.with_name("finished")
 
 
 def link_for(prefix: Path) -> Path:
-    """Return the stable path of a generation, or the path itself if it is none."""
+    """Return the link that points to a generation. Any other path is returned unchanged."""
     if not folder.is_generation(prefix):
         return prefix
     return prefix.parent.with_name(prefix.name.rpartition(".")[0])
@@ -67,7 +67,7 @@ def replaced(link: Path) -> list[Path]:
 
 
 def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path, T]:
-    """Bring the environment to its lock, and return its folder. No other run may do so meanwhile.
+    """Update the environment to its lock, and return its folder. The caller must hold a lock.
 
     `install` is given the folder to fill or update, and the generation that this one replaces.
     """
@@ -83,7 +83,7 @@ def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path,
         try:
             result = install(old, None)
         except jobs.InUse:
-            say("A running job may be using it, so it stays as it is and a new one is made")
+            say("A running job may be using the environment, so a new one is being made beside it")
         else:
             (old / _FINISHED).touch()  # another Python replaces all that was in the folder
             _tidy(link, old)
@@ -96,7 +96,7 @@ def update(link: Path, install: Callable[[Path, Path | None], T]) -> tuple[Path,
         files.remove(new)
         raise
     if old:
-        with contextlib.suppress(OSError):  # a job that was started through the link left no time
+        with contextlib.suppress(OSError):  # a job started through the link set no timestamp
             os.utime(old / usage.RUNNING)
     _tidy(link, new)
     return new, result
@@ -109,7 +109,7 @@ def _tidy(link: Path, current: Path) -> None:
             (link / _FINISHED).unlink(missing_ok=True)  # it may be a copy that followed the link
             link.rename(_next(link))
     if _is_folder(link):
-        say(f"note: a job is using {link}. Until it ends, the present lock is in {current}.")
+        say(f"note: a job is using {link}. Until it ends, the updated environment is {current}.")
     else:
         _point(link, current)
     _delete_unused(link)

@@ -84,7 +84,7 @@ def separate(prefix: Path, everything: bool = False) -> None:
 
 
 def separate_files(paths: Iterator[str], everything: bool = False, atomic: bool = True) -> None:
-    """Do the same for these files. With `atomic`, a running job never finds one of them missing."""
+    """Replace these hard links by copies. With `atomic`, a running job never misses a file."""
     for path in paths:
         if (found := os.lstat(path)).st_nlink == 1 or not stat.S_ISREG(found.st_mode):
             continue
@@ -185,7 +185,7 @@ def _lacks(path: str, readers: int) -> bool:
 
 
 def _files(prefix: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yield those that packages may have put there. The user may keep others beside them."""
+    """Yield the files in the folders that packages use, and not those that the user added."""
     ours = {path.name for path in folder.own_entries(prefix)}
     waiting = [entry for entry in os.scandir(prefix) if entry.name in ours]
     while waiting:

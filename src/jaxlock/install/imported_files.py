@@ -37,7 +37,7 @@ def imported_files(site: Path, modules: Iterable[str]) -> Iterator[str]:
 
 
 def _imports(source: str, package: str) -> Iterator[str]:
-    """A name after `from X import` is yielded as a module too, since it may be one."""
+    """Yield the modules that a file imports. Each name after `from X import` may be one too."""
     with open(source, "rb") as file:
         text = _NOT_RUN.sub(b"", b"\n" + file.read())
     for dots, start, names, whole in _IMPORT.findall(text):

@@ -50,6 +50,6 @@ def require_none(prefix: Path) -> None:
     if may_be_running(prefix):
         raise InUse(
             f"a running program uses {prefix}, so its packages were not replaced",
-            "Run this again when that has ended, or install into another folder. "
-            "`jaxlock run` makes a new environment by itself.",
+            "Run this again when that program has ended, or install into another folder. "
+            "`jaxlock run` makes a new environment automatically.",
         )

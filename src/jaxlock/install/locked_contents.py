@@ -46,7 +46,7 @@ def _archive(package: Package, origin: Origin) -> Path:
 
 
 def download(packages: Sequence[Package], origin: Origin) -> dict[Package, str]:
-    """Get as many of these archives as can be got, and return why each of the others cannot."""
+    """Download these archives, and return the reason for each that could not be downloaded."""
     from jaxlock.registry.http import Unreachable
 
     failures: dict[Package, str] = {}

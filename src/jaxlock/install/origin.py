@@ -19,7 +19,7 @@ class Origin:
     """An unpacked bundle. With one, nothing touches the network."""
 
     def files(self, packages: Sequence[Package], label: str) -> list[Path]:
-        """Local copies whose hashes have been checked."""
+        """Return local copies of the packages, whose hashes have been checked."""
         if self.bundle:
             from jaxlock.registry import bundle
 

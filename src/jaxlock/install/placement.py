@@ -31,9 +31,10 @@ class Placement:
 
 
 def read(prefix: Path) -> Placement:
+    """Return where an environment was installed, which is not `prefix` if it has been moved."""
     with contextlib.suppress(UsageError):
         return sealed.read(Placement, prefix / _FILE)
-    # One that an earlier release installed has its path only in this script.
+    # An environment from before placement.json existed has its path only in this script.
     with contextlib.suppress(UsageError, ValueError):
         script = files.read_text(prefix / "bin" / "activate")
         if found := re.search(r'(?m)^export PATH=(.*):"\$PATH"$', script):

@@ -36,14 +36,14 @@ def require_builds_allowed(names: Iterable[str], sources: Sources, what: str) ->
     if forbidden := ", ".join(name for name in names if not sources.may_build(name)):
         raise JaxlockError(
             f"{what} has to build {forbidden} from source, and building is turned off",
-            "Drop --no-build, UV_NO_BUILD or pip's only-binary, or take a lock of wheels alone.",
+            "Drop --no-build, UV_NO_BUILD or pip's only-binary, or use a lock with only wheels.",
         )
 
 
 def require_space(
     prefix: Path, record: Record, platform: str, installed_mb: int | None, copy: bool = False
 ) -> None:
-    """Packages unpack into the cache. The environment shares only their compiled files."""
+    """Raise unless the cache has room to unpack the packages, and the prefix for its copies."""
     lock = record.on(platform)
     download = sum(package.size for package in lock.packages)
     whole = installed_mb * 10**6 if installed_mb else 3 * download

@@ -1,4 +1,4 @@
-"""pytest is in no lock. One locked, pure-Python set serves every line from outside it."""
+"""Provides pytest, which no lock has. One locked, pure-Python copy serves every line."""
 
 import zipfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Mends the files into which rattler writes a folder's name with no quoting."""
+"""Repairs the files into which rattler writes the environment's path without quoting it."""
 
 import json
 import re
@@ -35,6 +35,5 @@ def _requote(path: Path, prefix: str) -> bool:
         launcher = rf"""(?m)(?<=^'''exec' )"({re.escape(prefix)}/[^"]*)\""""
         after = re.sub(launcher, lambda found: shlex.quote(found[1]), before)
     if after != before:
-        with files.replacing(path, after.encode(errors="surrogateescape")):
-            pass
+        files.write_bytes(path, after.encode(errors="surrogateescape"), path.stat().st_mode)
     return after != before

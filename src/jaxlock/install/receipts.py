@@ -57,7 +57,7 @@ def _shebang(prefix: Path) -> str | None:
 
 
 def are_useful(prefix: Path, lock: PlatformLock) -> bool:
-    """Whether copying is the best way here. A source release needs its build tools in order."""
+    """Whether receipts are quicker than uv here. They cannot serve a lock that builds."""
     if sys.platform != "linux" or "UV_LINK_MODE" in os.environ:
         return False
     if any(wheel.is_source for wheel in lock.wheels):
@@ -90,7 +90,7 @@ def write(prefix: Path, site: Path, wheels: Iterable[Wheel]) -> None:
 
 
 def _receipt(prefix: Path, dist: Distribution, unpacked: Path, is_hashed: bool) -> Receipt:
-    """Raises ValueError unless the install is this folder's files, metadata and scripts.
+    """Return a receipt. Raises ValueError if uv did more than copy files and write scripts.
 
     `is_hashed` says that uv can only have used this folder, so that its files are known already.
     """
@@ -141,7 +141,7 @@ def repeat(prefix: Path, site: Path, wheel: Wheel) -> bool:
 
 
 def _repeat(receipt: Receipt, prefix: Path, site: str, made: list[str]) -> None:
-    """Add each path to `made` once it exists. Raises ValueError if the cache is damaged."""
+    """Copy a receipt's files, listing each in `made`. Raises ValueError if one is damaged."""
     source = str(cache.cache_dir() / "uv" / receipt.unpacked)
     shebang, own = _shebang(prefix), f"{receipt.info}/RECORD"
     hashes = {path: x for path, x in _rows(receipt.record) if x and path not in receipt.written}

@@ -1,10 +1,10 @@
-"""Finds what differs from the lock in an environment, and puts it back."""
+"""Finds the packages of an environment that differ from its lock, and reinstalls them."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import integrity, platforms
+from jaxlock import integrity
 from jaxlock._util.console import say
 from jaxlock.environment import RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import JaxlockError
@@ -16,7 +16,7 @@ from jaxlock.registry import store
 
 
 def repair(job: wheels.Job, lock: PlatformLock, hashed: Collection[str]) -> list[str]:
-    """Put back these packages where they are damaged, and return their names.
+    """Reinstall those of the lock's packages that are damaged, and return their names.
 
     The files of the `hashed` ones are read, and the others are judged by size and time. Packages
     that the user added stay.
@@ -51,21 +51,20 @@ def rewrite_paths(job: wheels.Job, lock: PlatformLock) -> list[str]:
     again = [wheel for wheel in lock.wheels if wheel.name in with_scripts]
     wheels.link(replace(job, replacing=True), again)
     if added := sorted(with_scripts - lock.versions.keys()):
-        say(f"warning: install {', '.join(added)} again: their scripts run in the old folder")
+        say(f"warning: install {', '.join(added)} again: their scripts still use the old path")
     return [package.name for package in packages] + [wheel.name for wheel in again]
 
 
 def _unlike_archives(job: wheels.Job, lock: PlatformLock, names: Collection[str]) -> set[str]:
-    """Return those of these packages whose files differ from an archive that is at hand.
+    """Return those of these packages whose files differ from a cached or bundled archive.
 
-    This finds what agrees with its own list of files. Nothing is downloaded for it: whatever
-    `verify --files` has found, it has left the archive in the cache.
+    This finds an edit that also changed the package's own list of files. It downloads nothing: if
+    `verify --files` has found such an edit, it has left the archive in the cache.
     """
     packages = [package for package in lock.packages if package.name in names]
     if not packages or not (job.prefix / RECORD_COPY).exists():  # it has only just been linked
         return set()
-    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-    layout = Layout.at(job.prefix, site, placement.read(job.prefix).prefix)
+    layout = Layout.at(job.prefix, job.site, placement.read(job.prefix).prefix)
     contents = locked_contents.read(packages, job.origin, layout)
     by_name = {package.name: each for package, each in contents.items()}
     return {damage.package for damage in comparison.damaged(by_name, layout)}

@@ -41,4 +41,4 @@ def import_error(env: Environment, modules: Sequence[str], beside: Sequence[Path
     if not ran.status:
         return None
     errors = [line for line in ran.output.splitlines() if "Error" in line.partition(":")[0]]
-    return errors[-1] if errors else f"it ends with status {ran.status}"
+    return errors[-1] if errors else f"the import exits with status {ran.status}"

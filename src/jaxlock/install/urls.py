@@ -20,7 +20,7 @@ def uninstall_urls(prefix: Path, names: Collection[str], sources: Sources) -> No
 def install_urls(
     prefix: Path, addresses: Mapping[str, str], sources: Sources, cutoff: str | None = None
 ) -> None:
-    """Their dependencies are in the record. If a build fails, it gets the tools of the cutoff."""
+    """Install packages without dependencies. A failed build is retried with older tools."""
     if not (addresses := url_notes.not_yet_installed(prefix, addresses)):
         return
     built = (name for name, url in addresses.items() if ".whl" not in url)
@@ -38,6 +38,6 @@ def install_urls(
     if finished.status:
         tip = "Check that this machine can reach that URL. A login goes in ~/.netrc."
         if any(STARS in url for url in addresses.values()):
-            tip = "The token in that URL is not in the lock. Keep the file that declares it there."
+            tip = "The lock omits that URL's token, so keep the file that declares the full URL."
         raise JaxlockError(f"cannot install {', '.join(addresses)}:\n{finished.tail(8)}", tip)
     url_notes.hide_secrets(prefix, addresses)

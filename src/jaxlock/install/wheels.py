@@ -35,6 +35,10 @@ class Job:
     """Whether another file of the same version may be installed already."""
 
     @property
+    def site(self) -> Path:
+        return folder.site_packages(self.prefix, self.record.on(platforms.current()))
+
+    @property
     def inherited(self) -> tuple[int, ...]:
         """What a program that writes in the folder keeps open, so that a rerun waits for it."""
         return () if sys.platform == "win32" else (self.claim,)
@@ -49,7 +53,7 @@ def unpacked_at(wheel: Wheel) -> float:
 
 
 def is_cached(wheel: Wheel) -> bool:
-    """A hint, good for estimates: uv has unpacked this wheel before."""
+    """Whether uv has unpacked this wheel before. It is only a hint, for estimates."""
     return _stamp(wheel).exists()
 
 
@@ -65,7 +69,7 @@ def link(job: Job, wheels: Sequence[Wheel]) -> None:
 
 @contextlib.contextmanager
 def _downloading_once(wheels: Sequence[Wheel]) -> Iterator[None]:
-    """Wait for any run that is fetching one of the larger wheels. Each uv would get its own."""
+    """Wait for any other run that is downloading the same large wheels, to reuse them."""
     largest = sorted((x for x in wheels if not is_cached(x)), key=lambda x: -x.size)[:_MOST_LOCKS]
     with contextlib.ExitStack() as stack:
         for wheel in sorted(largest, key=lambda x: x.sha256):  # one order, so no two runs deadlock
@@ -80,11 +84,10 @@ def _downloading_once(wheels: Sequence[Wheel]) -> Iterator[None]:
 def _link(job: Job, wheels: Sequence[Wheel]) -> None:
     into = ["--python", str(python_in(job.prefix))]
     if job.replacing:
-        site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-        there = {(dist.name, dist.version) for dist in distributions(site)}
+        there = {(dist.name, dist.version) for dist in distributions(job.site)}
         into += (f"--reinstall-package={x.name}" for x in wheels if (x.name, x.version) in there)
     if not job.origin.bundle and job.origin.sources.indexes:
-        # The stamps can outlive what they stand for, as when the index has changed since.
+        # A stamp can outlive uv's cached wheel, as when the index has changed since.
         if (
             all(map(is_cached, wheels))
             and not _uv_install(job, wheels, [*into, "--offline"]).status
@@ -128,8 +131,7 @@ def relink(job: Job, wheels: Sequence[Wheel]) -> None:
 def uninstall(job: Job, names: Sequence[str]) -> None:
     if names:
         _uv(job, ["pip", "uninstall", "--python", str(python_in(job.prefix)), *names])
-        site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
-        for dist in distributions(site):
+        for dist in distributions(job.site):
             if dist.name in names:  # uv leaves a package whose list of files is lost
                 files.remove(dist.info)
 
@@ -139,9 +141,8 @@ def _builds_in_place(job: Job, wheels: Sequence[Wheel], options: list[str]) -> b
 
     It does for jax in a new environment. Once an old `packaging` is there, it no longer starts.
     """
-    site = folder.site_packages(job.prefix, job.record.on(platforms.current()))
     only_jax = all(wheel.name == "jax" for wheel in wheels if wheel.is_source)
-    return "--no-index" in options or (only_jax and not (site / "packaging").exists())
+    return "--no-index" in options or (only_jax and not (job.site / "packaging").exists())
 
 
 def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> process.Finished:
@@ -177,7 +178,7 @@ def _uv(
     on_line: process.OnLine | None = None,
 ) -> process.Finished:
     building = "--no-index" not in arguments and any(x.startswith("--no-binary") for x in arguments)
-    # The other places matter to a build's tools. Locked files in them are found by their hashes.
+    # Only a build's tools need the other indexes. We find locked files there by their hashes.
     return uv.run(
         arguments,
         job.origin.sources,

@@ -1,7 +1,7 @@
 """Compares installed files with the lists that their packages came with.
 
-Those lists lie in the environment, so they show accidents only. `archives` and `comparison` go by
-the packages' archives instead.
+Those lists are in the environment and can be edited too, so they reveal only accidental damage.
+`archives` and `comparison` use the packages' archives instead.
 """
 
 import csv
@@ -31,7 +31,7 @@ class Damage(NamedTuple):
 
 
 def wheel_files(dist: Distribution) -> list[Listed] | None:
-    """None if the list itself is cut short, which an installer that was killed can leave."""
+    """Return the files in a wheel's RECORD, or None if a killed installer left it incomplete."""
     text = dist.text("RECORD")
     root = str(dist.info.parent) + os.sep
     if not all(f"{dist.info.name}/{name}," in text for name in ("METADATA", "RECORD", "WHEEL")):
@@ -63,9 +63,10 @@ def conda_files(prefix: os.PathLike[str], meta: dict[str, Any]) -> Iterator[List
 def damaged(
     listed: Iterable[Listed], checked_at: Mapping[str, float] | None = None
 ) -> list[Damage]:
-    """Hashes every file, unless `checked_at` says when its package's files were last right.
+    """Return the files that are missing, unreadable or changed.
 
-    It then looks at sizes, and hashes only hard links that were written to since, which is quick.
+    Every file is hashed, unless `checked_at` says when its package was last known to be right. Then
+    sizes are compared, and only hard links that were written to since are hashed.
     """
     listed, times = list(listed), checked_at or {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:

@@ -42,7 +42,7 @@ def read_wheel(wheel: Path | IO[bytes], name: str, layout: Layout) -> Contents:
 
 
 def read_conda_package(archive: Path, layout: Layout) -> Contents:
-    """It is unpacked anew, since the unpacked copy in a cache shares files with environments."""
+    """Return a package's files, unpacked afresh, since environments share the cached copy."""
     from rattler.package_streaming import extract
 
     with cache.scratch_dir() as scratch:

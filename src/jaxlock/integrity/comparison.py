@@ -77,9 +77,10 @@ def strays(
     claimed: Collection[str],
     layout: Layout,
 ) -> Iterator[tuple[str, Path]]:
-    """Yield each file that no package has, after the name of the package that it lies in.
+    """Yield each file that no archive has, with the name of the package whose folder it is in.
 
-    `claimed` are the files that other packages list. That excuses none inside one of these.
+    `claimed` are the files that other packages list. They are allowed, except inside a Python
+    package of one of these archives.
     """
     owners = {path: name for name, contents in packages.items() for path in contents}
     by_folder = {posixpath.dirname(path): name for path, name in owners.items()}

@@ -86,7 +86,7 @@ def matches(path: str, accepted: Iterable[str], layout: Layout) -> bool:
 
 
 def with_bare_launcher(data: bytes, is_own: Callable[[str], bool] = lambda _: True) -> bytes:
-    """Return a script with only the name of its interpreter, if that is in a folder of its own."""
+    """Return a script with its interpreter's path cut to the name, if `is_own` accepts it."""
     if found := _THROUGH_SH.match(data):
         try:
             program, *words = shlex.split(
@@ -131,9 +131,8 @@ def _unsigned(data: bytes) -> bytes:
             command, start = data[start : start + size], start + size
             if kind == _SIGNATURE:
                 end = offset
-            elif kind != _SEGMENT or not command[8:].startswith(
-                b"__LINKEDIT"
-            ):  # its size includes it
+            # The size of the __LINKEDIT segment includes the signature.
+            elif kind != _SEGMENT or not command[8:].startswith(b"__LINKEDIT"):
                 kept.append(command)
     except struct.error:
         return data

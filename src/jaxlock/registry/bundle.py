@@ -28,7 +28,7 @@ def member(package: Package) -> str:
 
 
 def write(path: Path, record: Record, pytest: Record, packages: Sequence[Package]) -> None:
-    """The packages must be in the store. A path that ends in .tar gives a tar file."""
+    """Write a bundle from downloaded packages: a tar file if `path` ends in .tar, or a folder."""
     with cache.folder_lock(path), files.staged(path) as temporary, cache.scratch_dir() as scratch:
         files.remove_staged(path)  # a killed run leaves one, as large as the bundle
         contents = {member(package): store.path(package) for package in packages}
@@ -51,7 +51,7 @@ def write(path: Path, record: Record, pytest: Record, packages: Sequence[Package
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Path]:
-    """The bundle as a folder."""
+    """Yield the bundle as a folder, unpacking it first if it is a tar file."""
     if not path.exists():
         raise UsageError(f"there is no bundle at {path}", _MAKE_ONE)
     with contextlib.ExitStack() as stack:
@@ -81,7 +81,9 @@ def _unpack(path: Path, folder: Path) -> None:
     except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error, OSError) as error:
         if getattr(error, "errno", None):  # the disk's own error; gzip's and bz2's have no number
             raise
-        raise UsageError(f"{path} is not a whole tar file", f"Copy it again. {_MAKE_ONE}") from None
+        raise UsageError(
+            f"{path} is not a complete tar file", f"Copy it again. {_MAKE_ONE}"
+        ) from None
 
 
 def checked_files(folder: Path, packages: Sequence[Package]) -> list[Path]:

@@ -17,7 +17,7 @@ from jaxlock.record import normalise
 
 @dataclass(frozen=True)
 class Settings:
-    """One client's settings. Any address may hold a credential."""
+    """One client's settings. Any URL may hold a credential."""
 
     index: str | None = None
     index_from_environment: bool = False
@@ -64,7 +64,7 @@ def home_folder() -> Path:
 
 
 def config_folders() -> list[Path]:
-    """The system's, then the user's."""
+    """Return the folders of configuration files: the system's, then the user's."""
     if sys.platform == "win32":
         return [Path(os.environ.get(name, "")) for name in ("PROGRAMDATA", "APPDATA")]
     system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
@@ -126,7 +126,7 @@ def pip() -> Settings:
 
 
 def _uv_tables(project: Path) -> Iterator[tuple[dict[str, Any], Path]]:
-    """From the least to the most binding, each with the folder that its paths start from."""
+    """Yield uv's settings, the weakest first, each with the folder that its paths start from."""
     if named := os.environ.get("UV_CONFIG_FILE"):
         yield files.read_toml(Path(named)), Path(named).parent
         return
@@ -150,7 +150,7 @@ def _located(place: str, folder: Path) -> str:
 
 
 def _uv_index(address: str, name: str | None = None) -> str:
-    """uv keeps a named index's credentials in variables of their own."""
+    """Return an index's URL, with the login from uv's variables for a named index."""
     if named := re.match(r"([\w.-]+)=(.*)", address):
         name, address = named.groups()
     key = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
@@ -161,7 +161,7 @@ def _uv_index(address: str, name: str | None = None) -> str:
 
 
 def uv(project: Path | None = None) -> Settings:
-    """Its settings for a command in the project's folder, by default the current one."""
+    """Return uv's settings for a command in the project's folder, by default the current one."""
     values: dict[str, Any] = {}
     preferred, flat = list[str](), []
     for table, folder in _uv_tables((project or Path()).absolute()):

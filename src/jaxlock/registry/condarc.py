@@ -32,7 +32,7 @@ def _files() -> Iterator[Path]:
 
 
 def _conda_forge(values: dict[str, Any]) -> str | None:
-    """The address that conda would use for the channel conda-forge, if not its default."""
+    """Return the URL that conda would use for conda-forge, or None for its default."""
     for key in ("mirrored_channels", "custom_multichannels"):
         if mirrors := values.get(key, {}).get("conda-forge"):
             return str(mirrors[0])
@@ -78,7 +78,7 @@ def settings() -> Settings:
     except (AttributeError, KeyError, TypeError):
         raise UsageError(
             f"conda's settings (last read: {source}) have a value of the wrong kind",
-            "`conda config --validate` names it.",
+            "Run `conda config --validate` to find it.",
         ) from None
     verify = str(values.get("ssl_verify", "true"))
     insecure = verify.lower() in ("false", "0", "no", "off")

@@ -31,22 +31,23 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
+    where = ", ".join(places) or "every source (no index is configured)"
     return JaxlockError(
-        f"gone from {', '.join(places) or 'every source (no index is configured)'}:\n"
+        f"these locked files are gone from {where}:\n"
         + "\n".join(f"  {package.filename}" for package in packages),
-        "A bundle (--from), another index (--index-url) or channel (--channel) can supply it.",
+        "Install from a bundle (--from), another index (--index-url) or channel (--channel).",
     )
 
 
 def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
-    """The address of each file, by SHA-256. Addresses may hold credentials."""
+    """Return the URL of each file, by SHA-256. The URLs may hold credentials."""
     found, forbidden = _search(packages, sources)
     _require_none_refused(forbidden, sources)
     return found
 
 
 def _search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str], Reasons]:
-    """Return the addresses by SHA-256, and the wheels that an index forbids and no other has.
+    """Return the URLs by SHA-256, and the wheels that an index forbids and no other has.
 
     A wheel that is missing for any other reason is an error.
     """
@@ -140,7 +141,7 @@ def require_served(packages: Sequence[Package], sources: Sources) -> None:
     listed = [package for package in packages if package.sha256 in addresses]
     lost, forbidden = _request_each(ask, listed, sources)
     if lost:
-        raise gone(lost, ["the registries"])
+        raise gone(lost, ["the index or channel"])
     _require_none_refused(unlisted | forbidden, sources)
 
 

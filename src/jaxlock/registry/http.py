@@ -1,4 +1,4 @@
-"""HTTP and file addresses behind one client, and downloads that resume and check their hash."""
+"""One client for HTTP and file URLs, with downloads that resume and check their hash."""
 
 import contextlib
 import functools
@@ -67,7 +67,9 @@ class Stalled(Unreachable):
     """The server was silent for too long."""
 
     def __init__(self, address: str) -> None:
-        super().__init__(f"cannot get {address}: the server is silent, so it timed out", _STALL_TIP)
+        super().__init__(
+            f"cannot get {address}: the server did not answer and timed out", _STALL_TIP
+        )
 
 
 class LoginWanted(Unreachable):
@@ -79,7 +81,7 @@ class LoginWanted(Unreachable):
 
 
 class _Retry(urllib3.Retry):
-    """Repeats a connection that fails, but not a wait that has already run out."""
+    """Retries a connection that fails, but not one that has timed out."""
 
     def increment(self, *args: Any, **options: Any) -> Any:
         retry = self.new(total=0) if _is_timeout(options.get("error")) else self
@@ -109,7 +111,7 @@ def local_path(address: str) -> Path | None:
 
 class Client:
     def __init__(self, transport: Transport, registries: Iterable[str] = ()) -> None:
-        """A credential in a registry's address also serves the other files on that host."""
+        """Make a client. A login in a registry's URL is used for every file on that host."""
         self._transport, self._registries = transport, [*registries]
         self._silent: dict[str, tuple[float, requests.RequestException]] = {}
         """The registries and hosts that have stalled, each with the time and the error."""
@@ -204,7 +206,7 @@ class Client:
     def download(
         self, address: str, package: Package, path: Path, advance: Callable[[int, str], None]
     ) -> None:
-        """`path` appears only when whole and right. What has arrived waits in `path`.part."""
+        """Download to `path`.part, and rename that to `path` once its hash is right."""
         part = path.with_name(path.name + ".part")
         with locks.file_lock(path.with_name(path.name + ".lock"), package.filename):
             if path.exists():

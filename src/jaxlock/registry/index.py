@@ -35,7 +35,7 @@ def project_page(index: str, name: str) -> str:
 
 
 def links(client: Client, page: str) -> list[Link]:
-    """Empty if there is no such page."""
+    """Return the files that a page lists, or none if there is no such page."""
     if path := local_path(page):
         if path.is_dir() and not (path / "index.html").is_file():
             return [Link(file.name, file.as_uri()) for file in sorted(path.iterdir())]
@@ -65,7 +65,7 @@ def links(client: Client, page: str) -> list[Link]:
         return []
     except (ValueError, KeyError, TypeError):
         raise Unreachable(
-            f"{page} is not a page of a simple index", "The address usually ends in /simple."
+            f"{page} is not a page of a simple index", "An index's URL usually ends in /simple."
         ) from None
 
 

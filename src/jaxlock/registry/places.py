@@ -26,7 +26,7 @@ _client = functools.cache(Client)
 
 
 def answering(sources: Sources) -> list[Place]:
-    """Return the places, less the optional ones that are not there. uv would stop at those."""
+    """Return the indexes, without the optional ones that do not answer and would stop uv."""
     with _ONE_AT_A_TIME:
         return [x for x in sources.places() if not x.optional or _answers(x, sources)]
 
@@ -42,7 +42,7 @@ def _answers(place: Place, sources: Sources) -> bool:
                 client(sources), address if place.flat else index.project_page(address, "jax")
             )
     except Unreachable as error:
-        say(f"warning: going on without one of your indexes: {error}")
+        say(f"warning: continuing without one of your indexes: {error}")
         return False
     return True
 
@@ -60,7 +60,7 @@ def links(name: str, sources: Sources) -> list[Link]:
             try:
                 own = index.links(http, page if place.flat else index.project_page(page, name))
             except Forbidden as error:
-                # Some extra indexes answer so for all that they lack.
+                # Some extra indexes answer 403 for every package that they lack.
                 reason = error.reason if place == sources.main_place() else reason
                 continue
             own = [link for link in own if not place.flat or _package_of(link) == name]

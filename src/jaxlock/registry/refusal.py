@@ -19,13 +19,13 @@ class Refused(Unreachable):
         super().__init__(
             f"the index refuses {', '.join(self.names)} (403 or 451)"
             + (f": {reason}" if reason else ""),
-            "A bundle (--from) or another index (--index-url) can supply it. "
+            "Install from a bundle (--from) or another index (--index-url). "
             "If the index wants a login for it, put that in ~/.netrc.",
         )
 
 
 def error(names: Iterable[str], sources: Sources, reason: str = "") -> Unreachable:
-    """Return the error for these refused names. An index that refuses jax too wants a login."""
+    """Return the error for these refused names. If jax is refused too, a login is missing."""
     indexes = sources.index_addresses()
     with contextlib.closing(Client(sources.for_wheels, indexes)) as client:
         try:

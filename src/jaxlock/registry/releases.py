@@ -1,4 +1,4 @@
-"""A project's releases on the user's indexes: their days, their files and what they require."""
+"""A project's releases on the user's indexes: their dates, their files and what they require."""
 
 import contextlib
 import datetime
@@ -29,7 +29,7 @@ _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 @dataclass(frozen=True)
 class System:
-    """What decides which wheel an installer takes. The default floors let in any."""
+    """The properties that decide which wheel an installer takes. None means a recent system."""
 
     python: str
     platform: str
@@ -43,7 +43,7 @@ class System:
 
     @functools.cached_property
     def preference(self) -> dict[Tag, int]:
-        """Each tag that it can install, the best with the lowest number."""
+        """The rank of each wheel tag that this system can install. The best has the lowest."""
         kernel, machine = platforms.SYSTEMS[self.platform]
         systems = ["win_amd64"] if kernel == "win32" else []
         if kernel == "darwin":
@@ -67,7 +67,7 @@ class Release:
 
     @property
     def day(self) -> datetime.date:
-        """Of its first file, or today on an index that gives no dates."""
+        """The date of its first file, or today on an index that gives no dates."""
         days = [datetime.date.fromisoformat(x.uploaded[:10]) for x in self.links if x.uploaded]
         return min(days, default=datetime.date.today())
 
@@ -91,7 +91,7 @@ class Release:
         return self.wheel_for(_shared_system(python, platform))
 
     def wheel_for(self, system: System) -> Link | None:
-        """The one that an installer takes: the best tag, and then the last build."""
+        """Return the wheel that an installer takes: the best tag, and then the last build."""
         fitting = [
             (-system.preference[tag], build, number)
             for number, link in enumerate(self.wheels)
@@ -115,7 +115,7 @@ _shared_system = functools.cache(System)
 
 
 def look_up(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
-    """By version, oldest first. Only `every` includes pre-releases and yanked files."""
+    """Return a package's releases, oldest first. `every` adds pre-releases and yanked files."""
     found: dict[Version, list[Link]] = defaultdict(list)
     for link in places.links(normalise(name), sources):
         with contextlib.suppress(ValueError):  # eggs and installers
@@ -150,7 +150,7 @@ _version = functools.cache(Version)
 
 
 def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
-    """A file as a record names it. If its index gives no hash, the file is read for one."""
+    """Return a file's entry for a record. If the index gives no hash, the file is hashed."""
     sha256, size = link.sha256, link.size
     if not (sha256 and size):
         client = places.client(sources)
@@ -161,7 +161,7 @@ def locked(name: str, version: str, link: Link, sources: Sources) -> Wheel:
 
 
 def metadata(wheel: Link, sources: Sources) -> Message:
-    """From beside the wheel where the index serves it there, else from inside."""
+    """Return a wheel's METADATA, from the index's separate file or else from the wheel."""
     if path := local_path(wheel.address):
         return HeaderParser().parsestr(wheel_metadata.inside(path).decode(errors="replace"))
     key = wheel.sha256 or hashlib.sha256(wheel.address.encode()).hexdigest()
@@ -178,7 +178,7 @@ def metadata(wheel: Link, sources: Sources) -> Message:
 
 
 def requirements(found: Message) -> list[Requirement]:
-    """Less those that old tools wrote in a form that is no longer valid."""
+    """Return the requirements in METADATA, without those whose syntax is no longer valid."""
     parsed = []
     for text in found.get_all("Requires-Dist", ()):
         with contextlib.suppress(InvalidRequirement):

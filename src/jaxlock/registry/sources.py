@@ -31,7 +31,7 @@ class Transport:
 
 @dataclass(frozen=True)
 class Place:
-    """Somewhere to look for releases."""
+    """An index, or a page or folder of links, in which to look for releases."""
 
     address: str | None
     flat: bool = False
@@ -42,7 +42,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Sources:
-    """None stands for the client's default, which is looked up only when it is needed."""
+    """The indexes and the conda channel to use. None stands for the client's default."""
 
     indexes: tuple[str | None, ...] = (None,)
     find_links: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Sources:
     for_wheels: Transport = field(default_factory=Transport)
     for_conda: Transport = field(default_factory=Transport)
     order: tuple[Place, ...] = ()
-    """Where a resolver looks, in the client's own order. With none, it has the first index."""
+    """Where a resolver looks, in the client's own order. If empty, it uses the first index."""
     best_match: bool = False
     """Whether the releases of all places count, as in pip, or only the first's that has any."""
     no_build: tuple[str, ...] = ()
@@ -95,7 +95,7 @@ def configured(
     project: Path | None = None,
     no_build: bool = False,
 ) -> Sources:
-    """The user's sources, with uv's settings for the `project` folder or else the current one."""
+    """Return the user's sources, with uv's settings for `project` or the current folder."""
     pip, uv, conda = clients.pip(), clients.uv(project), condarc.settings()
     order = [Place(_address(index_url))] if index_url else _search_order(pip, uv)
     # A locked file is checked by hash, so an install may look anywhere, and the extra ones last.
@@ -153,7 +153,7 @@ def _search_order(pip: clients.Settings, uv: clients.Settings) -> list[Place]:
 
 
 def public() -> Sources:
-    """The clients' default registries, reached through the user's proxy and certificates."""
+    """Return the default registries, reached through the user's proxy and certificates."""
     user = configured()
     return Sources(for_wheels=user.for_wheels, for_conda=user.for_conda)
 
@@ -168,9 +168,9 @@ def _address(place: str) -> str:
     except ValueError:
         usable = False
     if not usable or " " in place:
-        # Not quoted: in an address this malformed, there is no telling where the password is.
+        # Not quoted: in a URL this malformed, there is no telling where the password is.
         raise UsageError(
-            "an index or channel setting is not a valid http, https or file address",
+            "an index or channel setting is not a valid http, https or file URL",
             "Check --index-url and --channel, and the settings of pip, uv and conda.",
         )
     return place
@@ -194,7 +194,7 @@ def uv_program() -> str:
 
 
 def without_uv_settings() -> dict[str, str]:
-    """This process's environment, less the variables that would change what uv installs."""
+    """Return this process's variables, without those that would change what uv installs."""
     kept = (
         "UV_HTTP_",
         "UV_CONCURRENT_",
@@ -213,7 +213,7 @@ def default_index() -> str:
     output = process.run(command, env=without_uv_settings()).output
     if found := re.search(r"^--index-url (\S+)", output, re.MULTILINE):
         return found.group(1)
-    raise JaxlockError("uv did not name its default index", "Give one with --index-url.")
+    raise JaxlockError("uv did not report its default index", "Give one with --index-url.")
 
 
 def default_channel() -> str:

@@ -18,7 +18,7 @@ def fetch(client: Client, wheel: Link) -> bytes:
     if wheel.has_metadata:
         parts = urlsplit(wheel.address)
         beside = parts._replace(path=parts.path + ".metadata").geturl()
-        # A signed address may be good for the wheel alone, and a proxy may answer with a page.
+        # A signed URL may be valid for the wheel alone, and a proxy may answer with a page.
         with contextlib.suppress(Missing, Forbidden), client.request("GET", beside) as response:
             if re.search(rb"(?m)^Metadata-Version:", response.content[:_PIECE]):
                 return response.content

@@ -82,7 +82,7 @@ def resolution_error(output: str) -> JaxlockError:
 def _build_conflict(release: str, text: str) -> Conflict:
     name = name_in(release)
     if re.search(r"Building source distributions.* is disabled", text):
-        message = f"{release} is a source that must be built"
+        message = f"{release} must be built from source"
         return Conflict(message, packages=[name], must_build=[name])
     chain = re.search(r"was included because (.*)", text)
     users = re.findall(r"`([\w.-]+)", chain[1])[:-1] if chain else []

@@ -1,4 +1,4 @@
-"""Finds out what uv does not say: that an index is silent, or that a server wants a login."""
+"""Detects what uv does not report: that an index does not answer, or that it needs a login."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ class NeedsLogin(process.Finished):
 
 @contextlib.contextmanager
 def watching_the_index(sources: Sources) -> Iterator[threading.Event]:
-    """Yield the event that ends one run of uv. If the main index is silent, set it and raise.
+    """Yield an event that kills uv. If the main index does not answer, set it and raise.
 
     uv would wait for over two minutes, and from outside that looks like a slow build.
     """

@@ -41,7 +41,7 @@ class Resolver:
     constraints: Collection[str] = ()
     overrides: Collection[str] = ()
     excluded: Collection[str] = ()
-    """Taken as present, whatever is asked of them."""
+    """Packages that count as installed, whichever version is required."""
     from_source: Collection[str] = ()
     """Every other package needs a wheel."""
     cutoff: datetime.date | None = None
@@ -53,7 +53,7 @@ class Resolver:
     """Taken as their record describes them, so that the index is not asked and cannot refuse."""
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
-        """Raises Conflict if the requirements cannot all hold."""
+        """Return the chosen versions. Raises Conflict if the requirements cannot all hold."""
         found = self._compile([*requirements], options)
         if isinstance(found, Resolution):
             return found
@@ -63,7 +63,7 @@ class Resolver:
         raise messages.resolution_error(found.output)
 
     def resolve_offline(self, requirements: Iterable[str]) -> Resolution | None:
-        """Return what uv's cache allows, which may be out of date, or None."""
+        """Resolve from uv's cache alone, which may be out of date. Returns None if that fails."""
         found = self._compile([*requirements], ["--offline"])
         return found if isinstance(found, Resolution) else None
 

@@ -23,7 +23,7 @@ _system_certificates: dict[str, str] = {}
 
 
 def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
-    """Hides what came after a day, from the tools that build a source release too."""
+    """Return the options that hide releases after a date, also from a build's tools."""
     if not cutoff:
         return []
     end = datetime.date.fromisoformat(str(cutoff)) + datetime.timedelta(days=1)
@@ -42,7 +42,7 @@ def run(
     listed: Iterable[str] = (),
     main_index_only: bool = False,
 ) -> process.Finished:
-    """Settings go through the environment: other users can read a command line.
+    """Run uv. Settings go through variables, since other users can read a command line.
 
     `lasting` is for a call that may build. Where an index does not say that its files never
     change, uv would build each source release again. `listed` has the requirements that uv reads
@@ -129,7 +129,7 @@ def _all_indexes(sources: registries.Sources) -> tuple[dict[str, Any], dict[str,
         entries.append({"name": f"place{number}", "url": address, **_LASTING})
         if place.flat:
             entries[-1]["format"] = "flat"
-        elif place != sources.main_place():  # some answer so for every package that they lack
+        elif place != sources.main_place():  # some answer 403 for every package that they lack
             entries[-1]["ignore-error-codes"] = [403]
         for key, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
             logins |= {f"UV_INDEX_PLACE{number}_{key}": unquote(value)} if value else {}

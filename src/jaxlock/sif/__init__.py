@@ -27,7 +27,7 @@ def write(path: Path, record: Record, sources: Sources, variables: Mapping[str, 
     programs, origin = wrappers.folder_for(path), Origin(sources)
     _require_possible(path, programs, record)
     if not contents.has_jaxlock(record):
-        say(f"note: Python {record.request.python} is too old for jaxlock, so the image has none")
+        say(f"note: Python {record.request.python} is too old for jaxlock, so the image omits it")
     tools = Catalog().tool("sif").on(contents.PLATFORM)
     with cache.folder_lock(path), cache.scratch_dir() as scratch:
         root, packer = scratch.resolve() / "root", scratch / "packer"

@@ -68,7 +68,7 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
     sources = [site.parent, pytest]
     if has_jaxlock(record):
         sources.append(_copy_jaxlock(root / _TOOL.relative_to("/"), origin))
-        _write_script(prefix / "bin" / "jaxlock", _JAXLOCK.encode())
+        files.write_bytes(prefix / "bin" / "jaxlock", _JAXLOCK.encode(), 0o755)
 
     again = conda.holding_the_path(prefix, lock.conda)
     conda.link(prefix, conda.gather(lock.conda, origin), again, used_at=PREFIX)
@@ -82,12 +82,14 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
     if has_jaxlock(record):
         reference.write(root / _TOOL.relative_to("/") / "jaxlock" / "data", PREFIX)
     files.write_text(root / ".singularity.d" / "env" / "90-environment.sh", _VARIABLES)
-    _write_script(root / ".singularity.d" / "runscript", b'#!/bin/sh\nexec python "$@"\n')
+    files.write_bytes(
+        root / ".singularity.d" / "runscript", b'#!/bin/sh\nexec python "$@"\n', 0o755
+    )
     return sorted({"python", "python3", f"python{record.request.python}", *scripts})
 
 
 def _copy_jaxlock(target: Path, origin: Origin) -> Path:
-    """Copy the one that is running, beside its locked dependencies."""
+    """Copy the running jaxlock into the image, beside its locked dependencies."""
     tool_set.unpack(Catalog().tool("image").on(PLATFORM).wheels, origin, target)
     package, ignored = Path(__file__).parents[1], shutil.ignore_patterns(*_NOT_SHIPPED)
     shutil.copytree(
@@ -102,18 +104,12 @@ def _copy_jaxlock(target: Path, origin: Origin) -> Path:
     return target
 
 
-def _write_script(path: Path, content: bytes) -> None:
-    with files.staged(path) as temporary:
-        temporary.write_bytes(content)
-        temporary.chmod(0o755)
-
-
 def _redirect_scripts(prefix: Path, site: Path) -> list[str]:
     """Point scripts at the image's Python, correct their hashes, and return their names."""
     scripts: dict[str, Path] = {}
     for path in (each for each in (prefix / "bin").iterdir() if not each.is_symlink()):
         if path.name != "jaxlock" and _LAUNCH.match(content := path.read_bytes()):
-            _write_script(path, _LAUNCH.sub(_SHEBANG.encode(), content))
+            files.write_bytes(path, _LAUNCH.sub(_SHEBANG.encode(), content), 0o755)
             scripts[path.name] = path
     for dist in verify.installed_wheels(site, environment.conda_packages(prefix)):
         rows = [*csv.reader(dist.text("RECORD").splitlines())]

@@ -1,4 +1,4 @@
-"""The least system that an image needs around its Python: glibc, a shell and coreutils."""
+"""The minimal system that an image needs around its Python: glibc, a shell and coreutils."""
 
 import fnmatch
 import os

@@ -1,4 +1,4 @@
-"""Which programs of the ledger a smoke run takes, and what it makes of their results."""
+"""Chooses the known faults' programs for a smoke run, and interprets their results."""
 
 import fnmatch
 from collections.abc import Iterable, Mapping
@@ -45,7 +45,7 @@ class Expectations:
         self._cases = {x.fault.name: x for x in (*cases, *self._inherited())}
 
     def _inherited(self) -> list[Case]:
-        """A release that was not measured may have the faults of the one before, with no fix."""
+        """Return the faults assumed for an unmeasured release: its predecessor's, unfixed."""
         before = faults.stand_in_release(self._versions)
         return [Case(x.fault) for x in faults.in_versions({"jax": before})] if before else []
 
@@ -62,7 +62,7 @@ class Expectations:
         }
 
     def _is_worth_running(self, fault: Fault) -> bool:
-        """A timing is slow and can mislead, so it runs only to show that a fix works."""
+        """Whether to run its program. Timings are slow and noisy, so they only test a fix."""
         case = self._cases.get(fault.name)
         return fault.entry.kind != "slow" or bool(case and case.fix)
 
@@ -81,14 +81,13 @@ class Expectations:
         return f"{found} has a known fault. {fault.entry.summary} {fault.entry.hold}"
 
     def judged(self, result: Result) -> Result:
-        """Mark a failure that nothing cures as known. Add the cure to one that has a cure."""
+        """Mark a failure as a known fault if it has no fix, or else add the fix to it."""
         cases = [x for x in self._cases.values() if explains(x.fault, result.test)]
         if result.outcome != "failed" or not cases:
             return result
         if lacking := [x for x in cases if x.fix and x.fault.name not in self._applied]:
-            how = (
-                f"`jaxlock install` adds its fix. Or set {notices.settings(x.fix for x in lacking)}"
-            )
+            settings = notices.settings(x.fix for x in lacking)
+            how = f"To fix it, run `jaxlock install` or set {settings}"
             how = how if plugin.fixes_are_on() else f"{plugin.FIXES_VARIABLE} turns its fix off."
             known = f"This is the known fault {lacking[0].fault.name}. {how}"
             return replace(result, message=f"{result.message}\n{known}")

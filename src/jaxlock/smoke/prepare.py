@@ -16,7 +16,7 @@ from jaxlock.smoke.runner import Report
 
 
 def pytest_for(env: Environment, sources: Callable[[], Sources]) -> Path:
-    """Return the environment's own copy of pytest, or the cache's. Only that reads `sources`."""
+    """Return the environment's own copy of pytest, or else the cache's, downloading it once."""
     if (own := (env.base or env).prefix / pytest_set.IN_ENVIRONMENT).is_dir():
         return own
     return pytest_set.cached(Catalog().tool("pytest"), Origin(sources()))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from jaxlock.errors import redact
 
 Status = Literal["passed", "failed", "skipped", "defect", "fault"]
-# An address, the folders above site-packages, any other absolute folder, an object's address.
+# A URL, the folders above site-packages, any other absolute folder, an object's memory address.
 _LOCAL = re.compile(
     r"\b\w+://\S+|(?<![\w.])(?:[A-Z]:)?[/\\][^\s'\"]*[/\\]site-packages[/\\]"
     r"|(?<![\w./])/(?:[\w.+@-]+/)+|\b[A-Za-z]:[/\\]+(?:[^/\\:*?<>|'\"]+[/\\]+)*| at 0x[0-9a-fA-F]+"

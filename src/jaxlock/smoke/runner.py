@@ -157,7 +157,7 @@ class Report:
             lines += (f"    {line:.400}" for line in redact(message).strip().splitlines()[:8])
         lines += (f"known defect of this line: {t}: {e}" for t, e in self.defects().items())
         for fault in map(ledger.shipped().faults.__getitem__, self.known_faults()):
-            lines.append(f"known fault with no cure: {fault.name}: {fault.entry.summary}")
+            lines.append(f"known fault with no fix: {fault.name}: {fault.entry.summary}")
         lines += (f"skipped {len(tests)}: {why}" for why, tests in self.left_out().items())
         counts = ", ".join(f"{n} {outcome}" for outcome, n in self.as_json()["counts"].items())
         if shown := len(self.with_outcome("fault")):
@@ -171,7 +171,7 @@ class Report:
         if not self.ok:
             return "the suite failed; --verbose shows the tracebacks"
         if not self.level:
-            return "only part of the suite ran"
+            return "only some of the tests ran"
         if self.level == "emulated":
             return f"the suite passed under {self.emulator}, and not on a real {self.platform}"
         if self.level == "ran":
@@ -179,12 +179,12 @@ class Report:
             return f"the suite passed on this machine's {hardware}"
         absent = f"no {'TPU' if self.target == 'tpu' else 'GPU'} here, so nothing ran on one"
         if self.level == "compiled":
-            return f"{absent}; built for {', '.join(self.compiled_for)}"
+            return f"{absent}; the tests compiled for {', '.join(self.compiled_for)}"
         return f"{absent}; its libraries load"
 
 
 def platform_for(target: str, machine: hardware.Machine, require_device: bool) -> str:
-    """Where the suite must run. Visible hardware is always used."""
+    """Return the JAX platform to test on. A visible accelerator is always used."""
     if target == "cpu":
         return "cpu"
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
@@ -251,7 +251,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     expected = known_faults.Expectations(env, options.gpus or machine.gpus)
     plan = {known_faults.VARIABLE: json.dumps(expected.plan(options.timeout / 3))}
     start = replace(start, variables=start.variables | plan)
-    # libtpu calls a metadata server unless told not to. With no network it cannot, told or not.
+    # libtpu calls a metadata server unless told not to. Without a network it cannot at all.
     # Old releases of JAX look for a TPU whatever they are told.
     old = release_of(env.importable()["jax"].version) < release_of("0.4")
     if platform == "cpu" and (target == "tpu" or old or options.isolate):
@@ -275,7 +275,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
         ran = list(pool.map(run_stage, (s for s in options.stages if s != "compilers" or absent)))
     results = tuple(result for each in ran for result in each.results)
     if not results:
-        tip = "Give --only a word of a test's name."
+        tip = "Give --only a part of a test's name."
         raise UsageError(f"no test matches {options.only!r}", tip)
     return Report(
         target,

@@ -9,12 +9,12 @@ from jaxlock.catalog import DATA
 FOLDER = DATA / "smoke_tests"
 #: Each runs in a process of its own, so that a crash in one leaves the others' results.
 STAGES = ("packages", "libraries", "core", "faults", "numerics", "compilers")
-#: These go on after a test that crashes or hangs, since that may be a known fault and no failure.
+#: These go on after a test that crashes or hangs, since the cause may be a known fault.
 RESUMED = ("faults", "numerics")
 
 
 def digest(folder: Path = FOLDER, stages: Sequence[str] = STAGES) -> str:
-    """Covers what decides the evidence: the stages and what they import."""
+    """Return a digest of the files that decide the evidence: the stages and what they import."""
     paths = [folder / "pytest.ini", *folder.glob("*.py")]
     paths += (path for part in (*stages, "probes") for path in (folder / part).rglob("*.py"))
     found = hashlib.sha256()

@@ -70,11 +70,11 @@ class Baseline:
         self._runs = [self._lines(run) for run in first]
 
     def itself(self) -> Comparison:
-        """Return what can be compared at all."""
+        """Compare the old side with itself, which shows how much can be compared at all."""
         return self._compared(self._runs[0])
 
     def compare(self, run: Run) -> Comparison:
-        """Run the old side again while all the differences may be noise that it has not shown."""
+        """Compare a run with the old side, rerunning that while the differences may be noise."""
         lines = self._lines(run)
         while True:
             found = self._compared(lines)
@@ -173,9 +173,7 @@ def left_out(comparison: Comparison) -> str | None:
         return None
     count = len(comparison.noisy)
     lines = "one line:" if count == 1 else f"{count} lines, such as"
-    return (
-        f"What differs between two runs on the old side was left out of {lines} `{short(example)}`."
-    )
+    return f"Ignored what varies between runs of the old versions in {lines} `{short(example)}`."
 
 
 def _masking(runs: Sequence[list[Line]]) -> Callable[[Line], Line]:

@@ -21,8 +21,9 @@ def copy_repository(root: Path, copy: Path, is_shared: Callable[[str], bool]) ->
         total += path.stat().st_size if path.is_file() and not _shared(path, is_shared) else 0
         if total > MOST_BYTES:
             raise UsageError(
-                f"on this system a trial runs in a copy, and {root} has over {size(MOST_BYTES)}",
-                "Name its data with --allow-write PATH, which shares that and does not protect it.",
+                f"on this system the command runs in a copy of {root}, "
+                f"which is too large to copy (over {size(MOST_BYTES)})",
+                "Give --allow-write PATH for its data, which is then neither copied nor protected.",
             )
     copy.mkdir(parents=True)
     for path in entries:

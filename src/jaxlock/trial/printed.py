@@ -9,7 +9,7 @@ from jaxlock.trial.result import ENVIRONMENT, Run
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?|[-+]?\b(?:nan|inf)\b)", re.I
 )
-#: Forms that no result has. The releases under trial change them, or else the clock does.
+#: Text that is never a result, and that changes with the release or with the time.
 _NO_RESULT = re.compile(
     "|".join(
         (

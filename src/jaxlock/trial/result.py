@@ -42,7 +42,7 @@ class Failure:
         return f"{self.kind}: {self.message}" if self.message else self.kind
 
     def is_like(self, other: "Failure") -> bool:
-        """Return whether this is the other one again, though releases word a fault differently."""
+        """Return whether both are the same failure, though releases word errors differently."""
         if self.tests or other.tests:  # pytest cuts its summary short, so only the test counts
             return bool(other.tests) and other.tests[0] in self.tests
         blamed = [{x.symbol for x in each.errors if x.symbol} for each in (self, other)]

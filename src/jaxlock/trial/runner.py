@@ -48,7 +48,7 @@ class Command:
 
     @property
     def runs_pytest(self) -> bool:
-        """If so, the environment must have pytest, or another one would test another JAX."""
+        """Whether the command runs pytest, which must then be installed in the environment."""
         line = self.text if isinstance(self.text, str) else " ".join(self.text)
         return bool(re.search(r"\bpy\.?test\b", line))
 
@@ -79,9 +79,9 @@ class Trials:
         with workspace.opened(self.command.root, allowed, bool(self._launcher)) as place:
             if self._launcher:
                 self._warn(
-                    f"what {self._launcher} starts cannot be confined, so the command runs in a "
-                    f"copy of {place.root}, and no file is protected from an absolute path or "
-                    f"from `~`. Start jaxlock itself under {self._launcher} to avoid that."
+                    f"programs that {self._launcher} starts cannot be confined, so the command "
+                    f"runs in a copy of {place.root}. It can still change any file through an "
+                    f"absolute path or `~`. To avoid that, start jaxlock under {self._launcher}."
                 )
             elif unprotected := place.unprotected():
                 self._warn(unprotected)
@@ -162,21 +162,21 @@ class Trials:
         imported = map(place.with_real_paths, observed.imported)
         if other := observation.other_jax(env, imported, place.read):
             raise NoVerdict(
-                f"the command used the JAX in {other}, and not the jax {run.jax} under trial",
-                "Have it use the `python` on PATH: take out what activates another environment, "
-                "names another Python or puts that folder on PYTHONPATH.",
+                f"the command used the JAX in {other}, and not the jax {run.jax} being tested",
+                "Make it use the `python` on PATH: remove anything that activates another "
+                "environment, names another Python or puts that folder on PYTHONPATH.",
             )
 
     def _require_use(self, observed: Observed) -> None:
         if not (observed.imported if self.command.needs_jax else observed.started):
-            how = "imported JAX" if observed.started else "ran the Python of the trial"
+            how = "imported JAX" if observed.started else "ran the Python being tested"
             raise NoVerdict(
-                f"the command ended without an error, but it never {how}, so it shows nothing",
+                f"the command ended without an error, but it never {how}, so it tests nothing",
                 "Give a command that runs your JAX code with the `python` on PATH.",
             )
 
     def _report_refusals(self, env: Environment, place: Workspace, run: Run) -> None:
-        """A refusal is an error if the command failed of it, or went on to read the old file."""
+        """Warn of blocked writes. Raise if one failed the command, or it read that file."""
         ending = "\n".join(run.last_lines(40)) if run.status else ""
         refused = place.refused
         if place.unprotected() and landlock.version():  # only the output names the path
@@ -185,13 +185,17 @@ class Trials:
         for path in (each for each in refused if "__pycache__" not in each):
             is_fatal = "Permission denied" in ending or path in run.inputs
             if is_within(path, prefix):
-                problem = "the command tried to change the environment under trial"
-                tip = "Leave installing to jaxlock: name the package with --with, or require it."
+                problem = "the command tried to change the environment being tested"
+                tip = "Let jaxlock install it: use --with PACKAGE, or add it to your requirements."
                 if is_fatal and os.path.basename(path) in ending:
                     raise NoVerdict(f"{problem}, at {path.removeprefix(prefix + os.sep)}", tip)
                 continue
-            problem = f"the command may not change {path}, since a trial leaves your files alone"
-            tip = f"Give it a relative path, or allow that with --allow-write {shell.quote(path)}."
+            problem = (
+                f"the command may not change {path}, since jaxlock protects your files from it"
+            )
+            tip = (
+                f"Use a relative path, or allow the change with --allow-write {shell.quote(path)}."
+            )
             if is_fatal and (path == refused[-1] or path in ending or path in run.inputs):
                 raise NoVerdict(problem, tip)
             self._warn(f"{problem}. {tip}")
@@ -203,13 +207,13 @@ class Trials:
         sources = map(observation.source_of, place.read_directly if originals else ())
         if stale := originals.intersection(sources):
             raise NoVerdict(
-                f"the command read {min(stale)} by its absolute path, so it missed the changes",
-                "Have it find the repository's files by relative paths, or from its own location.",
+                f"the command read {min(stale)} by its absolute path, so it missed jaxlock's edits",
+                "Make it find the repository's files by relative paths, or from its own location.",
             )
         for path, state in run.inputs.items():
             if is_within(path, place.real_root) and self._inputs.setdefault(path, state) != state:
-                message = f"{path} was changed between two trials, so they cannot be compared"
-                raise NoVerdict(message, "Run this again, and leave the files alone meanwhile.")
+                message = f"{path} was changed between two runs, so they cannot be compared"
+                raise NoVerdict(message, "Run this again, and edit no file while it runs.")
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:

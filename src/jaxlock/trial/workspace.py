@@ -47,7 +47,7 @@ class Workspace:
         copies.copy_repository(self.root, self._copy, self.is_shared)
 
     def is_allowed(self, path: str) -> bool:
-        """A folder above the repository does not allow a change to the repository itself."""
+        """Whether the command may change a path. Allowing its parent excludes the repository."""
         inside = is_within(path, self.real_root)
         covering = (each for each in self.allowed if is_within(path, each))
         return any(not inside or is_within(each, self.real_root) for each in covering)
@@ -78,12 +78,9 @@ class Workspace:
         """Give a file of the repository another content, in the workspace alone."""
         place = self._own_file(path)
         if not place.resolve().is_relative_to(self.scratch):
-            message = f"--allow-write covers {path}, which the trial has to change"
+            message = f"--allow-write covers {path}, which jaxlock has to edit for this run"
             raise UsageError(message, "Allow only the folder that the command writes to.")
-        mode = path.stat().st_mode if path.exists() else None
-        files.write_bytes(place, content)
-        if mode:
-            place.chmod(mode)
+        files.write_bytes(place, content, path.stat().st_mode if path.exists() else None)
 
     def _own_file(self, path: Path) -> Path:
         return self.inside(path)
@@ -105,12 +102,12 @@ class Workspace:
 
     def unprotected(self) -> str | None:
         """Return what a trial on this system does not guarantee."""
-        copy = f"the command runs in a copy of {self.root}, with nothing beside it"
+        copy = f"the command runs in a copy of {self.root}, without the folders around it"
         if landlock.version():
             return f"{copy}. It cannot write elsewhere, but it can change a file's mode or times."
         return (
-            f"this system cannot confine a trial, so {copy}. The repository is safe from its "
-            "relative paths, but no file is protected from an absolute path or from `~`."
+            f"this system cannot confine programs, so {copy}. Relative paths lead into that "
+            "copy, but the command can still change any file through an absolute path or `~`."
         )
 
 
@@ -163,7 +160,7 @@ class _Supervised(Workspace):
         self.read, self.launcher = supervisor.read | supervisor.read_in_view, supervisor.launcher
 
     def _is_own_shared_memory(self, path: str) -> bool:
-        """Semaphores and NCCL need new names there. What was there before is the user's."""
+        """Whether the command created this entry of /dev/shm, as semaphores and NCCL do."""
         if not is_within(path, _SHARED_MEMORY):
             return False
         top = "/".join(path.removesuffix(" (deleted)").split("/")[:4])
@@ -186,7 +183,7 @@ def opened(root: Path, allowed: Sequence[str], as_copy: bool = False) -> Iterato
 
 @functools.cache
 def _can_supervise() -> bool:
-    """Try it: a kernel before 5.9, an emulator, gVisor or another supervisor each rule it out."""
+    """Test whether a view works here. Linux before 5.9, emulators and gVisor rule it out."""
     if not system_calls.ARCHITECTURE or not os.path.exists("/proc/self/mem"):
         return False
     with cache.scratch_dir() as scratch:

@@ -1,4 +1,4 @@
-"""Is an environment exactly its lock?"""
+"""Compares an environment with its lock."""
 
 import json
 import re
@@ -47,7 +47,7 @@ class Difference:
 def find_record(
     env: Environment, catalog: Catalog, line: str | None = None, target: str | None = None
 ) -> Record:
-    """The named record, else the environment's own copy, else the nearest that we ship."""
+    """Return the named record, else the environment's own, else the closest shipped one."""
     copy = (env.base or env).prefix / RECORD_COPY
     if copy.is_file() and not (line or target):
         return Record.read(copy)
@@ -69,7 +69,7 @@ def find_record(
     records = [record for record in records if env.platform in record.platforms]
     if not records or not {"jax", "jaxlib"} & {name for name, _ in have}:
         raise UsageError(
-            f"cannot tell which lock {env.prefix} should be: it has no JAX that we lock",
+            f"cannot tell which lock {env.prefix} should match: it has no JAX that jaxlock locks",
             "Choose the environment with --python, or name the lock with --line and --target.",
         )
     return max(records, key=likeness)
@@ -82,7 +82,7 @@ def verify(
 
     `check_files` also compares each file with the archive that has the lock's hash. One that is
     not cached comes from `origin`, by default the user's registries. A package whose archive cannot
-    be had is returned as `unchecked`.
+    be downloaded is returned as `unchecked`.
     """
     if not check_files:
         return _compare_names(env, record)[0]
@@ -173,7 +173,7 @@ def _came_from(dist: Distribution, root: Path) -> bool:
 
 
 def remedy(env: Environment, root: Path | None = None) -> str:
-    """How to get the locked packages back, by the way that the environment was made."""
+    """Return how to restore the locked packages, for the tool that made the environment."""
     if (env.prefix / RECORD_COPY).is_file():
         again = f"jaxlock install {shell.quote(env.prefix)}"
         again += f" --project {shell.quote(root)}" if root else ""
@@ -185,7 +185,7 @@ def remedy(env: Environment, root: Path | None = None) -> str:
 
 
 def installed_wheels(site: Path, conda: dict[str, dict[str, Any]]) -> list[Distribution]:
-    """The Python packages that no conda package brought."""
+    """Return the Python packages that no conda package installed."""
     paths = "\n".join(path for meta in conda.values() for path in meta.get("files", []))
     owned = set(re.findall(r"site-packages/([^/\n]+\.(?:dist|egg)-info)", paths))
     return [dist for dist in environment.distributions(site) if dist.info.name not in owned]
@@ -225,13 +225,13 @@ def _wheel_differences(installed: list[Distribution], lock: PlatformLock) -> Ite
 
 
 def _source_digest(dist: Distribution, wheel: Wheel) -> str:
-    """Installers note the hash only of a wheel that they were given by address."""
+    """Return the hash noted for a wheel that was installed from a URL, or else the lock's."""
     noted = re.search(r'sha256(?:=|":\s*")([0-9a-f]{64})', dist.text("direct_url.json"))
     return noted.group(1) if noted else wheel.sha256
 
 
 def _shadows(env: Environment, lock: PlatformLock) -> Iterator[Difference]:
-    """Locked packages that PYTHONPATH or the user's site-packages puts another copy before."""
+    """Yield the locked packages that a copy on PYTHONPATH or in the user's site hides."""
     importable = env.importable()
     for wheel in lock.wheels:
         dist = importable.get(wheel.name)

@@ -94,4 +94,4 @@ def _foreign_bytecode(
                 if not shipped or not fingerprints.matches(file, shipped, layout):
                     doubtful[file] = owner
     for file in bytecode.foreign(python, [*doubtful]):
-        yield Problem("added", doubtful[file], "(bytecode of another source)", file)
+        yield Problem("added", doubtful[file], "(bytecode that does not match its source)", file)

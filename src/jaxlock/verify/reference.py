@@ -25,7 +25,7 @@ class Reference:
     """The packages whose contents are not known, each with the reason."""
 
     def write(self, data_folder: Path, prefix: Path) -> None:
-        """Keep it for the jaxlock with this data, which will find the environment at `prefix`."""
+        """Store it in the data of an image's jaxlock, for the environment at `prefix`."""
         by_hash = {package.sha256: contents for package, contents in self.contents.items()}
         text = json.dumps({str(prefix): by_hash}, sort_keys=True)
         files.write_text(data_folder / _IN_AN_IMAGE, text)
