@@ -57,7 +57,7 @@ def test_environment_in_use_stays(jaxlock):
     code = "print(flush=True); input(); import jax"
     child = jaxlock.start("run", "python", "-c", code, stdin=reading)
     child.stdout.readline()
-    assert "a command runs in it" in jaxlock("cache", "clean")
+    assert "which is in use" in jaxlock("cache", "clean")
     os.write(writing, b"\n")
     jaxlock.finish(child)
     assert jaxlock("cache", "clean", "--json").json["environments"] == []

@@ -39,7 +39,7 @@ def test_project_changes_only_what_it_needs(export):
 def test_older_runtime_is_taken_if_only_that_fits(export, tmp_path):
     report = export("pandas<2", "--json", "-o", tmp_path / "colab.txt").json
     assert report["runtime"] == "2026.01"
-    assert "Colab's pandas 2.0 must not move" in report["notes"][0]
+    assert "Colab's pandas 2.0 must not change" in report["notes"][0]
     assert "choose runtime version 2026.01" in (tmp_path / "colab.txt").read_text()
 
 

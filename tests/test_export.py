@@ -66,7 +66,7 @@ def test_failed_export_leaves_the_old_file(jaxlock, mirror):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["--format", "pixi", "-o", "."], "is not one of ours"),
+        (["--format", "pixi", "-o", "."], "jaxlock did not write it"),
         (["--format", "pixi", "-o", "pixi.toml"], "is a file"),
         (["--format", "bundle", "-o", "."], "already exists"),
         (["--format", "bundle"], "-o PATH"),
@@ -111,7 +111,7 @@ def test_damaged_bundle(jaxlock, damage, status, message):
 def test_bundle_cut_short(jaxlock):
     jaxlock("export", "--format", "bundle", "-o", "bundle.tar")
     os.truncate("bundle.tar", os.path.getsize("bundle.tar") // 2)
-    assert "not a whole tar file" in jaxlock("install", "env", "--from", "bundle.tar", status=2)
+    assert "not a complete tar file" in jaxlock("install", "env", "--from", "bundle.tar", status=2)
 
 
 def test_bundle_cannot_write_outside_its_folder(jaxlock):

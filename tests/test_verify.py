@@ -80,7 +80,7 @@ def test_wheel_that_pixi_swapped(jaxlock, env, tmp_path):
         ("nowhere", "there is no Python at"),
         ("/bin/true", "is not a working Python"),
         ("/etc/passwd", "cannot run"),
-        (sys.executable, "it has no JAX that we lock"),
+        (sys.executable, "it has no JAX that jaxlock locks"),
     ],
 )
 def test_not_an_environment(jaxlock, python, message):

@@ -157,7 +157,7 @@ def test_gpu_is_judged_by_the_nearest_line(catalog):
         return Machine(product.HERE, gpus=(Gpu("G", architecture),), driver="580")
 
     assert choose.choose(machine(80), "1.1.3", catalog).target == "cuda12"
-    with pytest.raises(JaxlockError, match=r"capability 10\.0, to judge by line 1\.2\.0"):
+    with pytest.raises(JaxlockError, match=r"capability 10\.0, judging by line 1\.2\.0"):
         choose.choose(machine(100), "1.1.3", catalog)
 
 

@@ -299,4 +299,4 @@ def test_wrong_use(any_jaxlock, arguments, message):
 
 def test_command_that_does_not_exist(any_jaxlock):
     done = any_jaxlock("bisect", *ALL, "--", "python t.py", status=127)
-    assert "without quotes round them all" in done
+    assert "Do not put quotes around the whole command" in done

@@ -130,8 +130,8 @@ def test_list_shows_what_ran_and_what_was_read(faulty):
     assert rows["bad-sums"]["releases"] == {"1.2.3": ledger.FIX}
     assert (rows["bad-sums"]["evidence"], rows["bad-products"]["evidence"]) == ("ran", "read")
     assert rows["bad-products"]["locks"] == [{"line": "1.2.3", "target": "cuda12", "fix": None}]
-    assert "read, not run: jax-cuda12-plugin==1.2.* (B200)" in faulty("list", "--faults")
-    assert "--line is for --faults" in faulty("list", "--line", "1.2.3", status=2)
+    assert "reported for: jax-cuda12-plugin==1.2.* (B200)" in faulty("list", "--faults")
+    assert "--line works only with --faults" in faulty("list", "--line", "1.2.3", status=2)
     assert "there is no line" in faulty("list", "--faults", "--line", "9", status=2)
 
 

@@ -228,7 +228,7 @@ def test_project_has_the_same_lock_and_a_working_cpu_behind_a_refusal(
     assert f"the index refuses {plugin.filename}" in pixi(projects[1], *install, status=1)
     printed = jaxlock("install", "env", "--target", "cuda", "--project", projects[1], status=1)
     assert f"the index refuses {plugin.filename}" in printed
-    assert "A bundle (--from) or another index (--index-url) can supply it" in printed
+    assert "Install from a bundle (--from) or another index (--index-url)" in printed
 
     mirror.errors.clear()
     pixi(projects[1], *install, env={"PYTHONDONTWRITEBYTECODE": ""})

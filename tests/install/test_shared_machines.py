@@ -172,7 +172,7 @@ def test_a_damaged_compressed_bundle(jaxlock, kind):
         archive.add("data")
     whole = Path("b.tar").read_bytes()
     Path("b.tar").write_bytes(whole[:-90_000] + bytes(50) + whole[-89_000:])
-    assert "not a whole tar file" in jaxlock("install", "env", "--from", "b.tar", status=2)
+    assert "not a complete tar file" in jaxlock("install", "env", "--from", "b.tar", status=2)
 
 
 def test_a_nul_in_a_bundles_member(jaxlock):

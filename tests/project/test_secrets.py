@@ -236,7 +236,7 @@ def test_lock_without_the_file_that_has_its_token(jaxlock, private, tmp_path):
     Path("requirements.txt").write_text(f"{private.address}/{TOKEN}/{PRIVATE.package.filename}")
     jaxlock("init", "--line", "1.2.3")
     Path("requirements.txt").unlink()
-    assert "is not in the lock" in jaxlock("install", tmp_path / "env", "--target", "cpu", status=1)
+    assert "The lock omits" in jaxlock("install", tmp_path / "env", "--target", "cpu", status=1)
 
 
 def test_token_in_a_scripts_header(jaxlock, private, tmp_path):

@@ -108,7 +108,7 @@ def test_edit_while_it_solves_is_kept(jaxlock, project, mirror, command, name):
         write(project, {name: "\n" + (project / name).read_text()})
 
     printed = while_solving(jaxlock, mirror, edit, *command.split())
-    assert f"nothing was written: {project / name} was edited meanwhile" in printed
+    assert f"nothing was written: {project / name} was edited while jaxlock ran" in printed
 
 
 def test_users_own_things_in_the_locks_folder_stay(jaxlock, project, tmp_path):

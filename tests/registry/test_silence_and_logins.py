@@ -42,7 +42,7 @@ def test_silence_is_reported_within_seconds_and_ends_the_command(jaxlock, projec
     start = time.monotonic()
     said = jaxlock("init", status=1, env={"UV_HTTP_TIMEOUT": "6"})
     assert f"still waiting for {stalled.host} after" in said
-    assert "the server is silent" in said
+    assert "did not answer and timed out" in said
     assert time.monotonic() - start < 40
 
 

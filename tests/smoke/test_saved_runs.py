@@ -71,7 +71,7 @@ def test_program_for_another_processor_is_emulated(home, monkeypatch, tmp_path, 
         ("edit", "flax/__init__.py"),
         ("tool==1.0", "tool 1.0"),
         ("flax==2.0", "flax"),
-        ("jax==1.2.4", "jax 1.2.4 is no line's release"),
+        ("jax==1.2.4", "jax 1.2.4 is not one of the lines"),
     ],
 )
 def test_environment_that_is_not_its_lock_gives_no_proof(
@@ -91,9 +91,7 @@ def test_environment_that_is_not_its_lock_gives_no_proof(
 
 def test_failed_run_leaves_an_older_proof_as_it_was(smoke, tmp_path):
     (tmp_path / "run.json").write_text("older")
-    assert "proves nothing" in smoke(
-        "--evidence", tmp_path / "run.json", status=1, packages=FAILING
-    )
+    assert "did not pass" in smoke("--evidence", tmp_path / "run.json", status=1, packages=FAILING)
     assert (tmp_path / "run.json").read_text() == "older"
 
 

@@ -120,7 +120,7 @@ def test_with_nothing_to_enforce_it_runs_in_a_copy_and_says_so(ordinary):
     nothing, check = "namespaces,seccomp,landlock", COMMANDS["migrate"]("python train.py")
     printed = run(nothing, *check)
     assert "Its numbers agree: 3 compared" in printed
-    assert "no file is protected from an absolute path" in printed
+    assert "change any file through an absolute path" in printed
     assert sizes() == [30 * 10**6, 6, 7, 4]
     os.truncate(folder / "repository" / "model.ckpt", 6 * 10**9)
     assert "has over 5.0 GB" in run(nothing, *check, status=2)
@@ -259,4 +259,4 @@ def test_file_that_changes_between_two_trials(jaxlock):
     while "on line 1.2.3" not in child.stderr.readline():
         pass
     Path("cfg").write_text("1.50")
-    assert "cfg was changed between two trials" in jaxlock.finish(child, 1)
+    assert "cfg was changed between two runs" in jaxlock.finish(child, 1)

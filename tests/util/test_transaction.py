@@ -166,7 +166,9 @@ def test_edit_at_every_step_is_kept(samples, name, saving):
             if not steps.interrupted(sample.commit, step, edit):
                 break
         except JaxlockError as error:
-            refusals.append(str(error) == f"nothing was written: {path} was edited meanwhile")
+            refusals.append(
+                str(error) == f"nothing was written: {path} was edited while jaxlock ran"
+            )
             assert everything(sample.top).keys() == sample.before.keys()
             assert (sample.top / "outside").read_bytes() == OLD
         assert path.read_bytes() == b"!", step
@@ -178,7 +180,9 @@ def test_file_that_was_only_read_or_has_appeared_stops_the_write(tmp_path):
     for name in "ab":
         (tmp_path / name).write_bytes(OLD)
     for other in ((b"as read", b"as read"), (None, NEW)):
-        with pytest.raises(JaxlockError, match=r"nothing was written: .*b was edited meanwhile"):
+        with pytest.raises(
+            JaxlockError, match=r"nothing was written: .*b was edited while jaxlock ran"
+        ):
             transaction.commit(tmp_path, {tmp_path / "a": (OLD, NEW), tmp_path / "b": other})
     assert {x.name: x.read_bytes() for x in tmp_path.iterdir()} == {"a": OLD, "b": OLD}
 
@@ -188,7 +192,7 @@ def test_recovery_keeps_an_edit_made_after_the_kill(samples, capsys):
     for name in ("private", "old/gone"):
         (sample.root / name).write_bytes(b"mine")
     sample.recover()
-    assert f"{sample.root / 'private'} was edited since, so it stays" in capsys.readouterr().err
+    assert f"{sample.root / 'private'} was edited since, so it is kept" in capsys.readouterr().err
     assert [(sample.root / x).read_bytes() for x in ("private", "old/gone")] == [b"mine"] * 2
     assert (sample.root / "linked").read_bytes() == OLD
     assert everything(sample.top).keys() == sample.before.keys()

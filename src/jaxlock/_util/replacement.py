@@ -14,7 +14,7 @@ from jaxlock._util import swap
 
 class EditedMeanwhile(OSError):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} was edited while jaxlock was running")
+        super().__init__(f"{path} was edited while jaxlock ran")
 
 
 def content(path: Path) -> bytes | None:
