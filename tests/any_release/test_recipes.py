@@ -31,7 +31,7 @@ def test_install_takes_the_recipes_versions_and_says_what_is_proven(any_jaxlock,
     done = any_jaxlock("install", tmp_path / "env", "--line", "1.1.3", "--target=cpu", "--json")
     assert done.json["line"] == "1.1.3"
     assert ONLY_THE_CPU in done.json["notes"][0]
-    assert f"note: jax 1.1.3 comes from a recipe. {ONLY_THE_CPU}" in done
+    assert f"note: jax 1.1.3 is not a line, so it is locked here. {ONLY_THE_CPU}" in done
     # The index has flax 1.8, from before the cutoff, which a resolver would take.
     assert tools.run(tmp_path / "env/bin/python", "-c", VERSIONS).split() == ["1.1.3", "1.1"]
     assert any_jaxlock("verify", "--python", tmp_path / "env", "--line", "1.1.3", "--files")
@@ -203,7 +203,7 @@ def test_newer_release_that_was_yanked_or_does_not_solve(any_jaxlock, mirror):
     mirror.add(packages.wheel("jax", "1.4.0", ["jaxlib==1.4.0"]))
     command = ("export", "--format=constraints", "--line")
     assert "It was yanked." in any_jaxlock(*command, "1.3.0", status=2)
-    assert "jax 1.4.0 does not solve" in any_jaxlock(*command, "1.4.0", status=1)
+    assert "jax 1.4.0 cannot be resolved" in any_jaxlock(*command, "1.4.0", status=1)
 
 
 def test_looking_up_a_newer_release_drafts_nothing():

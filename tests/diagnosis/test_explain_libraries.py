@@ -42,7 +42,7 @@ def test_a_name_or_keyword_of_a_library(error, kind, advice):
 def test_a_stated_release_that_has_the_name_casts_doubt():
     first, text = answer(NO_ATTRIBUTE("flax.nnx", "List"), stated="flax==0.12.2")
     assert first.severity == "warning"
-    assert "another may be imported" in text
+    assert "may be importing another copy" in text
 
 
 def test_a_class_of_the_user_is_not_taken_for_a_library():

@@ -83,7 +83,8 @@ class ReleaseCatalog(Catalog):
                 f"chosen on this machine. The smoke tests ran only on the CPU, on {proven}."
             ]
         else:
-            notes = [f"jax {line} comes from a recipe. Only the CPU on {proven} is proven."]
+            how = f"jax {line} is not a line, so it is locked here."
+            notes = [f"{how} Only the CPU on {proven} is proven."]
         if target not in (None, "cpu"):
             notes[0] += f" Test {target} with `jaxlock smoke`."
         notes += notices.unmeasured({"jax": line})

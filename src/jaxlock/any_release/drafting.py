@@ -37,7 +37,7 @@ def draft(jax: str, catalog: Catalog, sources: Sources, folder: Path, unknown: N
         every = index.all_releases("jax") if older else {}
     except Unreachable as error:
         raise UsageError(
-            f"{unknown}, and the index cannot be asked: {error}", unknown.tip
+            f"{unknown}, and the index cannot be reached: {error}", unknown.tip
         ) from None
     if not older or jax not in every:
         raise unknown
@@ -46,7 +46,7 @@ def draft(jax: str, catalog: Catalog, sources: Sources, folder: Path, unknown: N
     with cache.folder_lock(folder):
         if Shelf(folder).releases():  # another run was quicker
             return
-        say(f"jax {jax} is newer than this jaxlock, so its recipe is drafted here")
+        say(f"jax {jax} is newer than this jaxlock, so its versions are chosen and tested here")
         bases = [catalog.record(line, "cpu") for line in dict.fromkeys([older, *catalog.lines()])]
         base, cpu = _on_the_cpu(jax, _cutoff(every[jax], every.values()), bases[:2], index)
         recipe, conda = authoring.recipe_of(cpu, _plans(jax, catalog, base), index)
@@ -87,8 +87,9 @@ def _on_the_cpu(
             conflicts.append(conflict.cause)
             continue
         return base, _everywhere(replace(base, line=jax, request=request), here, first, index)
+    reason = next(iter(conflicts), "no line has that platform")
     raise JaxlockError(
-        f"jax {jax} does not solve on {here}: {next(iter(conflicts), 'no line has that platform')}",
+        f"jax {jax} cannot be resolved for {here}: {reason}",
         "It may need a newer Python or system than this jaxlock knows. Upgrade jaxlock.",
     )
 

@@ -112,8 +112,8 @@ def _attempt(
     is_as_made = expected in (None, digest_of(lock.packages))
     if not is_as_made:
         _warn(
-            f"your index has other files for {outline.title} on {platform} than its recipe was "
-            "made with. The versions are the same, and the recipe's evidence does not cover them."
+            f"your index has other files for {outline.title} on {platform} than the ones that "
+            "jaxlock tested. The versions are the same, but its tests do not cover these files."
         )
     with contextlib.suppress(OSError):  # the cache may be read-only
         if not (place := path if is_as_made else theirs).exists():
@@ -127,7 +127,7 @@ def _lacking(recipe: Recipe, target: str, conflict: Conflict) -> JaxlockError:
         return UsageError(message, "Drop --no-build, or take a release that has a wheel.")
     return NotOnTheIndex(
         f"the index cannot supply jax {recipe.jax}, target {target}: {conflict.cause}",
-        "Name another with --index-url, or take a release from `jaxlock list --releases`.",
+        "Name another index with --index-url, or take a release from `jaxlock list --releases`.",
     )
 
 

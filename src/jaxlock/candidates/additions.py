@@ -46,7 +46,7 @@ def choose_releases(requirements: Sequence[Requirement], search: Search) -> Adde
     for each in requirements:
         if (pinned := search.pins.get(each.package)) and not each.allows(pinned):
             asked = shell.quote(each.requirement)
-            tip = f"In a project, `jaxlock upgrade` does, as does `jaxlock init --with {asked}`."
+            tip = f"In a project, move it with `jaxlock upgrade` or `jaxlock init --with {asked}`."
             raise JaxlockError(f"{each.name} is pinned at {pinned}, and `add` moves no pin", tip)
         if each.is_lines_own and (each.extras or not pinned):
             raise UsageError(f"{each.text} is part of a target", "Choose one with --target.")
@@ -99,7 +99,7 @@ def to_layer(
     sources: Sources,
     dry_run: bool = False,
 ) -> Added:
-    """Add them to the layer in a folder. A new one goes over `shared`, or the Python on PATH."""
+    """Add packages to a folder's layer. A new layer goes over `shared`, or the Python on PATH."""
     found = layer.find(folder, shared)
     if found or dry_run:
         return to_environment(found or shared or environment.inspect(), packages, sources, dry_run)

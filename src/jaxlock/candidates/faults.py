@@ -75,7 +75,7 @@ def faults_in_archive(archive: Path, filename: str, package: str) -> list[Fault]
     try:
         return faults_in(_python_files(archive), package)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError):
-        return [Fault.not_read(filename, "it is not a sound archive", package)]
+        return [Fault.not_read(filename, "its archive is damaged", package)]
 
 
 def _python_files(archive: Path) -> Iterator[tuple[str, bytes]]:

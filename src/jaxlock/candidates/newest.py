@@ -270,7 +270,7 @@ class Search:
                 return new, tuple(name for name in resolver.from_source if name in new)
 
     def _failure(self, name: str, new: Mapping[str, str]) -> Failure | None:
-        """Import it from a folder of its own, so that a failure leaves the environment alone."""
+        """Import the release from its own folder, so that a failure changes nothing."""
         if not new:
             return None
         with cache.scratch_dir() as folder:

@@ -51,7 +51,7 @@ class PackageIndex(releases.ReleaseCache):
         """Whether a source release builds, by name, version and Python."""
 
     def matching(self, requirement: Requirement) -> list[Release]:
-        """Return the releases it allows, newest first. Pre-releases and yanked ones if it must."""
+        """Return allowed releases, newest first. Yanked and pre-releases are a last resort."""
         every = self.all_releases(requirement.package)
         allowed = [every[version] for version in SpecifierSet(requirement.specifier).filter(every)]
         return ([r for r in allowed if not r.is_yanked] or allowed)[::-1]

@@ -218,6 +218,8 @@ def _tested_releases(index: Index, symbol: Symbol, failing: int, package: str, n
     results = measured.locked_on(line or "").get(package)
     if results and results.failed_on(symbol.name):
         tested = " and ".join(map(str, dict.fromkeys([results.oldest, results.newest])))
-        outcome = f"on jax {line}, {tested} passed where others failed on this"
+        outcome = (
+            f"on jax {line}, {tested} passed our tests, and other releases failed on this name"
+        )
         return f"Or change {package}: {outcome}."
     return ""

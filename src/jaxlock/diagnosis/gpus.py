@@ -33,7 +33,7 @@ def measured_lines() -> dict[tuple[str, str], Proof]:
 
 
 def lines_for(capability: int) -> list[tuple[str, str]]:
-    """Return those of them that have code for a compute capability."""
+    """Return the lines and targets that have code for a compute capability."""
     return [x for x, proof in measured_lines().items() if not lacking_code(proof, capability)]
 
 
@@ -60,6 +60,6 @@ def unsupported(opening: str, capability: int) -> Finding:
     offer = f"{span} code for it, with the target {target} on the newest."
     found = replace(found, line=line, remedy=UseLine(line, target)).with_ways(offer, topic="line")
     return found.with_ways(
-        "If the GPU is the newer, upgrade jax with its CUDA extra, so that ptxas and NVIDIA's "
-        "wheels move too, and take any older CUDA off PATH."
+        "If the GPU is newer than this JAX, upgrade jax with its CUDA extra, so that ptxas and "
+        "NVIDIA's wheels move too, and take any older CUDA off PATH."
     )

@@ -48,7 +48,7 @@ def blocks(path: str | None, limit: int = LIMIT) -> Iterator[str]:
 def _unless_binary(block: str, name: str) -> str:
     """Refuse an archive or a screenshot, which shows by its many control characters."""
     if len(_CONTROL.findall(start := block[:8192])) > max(2, len(start) // 25):
-        tip = "Give the text itself: unpack an archive, and copy from a screen."
+        tip = "Give plain text: unpack an archive first, and copy the text out of a screenshot."
         raise UsageError(f"{name} is not text", tip)
     return block
 

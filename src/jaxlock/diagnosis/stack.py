@@ -38,7 +38,7 @@ class Stack:
     """Those that a pasted list names with no version."""
     conda: bool = False
     doubled: dict[str, list[str]] = field(default_factory=dict)
-    """Those that a pasted list gives several versions for, with the one that is judged first."""
+    """The packages that a pasted list has in several versions. The first version is judged."""
     driver: str | None = None
     """The version of NVIDIA's driver, where a pasted list gives it."""
     gpu: GpuFamily | None = None

@@ -18,7 +18,7 @@ from jaxlock.diagnosis.doctor import (
     versions,
 )
 from jaxlock.diagnosis.doctor.fixes import Remedies
-from jaxlock.diagnosis.doctor.probe_runner import Outcome, Step
+from jaxlock.diagnosis.doctor.probe_runner import Step, StepResult
 from jaxlock.diagnosis.doctor.report import Report, assemble
 from jaxlock.diagnosis.doctor.source_checks import Review
 from jaxlock.diagnosis.doctor.versions import Prediction
@@ -40,16 +40,16 @@ _NO_GPU = "There is no GPU here, so the driver and the GPU were not checked."
 def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEOUT) -> Report:
     """Find the skew in a stack. With no environment or no machine, only versions are judged."""
     review, env = Review(libraries.find(stack), stack.jax), stack.env
-    predictions = [*versions.of_jax(stack)]
+    predictions = [*versions.predict(stack)]
     in_libraries: list[Finding] = []
     unchecked = [] if review.indexed else api.load().not_knowing(stack.jax)
     if env and machine:
         checks: list[Step] = [("load", each.module) for each in predictions]
         steps = list(dict.fromkeys([*probe_runner.JAX, *checks, *review.steps()]))
         outcomes = probe_runner.run(env, steps, timeout)
-        starts = not any(outcomes.get(step, Outcome()).failed for step in probe_runner.JAX)
-        findings = [*_confirmed(predictions, outcomes, starts), *accelerators.of_versions(stack)]
-        findings += (*accelerators.of_machine(stack, machine), *layers.hiding(env))
+        starts = not any(outcomes.get(step, StepResult()).failed for step in probe_runner.JAX)
+        findings = [*_confirmed(predictions, outcomes, starts), *accelerators.check_versions(stack)]
+        findings += (*accelerators.check_machine(stack, machine), *layers.hiding(env))
         if starts:
             known = {(x.package, x.symbol) for x in findings if x.symbol}
             errors = review.errors(outcomes)
@@ -65,10 +65,10 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         in_libraries += warnings
         unchecked += _gaps(review, stack, more)
     else:
-        findings = [*(each.finding for each in predictions), *accelerators.of_versions(stack)]
+        findings = [*(each.finding for each in predictions), *accelerators.check_versions(stack)]
         findings += (
-            *accelerators.of_driver(stack, Machine("linux-64", driver=stack.driver)),
-            *accelerators.of_named_gpu(stack),
+            *accelerators.check_driver(stack, Machine("linux-64", driver=stack.driver)),
+            *accelerators.check_named_gpu(stack),
         )
         unchecked += _beyond_a_list(stack)
     findings += (row.finding() for row in known_failures.bad_combinations(stack.versions))
@@ -93,12 +93,12 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
 
 
 def _confirmed(
-    predictions: list[Prediction], outcomes: dict[Step, Outcome], starts: bool
+    predictions: list[Prediction], outcomes: dict[Step, StepResult], starts: bool
 ) -> Iterator[Finding]:
     """Yield what the versions predict, as an error only if the run failed too."""
     only_warnings = not has_error(each.finding for each in predictions)
     for each in predictions:
-        outcome = outcomes.get(("load", each.module), Outcome())
+        outcome = outcomes.get(("load", each.module), StepResult())
         if not starts or outcome.failed or "_ARRAY_API" in outcome.printed:
             yield replace(each.finding, severity="error") if only_warnings else each.finding
         else:
@@ -106,7 +106,7 @@ def _confirmed(
             yield replace(each.finding, severity="warning", message=message)
 
 
-def _does_not_start(stack: Stack, outcomes: dict[Step, Outcome]) -> Finding:
+def _does_not_start(stack: Stack, outcomes: dict[Step, StepResult]) -> Finding:
     """Return the error for a JAX that fails although its versions fit."""
     step = next(step for step in probe_runner.JAX if outcomes[step].failed)
     outcome = outcomes[step]
@@ -144,7 +144,7 @@ def _cuda(
 
 def _gaps(review: Review, stack: Stack, more: list[str]) -> Iterator[str]:
     if more:
-        yield f"Also used, and not in this JAX: {short(', '.join(more), 400)}."
+        yield f"The libraries use more names that this JAX lacks: {short(', '.join(more), 400)}."
     for library in review.libraries:
         if library.unread:
             count, listed = len(library.unread), short(", ".join(library.unread), 400)
@@ -156,10 +156,10 @@ def _gaps(review: Review, stack: Stack, more: list[str]) -> Iterator[str]:
 def _beyond_a_list(stack: Stack) -> Iterator[str]:
     yield (
         "A list shows only versions: nothing was run, and most libraries' source, torch's pins, "
-        "the GPU and LD_LIBRARY_PATH were not checked. Run `jaxlock doctor` where it is."
+        "the GPU and LD_LIBRARY_PATH were not checked. Run `jaxlock doctor` in that environment."
     )
     if (release := Catalog().find(stack.jax)) and (recipe := release.recipe) and recipe.defects:
         test, error = next(iter(recipe.defects.items()))
         yield f"With jax {stack.jax} and the libraries of its day, {test} fails: {error}"
     if vague := sorted(stack.unversioned & {"jaxlib", *INDEXED}):
-        yield f"The list gives no version for {', '.join(vague)}. `pip list` does."
+        yield f"The list gives no version for {', '.join(vague)}. `pip list` shows every version."

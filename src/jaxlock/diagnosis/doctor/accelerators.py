@@ -32,7 +32,7 @@ def cuda_majors(stack: Stack) -> list[str]:
     return sorted(set(re.findall(r"cuda(1\d)", names)))
 
 
-def of_versions(stack: Stack) -> Iterator[Finding]:
+def check_versions(stack: Stack) -> Iterator[Finding]:
     yield from _plugins(stack)
     for major in cuda_majors(stack):
         yield from _nvidia_wheels(stack, major)
@@ -63,7 +63,7 @@ def _plugins(stack: Stack) -> Iterator[Finding]:
             yield problem("error", "plugin_mismatch", "jaxlib", message, *needs, way=way)
     if len(families) > 1:
         message = f"Both {' and '.join(families)} are installed, and only one can start."
-        way = "Uninstall one's plugin and pjrt."
+        way = "Uninstall the plugin and pjrt packages of one of them."
         yield problem("warning", "plugin_mismatch", "jax", message, way=way)
 
 
@@ -101,7 +101,7 @@ def _nvidia_wheels(stack: Stack, major: str) -> Iterator[Finding]:
             yield problem("warning", "cuda_environment", "torch", message, way=_APART)
     twins = sorted(name for name in stack.versions if re.fullmatch(r"nvidia-cudnn-cu\d+", name))
     if len(twins) > 1:
-        message = f"{' and '.join(twins)} write the same files, so the last installed has won."
+        message = f"{' and '.join(twins)} write the same files, so one has overwritten the other."
         yield problem("warning", "cuda_environment", "jaxlib", message, way=_APART if torch else "")
     if torch and stack.env and any(stack.env.site_packages.glob("torch/lib/libcudnn.so*")):
         message = f"{torch} carries its own cuDNN. If torch is imported first, JAX gets that one."
@@ -135,7 +135,7 @@ def _days_behind(release: Release, libtpu: str) -> int:
     return (date.fromisoformat(release.date) - date.fromisoformat(first.date)).days
 
 
-def of_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
+def check_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
     majors, release = cuda_majors(stack), api.load().release(stack.jax)
 
     def extra(name: str) -> list[str]:
@@ -152,21 +152,21 @@ def of_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
     if machine.tpus and not any(name.startswith("libtpu") for name in stack.versions):
         message = f"This machine has a TPU ({machine.tpus[0]}), and this JAX has no libtpu."
         yield problem("warning", "tpu_environment", "jax", message, *extra("tpu"))
-    yield from of_driver(stack, machine)
+    yield from check_driver(stack, machine)
 
 
-def of_driver(stack: Stack, machine: Machine) -> Iterator[Finding]:
+def check_driver(stack: Stack, machine: Machine) -> Iterator[Finding]:
     catalog, driver = Catalog(), machine.driver
     for major in cuda_majors(stack) if driver else ():
         line = next((x for x in catalog.lines() if f"cuda{major}" in catalog.targets(x)), None)
         oldest = line and catalog.record(line, f"cuda{major}").driver
         if oldest and is_driver_too_old(machine, f"cuda{major}", oldest):
             message = f"CUDA {major} needs driver {oldest} or later, and this is {driver}."
-            way = "Upgrade the driver, or let `jaxlock install` choose a target that it runs."
+            way = "Upgrade the driver, or let `jaxlock install` choose a target for this driver."
             yield problem("error", "cuda_environment", "jaxlib", message, way=way)
 
 
-def of_named_gpu(stack: Stack) -> Iterator[Finding]:
+def check_named_gpu(stack: Stack) -> Iterator[Finding]:
     """Yield a warning if the nearest line has no code for the GPU that a list names."""
     if not stack.gpu or not (majors := cuda_majors(stack)):
         return

@@ -56,7 +56,7 @@ def listed(stack: Stack, machine: Machine | None) -> Iterator[KnownFault]:
 
 
 def errors(stack: Stack, machine: Machine | None, known: list[KnownFault]) -> Iterator[Finding]:
-    """Yield one for an unsupported GPU, and one for an environment of ours that lacks its fixes."""
+    """Yield an error for an unsupported GPU, and for a jaxlock environment that lacks its fixes."""
     if machine and (problem := choose.corruption(machine, faults.in_versions(stack.versions))):
         way = choose.way_around_corruption(machine, stack.jax, Catalog())
         yield Finding("error", "known_fault", f"This JAX {problem}.", "jaxlib", ways=(way,))

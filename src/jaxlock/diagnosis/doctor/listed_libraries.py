@@ -12,7 +12,7 @@ from jaxlock.diagnosis.stack import Stack
 
 
 def unfit(stack: Stack) -> Iterator[Finding]:
-    """Yield those that ask for another JAX, or use a name that this one lacks."""
+    """Yield a finding for libraries that need another JAX, or use a name that this one lacks."""
     jax = str(release_of(stack.jax))
     for name, version in stack.versions.items():
         index = library_releases.index_of(name)

@@ -23,7 +23,7 @@ _MOST_RESTARTS = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     printed: str = ""
     error: str = ""
     """The traceback, if it raised."""
@@ -51,9 +51,9 @@ class Outcome:
 
 def run(
     env: Environment, steps: Sequence[Step], timeout: float, variables: Mapping[str, str] = {}
-) -> dict[Step, Outcome]:
+) -> dict[Step, StepResult]:
     """Run the steps. After a crash the rest get a new process, unless JAX itself crashed."""
-    outcomes: dict[Step, Outcome] = {}
+    outcomes: dict[Step, StepResult] = {}
     for _ in range(_MOST_RESTARTS):
         left = [step for step in steps if step not in outcomes]
         if not left or any(outcomes[step].ended for step in JAX if step in outcomes):
@@ -68,9 +68,9 @@ def run(
         for step, printed, said in zip(
             left, parts[::2], map(json.loads, parts[1::2]), strict=False
         ):
-            outcomes[step] = Outcome(printed, said["error"], answer=tuple(said["answer"] or ()))
+            outcomes[step] = StepResult(printed, said["error"], answer=tuple(said["answer"] or ()))
         if unanswered := left[len(parts) // 2 :]:
-            outcomes[unanswered[0]] = Outcome(rest, ended=_ending(finished, rest, timeout))
+            outcomes[unanswered[0]] = StepResult(rest, ended=_ending(finished, rest, timeout))
     return outcomes
 
 

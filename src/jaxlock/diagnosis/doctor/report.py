@@ -23,7 +23,7 @@ class Report:
     """Every fault of the ledger that the stack has, cured or not."""
 
     def with_faults(self, known: list[KnownFault], errors: list[Finding]) -> "Report":
-        """Return it with the known faults, and with the errors among them."""
+        """Return the report with the known faults added, and the errors that they give."""
         if not errors:
             return replace(self, known_faults=known)
         errors = [each.rendered() for each in errors]

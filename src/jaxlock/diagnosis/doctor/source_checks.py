@@ -11,7 +11,7 @@ from jaxlock.api import Symbol, Use, release_sets
 from jaxlock.api.paths import is_unsupported
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor.libraries import Library, module_of
-from jaxlock.diagnosis.doctor.probe_runner import Outcome, Step
+from jaxlock.diagnosis.doctor.probe_runner import Step, StepResult
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
 
@@ -66,7 +66,7 @@ class Review:
         loads = [("load", name) for name in dict.fromkeys(modules)]
         return [*loads, ("loaded", ""), ("absent", " ".join(names))]
 
-    def errors(self, outcomes: dict[Step, Outcome]) -> Iterator[Finding]:
+    def errors(self, outcomes: dict[Step, StepResult]) -> Iterator[Finding]:
         """Yield the packages that do not import. A single module that does not is a warning."""
         for library in self.libraries:
             packages = {x for use in library.uses for x in library.packages(use.file)}
@@ -76,7 +76,7 @@ class Review:
                     yield from self._failure(library, name, outcome, outermost)
 
     def _failure(
-        self, library: Library, name: str, outcome: Outcome, outermost: bool
+        self, library: Library, name: str, outcome: StepResult, outermost: bool
     ) -> Iterator[Finding]:
         command = f"`import {name}`"
         skews = [x for x in explain(outcome.output, self.jax) if x.severity == "error"]
@@ -99,7 +99,7 @@ class Review:
         last = next((x for x in paths if not re.search(r"[/\\]jax(lib)?[/\\]_src|^<", x)), "")
         return owners.get(last)
 
-    def warnings(self, outcomes: dict[Step, Outcome]) -> tuple[list[Finding], list[str]]:
+    def warnings(self, outcomes: dict[Step, StepResult]) -> tuple[list[Finding], list[str]]:
         """Return the uses worth reading, nearest change first, and the names of the rest."""
         groups: dict[tuple[str, str], list[FailingUse]] = {}
         for fault in self._not_disproven(outcomes):
@@ -114,7 +114,7 @@ class Review:
                 rest.append(f"{group[0].symbol.name} ({group[0].library.name})")
         return shown, rest
 
-    def _not_disproven(self, outcomes: dict[Step, Outcome]) -> Iterator[FailingUse]:
+    def _not_disproven(self, outcomes: dict[Step, StepResult]) -> Iterator[FailingUse]:
         answers = {action: set(x.answer) for (action, _), x in outcomes.items() if not x.failed}
         loaded, absent = answers.get("loaded", set()), answers.get("absent")
         supported = {x.name: _supported(x, loaded) for x in self.libraries}

@@ -30,7 +30,7 @@ def jaxlib_for(release: Release) -> str:
     return release.beside["jaxlib"] if release.wheel_pythons else release.version
 
 
-def of_jax(stack: Stack) -> Iterator[Prediction]:
+def predict(stack: Stack) -> Iterator[Prediction]:
     """Yield what is wrong between jax and the packages that it is built on."""
     release = api.load().release(stack.jax)
     declared = {name: str(bound) for name, bound in stack.demands("jax").items()}
@@ -68,7 +68,7 @@ def _doubled(stack: Stack) -> Iterator[Finding]:
 def _jaxlib(stack: Stack, release: Release | None, bound: str | None) -> Iterator[Finding]:
     version = stack.versions.get("jaxlib")
     if not version and "jaxlib" not in stack.unversioned:
-        message = f"jax {stack.jax} needs jaxlib, which is not there."
+        message = f"jax {stack.jax} needs jaxlib, which is not installed."
     elif version and bound and not allows(bound, version):
         side = "newer" if release_of(version) > release_of(stack.jax) else "older"
         message = f"jaxlib {version} is {side} than jax {stack.jax} accepts ({bound})."

@@ -84,5 +84,5 @@ def _no_clue(reader: Reader) -> str:
     if not error.startswith("AssertionError"):
         return message
     last = api.load().span(api.load().listed("behaviours", "first_random_numbers"))[1]
-    hint = f"If numbers have changed: after jax {last}, a seed gives other random ones."
+    hint = f"If numbers have changed: after jax {last}, the same seed gives other random numbers."
     return f"{message} {hint}"

@@ -20,10 +20,10 @@ _CUSTOMARY = {"nn": "flax", "nnx": "flax", "linen": "flax", "hk": "haiku", "ocp"
 _CUSTOMARY |= {"eqx": "equinox"}
 
 
-def of_use(
+def explain_use(
     event: Event, library: Library, symbol: str, has: int, around: int, does: str = ""
 ) -> Iterator[Finding]:
-    """Yield the finding for a symbol that the releases `has` have. Those `around` have its home."""
+    """Yield the finding for a symbol. The releases `has` have it, and `around` have its module."""
     package, index = library.package, api.load(library.package)
     lacking = release_sets.without(index.every, has)
     stated = library_releases.release_at(index, event.stated.get(package))
@@ -44,7 +44,8 @@ def of_use(
     if stated & lacking:
         message += f"{verdict}: this is {package} {event.stated[package]}."
     elif stated:
-        message += f" The text names {package} {event.stated[package]}, so another may be imported."
+        named = f"{package} {event.stated[package]}"
+        message += f" The text names {named}, so Python may be importing another copy."
     elif is_removed and release_sets.older_than(failing, run):
         message += f"{verdict}, or else too old."
     else:
@@ -59,7 +60,7 @@ def of_use(
     finding = Finding("warning" if stated & has else "error", kind, message, user, symbol)
     if package == "ml-dtypes" and is_removed:
         finding = finding.with_ways(
-            *([] if user else ["If the use is JAX's own, upgrade jax and jaxlib."])
+            *([] if user else ["If the failing code is JAX's own, upgrade jax and jaxlib."])
         )
     elif package == "ml-dtypes":
         finding = finding.with_ways(
@@ -83,7 +84,7 @@ def _removed(finding: Finding, event: Event, library: Library, run: int) -> Find
     if not line or library_releases.works_with(index, last, jax):
         finding = finding.fixed_by(cap)
     else:
-        both = f"That needs a JAX of its time. Line {line} has both."
+        both = f"That release needs an older JAX. Line {line} has both."
         finding = finding.on_line(line).with_ways(both, topic="line")
     finding = finding.with_ways(user and advice.another_release(user, newer=True))
     if how := rules.advice(finding.symbol or ""):
@@ -105,7 +106,7 @@ def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Find
     ways = [
         f"Upgrade {package} to {first} or newer." + (f" That needs {floors}." if floors else "")
     ]
-    ways += [f"Or downgrade {user} to a release of that {package}'s time."] if user else []
+    ways += [f"Or downgrade {user} to a release that is as old as your {package}."] if user else []
     line, requirement = _line_with(package, index, run, newest=False), f"{package}>={first}"
     finding = finding.with_ways(*ways).with_ways(line and f"Line {line} has it.", topic="line")
     finding = replace(finding, line=line, remedy=use_line(line) or DOCTOR)
@@ -154,7 +155,7 @@ def suspects(event: Event) -> Iterator[tuple[Library, bool]]:
 
 
 def doubted(finding: Finding, is_sure: bool) -> Finding:
-    doubt = "The error does not show whose it is, so this may be a plain mistake. If it is skew: "
+    doubt = "The error names no library, so this may be a plain mistake. If it is skew: "
     return (
         finding
         if is_sure

@@ -56,7 +56,7 @@ def _runs_on(line: str, device: Accelerator) -> bool:
 
 
 def _on_a_line_with(device: Accelerator, finding: Finding) -> Finding:
-    """Return it with a line that avoids the fault and has the device, or say that none has."""
+    """Return the finding on a line that supports the device, or with a warning if none does."""
     index, old = api.load(), finding.line or ""
     with_device = index.where(lambda x: x.version in advice.lines() and _runs_on(x.version, device))
     lack = "is CPU-only" if advice.is_cpu_only(old) else f"has no {device} target"

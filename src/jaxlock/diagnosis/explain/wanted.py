@@ -45,7 +45,7 @@ class Wanted:
     def page(self, name: str) -> str:
         """Return the address of one of JAX's pages of wheels if the log has a neighbour's."""
         folder = re.search(r"(https://[\w./-]{1,100}/)\w+_releases\.html", self.event.near)
-        return folder[1] + name if folder else f"with the address of JAX's page {name}"
+        return folder[1] + name if folder else f"with the URL of JAX's page {name}"
 
     def finding(self, message: str, *ways: str, line: str | None = None) -> Finding:
         found = Finding("error", "broken_install", message, self.name, ways=ways)

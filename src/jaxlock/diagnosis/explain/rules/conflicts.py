@@ -22,7 +22,7 @@ _DEMAND = re.compile(
     rf"(?:requested(?: \(constraint\))?|depends? on|requires?) {_NAME}{_BOUNDS}"
 )
 _OURS = re.compile(r"jax.*|libtpu.*|nvidia-.*")
-_APART = "Or give each an environment of its own, or install the CPU build of the one beside JAX."
+_APART = "Or give each package its own environment, or install the other package's CPU build."
 
 
 class Demand(NamedTuple):
@@ -79,7 +79,9 @@ def _unmet(demand: Demand, have: str) -> Finding:
         return replace(finding, kind="jax_jaxlib_mismatch").fixed_by(f"jaxlib{demand.bounds}")
     verbs = ("Downgrade", "upgrade") if is_too_old else ("Upgrade", "downgrade")
     change = f"Or {verbs[1]} {family} to {demand.bounds}"
-    change += ", with jaxlib and any plugin." if family == "jax" else ", and whatever holds it."
+    change += (
+        ", with jaxlib and any plugin." if family == "jax" else ", and any package that pins it."
+    )
     if release := _accepting(demand, have, is_too_old):
         way = f"{verbs[0]} {who} to {release}, the nearest release that accepts {on} {have}."
         return finding.with_ways(way, change).fixed_by(f"{who}=={release}")
@@ -142,7 +144,7 @@ def impossible(event: Event, found: re.Match[str]) -> Iterator[Finding]:
 
 
 def _is_unanimous(demands: list[Demand]) -> bool:
-    """Whether only releases of one package speak, all of one thing. Nothing then opposes them."""
+    """Whether all the demands are one package's, on one dependency, and so cannot conflict."""
     return len(demands) > 1 and len({(x.who, x.on) for x in demands}) == 1
 
 

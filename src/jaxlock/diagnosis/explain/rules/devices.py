@@ -15,12 +15,12 @@ _CAPABILITY = re.compile(
 
 
 def is_probe(line: str) -> bool:
-    """Whether JAX only logs a backend that it tried. It raises the same words for one asked for."""
+    """Whether JAX only logs a backend that it probed. A requested backend raises the same text."""
     return _PROBE in line and not re.search(r"(Error|Exception)\b", line.partition(_PROBE)[0])
 
 
 def is_probe_for_another_device(line: str) -> bool:
-    """Whether it is for a backend that JAX tries on every machine, with or without its plugin."""
+    """Whether the line is about a backend that JAX probes on every machine."""
     return is_probe(line) and not re.search(rf"{_PROBE} '(cuda|gpu)'", line)
 
 

@@ -24,7 +24,7 @@ def missing(event: Event, name: str, inner: list[str]) -> Iterator[Finding]:
     if has and has != index.every and owner(event.last) != library.package:
         # The error shows that the module around the name is there.
         around = index.name(name.rpartition(".")[0]).has or index.every
-        for finding in library_skew.of_use(event, library, name, has, around):
+        for finding in library_skew.explain_use(event, library, name, has, around):
             yield _unless_shadowed(finding, event, library.module)
     elif has == index.every and index.name(name).importable and "attribute" in event.line:
         message = (
@@ -66,6 +66,6 @@ def member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         index = api.load(library.package)
         has, exists = index.member(kind, name).has, index.listed(f"class {kind}", ".").has
         if has and release_sets.without(exists, has):
-            for each in library_skew.of_use(event, library, f"{kind}.{name}", has, exists):
+            for each in library_skew.explain_use(event, library, f"{kind}.{name}", has, exists):
                 yield library_skew.doubted(each, is_sure or bool(re.search("[a-z][A-Z]", kind)))
             return

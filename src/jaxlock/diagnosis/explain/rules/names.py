@@ -149,11 +149,11 @@ def missing(event: Event, symbol: Symbol, possible: int, purpose: str = "") -> I
         yield found if package else found.with_ways(*_if_not_own_code(event, found))
     elif not symbol.has:
         if symbol.parent and not symbol.parent.has:
-            reason = f"The index has nothing on {symbol.parent.name}, so jaxlock cannot tell why."
+            reason = f"jaxlock knows nothing of {symbol.parent.name}, so it cannot tell why."
         else:
             reason = (
                 f"No release up to {index.releases[-1].version} is known to have it, so it is a "
-                "mistake in the name, or belongs to a JAX that is not in the index."
+                "mistake in the name, or belongs to a JAX that jaxlock does not know."
             )
         yield Finding(
             "warning", "unknown", f"{opening}. {reason}", None, symbol.name, remedy=DOCTOR
@@ -166,7 +166,7 @@ def missing(event: Event, symbol: Symbol, possible: int, purpose: str = "") -> I
         found = advice.skew(dated, older, package, opening, stated=event.stated)
         oldest = index.among(symbol.has)[0].beside["jaxlib"]
         note = (
-            f"The fault is in jaxlib, which must be from before {oldest}, the oldest that is left."
+            f"The fault is in jaxlib, which must be from before {oldest}, the oldest still on PyPI."
         )
         yield replace(found, message=f"{found.message} {note}", jax=(None, found.jax[1]))
     else:

@@ -50,7 +50,7 @@ def _too_new(
     here = f"This is Python {python}." if python else "This Python is most likely older."
     message = f"{whose(frame)} {what}, which needs {needed}. {here}"
     line = advice.lines()[0]
-    ways = [f"Use {needed}. Each line brings its own."]
+    ways = [f"Use {needed}. Each line brings its own Python."]
     ways += [f"Or downgrade {package} to a release for this Python."] if package else []
     kind: Kind = "library_too_new" if package else "third_party_skew"
     finding = Finding("error" if sure else "warning", kind, message, package, ways=tuple(ways))
