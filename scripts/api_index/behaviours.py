@@ -1,54 +1,27 @@
-"""What JAX once did and no longer does, though no name changed. Each trial raises where it fails.
+"""Run the probes of JAX's behaviour, and write down those that pass.
 
-The probe runs these in every release that it imports (so Python 3.7 syntax).
+Its argument is a JSON file with the programs by name, which it replaces with a list of names. It
+runs in the release's own Python (3.7 or later).
 """
 
+import contextlib
+import importlib
+import json
 import sys
-from typing import Any
+from pathlib import Path
 
 
-def none_as_prefix(jax: Any) -> None:
-    jax.tree_util.tree_map(lambda a, b: a, {"x": None}, {"x": 1.0})
+def main() -> None:
+    # Neither a broken installation nor a syntax error in a probe may count as a change.
+    importlib.import_module("jax.numpy").ones(1)
+    path, passed = Path(sys.argv[1]), []
+    for name, program in json.loads(path.read_bytes()).items():
+        code = compile(program, name, "exec")
+        with contextlib.suppress(Exception):
+            exec(code, {})
+            passed.append(name)
+    path.write_text(json.dumps(passed))
 
 
-def unhashable_parameters(jax: Any) -> None:
-    core = sys.modules.get("jax._src.core") or jax.core
-    primitive = core.Primitive("trial")
-    primitive.def_abstract_eval(lambda x, table: x)
-    jax.make_jaxpr(lambda x: primitive.bind(x, table=bytearray()))(1.0)
-
-
-def pickled_named_shape(jax: Any) -> None:
-    rebuild, arguments = jax.device_put(1.0).__reduce__()[:2]
-    rebuild(*arguments[:-1], {**arguments[-1], "named_shape": {}})
-
-
-def first_random_numbers(jax: Any) -> None:
-    if abs(float(jax.random.uniform(jax.random.PRNGKey(0))) - 0.41845703) > 1e-6:
-        raise ValueError
-
-
-def hashable_tracers(jax: Any) -> None:
-    jax.make_jaxpr(lambda x: x + 0 * (hash(x) % 2))(1.0)
-
-
-def device_method(jax: Any) -> None:
-    jax.device_put(1.0).device()
-
-
-def array_of_none(jax: Any) -> None:
-    jax.numpy.array([None], dtype="float32")
-
-
-TRIALS = {
-    trial.__name__: trial
-    for trial in (
-        none_as_prefix,
-        unhashable_parameters,
-        pickled_named_shape,
-        first_random_numbers,
-        hashable_tracers,
-        device_method,
-        array_of_none,
-    )
-}
+if __name__ == "__main__":
+    main()

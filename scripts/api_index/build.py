@@ -1,6 +1,6 @@
 """Adds releases to an index. What it has of the others is kept as it is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from packaging.version import Version
@@ -56,7 +56,7 @@ def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts
 
 
 def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str]:
-    """Returns the releases that were added. Naming some adds those alone, or adds them again."""
+    """Add the releases that an index lacks, or else those in `versions`, and return them."""
     path, published = folder / f"{package}.txt", releases.published(package)
     if unknown := sorted(set(versions) - published.keys()):
         raise UsageError(f"{package} has no release {unknown[0]}", "Give a version such as 0.6.2.")
@@ -74,4 +74,29 @@ def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str
         if batch := {version: found for version, found in examined.items() if found}:
             add(path, batch)
             added += batch
+    if package == "jax" and path.exists():
+        run_probes(path, added, lambda version: survey.passing_probes(published[version]))
     return added
+
+
+def run_probes(path: Path, added: Collection[str], passing: Callable[[str], list[str]]) -> None:
+    """Record in JAX's index which probes of behaviour pass, as `passing` says for each release.
+
+    They run on the releases that were `added`, or on all if a probe is new or was edited.
+    """
+    index, probes = Index(path), survey.probes()
+    stored = index.facts("behaviours")
+    wanted = index.imported
+    if probes.keys() <= stored.keys():
+        wanted &= sum(map(index.bit, added))
+    measured = {fact.partition("=")[0] for fact in probes}
+    # A fact with no digest, such as `numpy_2`, comes from the survey and not from a probe.
+    found = {x: r for x, r in stored.items() if "=" not in x and x not in measured}
+    found |= {fact: release_sets.without(stored.get(fact, 0), wanted) for fact in probes}
+    for release in index.among(wanted):
+        say(f"probing jax {release.version}")
+        for fact in passing(release.version):
+            found[fact] |= index.bit(release.version)
+    sections = {name: index.facts(name) for name in index.sections()}
+    sections["behaviours"] = {fact: releases for fact, releases in found.items() if releases}
+    files.write_text(path, layout.dumps(index.releases, sections))

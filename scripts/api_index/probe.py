@@ -5,7 +5,6 @@ Arguments: the file to write, then the packages. It runs in the release's own Py
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import importlib
 import inspect
@@ -173,11 +172,6 @@ def main() -> None:
         report["config"] = {name: describe(config, name) for name in names}
         report["options"] = sorted(config.values)
         report["classes"] = classes(report["modules"])
-        report["behaviours"] = []
-        for name, trial in importlib.import_module("behaviours").TRIALS.items():
-            with contextlib.suppress(Exception):
-                trial(sys.modules["jax"])
-                report["behaviours"].append(name)
     with open(sys.argv[1], "w") as file:
         json.dump(report, file)
     os._exit(0)

@@ -3,8 +3,10 @@
 import asyncio
 import datetime
 import functools
+import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.errors import JaxlockError
 from jaxlock.isolation import run_python, without_network
+from jaxlock.measured import changes
 from jaxlock.record import name_in, normalise, numbers
 from jaxlock.resolve.resolver import pins
 from scripts.api_index import releases
@@ -27,18 +30,56 @@ from scripts.pipeline import uv
 Survey = dict[str, Any]
 
 _PROBE = Path(__file__).with_name("probe.py")
+_BEHAVIOURS = Path(__file__).with_name("behaviours.py")
 # Earlier releases were written for a jaxlib far older than any that is left.
 _OLDEST_IMPORTED = Version("0.2.16")
 
 
-def surveyed(name: str, release: Published) -> Survey | None:
-    """None for a release that cannot be imported. Answers are kept, so a run can resume."""
-    path = workshop() / "surveys" / f"{name}-{release.version}.json"
+def probes() -> dict[str, str]:
+    """Return the probes that the index records, each by the fact that says that it passed.
+
+    The fact holds a digest of the probe, so an edit to a probe shows that it must be run again.
+    """
+    measured = (each for each in changes.load().values() if each.is_measured)
+    return {f"{each.name}={_digest(each.program)}": each.program for each in measured}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _cached(key: str, find: Callable[[], Any]) -> Any:
+    """Return the stored answer, or find and store it, so that an interrupted run can resume."""
+    path = workshop() / "surveys" / f"{key}.json"
     if not path.exists():
-        found = _jax(release) if name == "jax" else _library(name, release)
-        files.write_text(path, json.dumps(found))
-    survey: Survey | None = json.loads(path.read_bytes())
-    return survey
+        files.write_text(path, json.dumps(find()))
+    return json.loads(path.read_bytes())
+
+
+def surveyed(name: str, release: Published) -> Survey | None:
+    """Return the names that a release has, or None if it cannot be imported."""
+    found: Survey | None = _cached(
+        f"{name}-{release.version}",
+        lambda: _jax(release) if name == "jax" else _library(name, release),
+    )
+    return found
+
+
+def passing_probes(release: Published) -> list[str]:
+    """Return the keys of the `probes` that pass on a release of JAX."""
+    key = f"behaviours-{release.version}-{_digest(probes())}"
+    return list(_cached(key, lambda: _run_probes(release)))
+
+
+def _run_probes(release: Published) -> Any:
+    if not (prefix := _jax_environment(release)):
+        raise JaxlockError(f"no jaxlib can be installed for jax {release.version} any more")
+    with scratch_dir() as folder:
+        files.write_text(path := folder / "probes.json", json.dumps(probes()))
+        finished = _python(prefix, releases.source(release), _BEHAVIOURS, path)
+        if finished.status:
+            raise JaxlockError(f"the probes did not finish:\n{finished.tail()}", "Run it again.")
+        return json.loads(path.read_bytes())
 
 
 def _library(name: str, release: Published) -> Survey | None:
@@ -49,6 +90,15 @@ def _library(name: str, release: Published) -> Survey | None:
 
 
 def _jax(release: Published) -> Survey | None:
+    if not (prefix := _jax_environment(release)):
+        return None
+    if survey := _probe(prefix, releases.source(release), "jax", "jaxlib"):
+        survey["behaviours"] = ["numpy_2"] * _loads_under_numpy_2(prefix, survey["beside"])
+    return survey
+
+
+def _jax_environment(release: Published) -> Path | None:
+    """Install what a release of JAX needs. Return the environment, or None if no jaxlib fits."""
     if release_of(release.version) < _OLDEST_IMPORTED:
         return None
     folder = releases.source(release)
@@ -68,10 +118,7 @@ def _jax(release: Published) -> Survey | None:
         uv.run("pip", "install", "--python", prefix, *_cutoff(release.date), *others)
     else:
         return None
-    survey = _probe(prefix, folder, "jax", "jaxlib")
-    if survey and _loads_under_numpy_2(prefix, survey["beside"]):
-        survey["behaviours"].append("numpy_2")
-    return survey
+    return prefix
 
 
 def _cutoff(date: str) -> list[str]:

@@ -1,8 +1,8 @@
 """The tables of docs/migrate.md, from the rules and the changes of behaviour."""
 
-from jaxlock import api
+from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import rules
-from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
+from jaxlock.rewrite.behaviours import BEHAVIOURS
 from jaxlock.rewrite.rules.kinds import Keyword, Rename, Rule
 from scripts.docs.figures import table
 
@@ -37,13 +37,10 @@ def rewrites() -> str:
 
 def _way_back(each: Behaviour) -> str:
     if not each.option:
-        return each.instead or "There is none."
-    index = api.load()
-    last = index.span(index.listed("options", each.option.partition("=")[0]))[1]
-    until = f", before {each.ended}" if each.ended else f", up to {last}" if last else ""
-    return f"`{each.option}`{until}"
+        return each.advice or "There is none."
+    return ", ".join(filter(None, [f"`{each.option}`", each.option_limit()]))
 
 
 def behaviours() -> str:
-    rows = ([x.change, f"{x.package} {x.since}", _way_back(x)] for x in BEHAVIOURS)
+    rows = ([x.summary, f"{x.package} {x.since}", _way_back(x)] for x in BEHAVIOURS)
     return table(["Change", "From", "Way back"], rows)

@@ -13,10 +13,16 @@ from support.repositories import locked_versions, own_files, write
 
 from jaxlock.project.store import folder
 
+CHANGE = """
+[{0}]
+summary = "It {0}s"
+stated_since = "{1}"
+concerns = ["jax.old"]
+option = "jax_{0}=False"
+"""
 ADDED = {
-    "rules/jax_names.py": 'RULES += (value("jax.old", "None"),)\n',
-    "behaviours.py": 'BEHAVIOURS += (Behaviour("It drifts", "1.2.0", ("jax.old",), None, '
-    '"jax_drift=False"), Behaviour("It moves", "1.1.0", ("jax.old",), None, "jax_move=False"))\n',
+    "rewrite/rules/jax_names.py": 'RULES += (value("jax.old", "None"),)\n',
+    "measured/changes.toml": CHANGE.format("drift", "1.2.0") + CHANGE.format("move", "1.1.0"),
 }
 TRAIN = """import os, jax
 jax.old
@@ -32,7 +38,7 @@ def with_a_rule(indexed_product, tmp_path_factory):
     folder = tmp_path_factory.mktemp("migrating")
     shutil.copytree(indexed_product / "jaxlock", folder / "jaxlock")
     for name, text in ADDED.items():
-        with (folder / "jaxlock" / "rewrite" / name).open("a") as file:
+        with (folder / "jaxlock" / name).open("a") as file:
             file.write(text)
     return folder
 

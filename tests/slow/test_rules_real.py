@@ -1,16 +1,17 @@
-"""Runs each rule's example, and each change of behaviour, on the real lines."""
+"""Runs each rule's example, and the probe of each change of behaviour, on the real lines."""
 
 import pytest
 from support import examples
 
+from jaxlock import api
 from jaxlock._util.cache import scratch_dir
 from jaxlock.api.edits import applied
 from jaxlock.catalog import Catalog
+from jaxlock.measured import changes
 from jaxlock.rewrite import rules, target
-from jaxlock.rewrite.behaviours import BEHAVIOURS
 
 LINES = Catalog().lines()[::-1]
-CHANGES = [each for each in BEHAVIOURS if each.example]
+CHANGES = [each for each in changes.load().values() if each.probe]
 #: For the rules that draw random numbers.
 SAME_STREAM = (("JAX_THREEFRY_PARTITIONABLE", "False"),)
 
@@ -25,23 +26,28 @@ def rule_runs(rule):
     yield [*by_line][-1], "unchanged", before
 
 
-def sides(behaviour):
-    """Return the last line before a change, and those after it."""
-    oldest = target.of_line(LINES[0]).versions
-    after = [x for x in LINES if behaviour.lies_between(oldest, target.of_line(x).versions)]
-    return LINES[LINES.index(after[0]) - 1], after
+def probe_runs(change):
+    """Yield the line and variables of each run of a probe, and whether it must pass."""
+    index = api.load()
+    after = [x for x in LINES if change.lies_between({}, target.of_line(x).versions)]
+    if change.is_measured:
+        has = change.releases()[1].has
+        yield from ((line, (), bool(has & index.bit(line))) for line in LINES)
+    else:
+        yield from ((line, (), True) for line in [x for x in LINES if x not in after][-1:])
+        yield from ((line, (), False) for line in after)
+    yield from ((line, (change.variable,), True) for line in after if change.option_on(line))
+
+
+def probe(change):
+    return f"{change.program}'passed'"
 
 
 @pytest.fixture(scope="module")
 def results(jaxlock):
     """By line, program and variables, the value. Each line is installed once."""
     runs = {(line, text, SAME_STREAM) for rule in rules.RULES for line, _, text in rule_runs(rule)}
-    for each in CHANGES:
-        before, after = sides(each)
-        for line in (before, *after):
-            runs.add((line, text := examples.program(each.example, line), ()))
-            if each.restore_on(target.of_line(line)):
-                runs.add((line, text, (each.variable,)))
+    runs |= {(line, probe(each), own) for each in CHANGES for line, own, _ in probe_runs(each)}
     found = {}
     for line in LINES:
         with scratch_dir() as folder:
@@ -69,14 +75,13 @@ def test_rewrite_gives_the_old_value(results, rule):
     assert failed(unchanged), f"it works on {line} with no rewrite"
 
 
-@pytest.mark.parametrize("behaviour", CHANGES, ids=lambda each: each.change[:30])
-def test_behaviour_changes_where_it_is_said_to(results, behaviour):
-    def value(line, *variables):
-        return results[line, examples.program(behaviour.example, line), variables]
-
-    before, after = sides(behaviour)
-    assert not failed(value(before)), value(before)
-    for line in after:
-        assert value(line) != value(before), line
-        if behaviour.restore_on(target.of_line(line)):
-            assert value(line, behaviour.variable) == value(before), line
+@pytest.mark.parametrize("change", CHANGES, ids=lambda each: each.name)
+def test_behaviour_changes_where_it_is_said_to(results, change):
+    runs = [(x, results[x, probe(change), own], passes) for x, own, passes in probe_runs(change)]
+    assert [(line, value) for line, value, passes in runs if (value == "passed") != passes] == []
+    # The newest failure must be the one that the entry describes, and not a broken probe.
+    error = [value for _, value, passes in runs if not passes][-1]["error"]
+    if change.errors:
+        assert change in [found for found, _, _ in changes.with_error(error)], error
+    else:
+        assert error.startswith("AssertionError"), error

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
+from jaxlock._util.versions import release_of
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import Report
 from jaxlock.bisection.stacks import Stack
 from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
+from jaxlock.measured import changes
 from jaxlock.project.read import tree
-from jaxlock.rewrite import behaviours
 from jaxlock.smoke.result import portable_line
 from jaxlock.trial.result import Failure
 from jaxlock.trial.runner import Command
@@ -24,29 +25,27 @@ _CODE, _MOST_SCANNED = (".py", ".ipynb", ".sh"), 300
 
 
 def explanation(failure: Failure) -> list[str]:
-    """Return what `explain` says, if it sees skew."""
+    """Return what `explain` says of a failure, if it finds version skew."""
     return [public(" ".join([x.message, *x.without_ways("line").ways])) for x in failure.errors[:3]]
 
 
 def known_changes(
     package: str, good: Stack, bad: Stack, command: Command, of_speed: bool
 ) -> list[str]:
-    """Return the listed changes of behaviour between the two that may concern this code."""
-    pair = good.versions, bad.versions
+    """Return a sentence on each known change between the two stacks that may affect this code."""
     between = [
         each
-        for each in behaviours.BEHAVIOURS
-        if each.package == package and (each.example is None) == of_speed
-        if each.lies_between(*pair) or each.lies_between(*pair[::-1])
+        for each in changes.between(good.versions, bad.versions)
+        if each.concerns and each.package == package and (each.effect == "speed") == of_speed
     ]
     words = {*_words(command)} if between else set()
-    sentences = []
-    for each in between:
-        if not words or any(name.rpartition(".")[2] in words for name in each.concerns):
-            way = f"The option {each.option} gives the old behaviour." if each.option else ""
-            known = f"A known change in {package} {each.since}, which may be the cause"
-            sentences.append(f"{known}: {each.change}. {way or each.instead}".strip())
-    return sentences
+    newer_jax = max((x.versions.get("jax", "0") for x in (good, bad)), key=release_of)
+    return [
+        f"A known change in {package} {each.since}, which may be the cause: {each.summary}. "
+        + each.way_back(newer_jax)
+        for each in between
+        if not words or any(name.rpartition(".")[2] in words for name in each.concerns)
+    ]
 
 
 def known_faults(good: Stack, bad: Stack, of_speed: bool) -> dict[str, str]:
@@ -75,7 +74,7 @@ def _words(command: Command) -> Iterator[str]:
 
 
 def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str) -> str:
-    """It has versions and one line of output, and none of the command's arguments."""
+    """Return a bug report with versions and one line of output, and no argument of the command."""
     package = report.package
     always = ["jax", "jaxlib", "numpy", "python"]
     names = dict.fromkeys([package, *always, *moved(good, bad, package)])

@@ -14,6 +14,7 @@ from jaxlock._util.console import assignments
 from jaxlock.api.edits import Edit
 from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
+from jaxlock.measured.changes import Behaviour
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.draws import Draws
@@ -21,7 +22,7 @@ from jaxlock.migrate.report import Changed, Report, Setting, Skipped
 from jaxlock.project.read import side_code, tree
 from jaxlock.project.store import FOLDER
 from jaxlock.rewrite import target
-from jaxlock.rewrite.behaviours import BEHAVIOURS, Behaviour
+from jaxlock.rewrite.behaviours import BEHAVIOURS
 from jaxlock.rewrite.settings import MARK, Settings
 
 _LAUNCHERS = re.compile(r"(?i).*\.(sh|bash|sbatch|slurm|env|envrc|def)|(docker|make)file.*")
@@ -56,11 +57,11 @@ class Keeping:
 
         `tried` are those on which the check passed, if nothing says on which the code really ran.
         """
-        report, to = self.report, self.code.to
+        report, to = self.report, self.code.to.line
         dropped = [
-            x for x in BEHAVIOURS if x.option and (self.keep is False or not x.restore_on(to))
+            x for x in BEHAVIOURS if x.option and (self.keep is False or not x.option_on(to))
         ]
-        still = (x for x in BEHAVIOURS if x.variable[0] in self.recorded and x.restore_on(to))
+        still = (x for x in BEHAVIOURS if x.variable[0] in self.recorded and x.option_on(to))
         report.variables = dict(x.variable for x in still if x not in dropped or not self.relocks)
         lines: dict[Document, list[Behaviour]] = {}
         for each in BEHAVIOURS:
@@ -83,8 +84,8 @@ class Keeping:
         self._remove(dropped)
         if report.behaviour and not report.origin:
             report.notes.append(
-                f"Nothing says which JAX the code ran on, so changes count from {old['jax']}, the "
-                "oldest that it suits. --from LINE names it."
+                "Nothing says which JAX the code ran on, so this lists the changes since "
+                f"{old['jax']}, the oldest that it can run on. If you know it, pass --from LINE."
             )
         if self.keep is False and report.variables:
             kept = assignments(report.variables)
@@ -93,11 +94,11 @@ class Keeping:
     def _decide(self, each: Behaviour, concerned: Concerned, is_certain: bool) -> bool:
         """Report a change, and return whether its option is to be set."""
         document, offset = next(iter(concerned.items()))
-        (place,), restore = document.places([offset]), each.restore_on(self.code.to)
-        by_default = self.keep is None and not each.only_on_request
+        (place,), restore = document.places([offset]), each.option_on(self.code.to.line)
+        by_default = self.keep is None and each.effect != "types"
         is_kept = bool(restore and (self.keep or (by_default and is_certain)))
-        advice = f"{restore} restores it." if restore else each.instead or _no_way(each)
-        what = f"{each.change} since {each.package} {each.since}"
+        advice = each.way_back(self.code.to.line)
+        what = f"{each.summary} since {each.package} {each.since}"
         if is_kept and not self.relocks and (setter := self._setting_otherwise(each)):
             is_kept = False
             why = (
@@ -107,11 +108,11 @@ class Keeping:
             self.report.unresolved.append(Skipped(setter, why))
         elif restore and by_default and not is_certain:
             why = (
-                f"{what}, and nothing says on which side of that the code ran. Name its line with "
-                "--from, so that its seeded results can be kept"
+                f"{what}, and nothing says whether the code ran on an earlier release. Name its "
+                "line with --from, so that its seeded results can be kept"
             )
             self.report.unresolved.append(Skipped(document.name, why))
-        elif each.changes_draws and not restore and is_certain and self.keep is not False:
+        elif each.effect == "random" and not restore and is_certain and self.keep is not False:
             last = self._last_line_that_keeps(each)
             stay = f"Line {last} is the newest that keeps them. " if last else ""
             why = (
@@ -120,7 +121,7 @@ class Keeping:
             )
             self.lost.append(Skipped(document.name, why))
         self.report.behaviour.append(
-            Changed(*place, each.change, each.package, each.since, restore, advice, is_kept)
+            Changed(*place, each.summary, each.package, each.since, restore, advice, is_kept)
         )
         return is_kept
 
@@ -140,7 +141,7 @@ class Keeping:
     def _last_line_that_keeps(self, each: Behaviour) -> str | None:
         earlier = (x for x in Catalog().lines() if Version(x) < Version(self.report.to))
         for line in earlier:
-            if Version(line) < Version(each.since) or each.restore_on(target.of_line(line)):
+            if Version(line) < Version(each.since) or each.option_on(line):
                 return line
         return None
 
@@ -157,7 +158,7 @@ class Keeping:
         found = {x: own.affected[each] for x, own in self.code.results if each in own.affected}
         if each.changes_every_draw:
             found |= {x: at for x, at in self.draws.through_libraries().items() if x not in found}
-        if not (found and each.restore_on(self.code.to)):
+        if not (found and each.option_on(self.code.to.line)):
             return found
         values = {x: self._values(x, each) for x, _ in self.code.results}
         ours = self._with_our_line(each) if self.keep is False else []
@@ -221,7 +222,7 @@ class Keeping:
         if edits := self.settings(document).addition(behaviours, self.draws.modules(document)):
             self._edit(document, edits, behaviours, is_added=True)
         else:
-            self._by_hand(document, behaviours, "It has no import that the line could follow.")
+            self._by_hand(document, behaviours, "The file has no import to put the setting after.")
 
     def _can_edit(self, document: Document, behaviours: Sequence[Behaviour]) -> bool:
         if document.obstacle:
@@ -243,12 +244,3 @@ class Keeping:
         self.report.settings += (
             Setting(place.file, place.cell, str(each.option), is_added) for each in behaviours
         )
-
-
-def _no_way(behaviour: Behaviour) -> str:
-    if not behaviour.option:
-        return "There is no way back."
-    if behaviour.ended:
-        return f"There is no way back: {behaviour.option} works only before {behaviour.ended}."
-    option = api.load().listed("options", name := behaviour.option.partition("=")[0])
-    return f"There is no way back: {name} ended with jax {api.load().span(option)[1]}."

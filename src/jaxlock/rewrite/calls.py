@@ -69,7 +69,7 @@ def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set
     is_numbers = all(type(getattr(each, "value", None)) is int for each in literals)
     names = rule.names[rule.names.index(rule.for_numbers) :] if is_numbers else rule.names
     if not options or len(options) > len(names) or absent.intersection(names[: len(options)]):
-        raise CannotEdit("Its arguments fit no keywords of this line.")
+        raise CannotEdit("Its arguments do not match the parameters on this line of JAX.")
     starts = []
     for previous, each in itertools.pairwise(call.args):
         # The argument may have brackets of its own, which its node leaves out.

@@ -7,8 +7,9 @@ from jaxlock.api import Symbol, guards
 from jaxlock.api.expressions import ANY_ERROR, ATTRIBUTE, Context
 from jaxlock.api.guards import Scope
 from jaxlock.api.scan import Scanner
+from jaxlock.measured import changes
+from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import behaviours
-from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.target import PACKAGES, Target
 
 Import = ast.Import | ast.ImportFrom
@@ -38,8 +39,8 @@ class Finder(Scanner):
         """Every name of a library that runs on the target, whether it fails or not."""
         self.affected: dict[Behaviour, ast.expr | ast.stmt] = {}
         """The first use that each change of behaviour concerns."""
-        self.device_calls: list[ast.Call] = []
-        """Those of the form `x.device()`, which may be an array's."""
+        self.method_calls: list[tuple[ast.Call, Behaviour]] = []
+        """The calls that a change affects if their object is an array, such as `x.device()`."""
         self._evaluated = True
 
     def goes_on(self, symbol: Symbol) -> int:
@@ -72,7 +73,7 @@ class Finder(Scanner):
             for each in behaviours.concerning(name):
                 first = self.affected.get(each)
                 is_first = not first or node.lineno < first.lineno
-                if is_first and each.is_shown_by(self.calls.get(id(node))):
+                if is_first and behaviours.affects(each, self.calls.get(id(node))):
                     self.affected[each] = node
         if symbol.lacks & self.target.release_bit:
             (self.sites if runs else self.guarded).append(Site(node, symbol, name, self._evaluated))
@@ -101,9 +102,10 @@ class Finder(Scanner):
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         super().call(node, scope, context)
         self.calls[id(node.func)] = node
-        if getattr(node.func, "attr", "") == "device" and not (node.args or node.keywords):
+        change = changes.array_methods().get(getattr(node.func, "attr", ""))
+        if change and not (node.args or node.keywords or guards.paths(node.func, scope)):
             runs = context.reached & self.target.release_bit and not context.caught
-            self.device_calls += [node] if runs and not guards.paths(node.func, scope) else []
+            self.method_calls += [(node, change)] if runs else []
 
 
 def _is_probe(statement: ast.stmt) -> bool:

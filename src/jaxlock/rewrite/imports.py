@@ -173,7 +173,7 @@ class Imports:
     def define(self, template: Template, name: str, place: Place) -> None:
         """Write a definition below the imports that a use came through."""
         if any(self.source.indent(self._last_of_run(x)) is None for x in place.origins):
-            raise CannotEdit("Its import shares a line with other code, so a helper has no place.")
+            raise CannotEdit("No helper can be added: its import shares a line with other code.")
         first = min(self._last_of_run(each).lineno for each in place.origins)
         spell = functools.partial(self.spell, place=place._replace(line=min(place.line, first)))
         lines = template.definition(name, spell, self.source.indent_unit)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from jaxlock.api import Symbol, guards
 from jaxlock.api.edits import Edit
+from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import calls, rules, templates
-from jaxlock.rewrite.behaviours import Behaviour
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
 from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
@@ -44,7 +44,11 @@ class Rewritten:
 
 
 def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
-    """Raises SyntaxError if the text does not parse. An `__init__.py` keeps the names it offers."""
+    """Return the edits that move a source text to a line, and the uses that need a person.
+
+    With `is_package`, as for an `__init__.py`, the names that it imports stay importable from it.
+    Raises SyntaxError if the text does not parse.
+    """
     source, finder = Source(text), Finder(target)
     if not _LIBRARIES.search(text):
         return Rewritten()
@@ -53,10 +57,10 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
     result.names = finder.names
     result.affected = {change: source.start(node) for change, node in finder.affected.items()}
     is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in text
-    method = replace(target.listed("behaviours", "device_method"), name="jax.Array.device()")
-    if is_only_jax and target.fails(method):
-        ours = (x for x in finder.device_calls if ast.unparse(x.func) != "self.device")
-        result.remaining += (Outcome(source.start(x), method, "") for x in ours)
+    for call, change in finder.method_calls if is_only_jax else ():
+        method = replace(change.releases()[1], name=f"{change.symbol}()")
+        if target.fails(method) and ast.unparse(call.func) != f"self.{change.array_method}":
+            result.remaining.append(Outcome(source.start(call), method, ""))
     try:
         if result.edits:
             source.require_valid(result.edits)
@@ -174,7 +178,7 @@ class _Rewriter:
 
     def remove_call(self, call: ast.Call | None) -> str:
         if not call or not (statement := self.source.statement_of(call)):
-            raise CannotEdit("It is not a statement of its own.")
+            raise CannotEdit("The call is part of a larger statement, so it cannot be deleted.")
         self.removed_statements.append(statement)
         return "nothing"
 
@@ -195,9 +199,9 @@ class _Rewriter:
         for name, site in by_keyword.items():
             self.note(site, call, results.get(name, CannotEdit()))
         # A keyword under its old name also counts as an argument that is missing.
-        is_mended = bool(results) and all(isinstance(each, str) for each in results.values())
+        is_repaired = bool(results) and all(isinstance(each, str) for each in results.values())
         for site in (site for site in sites if not site.name.endswith("=)")):
-            if site.name in rules.BY_SYMBOL or not is_mended:
+            if site.name in rules.BY_SYMBOL or not is_repaired:
                 self.attempt(site, self.whole_call)
 
     def whole_call(self, site: Site) -> str:
@@ -211,7 +215,7 @@ class _Rewriter:
             raise CannotEdit
         value = getattr(call.args[-1], "value", call)
         if rule.value is not None and (len(call.args) != 2 or value != rule.value):
-            raise CannotEdit(f"JAX now always behaves as with {rule.value!r}.")
+            raise CannotEdit(f"JAX now always behaves as if this option were {rule.value!r}.")
         return self.remove_call(call)
 
     def imported(self, site: Site) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jaxlock.api import guards
 from jaxlock.api.edits import Edit
-from jaxlock.rewrite.behaviours import Behaviour
+from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite.finder import Import
 from jaxlock.rewrite.source import Source
 

@@ -57,7 +57,7 @@ class Source:
             node = node.value
         dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.of(name)
         if written != dotted and re.sub(r"[\s\\()]", "", written) != dotted:
-            raise CannotEdit("It has a comment in its name.")
+            raise CannotEdit("A comment stands between the parts of its dotted name.")
 
     def replace(self, start: int, end: int, text: str) -> None:
         self._edits.append(Edit(start, end, text))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jaxlock import api
 from jaxlock._util.console import short
 from jaxlock.diagnosis import pasted
 from jaxlock.diagnosis.explain import ending, remedies
@@ -14,6 +13,7 @@ from jaxlock.diagnosis.explain.rules import versions
 from jaxlock.diagnosis.explain.setting import Setting
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import DOCTOR
+from jaxlock.measured import changes
 
 __all__ = ["explain", "explain_blocks"]
 
@@ -83,6 +83,6 @@ def _no_clue(reader: Reader) -> str:
     message = f'jaxlock cannot tell whether this is version skew: "{short(error)}". {look}'
     if not error.startswith("AssertionError"):
         return message
-    last = api.load().span(api.load().listed("behaviours", "first_random_numbers"))[1]
-    hint = f"If numbers have changed: after jax {last}, the same seed gives other random numbers."
+    since = changes.load()["first_random_numbers"].since
+    hint = f"If numbers have changed: since jax {since}, the same seed gives other random numbers."
     return f"{message} {hint}"

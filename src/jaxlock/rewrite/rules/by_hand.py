@@ -1,6 +1,6 @@
 """How to port what no rule can rewrite. The entry for a module covers all that is in it."""
 
-_CALLBACKS = "jax.experimental.host_callback"
+from jaxlock.measured import changes
 
 BY_HAND = {
     "flax.optim": (
@@ -17,13 +17,10 @@ BY_HAND = {
         "with axis_name for the others. Under shard_map, each shard keeps its axis."
     ),
     "jax.soft_pmap": "Reshape the batch to (devices, -1, ...), and use jax.pmap(jax.vmap(f)).",
-    _CALLBACKS: (
+    "jax.experimental.host_callback": (
         "Use jax.debug.print for id_print, jax.debug.callback for id_tap, jax.pure_callback or "
         "jax.experimental.io_callback for call, and jax.effects_barrier for barrier_wait. The "
         "first two return nothing, and a callback gets no `transforms` argument."
-    ),
-    "jax.Array.device()": (
-        "If this is a JAX array, write next(iter(x.devices())), or x.device with no call."
     ),
     "jax.experimental.optix": "It became Optax, which has most of its names.",
     "jax.core.axis_frame": "Use jax.lax.axis_size, which raises NameError outside that axis too.",
@@ -35,7 +32,7 @@ BY_HAND = {
     "jax.experimental.sharded_jit": "Use jax.jit with in_shardings and out_shardings.",
     "jax.experimental.export": "Use jax.export, whose export takes a function that is jitted.",
     "jax.interpreters.pxla.ShardedDeviceArray": (
-        "Every array is a jax.Array now. To tell one that is spread out, test len(x.devices()) > 1."
+        "Every array is a jax.Array now. To detect a sharded one, test len(x.devices()) > 1."
     ),
     "jax.sharding.PmapSharding": "Use a NamedSharding over a mesh with one axis.",
     "jax.sharding.GSPMDSharding": "Use a NamedSharding. An empty PartitionSpec replicates.",
@@ -50,3 +47,5 @@ BY_HAND = {
     "scipy.misc": "Its pictures are in scipy.datasets. For derivative, use jax.grad.",
     "haiku.jit": "Apply jax.jit to the function that hk.transform returns.",
 }
+# No rule can rewrite the call of a method, because the source does not show what it is called on.
+BY_HAND |= {f"{each.symbol}()": each.advice for each in changes.array_methods().values()}

@@ -12,6 +12,11 @@ from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.libraries import NUMERICAL
+from jaxlock.measured import changes
+
+_NUMPY_2 = changes.load()["numpy_2"]
+#: NumPy prints these for any extension that fails to load, whatever the reason.
+_FAILED_IMPORTS = ("umath failed to import", "multiarray failed to import")
 
 
 def series(index: Index, releases: int) -> str:
@@ -40,8 +45,8 @@ def missing(event: Event, name: str) -> Iterator[Finding]:
     if package not in ("jax", "jaxlib") and "<" in needed:
         ways.append(f"Or upgrade {package}." if package else "Or edit the code.")
         ways += filter(None, [_instead(event, name)])
-    elif package:
-        ways += [f"Or downgrade {package} to a release of its time."] if ">" in needed else []
+    elif package and ">" in needed:
+        ways.append(f"Or downgrade {package} to a release as old as this {library}.")
     yield finding.with_ways(*ways)
 
 
@@ -55,10 +60,10 @@ def _instead(event: Event, name: str) -> str | None:
 
 
 def removed(name: str, needed: str, package: str | None, subject: str) -> Finding:
-    """Return the finding for a name of NumPy's or SciPy's that the requirement `needed` keeps."""
+    """Return the finding for a missing NumPy or SciPy name, which the requirement `needed` has."""
     index, title = api.load(), NUMERICAL[name.partition(".")[0]].title
     edge = re.split("[<>=]+", needed)[1]
-    change = f"{title} {edge} removed" if "<" in needed else f"came in {title} {edge}"
+    change = f"{title} {edge} removed" if "<" in needed else f"was added in {title} {edge}"
     message = f"{subject} uses {name}, which {change}."
     finding = Finding("error", "third_party_skew", message, package, name).fixed_by(needed)
     using = index.listed("uses", name).has if package in ("jax", None) else 0
@@ -70,14 +75,14 @@ def removed(name: str, needed: str, package: str | None, subject: str) -> Findin
 
 
 def built_for_numpy_1(package: str | None) -> Finding:
-    message = f"{package or 'An extension'} was built for NumPy 1, and cannot load under NumPy 2."
+    message = f"{package or 'An extension'} {_NUMPY_2.errors[0].does}."
     finding = Finding("error", "third_party_skew", message, package, cause="built for NumPy 1")
     finding = finding.fixed_by("numpy<2")
     if package not in ("jaxlib", "jax"):
         way = f"Or upgrade {package or 'the package that the traceback ends in'}."
         return replace(finding, ways=(way,))
     index = api.load()
-    symbol = index.listed("behaviours", "numpy_2")
+    symbol = index.listed("behaviours", _NUMPY_2.name)
     ends, line = index.span(symbol), advice.nearest_line(index, symbol.has, from_above=False)
     return replace(finding, jax=ends, line=line, ways=(_move_to(advice.in_words(ends), line),))
 
@@ -86,12 +91,9 @@ def _move_to(releases: str, line: str | None) -> str:
     return f"Or move to {releases}: line {line}." if line else f"Or move to {releases}."
 
 
-@rule(
-    "_ARRAY_API not found|compiled using NumPy 1.x|umath failed to import|multiarray failed to "
-    "import"
-)
+@rule("|".join([*(each.text for each in _NUMPY_2.errors), *_FAILED_IMPORTS]))
 def binary_interface(event: Event, found: re.Match[str]) -> Iterator[Finding]:
-    if "failed to import" not in found[0] or re.search(r"NumPy 1\.x|_ARRAY_API", event.near):
+    if found[0] not in _FAILED_IMPORTS or re.search(r"NumPy 1\.x|_ARRAY_API", event.near):
         frame = next((x for x in reversed(event.frames) if x.package not in ("numpy", None)), None)
         yield built_for_numpy_1(owner(frame))
     else:
@@ -106,7 +108,7 @@ def other_numpy(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         message = (
             f"{package or 'An extension'} was compiled against a newer NumPy than the loaded one."
         )
-        ways = ["Upgrade numpy.", f"Or take a build of {whose_it_is} for this NumPy."]
+        ways = ["Upgrade numpy.", f"Or install a build of {whose_it_is} for this NumPy."]
     elif re.search(r"Expected 96 .* got 88", text):
         # NumPy 2 has the smaller dtype. Such an extension also fails on a NumPy that was swapped.
         message = (
@@ -117,7 +119,7 @@ def other_numpy(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         message = (
             f"{package or 'An extension'} was compiled against another NumPy than the loaded one."
         )
-        ways = [f"Reinstall numpy and {whose_it_is} together, in releases of one time."]
+        ways = [f"Reinstall numpy and {whose_it_is} together, as releases of about the same date."]
     ways.append("If NumPy was changed while Python ran, as in a notebook, restart it.")
     finding = Finding(
         "error", "third_party_skew", message, package, remedy=DOCTOR, cause="other NumPy"
@@ -128,6 +130,6 @@ def other_numpy(event: Event, found: re.Match[str]) -> Iterator[Finding]:
 @rule("JAX requires ml_dtypes", r"JAX requires ml_dtypes version (\d+(?:\.\d+)*) or newer")
 def old_ml_dtypes(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     message = f"This JAX needs ml_dtypes {found[1]} or later, and an older one was loaded."
-    way = "TensorFlow holds it back, where that is installed: upgrade it too."
+    way = "If TensorFlow is installed, it may require the older one, so upgrade it too."
     finding = Finding("error", "third_party_skew", message, "jax", ways=(way,), cause="ml_dtypes")
     yield finding.fixed_by(f"ml-dtypes>={found[1]}")
