@@ -1,4 +1,4 @@
-"""Add the releases that the API index lacks. Those that it has are not installed again."""
+"""Add the releases that the API index lacks, and run any new or edited probe of behaviour."""
 
 import argparse
 import gc

@@ -1,4 +1,4 @@
-"""Turns what was seen of one release into the index's facts, and its demands into a record."""
+"""Turns what was seen of one release into the index's facts, and its requirements into a record."""
 
 import collections.abc
 import dataclasses
@@ -31,7 +31,7 @@ _DOTTED = re.compile(r"(?<![\w/.])(?:jax|jnp|numpy|np|scipy|math)(?:\.\w+)+")
 
 
 def replacement(name: str, message: str) -> str | None:
-    """The first other name that JAX's message tells people to use."""
+    """Return the first other name that JAX's message tells people to use."""
     message = " ".join(re.sub(r"\w+://\S+", "", message).split())
     message = re.sub(r"from ([\w.]+) import (\w+)", r"\1.\2", message)
     advice = _ADVICE.search(message) or re.search(r"([\w.]+) (?:can be used|instead)", message)
@@ -77,7 +77,7 @@ def _modules(modules: dict[str, Any], source: Source | None) -> Iterator[Fact]:
 
 
 def read_library(survey: Survey) -> Iterator[Fact]:
-    """NumPy or SciPy: its public names."""
+    """Yield the public names of a release of NumPy or SciPy."""
     opened = {k: v for k, v in survey["modules"].items() if len(v.get("names", ())) > 1}
     for module, fact in _modules(opened, None):
         if (

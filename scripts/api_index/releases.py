@@ -46,13 +46,13 @@ def workshop() -> Path:
 
 @functools.cache
 def published(name: str) -> dict[str, Published]:
-    """The final releases of a package, oldest first."""
+    """Return the final releases of a package, oldest first."""
     every = releases.look_up(name, sources.public(), every=True).items()
     return {v: Published(v, x.links) for v, x in every if re.fullmatch(r"\d+(\.\d+){2,}", v)}
 
 
 def source(release: Published, module: str = "jax", wanted: str = ".*") -> Path:
-    """A folder that holds the package and its METADATA. Nothing is built."""
+    """Return a folder that holds the package and its METADATA. Nothing is built."""
     folder = workshop() / "source" / f"{module}-{release.version}"
     if folder.exists():
         return folder
@@ -79,7 +79,7 @@ def _unpacked(filename: str, data: bytes) -> dict[str, bytes]:
 
 
 def _metadata(contents: dict[str, bytes]) -> str:
-    """An old source release keeps its requirements in a file of their own."""
+    """Return the requirements as METADATA. An old source release has them in another file."""
     name = next(x for x in contents if x.endswith("dist-info/METADATA") or x == "PKG-INFO")
     stated = email.message_from_bytes(contents[name])
     requires, condition = stated.get_all("Requires-Dist", []), ""
@@ -95,13 +95,13 @@ def _metadata(contents: dict[str, bytes]) -> str:
 
 
 def requirements(folder: Path) -> tuple[str, list[str]]:
-    """The Pythons and the packages that a release declares."""
+    """Return the Pythons and the packages that a release declares."""
     stated = email.message_from_string(files.read_text(folder / "METADATA"))
     return stated["Requires-Python"].strip(), stated.get_all("Requires-Dist", [])
 
 
 def plugin_requirements(version: str) -> list[str]:
-    """What the CUDA plugins of a jaxlib declare."""
+    """Return the requirements of the CUDA plugins of a jaxlib."""
     found: list[str] = []
     for name in ("jax-cuda12-plugin", "jax-cuda13-plugin"):
         if release := published(name).get(version):
@@ -111,7 +111,7 @@ def plugin_requirements(version: str) -> list[str]:
 
 
 def oldest_jaxlib(folder: Path) -> str | None:
-    """The bound that `import jax` enforces, which old metadata does not state."""
+    """Return the lower bound that `import jax` enforces, which old metadata does not state."""
     for name in ("version.py", "lib/__init__.py", "lib/xla_bridge.py"):
         path = folder / "jax" / name
         text = files.read_text(path) if path.exists() else ""

@@ -122,13 +122,13 @@ def _jax_environment(release: Published) -> Path | None:
 
 
 def _cutoff(date: str) -> list[str]:
-    """Old jaxlib wheels have been uploaded again, so their dates say nothing."""
+    """Return uv's flags for a cutoff date. jaxlib is exempt: old wheels were re-uploaded."""
     day = datetime.date.fromisoformat(date) + datetime.timedelta(days=1)
     return [f"--exclude-newer={day}", f"--exclude-newer-package=jaxlib={datetime.date.today()}"]
 
 
 def _wheels(python: str, needs: list[str], date: str) -> Path:
-    """One environment serves each Python, so that what releases share is compiled once."""
+    """Install requirements as of a date, in an environment that releases of one Python share."""
     prefix = workshop() / f"python-{python}"
     if not prefix.exists():
         # Not the machine's own, since it may have no such Python.

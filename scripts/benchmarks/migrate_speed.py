@@ -10,7 +10,7 @@ from jaxlock.errors import handled
 from jaxlock.migrate.migration import Options, migrate
 from jaxlock.migrate.scope import Scope
 from jaxlock.registry import sources
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from scripts import ROOT
 from scripts.benchmarks import scan_speed
 from scripts.docs import figures
@@ -34,7 +34,7 @@ def _fill(root: Path, lines: int, is_one_file: bool) -> None:
 
 
 def _migrate(root: Path) -> None:
-    target.of_line.cache_clear()
+    line_index.load.cache_clear()
     assert migrate(Scope([root]), Options(), sources.configured()).diff
 
 

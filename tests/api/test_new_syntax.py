@@ -15,7 +15,7 @@ from jaxlock.api import syntax
 from jaxlock.api.edits import applied
 from jaxlock.api.lowering import Lowering
 from jaxlock.catalog import Catalog
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from jaxlock.rewrite.rewriter import rewrite
 
 NEWEST = "\nlazy import os\n"
@@ -61,7 +61,7 @@ def test_every_use_is_found_and_rewritten_in_place(sample, ending, newline):
         (spelled(sample, name) + ending).replace("\n", newline)
         for name in ("jax.tree_map", "jax.tree_util.tree_map")
     )
-    result = rewrite(before, target.of_line(Catalog().lines()[0]))
+    result = rewrite(before, line_index.load(Catalog().lines()[0]))
     assert (applied(before, result.edits), result.remaining) == (after, [])
     lines = {before.count("\n", 0, each.offset) + 1 for each in result.done}
     found = {use.line for use in api.scan(before.encode(), api.load()) if use.failing}
@@ -86,7 +86,7 @@ def test_an_error_beside_new_syntax_has_its_own_line(broken, line):
 
 def test_a_rewrite_brings_no_syntax_that_older_pythons_lack():
     source = 'import jax\nprint(f"{jax.random.threefry2x32_key(0)}")\n'
-    result = rewrite(source, target.of_line(Catalog().lines()[0]))
+    result = rewrite(source, line_index.load(Catalog().lines()[0]))
     assert (result.edits, len(result.remaining)) == ([], 1)
 
 

@@ -12,7 +12,7 @@ from support import examples
 from jaxlock import api
 from jaxlock.catalog import Catalog
 from jaxlock.migrate import documents
-from jaxlock.rewrite import rules, target
+from jaxlock.rewrite import line_index, rules
 from jaxlock.rewrite.rewriter import rewrite
 
 LINES = Catalog().lines()
@@ -75,7 +75,7 @@ def as_notebook(chance):
 def migrated(path, content, line):
     path.write_bytes(content)
     document = documents.load(path, path.name)
-    result = rewrite(document.program, target.of_line(line))
+    result = rewrite(document.program, line_index.load(line))
     document.edits += result.edits
     return document.content() if result.edits else content, result
 

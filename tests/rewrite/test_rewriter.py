@@ -6,7 +6,7 @@ import pytest
 
 from jaxlock.api.edits import Edit, applied
 from jaxlock.catalog import Catalog
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from jaxlock.rewrite.rewriter import rewrite
 from jaxlock.rewrite.source import Source
 
@@ -15,7 +15,7 @@ JAX, JNP = "import jax\n", "import jax.numpy as jnp\n"
 
 
 def rewritten(text, line=CURRENT, **options):
-    result = rewrite(text, target.of_line(line), **options)
+    result = rewrite(text, line_index.load(line), **options)
     return applied(text, result.edits), [each.symbol.name for each in result.remaining]
 
 
@@ -131,7 +131,7 @@ def test_time_grows_linearly_in_a_file_of_many_imports():
     def seconds(count):
         use = "from jax import jit, tree_map\ndef f():\n    import jax\n    jax.util.safe_zip(a)\n"
         start = time.process_time()
-        assert len(rewrite(use * count, target.of_line(CURRENT)).done) == 2 * count
+        assert len(rewrite(use * count, line_index.load(CURRENT)).done) == 2 * count
         return time.process_time() - start
 
     assert min(seconds(2000), seconds(2000)) < 30 * max(seconds(250), seconds(250))
@@ -169,5 +169,5 @@ def test_a_package_goes_on_offering_its_names():
     ],
 )
 def test_changes_of_behaviour_that_concern_a_use(use, since):
-    result = rewrite(f"{JAX}{JNP}import numpy as np\n{use}", target.of_line(CURRENT))
+    result = rewrite(f"{JAX}{JNP}import numpy as np\n{use}", line_index.load(CURRENT))
     assert {each.since for each in result.affected} == since

@@ -8,7 +8,7 @@ from jaxlock._util.cache import scratch_dir
 from jaxlock.api.edits import applied
 from jaxlock.catalog import Catalog
 from jaxlock.measured import changes
-from jaxlock.rewrite import rules, target
+from jaxlock.rewrite import line_index, rules
 
 LINES = Catalog().lines()[::-1]
 CHANGES = [each for each in changes.load().values() if each.probe]
@@ -29,7 +29,7 @@ def rule_runs(rule):
 def probe_runs(change):
     """Yield the line and variables of each run of a probe, and whether it must pass."""
     index = api.load()
-    after = [x for x in LINES if change.lies_between({}, target.of_line(x).versions)]
+    after = [x for x in LINES if change.lies_between({}, line_index.load(x).versions)]
     if change.is_measured:
         has = change.releases()[1].has
         yield from ((line, (), bool(has & index.bit(line))) for line in LINES)

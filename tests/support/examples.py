@@ -5,7 +5,7 @@ import re
 
 from jaxlock import isolation
 from jaxlock.catalog import Catalog
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from jaxlock.rewrite.rewriter import rewrite
 
 RUNNER = """
@@ -35,9 +35,9 @@ json.dump(results, open(sys.argv[1], "w"))
 
 def program(example, line):
     """Return it after the imports that it needs on a line, and its `x`."""
-    index, modules = target.of_line(line), {"jax"}
+    index, modules = line_index.load(line), {"jax"}
     for name in re.findall(r"(?<![\w.'])[a-z]+(?:\.\w+)+", example):
-        if target.package_of(name):
+        if line_index.package_of(name):
             parts = name.split(".")
             starts = (".".join(parts[:end]) for end in range(len(parts), 1, -1))
             modules.add(next(filter(index.needs_import, starts), parts[0]))
@@ -51,7 +51,7 @@ def history(rule):
     last, rewritten = None, {}
     for line in Catalog().lines()[::-1]:
         text = program(rule.before, last or line)
-        result = rewrite(text, target.of_line(line))
+        result = rewrite(text, line_index.load(line))
         if not result.done and not result.remaining:
             last = last if rewritten else line
         elif last:

@@ -14,6 +14,6 @@ A set of releases is an int with one bit for each, so one scan answers for every
 from jaxlock.api.expressions import Use
 from jaxlock.api.index import Index, Symbol, load
 from jaxlock.api.layout import Release
-from jaxlock.api.scan import scan
+from jaxlock.api.scanner import scan
 
 __all__ = ["Index", "Release", "Symbol", "Use", "load", "scan"]

@@ -22,6 +22,8 @@ _FIELDS: dict[type, list[str]] = {}
 
 @dataclass(frozen=True)
 class Use:
+    """One place where a source file uses a symbol."""
+
     symbol: Symbol
     file: str
     line: int
@@ -84,7 +86,7 @@ class Expressions:
         self.use(self.index.known(name), node, context, ATTRIBUTE)
 
     def variable(self, node: ast.Name, scope: Scope, context: Context) -> None:
-        """A bare name that is in scope. It cannot fail, since its import would have."""
+        """Visit a bare name. It cannot fail, since its import would have failed first."""
 
     def bind(self, name: str, new: Paths, scope: Scope, reached: int) -> None:
         old, reached = scope.pop(name, None), reached & ~self.raising

@@ -81,7 +81,7 @@ def is_returned(node: ast.AST, scope: Scope) -> bool:
 
 
 def version(node: ast.AST, scope: Scope) -> Version | None:
-    """Sees through the usual parsing: `tuple(map(int, jax.__version__.split(".")[:2]))`."""
+    """Return JAX's version if a node computes it, as `jax.__version__.split(".")[:2]` does."""
     if isinstance(node, ast.Name) and isinstance(bound := scope.get(node.id), Version):
         return bound
     if any(_VERSION.fullmatch(name) for name, _ in paths(node, scope)):

@@ -1,4 +1,4 @@
-"""Looks symbols up in an index. What the index does not know is neither there nor missing."""
+"""Looks up symbols in an API index. A symbol that it does not know is never called missing."""
 
 import bisect
 import functools
@@ -22,6 +22,8 @@ _FACT = re.compile(r"(\w+|[.*])(.?)(.*)")
 
 @dataclass(frozen=True)
 class Symbol:
+    """A module, name, parameter or call, with the sets of releases that have it and lack it."""
+
     name: str
     has: int = 0
     lacks: int = 0
@@ -37,7 +39,7 @@ class Symbol:
     signatures: tuple[tuple[Signature, int], ...] = ()
 
     def missing(self, release: int) -> "Symbol | None":
-        """The first part of the name that a release lacks: `jax.tree` for `jax.tree.map`."""
+        """Return the first part of the name that a release lacks: `jax.tree` of `jax.tree.map`."""
         if not self.lacks & release:
             return None
         return (self.parent and self.parent.missing(release)) or self
@@ -56,6 +58,8 @@ _ABSENT = _Entry()
 
 
 class Index:
+    """The API of every release of one package."""
+
     def __init__(self, path: Path) -> None:
         releases, self._texts = layout.read(path)
         self.releases = tuple(releases)
@@ -68,7 +72,7 @@ class Index:
         self._names: dict[str, Symbol] = {}
 
     def bit(self, version: str) -> int:
-        """The set of this one release: empty if the index does not have it."""
+        """Return the set of this one release, which is empty if the index does not have it."""
         position = self._position.get(version.partition("+")[0])
         return 0 if position is None else 1 << position
 
@@ -80,15 +84,15 @@ class Index:
         if self.bit(jax):
             return []
         return [
-            f"The API index does not know jax {jax}. No name is checked for a release that is not "
-            f"in the index, which ends at {self.releases[-1].version}."
+            f"The API index does not know jax {jax}, so the names that the code uses were not "
+            f"checked. The index ends at {self.releases[-1].version}."
         ]
 
     def among(self, releases: int) -> list[Release]:
         return [release for i, release in enumerate(self.releases) if releases >> i & 1]
 
     def up_to(self, version: str) -> int:
-        """The releases that are not newer than any version, in the index or not."""
+        """Return the releases that are not newer than a version, which need not be indexed."""
         try:
             limit = Version(version.partition("+")[0])
         except InvalidVersion:
@@ -96,16 +100,16 @@ class Index:
         return (1 << bisect.bisect(self.releases, limit, key=lambda x: Version(x.version))) - 1
 
     def where(self, condition: Callable[[Release], object]) -> int:
-        """The releases that meet a condition."""
+        """Return the releases that meet a condition."""
         return sum(1 << i for i, release in enumerate(self.releases) if condition(release))
 
     def stretches(self, symbol: Symbol) -> list[int]:
-        """The releases that have it, split wherever one lacks it. Oldest first."""
+        """Return the releases that have a symbol, split wherever one lacks it, oldest first."""
         between = release_sets.runs(self.every & ~symbol.lacks)
         return [symbol.has & run for run in between if symbol.has & run]
 
     def span(self, symbol: Symbol) -> tuple[str | None, str | None]:
-        """The oldest and newest release of its last stretch. None is an end that is not known."""
+        """Return the first and last release of a symbol's last stretch, None for an open end."""
         return self.ends(next(reversed(self.stretches(symbol)), 0), symbol.lacks)
 
     def ends(self, stretch: int, lacks: int) -> tuple[str | None, str | None]:
@@ -116,7 +120,7 @@ class Index:
         return found[0].version if begins else None, found[-1].version if lacks > stretch else None
 
     def name(self, dotted: str) -> Symbol:
-        """What `a.b.c` gives, once every module on the way has been imported."""
+        """Return the symbol for `a.b.c`, once every module on the way has been imported."""
         if dotted not in self._names:
             outer, _, last = dotted.rpartition(".")
             if outer:
@@ -127,14 +131,14 @@ class Index:
         return self._names[dotted]
 
     def known(self, name: str) -> Symbol:
-        """The longest part of a dotted name that the index can judge."""
+        """Return the longest prefix of a dotted name that the index knows."""
         symbol = self.name(name)
         while not symbol.has and symbol.parent:
             symbol = symbol.parent
         return symbol
 
     def module(self, dotted: str) -> Symbol:
-        """What `import a.b.c` needs: an attribute of that name will not do."""
+        """Return the symbol for `import a.b.c`, which needs a module and not an attribute."""
         found = self.name(dotted)
         if not found.parent:
             return found
@@ -155,7 +159,7 @@ class Index:
         return Symbol(f"{function}({keyword}=)", has, lacks, warns, parent=found)
 
     def call(self, function: str, count: int, keywords: Collection[str] = ()) -> Symbol:
-        """A call with this many positional arguments."""
+        """Return the symbol for a call with this many positional arguments."""
         found = self.name(function)
         has = lacks = 0
         for each, releases in found.signatures:
@@ -167,7 +171,7 @@ class Index:
         return Symbol(f"{function}()", has, lacks, parent=found, signatures=found.signatures)
 
     def listed(self, section: str, name: str) -> Symbol:
-        """An entry of `options`, `behaviours`, `uses` or `class NAME`."""
+        """Return an entry of the section `options`, `behaviours`, `uses` or `class NAME`."""
         if section == "uses":
             has = self.facts(section).get(name, 0)
             return Symbol(name, has, self.every & ~has if has else 0)
@@ -176,7 +180,7 @@ class Index:
         return Symbol(name, has, seen & ~has if has else 0)
 
     def member(self, kind: str, name: str, depth: int = 6) -> Symbol:
-        """A member of a library's class, its own or inherited, with its signatures."""
+        """Return a member of a library's class, its own or inherited, with its signatures."""
         entries = self._section(f"class {kind}")[0]
         entry = entries.get(name, _ABSENT)
         has, signatures = entry.has, [(signature.parse(x), r) for x, r in entry.signatures]
@@ -191,11 +195,11 @@ class Index:
         return f"\n{name}" in self._texts.get(section, "")
 
     def sections_with(self, word: str) -> list[str]:
-        """The sections that have a word anywhere, as a name or as a parameter."""
+        """Return the sections that have a word anywhere, as a name or as a parameter."""
         return [name for name, text in self._texts.items() if word in text]
 
     def called(self, name: str) -> Iterator[Symbol]:
-        """Every function and class of this name, in any module."""
+        """Yield every function and class of this name, in any module."""
         wanted = f"\n{name}("
         return (self.name(f"{x}.{name}") for x, text in self._texts.items() if wanted in text)
 
@@ -206,7 +210,7 @@ class Index:
         return layout.facts(self._texts.get(section, ""), self._position)
 
     def _section(self, name: str) -> tuple[dict[str, _Entry], int]:
-        """Its entries, and the releases in which all of them were seen."""
+        """Return a section's entries, and the releases in which all of them were seen."""
         if name not in self._sections:
             entries: dict[str, _Entry] = {}
             alive = 0
@@ -266,5 +270,5 @@ class Index:
 
 @functools.cache
 def load(package: str = "jax", folder: Path = FOLDER) -> Index:
-    """The index of `jax` (with jaxlib), or of a package in `libraries.INDEXED`."""
+    """Return the index of `jax` (with jaxlib), or of a package in `libraries.INDEXED`."""
     return Index(folder / f"{package}.txt")

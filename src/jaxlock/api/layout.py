@@ -9,6 +9,8 @@ clip(x,/,max=,old=!)    a name with its parameters: `=` has a default, `!` is de
 xla=jax.lib.xla_client  a name for another module
 trapz!                  it warns
 trapz>jax.numpy.trapezoid   the replacement that JAX names
+
+In `behaviours`, `name=1a2b3c4d` says that the probe with this name and digest passes.
 """
 
 import hashlib
@@ -29,23 +31,25 @@ _HEAD = "jaxlock API index, format 1, sha256:"
 
 @dataclass(frozen=True)
 class Release:
+    """One release in an index, with what it requires."""
+
     version: str
     date: str
     imported: bool
     """False where no jaxlib could be installed for it, and the source was read instead."""
     yanked: bool = False
     requires: dict[str, str] = field(default_factory=dict)
-    """Its demands on Python, jaxlib, NumPy, SciPy, ml_dtypes, cuDNN and libtpu, as specifiers."""
+    """Its specifiers for Python, jaxlib, NumPy, SciPy, ml_dtypes, cuDNN and libtpu."""
     beside: dict[str, str] = field(default_factory=dict)
     """The versions that it was imported with."""
     wheel_pythons: tuple[str, ...] = ()
     """The Pythons for which the index has that jaxlib."""
     extras: tuple[str, ...] = ()
-    """Those that install an accelerator's plugin."""
+    """The extras that install an accelerator's plugin."""
 
 
 def runs(releases: int) -> Iterator[tuple[int, int]]:
-    """The first and last position of each unbroken run, oldest first."""
+    """Yield the first and last position of each unbroken run, oldest first."""
     for run in re.finditer("1+", f"{releases:b}"[::-1]):
         yield run.start(), run.end() - 1
 
@@ -71,7 +75,7 @@ def dumps(releases: Sequence[Release], sections: Mapping[str, Facts]) -> str:
 
 
 def read(path: Path) -> tuple[list[Release], dict[str, str]]:
-    """The releases, and each section still as text: a run needs few of them."""
+    """Return the releases and the sections. Those stay text, since a run needs few of them."""
     tip = "It is a generated file: restore it, or install jaxlock again."
     try:
         head, _, body = path.read_bytes().partition(b"\n")

@@ -33,7 +33,7 @@ class Feature(NamedTuple):
 
 class Lowering:
     def __init__(self, source: str) -> None:
-        """Raises `tokens.Unclosed`."""
+        """Lower a source, or raise `tokens.Unclosed`."""
         self.source, self.edits, self.features = source, list[Edit](), list[Feature]()
         every = tokens.split(source)
         self._expressions(every)

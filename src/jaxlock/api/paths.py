@@ -20,5 +20,5 @@ def is_unsupported(name: str) -> bool:
 
 
 def is_peripheral(file: str) -> bool:
-    """Whether a repository's file is either. Its scripts are not: they are often its purpose."""
+    """Whether a file is a test, an example or unsupported. A script counts as main code."""
     return is_test_or_example(file.replace("scripts/", "")) or is_unsupported(file)

@@ -74,7 +74,7 @@ def _parsed(source: str | bytes, file: str) -> ast.Module:
 
 
 def _parsed_after_lowering(source: str | bytes, file: str) -> ast.Module | None:
-    """Return None if there is nothing to lower."""
+    """Return the tree of the lowered source, or None if there is nothing to lower."""
     try:
         lowered = Lowering(_text(source))
     except tokens.Unclosed:
@@ -123,7 +123,7 @@ class _Positions:
 
 
 def _restore_type_parameters(node: Any) -> None:
-    """Move them from a definition's last decorator to where Python 3.12 has them."""
+    """Move type parameters from a definition's last decorator to where Python 3.12 has them."""
     for last in getattr(node, "decorator_list", [])[-1:]:
         if isinstance(last, ast.Subscript) and getattr(last.value, "id", "") == lowering.PARAMETERS:
             node.type_params = [node.decorator_list.pop().slice]

@@ -16,16 +16,16 @@ from jaxlock.migrate.report import Edited, Remaining, Skipped
 from jaxlock.migrate.scope import Scope
 from jaxlock.project.read import notebook
 from jaxlock.project.read.unread import Unread, names_jax
-from jaxlock.rewrite import rules, target
-from jaxlock.rewrite.rewriter import Outcome, Rewritten, rewrite
-from jaxlock.rewrite.target import Target
+from jaxlock.rewrite import line_index, rules
+from jaxlock.rewrite.line_index import LineIndex
+from jaxlock.rewrite.rewriter import Rewritten, UseResult, rewrite
 
 _OUTSIDE = "A link leads to it, and it lies outside the given paths. Give its own path too."
 _HIDDEN = "It is in a hidden folder, which is edited only if you give its path."
 
 
 class Code:
-    def __init__(self, scope: Scope, to: Target) -> None:
+    def __init__(self, scope: Scope, to: LineIndex) -> None:
         self.scope, self.to = scope, to
         self.documents: dict[Path, Document] = {}
         """By real path."""
@@ -127,18 +127,18 @@ class Code:
         return lines[lines.index(self.to.line) :]
 
     def _lines_with(self, symbol: Symbol) -> list[str]:
-        if target.package_of(symbol.name) in (None, "jax"):
+        if line_index.package_of(symbol.name) in (None, "jax"):
             return [line for line in self._lines if not symbol.lacks & self.to.bit(line)]
-        return [line for line in self._lines if not target.of_line(line).lacks(symbol.name)]
+        return [line for line in self._lines if not line_index.load(line).lacks(symbol.name)]
 
-    def _advice(self, each: Outcome) -> str:
+    def _advice(self, each: UseResult) -> str:
         symbol = each.symbol
         if each.text:
             rule = rules.BY_SYMBOL.get(symbol.name)
             return f"{each.text} {rule.advice}" if rule else each.text
         if how := rules.how_to_port(symbol.name):
             return how
-        package = target.package_of(symbol.name) or "jax"
+        package = line_index.package_of(symbol.name) or "jax"
         index = api.load(package)
         symbol = symbol if package == "jax" else index.name(symbol.name)
         so_far = index.up_to(self.to.versions.get(package, "0"))

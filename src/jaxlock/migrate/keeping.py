@@ -21,7 +21,7 @@ from jaxlock.migrate.draws import Draws
 from jaxlock.migrate.report import Changed, Report, Setting, Skipped
 from jaxlock.project.read import side_code, tree
 from jaxlock.project.store import FOLDER
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from jaxlock.rewrite.behaviours import BEHAVIOURS
 from jaxlock.rewrite.settings import MARK, Settings
 
@@ -149,7 +149,7 @@ class Keeping:
         """Whether the code uses a name of JAX that was deprecated or gone before the change."""
         jax = api.load()
         failing = (x.symbol for _, own in self.code.results for x in (*own.done, *own.remaining))
-        of_jax = (x for x in failing if target.package_of(x.name) == each.package == "jax")
+        of_jax = (x for x in failing if line_index.package_of(x.name) == each.package == "jax")
         then = jax.bit(each.since)
         return any((x.lacks | x.warns) & then and x.has & jax.up_to(each.since) for x in of_jax)
 

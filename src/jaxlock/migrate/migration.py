@@ -24,7 +24,7 @@ from jaxlock.project.read import unread
 from jaxlock.project.store import FOLDER, folder
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 from jaxlock.trial.runner import Command, Trials
 
 
@@ -73,7 +73,7 @@ class _Migration:
         if not (any(scope.code()) or scope.walk.unread):
             where = ", ".join(map(str, scope.paths))
             raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
-        self.code = Code(scope, target.of_line(self.report.to))
+        self.code = Code(scope, line_index.load(self.report.to))
         self.pins = pins.Pins(self.code, pins.read(self.code, state))
 
     def require_forward(self, line: str | None) -> None:
@@ -124,7 +124,7 @@ class _Migration:
             return versions
         report.origin = self.named_origin
         line = report.origin or origin.oldest_possible(self.code, requirements)
-        return {**target.of_line(line).versions}
+        return {**line_index.load(line).versions}
 
     def move_pins(self, tries_releases: bool) -> None:
         line, requirements = self.report.to, self.pins.requirements
@@ -151,7 +151,7 @@ class _Migration:
         if self.options.check and not is_stated:  # the check passes on lines later than the code's
             tried, old = (
                 old,
-                {**target.of_line(origin.oldest_possible(code, requirements)).versions},
+                {**line_index.load(origin.oldest_possible(code, requirements)).versions},
             )
         keeping.apply(old, {**code.to.versions, **self.pins.versions}, tried)
         return keeping.lost

@@ -12,7 +12,7 @@ from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
 from jaxlock.project.read.declared import locks
 from jaxlock.requirement import Requirement
-from jaxlock.rewrite import target
+from jaxlock.rewrite import line_index
 
 
 def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[str, str]] | None:
@@ -29,14 +29,14 @@ def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[s
     if not line or line not in catalog.releases():
         return None
     exact = ((x.package, x.specifier[2:]) for x in every[::-1] if x.specifier.startswith("=="))
-    return line, {**target.of_line(line).versions, **{n: v for n, v in exact if "*" not in v}}
+    return line, {**line_index.load(line).versions, **{n: v for n, v in exact if "*" not in v}}
 
 
 def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
     """Return the oldest line that has all the names that the code uses, and meets its floors."""
     jax, lacking = api.load(), 0
     for name in {name for _, result in code.results for name in result.names}:
-        lacking |= jax.name(name).lacks if target.package_of(name) == "jax" else 0
+        lacking |= jax.name(name).lacks if line_index.package_of(name) == "jax" else 0
     lines = [
         line
         for line in Catalog().lines_with(code.to.line)

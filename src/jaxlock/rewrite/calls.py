@@ -16,13 +16,13 @@ _NO_EFFECT = (ast.Name, ast.Constant)
 def keywords(
     source: Source, call: ast.Call, failing: Mapping[str, Keyword], is_partial: bool
 ) -> dict[str, str | CannotEdit]:
-    """Rewrite these keywords. Returns, by keyword, what it became or why it stays."""
+    """Rewrite the failing keywords of a call, and return what each became or why it stays."""
     results: dict[str, str | CannotEdit] = {}
     dropped, count = [], len(call.args)
     by_position = [] if is_partial else _by_position(call, failing)
     for each in (each for each in call.keywords if each.arg in failing):
         rule, start = failing[name := str(each.arg)], source.start(each)
-        value, sign = source.of(each.value), _NAME_AND_SIGN.match(source.text, start)
+        value, sign = source.text_of(each.value), _NAME_AND_SIGN.match(source.text, start)
         new = rule.values.get(value, rule.to)
         assert sign
         if each in by_position and rule.position is not None:
@@ -63,7 +63,7 @@ def _by_position(call: ast.Call, failing: Mapping[str, Keyword]) -> list[ast.key
 
 
 def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set[str]) -> str:
-    """Give keywords to the arguments after the first, if none is `absent`. Returns those."""
+    """Add keywords to the arguments after the first and return them, if none is `absent`."""
     options = call.args[1:]
     literals = getattr(options[0], "elts", options[:1]) if options else []
     is_numbers = all(type(getattr(each, "value", None)) is int for each in literals)
@@ -83,7 +83,7 @@ def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set
 def inline(
     source: Source, call: ast.Call, template: Template, spell: Spell, indexers: set[ast.expr]
 ) -> list[ast.expr] | None:
-    """Write the template's expression round the call's arguments, which stay where they are.
+    """Write the template's expression around the call's arguments, which stay where they are.
 
     `indexers` are the file's uses of `jax.ops.index`. Returns those that it made needless, or None
     if the call needs a helper: to inline it would reorder its arguments or lose a comment.

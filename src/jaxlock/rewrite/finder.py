@@ -1,4 +1,4 @@
-"""The scanner, made to keep the node of each use that fails on the target line."""
+"""Finds the syntax node of each use that fails on the new line, or whose behaviour changes."""
 
 import ast
 from typing import Any, NamedTuple
@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from jaxlock.api import Symbol, guards
 from jaxlock.api.expressions import ANY_ERROR, ATTRIBUTE, Context
 from jaxlock.api.guards import Scope
-from jaxlock.api.scan import Scanner
+from jaxlock.api.scanner import Scanner
 from jaxlock.measured import changes
 from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import behaviours
-from jaxlock.rewrite.target import PACKAGES, Target
+from jaxlock.rewrite.line_index import PACKAGES, LineIndex
 
 Import = ast.Import | ast.ImportFrom
 
@@ -26,17 +26,18 @@ class Site(NamedTuple):
 
 
 class Finder(Scanner):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target, "", [*PACKAGES])
-        self.target = target
+    index: LineIndex
+
+    def __init__(self, index: LineIndex) -> None:
+        super().__init__(index, "", [*PACKAGES])
         self.sites: list[Site] = []
         self.guarded: list[Site] = []
-        """The names that the target lacks, where a guard may keep them from running."""
+        """The names that the line lacks, where a guard may keep them from running."""
         self.import_statements: list[Import] = []
         self.calls: dict[int, ast.Call] = {}
         """By the id of its function's node, each call."""
         self.names: set[str] = set()
-        """Every name of a library that runs on the target, whether it fails or not."""
+        """Every name of a library that runs on the line, whether it fails or not."""
         self.affected: dict[Behaviour, ast.expr | ast.stmt] = {}
         """The first use that each change of behaviour concerns."""
         self.method_calls: list[tuple[ast.Call, Behaviour]] = []
@@ -44,11 +45,14 @@ class Finder(Scanner):
         self._evaluated = True
 
     def goes_on(self, symbol: Symbol) -> int:
-        """What follows a failing import is to be rewritten too."""
+        """Return every release, since the code after a failing import must be rewritten too."""
         return self.index.every
 
     def caught_by(self, node: ast.Try, scope: Scope) -> set[str]:
-        """Catching everything guards for the version only round a probe, or with a fallback."""
+        """Return the errors that a `try` catches.
+
+        A handler for every error counts only if the body is a probe or the handler has a fallback.
+        """
         caught = super().caught_by(node, scope)
         if not caught & ANY_ERROR or all(map(_is_probe, node.body)):
             return caught
@@ -57,17 +61,17 @@ class Finder(Scanner):
         return caught if falls_back else caught - ANY_ERROR
 
     def use(self, symbol: Symbol, node: Any, context: Context, errors: set[str]) -> None:
-        if not self._runs(symbol, context, errors) or not self.target.fails(symbol):
+        if not self._runs(symbol, context, errors) or not self.index.fails(symbol):
             return
         function = symbol.parent if isinstance(node, ast.Call) else None
-        if not function or not self.target.fails(function):  # which is a site of its own
+        if not function or not self.index.fails(function):  # which is a site of its own
             self.sites.append(Site(node, symbol, symbol.name, self._evaluated))
 
     def _runs(self, symbol: Symbol, context: Context, errors: set[str]) -> bool:
-        return bool(self.reach(symbol, context, errors) & self.target.release_bit)
+        return bool(self.reach(symbol, context, errors) & self.index.release_bit)
 
     def attribute(self, name: str, node: Any, context: Context) -> None:
-        symbol = self.target.known(name)
+        symbol = self.index.known(name)
         if runs := self._runs(symbol, context, ATTRIBUTE):
             self.names.add(name)
             for each in behaviours.concerning(name):
@@ -75,7 +79,7 @@ class Finder(Scanner):
                 is_first = not first or node.lineno < first.lineno
                 if is_first and behaviours.affects(each, self.calls.get(id(node))):
                     self.affected[each] = node
-        if symbol.lacks & self.target.release_bit:
+        if symbol.lacks & self.index.release_bit:
             (self.sites if runs else self.guarded).append(Site(node, symbol, name, self._evaluated))
 
     def variable(self, node: ast.Name, scope: Scope, context: Context) -> None:
@@ -104,7 +108,7 @@ class Finder(Scanner):
         self.calls[id(node.func)] = node
         change = changes.array_methods().get(getattr(node.func, "attr", ""))
         if change and not (node.args or node.keywords or guards.paths(node.func, scope)):
-            runs = context.reached & self.target.release_bit and not context.caught
+            runs = context.reached & self.index.release_bit and not context.caught
             self.method_calls += [(node, change)] if runs else []
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jaxlock.rewrite.finder import Import
+from jaxlock.rewrite.line_index import LineIndex
 from jaxlock.rewrite.source import CannotEdit, Source
-from jaxlock.rewrite.target import Target
 from jaxlock.rewrite.templates import Template
 
 
@@ -56,8 +56,8 @@ def _bindings(statement: Import) -> Iterator[Binding]:
 
 
 class Imports:
-    def __init__(self, source: Source, target: Target, statements: Sequence[Import]) -> None:
-        self.source, self.target = source, target
+    def __init__(self, source: Source, index: LineIndex, statements: Sequence[Import]) -> None:
+        self.source, self.index = source, index
         self.by_alias = {x.alias: x for each in statements for x in _bindings(each)}
         #: By variable and then by what it stands for, and by package. Each is in order.
         self._by_name: dict[str, dict[str, list[Binding]]] = {}
@@ -90,7 +90,7 @@ class Imports:
         nearest_first = (alike[n] for n in range(bisect.bisect(alike, line, key=_line))[::-1])
         around = (x for x in nearest_first if line <= self._last_line_of_block(x.statement))
         origin = next(earlier, None) or next(around, None)
-        usable = (variable, path) if own and not self.target.lacks(path) else None
+        usable = (variable, path) if own and not self.index.lacks(path) else None
         # Between two imports the answers are the same, so that they can be remembered.
         position = bisect.bisect(self._top_lines, line)
         line = self._top_lines[position - 1] if position else 0
@@ -114,9 +114,9 @@ class Imports:
         if parts[0] == "builtins" and self._is_free(parts[1], ""):
             return parts[1]
         starts = [".".join(parts[:end]) for end in range(len(parts), 1, -1)]
-        module = next(filter(self.target.needs_import, starts), parts[0])
+        module = next(filter(self.index.needs_import, starts), parts[0])
         above = self._above(parts[0], place.line)
-        earlier = [each for each in above if not self.target.lacks(each.imported)]
+        earlier = [each for each in above if not self.index.lacks(each.imported)]
         imported = [*(each.imported for each in earlier), *(place.own or ())[1:]]
         if module == parts[0] or any(f"{x}.".startswith(f"{module}.") for x in imported):
             known = [*filter(None, [place.own]), *((each.name, each.path) for each in earlier)]
@@ -168,12 +168,14 @@ class Imports:
         self.remove(binding)
 
     def _is_module(self, name: str) -> bool:
-        return bool(self.target.module(name).has & self.target.release_bit)
+        return bool(self.index.module(name).has & self.index.release_bit)
 
     def define(self, template: Template, name: str, place: Place) -> None:
         """Write a definition below the imports that a use came through."""
         if any(self.source.indent(self._last_of_run(x)) is None for x in place.origins):
-            raise CannotEdit("No helper can be added: its import shares a line with other code.")
+            raise CannotEdit(
+                "Its import shares a line with other code, so no function can follow it."
+            )
         first = min(self._last_of_run(each).lineno for each in place.origins)
         spell = functools.partial(self.spell, place=place._replace(line=min(place.line, first)))
         lines = template.definition(name, spell, self.source.indent_unit)
@@ -214,11 +216,11 @@ class Imports:
                 self.source.insert_lines(last, [*gap, *(x.strip() and indent + x for x in lines)])
 
     def _keep_the_package(self, statement: Import, plan: _Plan) -> None:
-        """`import jax.old` also gave the code `jax`, so something has to go on doing that."""
+        """Add `import jax` where a removed `import jax.old` was what defined the name `jax`."""
         for each in (self.by_alias[alias] for alias in plan.removed):
             if isinstance(statement, ast.Import) and not each.alias.asname:
                 earlier = (x for x in self._above(each.name, _line(each)) if x.name == each.name)
-                stays = any(not self.target.fails(self.target.module(x.imported)) for x in earlier)
+                stays = any(not self.index.fails(self.index.module(x.imported)) for x in earlier)
                 if not stays and not any(x.startswith(f"import {each.name}") for x in plan.added):
                     plan.added.append(f"import {each.name}")
 
@@ -256,7 +258,7 @@ class Imports:
 
 
 def _merged(statements: Sequence[str]) -> list[str]:
-    """Return them with one `from` for each module."""
+    """Return the import statements, merged into one `from` for each module."""
     by_start: dict[str, list[str]] = {}
     for text in statements:
         start, _, names = text.partition(" import ")

@@ -13,9 +13,9 @@ from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import calls, rules, templates
 from jaxlock.rewrite.finder import Finder, Site
 from jaxlock.rewrite.imports import Binding, Imports, Place
+from jaxlock.rewrite.line_index import PACKAGES, LineIndex, Match
 from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
 from jaxlock.rewrite.source import CannotEdit, Source
-from jaxlock.rewrite.target import PACKAGES, Match, Target
 
 _LIBRARIES = re.compile("|".join(PACKAGES))
 #: `index[1:]` is only a way to write `1:`, which `.at[]` takes as it is.
@@ -23,8 +23,8 @@ _INDEXER = "jax.ops.index"
 _BINDS_TIGHTLY = re.compile(r"\s*(\*\*|[.\[(])")
 
 
-class Outcome(NamedTuple):
-    """What became of one use."""
+class UseResult(NamedTuple):
+    """What was written in place of one use, or why the use remains."""
 
     offset: int
     symbol: Symbol
@@ -35,21 +35,21 @@ class Outcome(NamedTuple):
 @dataclass
 class Rewritten:
     edits: list[Edit] = field(default_factory=list)
-    done: list[Outcome] = field(default_factory=list)
-    remaining: list[Outcome] = field(default_factory=list)
+    done: list[UseResult] = field(default_factory=list)
+    remaining: list[UseResult] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     """Every name of a library that it uses, whether that fails or not."""
     affected: dict[Behaviour, int] = field(default_factory=dict)
     """The offset of the first use that each change of behaviour concerns."""
 
 
-def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
+def rewrite(text: str, index: LineIndex, is_package: bool = False) -> Rewritten:
     """Return the edits that move a source text to a line, and the uses that need a person.
 
     With `is_package`, as for an `__init__.py`, the names that it imports stay importable from it.
     Raises SyntaxError if the text does not parse.
     """
-    source, finder = Source(text), Finder(target)
+    source, finder = Source(text), Finder(index)
     if not _LIBRARIES.search(text):
         return Rewritten()
     finder.module(source.tree)
@@ -59,8 +59,8 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
     is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in text
     for call, change in finder.method_calls if is_only_jax else ():
         method = replace(change.releases()[1], name=f"{change.symbol}()")
-        if target.fails(method) and ast.unparse(call.func) != f"self.{change.array_method}":
-            result.remaining.append(Outcome(source.start(call), method, ""))
+        if index.fails(method) and ast.unparse(call.func) != f"self.{change.array_method}":
+            result.remaining.append(UseResult(source.start(call), method, ""))
     try:
         if result.edits:
             source.require_valid(result.edits)
@@ -75,8 +75,8 @@ def rewrite(text: str, target: Target, is_package: bool = False) -> Rewritten:
 
 class _Rewriter:
     def __init__(self, source: Source, finder: Finder, is_package: bool) -> None:
-        self.source, self.finder, self.target = source, finder, finder.target
-        self.imports = Imports(source, finder.target, finder.import_statements)
+        self.source, self.finder, self.index = source, finder, finder.index
+        self.imports = Imports(source, finder.index, finder.import_statements)
         self.is_package, self.result = is_package, Rewritten()
         self.removed_statements: list[ast.stmt] = []
         #: By variable, the names that are still reached through it, and those that were.
@@ -117,13 +117,13 @@ class _Rewriter:
         return isinstance(written, str)
 
     def note(self, site: Site, node: ast.AST, written: str | CannotEdit) -> None:
-        outcome = Outcome(self.source.start(node), site.symbol, str(written))
+        outcome = UseResult(self.source.start(node), site.symbol, str(written))
         if isinstance(written, str):
             self.result.done.append(outcome)
         elif site.runs:
-            moved = None if outcome.text else self.target.behind(site.name)
-            symbol = self.target.known(moved) if moved else site.symbol
-            is_gone = self.target.fails(symbol)
+            moved = None if outcome.text else self.index.behind(site.name)
+            symbol = self.index.known(moved) if moved else site.symbol
+            is_gone = self.index.fails(symbol)
             self.result.remaining.append(outcome._replace(symbol=symbol) if is_gone else outcome)
 
     def note_use(self, site: Site) -> None:
@@ -132,7 +132,7 @@ class _Rewriter:
 
     def name(self, site: Site) -> str | None:
         """Rewrite a name or attribute. Returns None if it is its import that has to change."""
-        if not (match := self.target.match(site.name)):
+        if not (match := self.index.match(site.name)):
             raise CannotEdit
         chain = _chain(site.node)
         variable, depth = chain[-1].id, len(chain) - 1
@@ -157,7 +157,7 @@ class _Rewriter:
         self.source.replace(self.source.start(node), self.source.end(node), text)
 
     def expression(self, node: ast.expr, rule: Definition, place: Place) -> str | None:
-        template, call = templates.of(rule.source), self.finder.calls.get(id(node))
+        template, call = templates.parse(rule.source), self.finder.calls.get(id(node))
         spell = functools.partial(self.imports.spell, place=place)
         if call and not template.is_value:
             needless = calls.inline(self.source, call, template, spell, self.indexers)
@@ -208,8 +208,8 @@ class _Rewriter:
         rule, call = rules.BY_SYMBOL.get(site.name), site.node
         if isinstance(rule, Positional):
             self.source.require_placed(call.func)
-            keywords = {x: self.target.keyword(rule.symbol[:-2], x) for x in rule.names}
-            absent = {name for name, symbol in keywords.items() if self.target.fails(symbol)}
+            keywords = {x: self.index.keyword(rule.symbol[:-2], x) for x in rule.names}
+            absent = {name for name, symbol in keywords.items() if self.index.fails(symbol)}
             return calls.name_arguments(self.source, call, rule, absent)
         if not isinstance(rule, Removal):
             raise CannotEdit
@@ -222,7 +222,7 @@ class _Rewriter:
         binding = self.imports.by_alias[site.node]
         is_star = binding.alias.name == "*"
         name = binding.imported.removesuffix(".*")
-        match = self.target.match(name) or self.moved_module(binding)
+        match = self.index.match(name) or self.moved_module(binding)
         if isinstance(binding.statement, ast.Import) and not binding.alias.asname:
             through = (x for x in self.still_used.get(binding.name, ()) if x.startswith(name))
             if any(through):
@@ -235,31 +235,31 @@ class _Rewriter:
             self.imports.rename(binding, new := ".".join([match.new, *match.rest, *"*" * is_star]))
             return new
         is_needed = is_star or binding.name in self.still_used or is_offered
-        is_module = self.target.module(name).has and not match
+        is_module = self.index.module(name).has and not match
         if not is_needed and (is_module or is_spare or binding.name in self.was_used):
             self.imports.remove(binding)
             return "nothing"
         if not match or not isinstance(match.rule, Definition) or match.rest:
             raise CannotEdit
         place = Place(len(self.source.starts), (binding.statement,))
-        self.imports.define(templates.of(match.rule.source), binding.name, place)
+        self.imports.define(templates.parse(match.rule.source), binding.name, place)
         self.imports.remove(binding)
         return f"the helper {binding.name}"
 
     def moved_module(self, binding: Binding) -> Match | None:
         """Match a name that is still an attribute, though no longer a module to import from."""
-        if self.target.lacks(binding.imported.removesuffix(".*")):
+        if self.index.lacks(binding.imported.removesuffix(".*")):
             return None
         return Match(Rule(binding.imported, "", ""), binding.imported, ())
 
     def is_offered(self, binding: Binding) -> bool:
-        """Whether other modules may take the name from this one."""
+        """Whether other modules may import the name from this one."""
         return self.is_package or binding.name in self.listed_in_all
 
     @functools.cached_property
     def listed_in_all(self) -> set[str | None]:
         body = self.source.tree.body if "__all__" in self.source.text else []
-        statements = (each for each in body if self.source.of(each).startswith("__all__"))
+        statements = (each for each in body if self.source.text_of(each).startswith("__all__"))
         return {guards.text(node) for each in statements for node in ast.walk(each)}
 
 

@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 class Settings:
     def __init__(self, text: str, cells: Sequence[Cell] = (Cell(0),)) -> None:
-        """Raises SyntaxError."""
+        """Parse the text, or raise SyntaxError."""
         self.source, self.cells = Source(text), cells
         self.statements = sorted(self.source.statements(), key=self.source.start)
 
@@ -93,7 +93,7 @@ class Settings:
         )
 
     def _firsts(self, imports: Sequence[Import]) -> Iterator[Import]:
-        """Yield those that may run when none of the others has."""
+        """Yield the imports that may run when none of the others has."""
         covered: dict[int | None, int] = {}
         for each in imports:
             cell = self._cell(each)

@@ -17,12 +17,12 @@ _COMMA = re.compile(r"[ \t]*,[ \t]*")
 
 
 class CannotEdit(Exception):
-    """A rule exists, but this use is written in a way that it cannot handle. Has the reason."""
+    """A rule cannot handle the way that a use is written. The message gives the reason."""
 
 
 class Source:
     def __init__(self, text: str) -> None:
-        """Raises SyntaxError."""
+        """Parse the text, or raise SyntaxError."""
         self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
         self._assigned: dict[str, bool] = {}
 
@@ -46,7 +46,7 @@ class Source:
     def end(self, node: Any) -> int:
         return self._offset(node.end_lineno, node.end_col_offset)
 
-    def of(self, node: ast.AST) -> str:
+    def text_of(self, node: ast.AST) -> str:
         return self.text[self.start(node) : self.end(node)]
 
     def require_placed(self, name: ast.expr) -> None:
@@ -55,7 +55,7 @@ class Source:
         while isinstance(node, ast.Attribute):
             parts.append(node.attr)
             node = node.value
-        dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.of(name)
+        dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.text_of(name)
         if written != dotted and re.sub(r"[\s\\()]", "", written) != dotted:
             raise CannotEdit("A comment stands between the parts of its dotted name.")
 
@@ -63,7 +63,7 @@ class Source:
         self._edits.append(Edit(start, end, text))
 
     def edits(self) -> list[Edit]:
-        """Return them in order, without those inside a span that another replaces."""
+        """Return the edits in order, without those inside a span that another replaces."""
         kept: list[Edit] = []
         for edit in sorted(self._edits, key=lambda x: (x.start, x.start != x.end, -x.end)):
             if not kept or edit.start >= kept[-1].end:
@@ -77,7 +77,7 @@ class Source:
         starts = [0, *(self.line_start(last + 1) for last in lasts), len(self.text) + 1]
 
         def statement(edit: Edit) -> int:
-            """Lines that are inserted belong to the statement above them."""
+            """Return the position of an edit's statement. New lines belong to the one above."""
             return bisect.bisect(starts, max(edit.start - (edit.start == edit.end), 0)) - 1
 
         for position, own in itertools.groupby(edits, statement):
@@ -128,7 +128,7 @@ class Source:
         return {id(each.value): each for each in self.statements() if isinstance(each, ast.Expr)}
 
     def remove_statements(self, statements: Collection[ast.stmt]) -> None:
-        """Their comments stay, and a block that would be empty gets `pass`."""
+        """Remove statements but keep their comments. A block that would be empty gets `pass`."""
         gone = {*map(id, statements)}
         for each in statements:
             block, start, end = self.block_of(each), self.start(each), self.end(each)
@@ -143,7 +143,7 @@ class Source:
                 self.replace(self.line_start(each.lineno), rest.end(), "")
 
     def comments(self, start: int, end: int) -> list[str]:
-        """Return those in a span that has no string with a `#` in it."""
+        """Return the comments in a span, which must have no string with a `#` in it."""
         return re.findall(r"#[^\r\n]*", self.text[start:end])
 
     def remove_items(self, items: Sequence[Any], gone: Collection[Any], bracketed: bool) -> None:

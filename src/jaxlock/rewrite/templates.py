@@ -51,7 +51,7 @@ class Template:
         own = {x.arg for x in nodes if isinstance(x, ast.arg)}
         own |= {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
         for node in (x for x in nodes if isinstance(x, ast.Attribute | ast.Name)):
-            text = self.source.of(node)
+            text = self.source.text_of(node)
             root, is_dotted = text.partition(".")[0], text.replace(".", "").isidentifier()
             if id(node) not in inner and is_dotted and root not in own:
                 if root in _MODULES and "." in text:
@@ -94,10 +94,10 @@ class Template:
         if not given or given.vararg or given.kwarg:
             return None
         defaults = [None] * (len(given.args) - len(given.defaults))
-        texts = [*defaults, *map(self.source.of, given.defaults)]
+        texts = [*defaults, *map(self.source.text_of, given.defaults)]
         return {each.arg: text for each, text in zip(given.args, texts, strict=True)}
 
 
 @functools.cache
-def of(text: str) -> Template:
+def parse(text: str) -> Template:
     return Template(text)

@@ -13,10 +13,10 @@ def pointer(catalog: Catalog, fit: Fit, code: Code) -> Iterator[str]:
     lines, jax = catalog.lines_with(fit.line), api.load()
     if not any(use.failing & jax.newest for use in code.main.uses):
         return
-    from jaxlock.rewrite import target  # only code that is behind pays for the rules
+    from jaxlock.rewrite import line_index  # only code that is behind pays for the rules
 
     for line in lines[: lines.index(fit.line) + (not fit.fits)]:
-        index = target.of_line(line)
+        index = line_index.load(line)
         failing = {use.symbol.name for use in code.main.uses if use.failing & index.release_bit}
         # A name inside a module that has gone counts as failing only through its import.
         modules = tuple(f"{name}." for name in failing)

@@ -10,7 +10,7 @@ from pathlib import Path
 from jaxlock import api
 from jaxlock.api import syntax
 from jaxlock.api.paths import is_peripheral
-from jaxlock.api.scan import scan_tree
+from jaxlock.api.scanner import scan_tree
 from jaxlock.errors import UsageError
 from jaxlock.libraries import LIBRARIES
 from jaxlock.project.read import notebook, python_floor, side_code, tree, well_known

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from jaxlock import api
 from jaxlock._util.versions import release_of
 from jaxlock.api import release_sets
-from jaxlock.api.scan import scan_tree
+from jaxlock.api.scanner import scan_tree
 from jaxlock.libraries import FOLLOWED
 from jaxlock.requirement import Requirement, parse
 

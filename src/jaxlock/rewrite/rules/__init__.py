@@ -14,12 +14,12 @@ def starts_of(symbol: str) -> list[str]:
 
 
 def how_to_port(symbol: str) -> str | None:
-    """Return the advice for a symbol that needs a person."""
+    """Return the advice for a symbol that must be ported by hand."""
     return next((BY_HAND[name] for name in starts_of(symbol) if name in BY_HAND), None)
 
 
 def advice(symbol: str) -> str | None:
-    """Return how to edit a use of a removed symbol, if a rule or a person's advice covers it."""
+    """Return how to edit a use of a removed symbol, if a rule or `BY_HAND` covers it."""
     for name in starts_of(symbol)[: 1 if "(" in symbol else None]:
         if rule := BY_SYMBOL.get(name):
             return f"{rule.advice} `jaxlock migrate` does that."

@@ -22,29 +22,47 @@ BY_HAND = {
         "jax.experimental.io_callback for call, and jax.effects_barrier for barrier_wait. The "
         "first two return nothing, and a callback gets no `transforms` argument."
     ),
-    "jax.experimental.optix": "It became Optax, which has most of its names.",
-    "jax.core.axis_frame": "Use jax.lax.axis_size, which raises NameError outside that axis too.",
-    "jax.experimental.loops": "Use jax.lax.fori_loop, scan or while_loop, and pass the state.",
+    "jax.experimental.optix": "It became the package optax, which has most of the same names.",
+    "jax.core.axis_frame": (
+        "Use jax.lax.axis_size, which also raises NameError for an unbound axis."
+    ),
+    "jax.experimental.loops": (
+        "Use jax.lax.fori_loop, scan or while_loop, and pass the loop's state as their carry."
+    ),
     "jax.experimental.global_device_array": (
         "Use jax.Array, made by jax.make_array_from_callback with a NamedSharding."
     ),
-    "jax.experimental.pjit.FROM_GDA": "Leave in_shardings out: an array brings its own sharding.",
+    "jax.experimental.pjit.FROM_GDA": (
+        "Leave out in_shardings, since each array now has its own sharding."
+    ),
     "jax.experimental.sharded_jit": "Use jax.jit with in_shardings and out_shardings.",
-    "jax.experimental.export": "Use jax.export, whose export takes a function that is jitted.",
+    "jax.experimental.export": "Use jax.export.export, and pass it a function wrapped in jax.jit.",
     "jax.interpreters.pxla.ShardedDeviceArray": (
         "Every array is a jax.Array now. To detect a sharded one, test len(x.devices()) > 1."
     ),
     "jax.sharding.PmapSharding": "Use a NamedSharding over a mesh with one axis.",
-    "jax.sharding.GSPMDSharding": "Use a NamedSharding. An empty PartitionSpec replicates.",
-    "jax.xla_computation": "Use jax.jit(f).lower(*args), and its as_text or compiler_ir.",
-    "jax.dlpack.to_dlpack": "Give the array itself to the other library's from_dlpack.",
-    "jax.tools.colab_tpu": "Delete it, with the call of setup_tpu. Today's TPUs need no set-up.",
+    "jax.sharding.GSPMDSharding": (
+        "Use a NamedSharding. To replicate an array, give it an empty PartitionSpec."
+    ),
+    "jax.xla_computation": (
+        "Use jax.jit(f).lower(*args), and call as_text() or compiler_ir() on the result."
+    ),
+    "jax.dlpack.to_dlpack": "Pass the array itself to the other library's from_dlpack.",
+    "jax.tools.colab_tpu": (
+        "Delete the import and the call of setup_tpu(). Current TPUs need no such set-up."
+    ),
     "jax.config.FLAGS": "Read an option as jax.config.NAME, and set it with jax.config.update.",
     "jax.core.NamedShape": "Use a plain tuple. Shapes have no named axes now.",
-    "jax.core.ConcreteArray": "Test for a value that is not a jax.core.Tracer.",
+    "jax.core.ConcreteArray": (
+        "To test whether x is concrete, write `not isinstance(x, jax.core.Tracer)`."
+    ),
     "jax.tree_util.register_keypaths": "Use jax.tree_util.register_pytree_with_keys.",
-    "jax.scipy.special.sph_harm": "Use sph_harm_y, which swaps m with n, and the two angles.",
-    "scipy.misc": "Its pictures are in scipy.datasets. For derivative, use jax.grad.",
+    "jax.scipy.special.sph_harm": (
+        "Use sph_harm_y, and swap the arguments m and n, and also the two angles."
+    ),
+    "scipy.misc": (
+        "Its sample images are now in scipy.datasets. In place of derivative, use jax.grad."
+    ),
     "haiku.jit": "Apply jax.jit to the function that hk.transform returns.",
 }
 # No rule can rewrite the call of a method, because the source does not show what it is called on.

@@ -88,7 +88,7 @@ class Positional(Rule):
 
     @property
     def advice(self) -> str:
-        return "Give each argument after the first by keyword."
+        return "Pass each argument after the first by keyword."
 
 
 @dataclass(eq=False, repr=False)
@@ -110,13 +110,13 @@ def _usual(name: str) -> str:
 
 
 def rename(old: str, new: str, example: str = "{}.__name__") -> Rename:
-    """The example has {} for the name."""
+    """Return the rule for a renamed name. The example has {} in place of the name."""
     before, after = (example.replace("{}", _usual(name)) for name in (old, new))
     return Rename(old, before, after, new)
 
 
 def moved(old: str, new: str, names: str, example: str = "{}.__name__") -> Iterator[Rename]:
-    """Yield a rule for each of several names that went from one module to another."""
+    """Yield a rule for each of several names that moved from one module to another."""
     return (rename(f"{old}.{name}", f"{new}.{name}", example) for name in names.split())
 
 
@@ -136,7 +136,7 @@ def helper(symbol: str, example: str, source: str) -> Definition:
 
 
 def keyword(name: str, old: str, to: str | None, call: str, both: str, **more: Any) -> Keyword:
-    """`both` has what fills the call's {} before and after, with `->` between."""
+    """Return the rule for a keyword. `both` is "OLD -> NEW", which fill the {} in `call`."""
     before, after = (call.replace("{}", each.strip()) for each in both.split("->"))
     return Keyword(f"{name}({old}=)", before, after.replace(", )", ")"), to, **more)
 

@@ -1,4 +1,4 @@
-"""Errors about a member that a class of JAX's lacks, or a config option."""
+"""Errors about a missing member of one of JAX's classes, or a missing config option."""
 
 import re
 from collections.abc import Iterator

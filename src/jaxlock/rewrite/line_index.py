@@ -1,4 +1,4 @@
-"""The line that code is moved to: what it lacks, and which rule gives a spelling that it has."""
+"""The API index as seen from one line: which names it lacks, and which rule replaces each."""
 
 import functools
 from collections.abc import Collection, Mapping
@@ -29,7 +29,7 @@ class Match(NamedTuple):
     """The attributes that follow the name which the rule is for."""
 
 
-class Target(Index):
+class LineIndex(Index):
     """JAX's index, which also answers for the line's libraries, so that one scan finds all.
 
     A library's name is in every release of JAX or in none, as the line's version has it or not.
@@ -51,7 +51,7 @@ class Target(Index):
         return self._symbols[dotted]
 
     def _gone_with_its_module(self, symbol: Symbol) -> Symbol:
-        """The index may not know a module's names, and still know when the module went."""
+        """Mark a name as missing wherever its module is, even if the name was never indexed."""
         if (symbol.has | symbol.lacks) & self.release_bit or not symbol.parent:
             return symbol
         module, parent = self.module(symbol.name), self.name(symbol.parent.name)
@@ -66,6 +66,7 @@ class Target(Index):
         return self._modules[dotted]
 
     def _seen_from_here(self, symbol: Symbol) -> Symbol:
+        """Restate a library's symbol over JAX's releases, from its version on this line."""
         package = PACKAGES[symbol.name.partition(".")[0]]
         so_far = api.load(package).up_to(self.versions.get(package, "0"))
         here = release_sets.newest(so_far)
@@ -113,21 +114,21 @@ class Target(Index):
         return ".".join([found.new, *found.rest]) if found and found.new else name
 
     def behind(self, name: str) -> str | None:
-        """For a member of something that has moved, return its name there, though that fails."""
+        """Return the new name of a member whose module has moved, even if that name is gone."""
         for start in rules.starts_of(name)[2:]:
             if isinstance(rule := rules.BY_SYMBOL.get(start), Rename) and self.match(start):
                 return self.renamed(rule.symbol) + name.removeprefix(start)
         return None
 
     def _match(self, name: str) -> Match | None:
-        """Return the rule for the longest start of a name, if what it writes works here."""
+        """Return the rule for the longest prefix of a name, if what it writes works here."""
         parts = name.split(".")
         for length in range(len(parts), 1, -1):
             rule, rest = rules.BY_SYMBOL.get(".".join(parts[:length])), tuple(parts[length:])
             if not rule or not self.lacks(rule.symbol):
                 continue
             if isinstance(rule, Definition):
-                needs = templates.of(rule.source).names
+                needs = templates.parse(rule.source).names
                 return None if any(map(self.lacks, needs)) else Match(rule, "", rest)
             if not isinstance(rule, Rename):
                 return Match(rule, "", rest)
@@ -138,7 +139,7 @@ class Target(Index):
         return None
 
     def needs_import(self, module: str) -> bool:
-        """Whether it is a submodule that importing its parent does not bring, on some line."""
+        """Whether a submodule needs an import of its own on some line."""
         symbol = self.name(module)
         lazy = release_sets.without(symbol.importable, symbol.unasked)
         # SciPy has loaded its submodules on demand only since 1.9.
@@ -151,5 +152,6 @@ def _lines() -> int:
 
 
 @functools.cache
-def of_line(line: str) -> Target:
-    return Target(line, Catalog().outline(line).first.versions)
+def load(line: str) -> LineIndex:
+    """Return the index for a line, with the library versions that the line locks."""
+    return LineIndex(line, Catalog().outline(line).first.versions)

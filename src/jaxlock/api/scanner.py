@@ -17,7 +17,7 @@ _TRY: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try))
 def scan(
     source: str | bytes, index: Index, file: str = "<source>", roots: Sequence[str] = _ROOTS
 ) -> list[Use]:
-    """Raises SyntaxError for what cannot be parsed. `roots` are the index's packages."""
+    """Return the uses of the packages `roots` in a source, or raise SyntaxError."""
     if (roots[0].encode() not in source) if isinstance(source, bytes) else (roots[0] not in source):
         return []
     return scan_tree(syntax.parse(source, file), index, file, roots)
@@ -40,7 +40,7 @@ class Scanner(Expressions):
         self.classes: list[Scope] = []
 
     def module(self, tree: ast.Module) -> None:
-        """Raises SyntaxError if the tree is too deep to follow."""
+        """Scan a whole file, or raise SyntaxError if its tree is too deep to follow."""
         try:
             self.block(tree.body, {}, Context(self.index.every, True))
             # A function runs after the code around it, so it sees the names as they end up.
@@ -51,7 +51,7 @@ class Scanner(Expressions):
             raise SyntaxError(syntax.TOO_DEEP) from None
 
     def block(self, body: Iterable[ast.stmt], scope: Scope, context: Context) -> int:
-        """Returns the releases on which control can reach its end."""
+        """Scan a block, and return the releases on which control can reach its end."""
         for node in body:
             if isinstance(node, ast.Expr):
                 self.walk([node.value], scope, context)
@@ -182,7 +182,7 @@ class Scanner(Expressions):
                 self.unbind(target, scope, context)
 
     def remember(self, name: str, value: ast.expr, scope: Scope, context: Context) -> None:
-        """A variable may stand for a part of JAX, for its version, or for a test of either."""
+        """Note if a variable stands for a part of JAX, its version, or a test of either."""
         old, every = scope.get(name), self.index.every
         if isinstance(value, ast.Constant) and isinstance(value.value, bool | None):
             if isinstance(old, Truth) or (context.at_import and not old):
