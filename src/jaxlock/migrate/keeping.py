@@ -102,8 +102,9 @@ class Keeping:
         if is_kept and not self.relocks and (setter := self._setting_otherwise(each)):
             is_kept = False
             why = (
-                f"It gives {each.variable[0]} another value, which a line in the code would "
-                f"override. Set {assignments(dict([each.variable]))} for every other run yourself"
+                f"It gives {each.variable[0]} another value, which a setting in the code would "
+                "override, so none was added. To keep the old results in other runs, set "
+                f"{assignments(dict([each.variable]))} yourself"
             )
             self.report.unresolved.append(Skipped(setter, why))
         elif restore and by_default and not is_certain:
@@ -231,7 +232,9 @@ class Keeping:
 
     def _by_hand(self, document: Document, behaviours: Sequence[Behaviour], why: str) -> None:
         options = ", ".join(str(each.option) for each in behaviours)
-        todo = f"Its setting of {options} has to be edited by hand. {why.removesuffix('.')}"
+        todo = (
+            f"The setting {options} has to be edited by hand in this file. {why.removesuffix('.')}"
+        )
         self.report.unresolved.append(Skipped(document.name, todo))
 
     def _edit(
