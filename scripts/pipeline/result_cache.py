@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from jaxlock import platforms
-from jaxlock._util import files, sealed
+from jaxlock._util import sealed
 from jaxlock._util.cache import cache_dir
 
 T = TypeVar("T")
@@ -14,7 +14,4 @@ T = TypeVar("T")
 def remembered(kind: type[T], folder: str, key: str, compute: Callable[[], T]) -> T:
     """`key` must cover everything that the result depends on, other than the platform."""
     name = hashlib.sha256(f"{key} {platforms.current()}".encode()).hexdigest()
-    path = cache_dir() / folder / f"{name}.json"
-    if not path.exists():
-        files.write_text(path, sealed.dumps(compute()))
-    return sealed.read(kind, path)
+    return sealed.remembered(kind, cache_dir() / folder / f"{name}.json", compute)

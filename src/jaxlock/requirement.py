@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from packaging import requirements
@@ -19,8 +19,8 @@ from jaxlock.libraries import IN_LINES
 from jaxlock.record import normalise
 
 Role = Literal["required", "optional", "constraint", "override"]
-#: Stands in place of a file's name. Projects store it.
-COMMAND_LINE = "the command line"
+#: Projects store these two in place of a file's name, so neither may be reworded.
+COMMAND_LINE, THE_CHECK = "the command line", "the check"
 INDEX_IGNORED = "The index that it names is ignored: your own index settings apply."
 UNREADABLE = "It cannot be read as a requirement."
 #: The most characters in a requirement, not counting its comment and options.
@@ -43,6 +43,36 @@ _URL = re.compile(
 )
 
 
+class Location(NamedTuple):
+    """Where a requirement comes from. `str` gives the form that `Requirement.file` stores."""
+
+    path: str
+    """Within the repository. It is empty for the command line and for a check's needs."""
+    cell: int | None = None
+    is_command_line: bool = False
+
+    @staticmethod
+    def parse(stored: str) -> "Location":
+        if stored in (COMMAND_LINE, THE_CHECK):
+            return Location("", is_command_line=stored == COMMAND_LINE)
+        found = re.fullmatch(r"(?s)(.*), cell (\d+)", stored)
+        return Location(found[1], int(found[2])) if found else Location(stored)
+
+    def __str__(self) -> str:
+        if not self.path:
+            return COMMAND_LINE if self.is_command_line else THE_CHECK
+        return f"{self.path}, cell {self.cell}" if self.cell else self.path
+
+    def at(self, line: int | None) -> str:
+        """Return it with a line number, as messages show it."""
+        return f"{self}:{line}" if line else str(self)
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it is a Python file, a cell or the check, any of which may imply a package."""
+        return bool(self.cell) or self.path.endswith(".py") or self == Location("")
+
+
 @dataclass(frozen=True)
 class Requirement:
     """A requirement, where it was written, and what became of it. project.json has its fields."""
@@ -50,6 +80,7 @@ class Requirement:
     text: str
     """As it was written."""
     file: str
+    """Its `location`, as text."""
     line: int | None = None
     role: Role = "required"
     name: str | None = None
@@ -74,8 +105,17 @@ class Requirement:
         return self.name or ""
 
     @property
+    def location(self) -> Location:
+        return Location.parse(self.file)
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
+
+    @property
+    def with_note(self) -> str:
+        """Its text, its place and its note, as one message."""
+        return f"{self.text} ({self.place}): {self.note}"
 
     @property
     def is_lines_own(self) -> bool:
@@ -125,6 +165,11 @@ def optional_sets(extras: Iterable[str] = (), groups: Iterable[str] = ()) -> tup
 def as_flags(sets: Iterable[str]) -> str:
     """Return the flags that choose these optional sets: `--group dev` for `group:dev`."""
     return " ".join("--" + each.replace(":", " ", 1) for each in sets)
+
+
+def in_words(sets: Iterable[str]) -> str:
+    """Return these optional sets as a message names them: `group dev` for `group:dev`."""
+    return " ".join(each.replace(":", " ", 1) for each in sets)
 
 
 def tidied(text: str) -> str:

@@ -31,15 +31,6 @@ def project_root(named: str | None, *, or_here: bool) -> Path | None:
     return root.parent if root and root.name == FOLDER else root
 
 
-def open_project(root: Path) -> "Project":
-    from jaxlock.project.store import folder, logins
-
-    stored = folder.read(root)
-    if logins.held_by(stored.state):
-        say(f"warning: {logins.STILL_STORED}")
-    return folder.with_secrets(stored, root)
-
-
 def require_project_for(sets: Collection[str], root: Path | None) -> None:
     if sets and not root:
         tip = "Use them in a folder where `jaxlock init` has run, and without --line."
@@ -57,6 +48,7 @@ def to_export(
             say(f"note: {note}")
         return record, {}
     from jaxlock.project import changes
+    from jaxlock.project.store.folder import open_project
 
     project = open_project(root)
     if at_urls := ", ".join(project.state.urls(sets)):
@@ -95,13 +87,13 @@ def _of_its_project(env: Environment, target: str | None, catalog: Catalog) -> E
     from jaxlock.project.store import folder, owner
 
     if workspace.name == FOLDER:
-        project = folder.read(workspace)
+        project = folder.open_project(workspace)
         record = project.record(target or env.prefix.name.replace("default", "cpu"))
         return Expected(record, workspace.parent, project.state.addresses)
     noted, copy = owner.of(env.prefix), Record.read(env.prefix / RECORD_COPY)
     near = noted and noted.root_from(env.prefix), find_root(str(env.prefix)), find_root()
     for root in (Path(each) for each in near if each and folder.exists(Path(each))):
-        project = folder.read(root)
+        project = folder.open_project(root)
         if owner.is_projects(env.prefix, root, project.record("cpu")):
             sets = [name for name in (noted.sets if noted else ()) if name in project.state.sets]
             record = project.record(copy.target if copy.target in project.records else "cpu", sets)

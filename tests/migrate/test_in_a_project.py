@@ -5,13 +5,15 @@ Their jaxlock has one more rule, for `jax.old`, and two more changes of behaviou
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import history, packages, product, steps, tools
 from support.repositories import locked_versions, own_files, write
 
-from jaxlock.project.store import folder
+from jaxlock._util import sealed
+from jaxlock.project.store import folder, logins
 
 CHANGE = """
 [{0}]
@@ -207,6 +209,16 @@ def test_a_pixi_lock_with_a_secret_goes_with_the_old_lock(jaxlock):
     (solved := Path("jaxlock.d/pixi.lock")).write_text("https://me:hunter2@127.0.0.1/a.whl\n")
     jaxlock("migrate", "--write")
     assert not solved.exists()
+
+
+def test_a_stored_secret_is_warned_of_and_goes_with_the_old_lock(jaxlock):
+    jaxlock("init")
+    state, path = folder.read(Path()).state, Path("jaxlock.d/project.json")
+    secret = replace(state.wanted[0], text="jax==1.1.0 -f https://me:hunter2@127.0.0.1/")
+    path.write_text(sealed.dumps(replace(state, wanted=(secret,))))
+    assert logins.STILL_STORED in jaxlock("migrate")
+    assert "Change it, since git's history keeps it" in jaxlock("migrate", "--write")
+    assert "hunter2" not in path.read_text()
 
 
 def test_kill_at_every_step_leaves_code_and_lock_together(jaxlock, tmp_path):

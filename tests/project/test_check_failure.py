@@ -1,7 +1,7 @@
 """What `init --check` makes of a command that fails."""
 
 from jaxlock.project import check_failure, init
-from jaxlock.project.attempts import Attempts, Options
+from jaxlock.project.attempts import Attempts
 from jaxlock.registry.sources import Sources
 from jaxlock.trial.result import Run
 
@@ -24,13 +24,15 @@ def test_error_of_a_newer_python_gets_an_older_one_on_the_same_line(home, tmp_pa
     tried = []
 
     def once(attempts, fit, _):
-        draft = attempts.draft(fit.line)
-        tried.append((fit.line, draft.terms.python))
-        if draft.terms.python != "3.10":
+        settlement = attempts.unsolved(fit.line)
+        tried.append((fit.line, settlement.terms.python))
+        if settlement.terms.python != "3.10":
             raise check_failure.rejection(Run(fit.line, 1, FRAMES + MUTABLE))
-        return draft
+        return settlement
 
     monkeypatch.setattr(Attempts, "_once", once)
     (tmp_path / "work" / "requirements.txt").write_text("jax==0.4.30")
-    init.init(tmp_path / "work", Options(check="true", dry_run=True, no_deps=True), Sources(()))
+    init.init(
+        tmp_path / "work", init.Options(check="true", dry_run=True, no_deps=True), Sources(())
+    )
     assert tried == [("0.4.30", "3.11"), ("0.4.30", "3.10")]

@@ -9,10 +9,9 @@ from support import steps, tools
 
 OPEN = """
 import pathlib
-from jaxlock import selection
 from jaxlock.project.store import folder
 with folder.claimed(root := pathlib.Path.cwd()):
-    print(selection.open_project(root).state.terms.line)
+    print(folder.open_project(root).state.terms.line)
 """
 
 

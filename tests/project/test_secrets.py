@@ -177,7 +177,9 @@ def test_netrc_serves_a_lock_whose_requirements_are_not_there(jaxlock, repositor
 def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
     jaxlock("init", repository)
     clean, ours = swap.contents(repository), repository / "jaxlock.d"
-    old = folder.with_secrets(folder.read(repository), repository)
+    old = folder.open_project(repository)
+    if command == ["init"]:  # the first release's digest covered the secret too
+        old = replace(old, state=replace(old.state, inputs="0" * 64))
     texts = render.files(old) | {STATE: sealed.dumps(old.state)}
     for name, text in (texts | {"pixi.lock": texts["requirements-unhashed.txt"]}).items():
         files.write_text(ours / name, text)
@@ -185,6 +187,7 @@ def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
 
     assert logins.STILL_STORED in jaxlock("init", repository, "--dry-run")
     assert logins.STILL_STORED in jaxlock("export", "--format", "pylock", "--project", repository)
+    assert logins.STILL_STORED in jaxlock("remove", "--dry-run", "absent", cwd=repository, status=1)
     assert len(leaks(ours)) == 4
     assert "Change it, since git's history keeps it" in jaxlock(*command, cwd=repository)
     assert leaks(ours) == []

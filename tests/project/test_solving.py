@@ -13,10 +13,11 @@ from support.tools import run
 from jaxlock._util import files, swap
 from jaxlock.catalog import Catalog
 from jaxlock.project import check_failure
+from jaxlock.project.settle import Choices
 from jaxlock.project.solve import inputs
-from jaxlock.project.solve.draft import first_draft
+from jaxlock.project.solve.start import unsolved
 from jaxlock.project.store import folder, render
-from jaxlock.project.store.state import Choices, Project, State, Terms
+from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.resolve.resolver import pins
 from jaxlock.trial.result import Run
 
@@ -211,8 +212,8 @@ def test_variable_in_an_address_is_not_written_out(init, root, tmp_path, monkeyp
     assert b"s3cret" not in b"".join(swap.contents(root).values())
 
 
-def test_project_stored_with_only_a_note_on_its_url_tries_that_again(init, root, tmp_path):
-    """Format 1 as the first release wrote it, before requirements had the field `unreachable`."""
+def test_project_stored_with_only_a_note_on_its_url_opens_whole(init, root, tmp_path):
+    """The first release had no field `unreachable`, so such a URL waits for the next solve."""
     listed = f"git+{tmp_path.as_uri()}/private"
     init(listed)
     project = folder.read(root)
@@ -221,10 +222,11 @@ def test_project_stored_with_only_a_note_on_its_url_tries_that_again(init, root,
     old = replace(stored, unreachable=False, note="Its address cannot be fetched: not found.")
     folder.write(root, replace(project, state=replace(project.state, wanted=(old,))))
     before = swap.contents(root)
-    assert not init(listed)["written"]
+    kept = init(listed)
+    assert (kept["written"], kept["requirements"][0]["note"]) == (False, old.note)
     assert swap.contents(root) == before
     commit(tmp_path / "private", packages.wheel("private", "3.0"))
-    assert init(listed)["by"]["private"]["status"] == "kept"
+    assert init(f"{listed}\nflax")["by"]["private"]["status"] == "kept"
 
 
 def test_pin_on_a_broken_release_moves_to_the_next_that_installs(init, mirror):
@@ -237,8 +239,8 @@ def test_pin_on_a_broken_release_moves_to_the_next_that_installs(init, mirror):
     assert "tool==1.0 has invalid metadata" in tool["note"]
 
 
-def test_a_later_cutoff_gives_one_note_and_leaves_the_first_draft_alone():
-    first = first_draft(Catalog().record("0.4.25", "cpu"), [], Choices(), keep_failing_pins=False)
+def test_a_later_cutoff_gives_one_note_and_leaves_the_first_settlement_alone():
+    first = unsolved(Catalog().record("0.4.25", "cpu"), [], Choices(), keep_failing_pins=False)
     later = first.postponed(date(2024, 6, 1), "for a", "a").postponed(
         date(2024, 9, 1), "for b", "b"
     )

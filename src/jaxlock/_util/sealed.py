@@ -1,7 +1,9 @@
 """The JSON envelope of records and evidence: a format version, and a digest that shows edits."""
 
+import contextlib
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -62,6 +64,21 @@ def read(kind: type[T], path: Path) -> T:
     if stated != _digest(body):
         raise UsageError(f"{path} was edited: its content does not match its digest", _REGENERATE)
     return document
+
+
+def remembered(
+    kind: type[T], path: Path, compute: Callable[[], T], keep: Callable[[T], bool] | None = None
+) -> T:
+    """Return the result in a cache file. If that is missing or damaged, compute and store it.
+
+    A result for which `keep` is false is returned and not stored.
+    """
+    with contextlib.suppress(UsageError):
+        return read(kind, path)
+    result = compute()
+    if not keep or keep(result):
+        files.write_text(path, dumps(result))
+    return result
 
 
 def read_cached(kind: type[T], path: Path) -> T:

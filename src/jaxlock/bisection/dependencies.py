@@ -6,8 +6,9 @@ from pathlib import Path
 
 from jaxlock import selection
 from jaxlock.catalog import Catalog
-from jaxlock.project.read import survey, tree
+from jaxlock.project.read import tree
 from jaxlock.project.read.declared import script
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.solve import urls
 from jaxlock.project.store import USUAL_LISTS, folder
 from jaxlock.project.store.state import Project
@@ -34,21 +35,14 @@ def read(
 ) -> Dependencies:
     """Read a script's header, a locked project or a repository's files. Nothing is written."""
     root = command.root
-    project = selection.open_project(root) if folder.is_ours(root) else None
+    project = folder.open_project(root) if folder.is_ours(root) else None
     header, found = script_with_header(command.text), list[Requirement]()
     if header:
         project, found = None, script.read(tree.source(Path(header)), Path(header).name) or []
     elif project or any((root / name).is_file() for name in USUAL_LISTS):
         state = project.state if project else None
-        lists = [root / name for name in state.lists] if state else []
-        read = survey.survey(
-            root, lists, state.added if state else (), state.added_to if state else {}
-        )
-        read.require_sets(sets)
+        read = read_requirements(root, state, sets=sets).survey
         sets = [*dict.fromkeys([*(state.sets if state else ()), *sets])]
-        read = read.choosing(sets, state.removed if state else ())
-        for module in state.supplied if state else ():
-            read = read.supplying(module)
         # What the project's own lock goes without, the command does not need.
         lacking = {
             x.text for x in (state.wanted if state else ()) if x.left_out and x.role == "required"

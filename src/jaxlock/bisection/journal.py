@@ -63,11 +63,7 @@ class Journal:
 
     def remembered(self, key: str, run: Callable[[], Sequence[Run]]) -> tuple[Run, ...]:
         path = self.folder / f"{key}.json"
-        with contextlib.suppress(UsageError):
-            return sealed.read(_Kept, path).runs
-        kept = _Kept(tuple(map(self._as_kept, run())))
-        files.write_text(path, sealed.dumps(kept))
-        return kept.runs
+        return sealed.remembered(_Kept, path, lambda: _Kept((*map(self._as_kept, run()),))).runs
 
     def _as_kept(self, run: Run) -> Run:
         """Return it with no secrets, and without the inputs that the journal's state covers."""

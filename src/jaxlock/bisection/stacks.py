@@ -7,15 +7,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from jaxlock import platforms
-from jaxlock._util import cache, files, sealed
+from jaxlock._util import cache, sealed
 from jaxlock._util.console import short
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection.dependencies import Dependencies
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.project.solve import inputs, pythons, records, relaxation
-from jaxlock.project.solve.draft import first_draft
-from jaxlock.project.store.state import Choices
+from jaxlock.errors import JaxlockError
+from jaxlock.project.lock import lock_as_declared
+from jaxlock.project.solve import inputs, pythons
 from jaxlock.recipe import digest_of
 from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
@@ -105,31 +104,21 @@ class Stacks:
 
     def _solved(self, bases: list[Record]) -> Stack:
         own, held = self._dependencies.own, self._dependencies.held
-        draft = first_draft(bases[0], own, Choices(), keep_failing_pins=True)
-        draft = replace(draft, wanted=(*draft.wanted, *held))
-        draft = relaxation.Solver(draft, self.index, Choices(), {}, {}).run(None)
-        assert draft.resolution
+        record, settlement = lock_as_declared(own, held, bases, self.index)
+        assert settlement.resolution
         changed = []
-        for asked, each in zip((*own, *held), draft.wanted, strict=True):
+        for asked, each in zip((*own, *held), settlement.wanted, strict=True):
             if each.role == "required" and (each.left_out or each.requirement != asked.requirement):
                 if each.left_out or asked in held:
                     tip = "" if asked in held else "`jaxlock init` locks a project without it."
                     raise Uninstallable(f"{each.text} cannot be had beside it. {each.note}", tip)
                 changed.append(each)
-        versions = draft.resolution.versions
-        made, notes = records.everywhere(draft.terms, bases, versions, self.index, {})
-        if self._target not in made:
-            raise Uninstallable(" ".join(notes))
         noted = tuple(f"{each.text}: {each.note}" for each in changed)
-        return Stack(made[self._target], draft.resolution.addresses, noted)
+        return Stack(record, settlement.resolution.addresses, noted)
 
 
 def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack:
     """With no cutoff, a solution holds for a day. One with a URL may hold a secret."""
     name = cache.name_for(key, cutoff or datetime.date.today())
     path = cache.cache_dir() / IN_CACHE / f"stack-{name}.json"
-    with contextlib.suppress(UsageError):
-        return sealed.read(Stack, path)
-    if not (stack := solve()).addresses:
-        files.write_text(path, sealed.dumps(stack))
-    return stack
+    return sealed.remembered(Stack, path, solve, keep=lambda stack: not stack.addresses)

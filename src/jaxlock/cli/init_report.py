@@ -28,8 +28,8 @@ def _status(each: Requirement) -> str:
 
 
 def fields(outcome: Outcome) -> dict[str, object]:
-    draft, (first, last) = outcome.settlement, outcome.fit.range()
-    versions = draft.resolution.versions if draft.resolution else {}
+    settlement, (first, last) = outcome.settlement, outcome.fit.range()
+    versions = settlement.versions
     return {
         "line": outcome.fit.line if outcome.found else None,
         "jax": {"min": first, "max": last},
@@ -45,12 +45,12 @@ def fields(outcome: Outcome) -> dict[str, object]:
                 "version": versions.get(each.package),
                 "note": each.note or None,
             }
-            for each in draft.wanted
+            for each in settlement.wanted
         ],
         "nearest": outcome.fit.line,
         "target": outcome.target,
-        "python": draft.terms.python,
-        "cutoff": draft.terms.cutoff,
+        "python": settlement.terms.python,
+        "cutoff": settlement.terms.cutoff,
         "notes": [*outcome.notes, *outcome.migration],
         "tried": [{"line": line, "outcome": what} for line, what in outcome.tried],
         "written": outcome.written,

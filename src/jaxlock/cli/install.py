@@ -43,9 +43,10 @@ def run(args: argparse.Namespace) -> int:
     notes = []
     if root:
         from jaxlock.project import changes
+        from jaxlock.project.store.folder import open_project
         from jaxlock.run import project_environment
 
-        project, sources = selection.open_project(root), options.sources(args, root)
+        project, sources = open_project(root), options.sources(args, root)
         choice = selection.target_of_project(project, args.target, prefix, hardware.detect())
         flags = {"compiled": args.compile, "copy": args.copy}
         if link := project_environment.own_link(prefix, root):

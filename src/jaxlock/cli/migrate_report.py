@@ -9,6 +9,7 @@ from jaxlock.errors import redact
 from jaxlock.migrate.migration import Options
 from jaxlock.migrate.report import Changed, Remaining, Report
 from jaxlock.project.store import FOLDER
+from jaxlock.requirement import Location
 
 
 def fields(report: Report) -> dict[str, Any]:
@@ -25,8 +26,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _place(each: Remaining | Changed) -> str:
-    file = f"{each.file}, cell {each.cell}" if each.cell else each.file
-    return f"{file}:{each.line}" if each.line else file
+    return Location(each.file, each.cell).at(each.line)
 
 
 def _rows(report: Report, options: Options) -> Iterator[str]:

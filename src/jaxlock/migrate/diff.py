@@ -1,15 +1,14 @@
 """A unified diff from edits that are known. difflib would search for them, in quadratic time."""
 
 import bisect
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jaxlock.api.edits import Edit, applied, line_starts
 from jaxlock.errors import redact
+from jaxlock.requirement import Location
 
 _CONTEXT = 3
-_PYTHON = re.compile(r"(\.py[iw]?|, cell \d+)$")
 #: git and patch skip what stands before a file's header.
 _MASKED = "# A changed line has a secret, which is hidden here, so only --write can apply this:\n"
 _BARE = "# A line with a secret is left out, so `git apply` needs --unidiff-zero for this:\n"
@@ -22,9 +21,9 @@ class _Change(NamedTuple):
     new: list[str]
 
 
-def unified(name: str, text: str, edits: Sequence[Edit]) -> str:
+def unified(name: Location, text: str, edits: Sequence[Edit]) -> str:
     """Return the diff with no secret. Its context ends before a line that has one."""
-    is_code = bool(_PYTHON.search(name))
+    is_code = bool(name.cell) or name.path.endswith((".py", ".pyi", ".pyw"))
     old, shown = _lines(text), _lines(redact(text, is_code=is_code))
     new = _lines(redact(applied(text, edits), is_code=is_code))
 

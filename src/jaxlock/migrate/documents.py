@@ -14,6 +14,7 @@ from jaxlock.errors import UsageError
 from jaxlock.migrate import diff
 from jaxlock.project.read import notebook, tree
 from jaxlock.project.save.text import UserFile
+from jaxlock.requirement import Location
 from jaxlock.rewrite.settings import Cell
 
 #: Between a notebook's cells, so that the line after a cell's last is still that cell's.
@@ -76,9 +77,8 @@ class Document:
         return self.file.encoded(applied(part.text, edits))
 
     def diff(self) -> str:
-        changed = self.edited_parts()
-        names = ((self.name + (f", cell {x.cell}" if x.cell else ""), x, y) for x, y in changed)
-        return "".join(diff.unified(name, part.text, edits) for name, part, edits in names)
+        changed = ((Location(self.name, x.cell), x.text, edits) for x, edits in self.edited_parts())
+        return "".join(itertools.starmap(diff.unified, changed))
 
     def places(self, offsets: list[int], is_written: bool = False) -> Iterator[Place]:
         """Yield the place of each offset, in the file as it is or as it is once it is written."""

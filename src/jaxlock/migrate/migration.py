@@ -21,7 +21,7 @@ from jaxlock.migrate.report import Remaining, Report, Skipped
 from jaxlock.migrate.scope import Scope
 from jaxlock.project import changes, uv_settings
 from jaxlock.project.read import unread
-from jaxlock.project.store import FOLDER, folder
+from jaxlock.project.store import FOLDER, folder, logins
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.rewrite import line_index
@@ -65,9 +65,8 @@ class _Migration:
         self.catalog, self.relocks = ReleaseCatalog.using(sources), relocks
         self.report = Report(_indexed(options.to))
         self.named_origin = options.origin and _indexed(options.origin)
-        self.project = None
-        if folder.is_ours(self.root):
-            self.project = folder.with_secrets(folder.read(self.root), self.root)
+        self.project = folder.open_project(self.root) if folder.is_ours(self.root) else None
+        self.held_secret = bool(self.project and self.project.held_secret)
         state = self.project.state if self.project else None
         self.require_forward(self.named_origin or (state.terms.line if state else None))
         if not (any(scope.code()) or scope.walk.unread):
@@ -89,7 +88,7 @@ class _Migration:
             command = Command(options.check, self.root, options.timeout, here, options.allow_write)
             check = Check(Trials(command), options.tolerance, options.ignore, self.sources)
             if not old:
-                old = relock.for_a_check(command, self.named_origin, self.sources)
+                old = relock.lock_before(command, self.named_origin, self.sources)
             self.require_forward(old.state.terms.line)
             before = check.before(old)
         versions = self.old_versions(old)
@@ -161,17 +160,20 @@ class _Migration:
         stays = (report.to, report.variables) == (state.terms.line, state.variables)
         if stays and not self.code.edited():
             return old
-        outcome, new = relock.solve(old, report.to, self.pins, report.variables, self.sources)
+        locked = relock.lock_after(old, report.to, self.pins, report.variables, self.sources)
+        new, settlement = locked.project, locked.settlement
+        assert new
         report.changes = changes.between(*(x.versions(platforms.current()) for x in (old, new)))
         if lost := ", ".join(x for x in old.records if x not in new.records):
             report.notes.append(f"The new lock has no {lost}. It has {', '.join(new.records)}.")
-        noted = {(each.text, each.note) for each in state.wanted}
-        for each in outcome.settlement.wanted:
-            if each.note and each.role == "required" and (each.text, each.note) not in noted:
-                report.notes.append(f"{each.text} ({each.place}): {each.note}")
-        report.notes += outcome.settlement.notes
-        report.notes += (x.message for gap in outcome.lacks if not gap.line for x in gap.reasons)
-        for reason in (x for x in outcome.reasons if x.package and x.symbol):
+        told = {(x.text, x.requirement, x.left_out) for x in state.wanted if x.note}
+        for each in (x for x in settlement.wanted if x.note and x.role == "required"):
+            if (each.text, each.requirement, each.left_out) not in told:
+                report.notes.append(each.with_note)
+        report.notes += settlement.notes
+        report.notes += (x.message for gap in locked.lacks for x in gap.reasons)
+        reasons = locked.choice.reasons(locked.fit, settlement.versions)
+        for reason in (x for x in reasons if x.package and x.symbol):
             if reason.effect == "fails":
                 how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
                 place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)
@@ -188,6 +190,7 @@ class _Migration:
         detach = self.scope.hard_linked_outside(files)
         if new and is_new:
             folder.write(self.root, new, files, detach)
+            self.report.notes += logins.notes((), was_stored=self.held_secret)
         else:
             transaction.commit(self.scope.journal_folder, files, detach)
         self.report.notes += (

@@ -13,7 +13,7 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.install import temporary
 from jaxlock.project.rank import dependencies
 from jaxlock.project.rank.ranking import caps
-from jaxlock.project.solve.draft import platform_for
+from jaxlock.project.settle import platform_for
 from jaxlock.record import Record
 from jaxlock.registry.releases import Release, System
 from jaxlock.requirement import Requirement

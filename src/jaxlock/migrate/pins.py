@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -21,14 +20,12 @@ from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Pin
 from jaxlock.project.read import declared
 from jaxlock.project.read.declared import script, shell
+from jaxlock.project.save import pins
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
-from jaxlock.requirement import COMMAND_LINE, Requirement, from_command_line
+from jaxlock.requirement import Location, Requirement, from_command_line
 
 _OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
-_NAME = re.compile(r"([\w.-]+::)?[\w.-]+(\s*\[[\w, -]*\])?( = | )?")
-#: An operator of pip's, Poetry's or conda's, or none, and a version with any build of conda's.
-_CLAUSE = re.compile(r"(===?|[~!<>]=|[<>^~=]|(?<![\w.]))(\s*)(\d[\w.*+!]*)(=[\w*]+)?")
 _OLD_EXTRA = re.compile(r"\bcuda1[12]?[-_](pip|cudnn\d+)\b|\bcuda11([-_]local)?\b")
 
 
@@ -40,7 +37,7 @@ def read(code: Code, state: State | None) -> list[Requirement]:
     found = declared.read(scope.root, paths, lists)
     for document in (each for each, _ in code.results if not each.is_foreign):
         for cell, commands in document.scripts:
-            place = f"{document.name}, cell {cell}"
+            place = str(Location(document.name, cell))
             found += shell.installs(commands, place, document.path.parent, scope.root)
         if "# /// script" in document.program:
             with contextlib.suppress(UsageError):
@@ -88,28 +85,12 @@ def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, 
     return versions
 
 
-def moved(each: Requirement, version: str) -> str:
-    """Return its text with each bound that rules this version out moved to it."""
-
-    def clause(found: re.Match[str]) -> str:
-        operator, space, number, _ = found.groups()
-        if operator == "!=":
-            return found[0]
-        if operator.startswith(("<", ">")):
-            is_met = version in SpecifierSet(f"{operator}{release_of(number)}")
-            return found[0] if is_met else f"{operator[0]}={space}{version}"
-        if number.endswith(".*"):
-            return f"{operator}{space}{'.'.join(version.split('.')[: number.count('.')])}.*"
-        return f"{operator}{space}{version}"
-
-    name = _NAME.match(each.text)
-    head, rest = (name[0], each.text[name.end() :]) if name else (each.text, "")
-    bounds, *others = re.split(r"(;|\s+--?[a-z])", rest, maxsplit=1)
-    if "://" in bounds:
-        return each.text
-    if each.name == "jax" and Version(version) >= Version("0.4.26"):
-        head = _OLD_EXTRA.sub("cuda12", head)
-    return "".join([head, _CLAUSE.sub(clause, bounds), *others])
+def _moved(each: Requirement, version: str) -> str:
+    """Return a requirement's text for this version, without the extras that JAX has dropped."""
+    text = pins.move(each.text, version)
+    if each.name == "jax" and text != each.text and Version(version) >= Version("0.4.26"):
+        return _OLD_EXTRA.sub("cuda12", text)
+    return text
 
 
 class Pins:
@@ -128,9 +109,9 @@ class Pins:
         for each in self.requirements:
             version = self.versions.get(each.package)
             if version and not any(map(each.allows, [version, *self._also_fine(each)])):
-                text = moved(each, version)
+                text = _moved(each, version)
                 can_edit = text != each.text and "--hash" not in text
-                edited = can_edit and (each.file == COMMAND_LINE or self._edit(each, text))
+                edited = can_edit and (each.location.is_command_line or self._edit(each, text))
                 shown = text if can_edit else f"{each.name}=={version}"
                 self.report.append(Pin(each.file, each.line, each.text, shown, edited))
         self.report = [*dict.fromkeys(self.report)]
@@ -141,7 +122,7 @@ class Pins:
 
     def _edit(self, each: Requirement, text: str) -> bool:
         try:
-            path = self.code.scope.root / each.file.partition(", cell ")[0]
+            path = self.code.scope.root / each.location.path
             document = self.code.document(path.resolve())
         except (UsageError, OSError):
             return False
@@ -153,17 +134,15 @@ class Pins:
             self._made.append((document, edit))
         return bool(edits)
 
-    def in_state(self, state: State) -> State:
-        """Return it with the bounds that `add` was given moved too."""
-        new = {each.before: each.after for each in self.report if each.file == COMMAND_LINE}
-        added_to = {name: (*(new.get(x, x) for x in own),) for name, own in state.added_to.items()}
-        return replace(state, added=tuple(new.get(x, x) for x in state.added), added_to=added_to)
+    def moved_on_the_command_line(self) -> dict[str, str]:
+        """Return the new text of each moved requirement of `jaxlock add`, by its old text."""
+        return {x.before: x.after for x in self.report if Location.parse(x.file).is_command_line}
 
 
 def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
     """Yield an edit wherever the requirement stands, but for comments."""
     pattern = rf"(?<![\w.-])()({re.escape(each.text)})(?![\w.*])"
-    name = _NAME.match(each.text)
+    name = pins.NAME.match(each.text)
     # Poetry, Pipenv and pixi have the name as a key, and the version as its value.
     is_toml = document.name.lower().endswith((".toml", "pipfile"))
     if name and name[3] and is_toml and each.text not in document.program:

@@ -1,4 +1,4 @@
-"""Locks the migrated repository on the new line, in a copy of it."""
+"""Locks a repository as it is before a migration, and as it will be after it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,56 +6,51 @@ from dataclasses import replace
 from jaxlock import platforms
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.migrate import copies
 from jaxlock.migrate.pins import Pins
-from jaxlock.project import init
-from jaxlock.project.init import Outcome
+from jaxlock.project.lock import Locked, LockOptions, lock
+from jaxlock.project.requirements import read_requirements
+from jaxlock.project.settle import Choices
 from jaxlock.project.solve import pythons
-from jaxlock.project.store import folder
-from jaxlock.project.store.state import Choices, Project
+from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.trial.runner import Command, NoVerdict
 
 
-def for_a_check(command: Command, line: str | None, sources: Sources) -> Project:
-    """Lock a repository that is no project, as it is, on a line where its check passes."""
-    options = init.Options(
-        Choices(line, "cpu"),
-        check=str(command.text),
-        timeout=command.timeout,
-        allow_write=command.allowed,
-    )
+def lock_before(check: Command, line: str | None, sources: Sources) -> Project:
+    """Lock a repository that has no lock, on a line where its check passes."""
     try:
-        project = init.without_writing(command.root, options, sources)
+        requirements = read_requirements(check.root, None, choices=Choices(line, "cpu"))
+        options = LockOptions(replace(check, folder=None))
+        project = lock(requirements, None, None, sources, options).project
     except (UsageError, NoVerdict):
         raise
     except JaxlockError as error:
         raise JaxlockError(f"the check must pass before the move, but {error}", error.tip) from None
-    assert project  # with a check, a line is found or an error raised
+    assert project  # with a check, a line is found or an error is raised
     return project
 
 
-def solve(
+def lock_after(
     old: Project, line: str, pins: Pins, variables: Mapping[str, str], sources: Sources
-) -> tuple[Outcome, Project]:
-    """If the pins that were moved do not solve together, they follow the lock."""
+) -> Locked:
+    """Lock the edited files on a line. A moved pin that does not solve moves again, to the lock."""
 
-    def attempt() -> tuple[Outcome, Project]:
-        state = replace(pins.in_state(old.state), inputs="", variables={**variables})
-        state = replace(state, choices=_choices(old, line))
-        contents = {each.path: each.content() for each in pins.code.edited()}
-        with copies.edited_copy(pins.code.scope.root, contents) as copy:
-            folder.write(copy, replace(old, state=state))
-            return init.on_line(copy, line, sources)
+    def attempt() -> Locked:
+        state = old.state.with_added_texts(pins.moved_on_the_command_line())
+        state = replace(state, variables={**variables}, choices=_choices(old, line))
+        edited = {each.path: each.content() for each in pins.code.edited()}
+        requirements = read_requirements(pins.code.scope.root, state, edited=edited)
+        return lock(requirements, line, old, sources)
 
-    outcome, project = attempt()
-    locked = project.versions(platforms.current())
-    relaxed = {each.name for each in outcome.settlement.wanted if each.note and not each.left_out}
+    locked = attempt()
+    assert locked.project
+    solved = locked.project.versions(platforms.current())
+    relaxed = {each.name for each in locked.settlement.wanted if each.note and not each.left_out}
     others = {
-        n: locked[n] for n, v in pins.versions.items() if n in relaxed and locked.get(n, v) != v
+        n: solved[n] for n, v in pins.versions.items() if n in relaxed and solved.get(n, v) != v
     }
     if not others:
-        return outcome, project
+        return locked
     pins.move_to(others)
     return attempt()
 

@@ -1,11 +1,9 @@
 """Tries one line for one repository: solve there, run the user's check, and smoke what moved."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from pathlib import Path
 
 from packaging.version import Version
 
@@ -19,60 +17,36 @@ from jaxlock.project import check_failure
 from jaxlock.project.check_failure import Rejected
 from jaxlock.project.rank.fit import Fit
 from jaxlock.project.read.survey import Survey
+from jaxlock.project.settle import Choices, Settlement
 from jaxlock.project.solve import guest_versions, kept_versions, pythons, records, relaxation, urls
-from jaxlock.project.solve.draft import Draft, first_draft
-from jaxlock.project.store.state import Choices, Project
+from jaxlock.project.solve.start import unsolved
+from jaxlock.project.store.state import Project
 from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
-from jaxlock.trial.runner import Command, Trials
+from jaxlock.trial.runner import Trials
 
 #: These tests are each of one rare use, which is no reason to refuse a project its own pins.
 _CORNERS = "libraries/test_corners.py::"
 
 
-@dataclass(frozen=True)
-class Options:
-    choices: Choices = field(default_factory=Choices)
-    lists: Sequence[Path] = ()
-    """The files of requirements to read, in place of those that are found."""
-    extra: Sequence[str] = ()
-    """More requirements, as --with gives them."""
-    check: str | None = None
-    timeout: float = 1800
-    dry_run: bool = False
-    no_deps: bool = False
-    extras: Sequence[str] = ()
-    """The project's extras to lock beside its own requirements, as --extra names them."""
-    groups: Sequence[str] = ()
-    allow_write: Sequence[Path] = ()
-    """The paths that the check may really change."""
-
-
 @dataclass
 class Attempts:
-    root: Path
     survey: Survey
     """Replaced by one with another requirement whenever the check turns out to need that."""
     choices: Choices
     index: PackageIndex
     old: Project | None
-    options: Options
     catalog: Catalog
+    trials: Trials | None
+    """Runs the user's check, if there is one."""
+    smokes: bool
+    """Whether to run the smoke tests when a package differs from the line's."""
     tried: list[tuple[str, str]] = field(default_factory=list)
     """Each line with what became of it."""
     newest_python: str | None = None
     """Set when the check has failed for a reason that every later Python shares."""
-
-    @functools.cached_property
-    def trials(self) -> Trials | None:
-        options = self.options
-        if not options.check:
-            return None
-        return Trials(
-            Command(options.check, self.root.absolute(), options.timeout, None, options.allow_write)
-        )
 
     def note(self, line: str, what: str) -> None:
         self.tried.append((line, what))
@@ -105,12 +79,14 @@ class Attempts:
     def locked_on(self, line: str) -> Project | None:
         return self.old if self.old and self.old.state.terms.line == line else None
 
-    def draft(self, line: str, keep_failing_pins: bool = False, python: str | None = None) -> Draft:
+    def unsolved(
+        self, line: str, keep_failing_pins: bool = False, python: str | None = None
+    ) -> Settlement:
         """Return it on the line's outline, so that it needs no network."""
         base = self.catalog.outline(line)
         other = (python, "for its wheels") if python else self._other_python(line)
         requirements = self.survey.with_floors(base)
-        return first_draft(base, requirements, self.choices, keep_failing_pins, other)
+        return unsolved(base, requirements, self.choices, keep_failing_pins, other)
 
     def _other_python(self, line: str) -> tuple[str, str] | None:
         old, possible = (
@@ -123,13 +99,13 @@ class Attempts:
             return max(possible, key=Version), "since the check fails on later ones"
         return None
 
-    def on(self, fit: Fit) -> Draft:
-        """Return a resolved draft that passes the check on this line, or raise Rejected.
+    def on(self, fit: Fit) -> Settlement:
+        """Return a resolved settlement that passes the check on this line, or raise Rejected.
 
         The user's check outranks our smoke tests, so it first gets the pins that failed those.
         """
-        has_failing_pins = self.draft(fit.line, True) != self.draft(fit.line)
-        keep_failing_pins = has_failing_pins and bool(self.options.check)
+        has_failing_pins = self.unsolved(fit.line, True) != self.unsolved(fit.line)
+        keep_failing_pins = has_failing_pins and bool(self.trials)
         while True:
             try:
                 return self._once(fit, keep_failing_pins)
@@ -175,9 +151,9 @@ class Attempts:
                 return False
         return True
 
-    def _solve_with_best_python(self, fit: Fit, keep_failing_pins: bool) -> Draft:
+    def _solve_with_best_python(self, fit: Fit, keep_failing_pins: bool) -> Settlement:
         """Solve with the line's Python, unless another has wheels for more of the requirements."""
-        first = self.draft(fit.line, keep_failing_pins)
+        first = self.unsolved(fit.line, keep_failing_pins)
         solved = [self._solve(fit, first)]
         for python in pythons.alternatives(first.base, first.wanted, first.terms.python):
             if self.choices.python or not solved[-1].lacks_wheels:
@@ -186,44 +162,49 @@ class Attempts:
                 continue
             say(f"Some wheels are missing, so solving with Python {python}")
             with contextlib.suppress(Conflict):
-                solved.append(self._solve(fit, self.draft(fit.line, keep_failing_pins, python)))
-        return min(solved, key=Draft.loss)
+                solved.append(self._solve(fit, self.unsolved(fit.line, keep_failing_pins, python)))
+        return min(solved, key=Settlement.loss)
 
-    def _solve(self, fit: Fit, draft: Draft) -> Draft:
-        old, draft = self.locked_on(fit.line), replace(draft, base=self.base(fit.line, "cpu"))
-        draft, kept, trusted = kept_versions.apply(draft, self.survey.locked, old, self.choices)
+    def _solve(self, fit: Fit, settlement: Settlement) -> Settlement:
+        old, settlement = (
+            self.locked_on(fit.line),
+            replace(settlement, base=self.base(fit.line, "cpu")),
+        )
+        settlement, kept, trusted = kept_versions.apply(
+            settlement, self.survey.locked, old, self.choices
+        )
         later = {name: version for name, version in fit.later.items() if name not in trusted}
-        draft, measured = guest_versions.apply(draft, kept, self.choices)
+        settlement, measured = guest_versions.apply(settlement, kept, self.choices)
         preferred = measured | fit.judged | kept
-        asked = self.choices.target or self.survey.target(self.catalog, fit.line)[0]
+        asked = self.survey.target(self.catalog, fit.line, self.choices.target)[0]
         cuda = self.catalog.outline(fit.line, asked) if asked and asked.startswith("cuda") else None
-        draft = relaxation.Solver(draft, self.index, self.choices, later, preferred).run(cuda)
-        return draft.with_remarks(*guest_versions.remarks(draft))
+        settlement = relaxation.Solver(settlement, self.index, self.choices, later, preferred).run(
+            cuda
+        )
+        return settlement.with_remarks(*guest_versions.remarks(settlement))
 
-    def _once(self, fit: Fit, keep_failing_pins: bool) -> Draft:
+    def _once(self, fit: Fit, keep_failing_pins: bool) -> Settlement:
         say(f"Solving on line {fit.line}")
         try:
-            draft = self._solve_with_best_python(fit, keep_failing_pins)
-            assert draft.resolution
-            smoke = not self.options.dry_run and bool(draft.moved())
-            if draft.platform != platforms.current() or not (self.options.check or smoke):
-                untested = draft.with_remarks("The smoke tests were not run on that set.")
-                return untested if draft.moved() else draft
-            record = self._record_for_here(draft, draft.resolution.versions)
+            settlement = self._solve_with_best_python(fit, keep_failing_pins)
+            assert settlement.resolution
+            smoke = self.smokes and bool(settlement.moved())
+            if settlement.platform != platforms.current() or not (self.trials or smoke):
+                untested = settlement.with_remarks("The smoke tests were not run on that set.")
+                return untested if settlement.moved() else settlement
+            record = self._record_for_here(settlement)
         except Conflict as conflict:
             raise Rejected(f"the requirements do not solve: {short(str(conflict), 400)}") from None
-        with temporary.installed(record, draft.resolution.addresses, self.index.sources) as env:
+        with temporary.installed(
+            record, settlement.resolution.addresses, self.index.sources
+        ) as env:
             self._run_check(env, fit.line)
-            return draft.with_remarks(*self._smoke(env)) if smoke else draft
+            return settlement.with_remarks(*self._smoke(env)) if smoke else settlement
 
-    def _record_for_here(self, draft: Draft, versions: dict[str, str]) -> Record:
-        target = full_target(self.choices.target or "cpu")
-        bases = [self.base(draft.base.line, t) for t in dict.fromkeys(["cpu", target])]
-        here = [replace(x, platforms={draft.platform: x.on(draft.platform)}) for x in bases]
-        made, notes = records.everywhere(draft.terms, here, versions, self.index, {})
-        if target not in made:
-            raise Conflict(" ".join(notes))
-        return made[target]
+    def _record_for_here(self, settlement: Settlement) -> Record:
+        targets = dict.fromkeys(["cpu", full_target(self.choices.target or "cpu")])
+        bases = [self.base(settlement.base.line, target) for target in targets]
+        return records.for_one_platform(settlement, bases, self.index)
 
     def _run_check(self, env: Environment, line: str) -> None:
         if self.trials:
@@ -235,7 +216,7 @@ class Attempts:
     def _smoke(self, env: Environment) -> list[str]:
         """Return notes on the smoke tests. A failure rejects the line only if there is no check."""
         summary, failed = smoke_test(env, self.index.sources)
-        if failed and not self.options.check:
+        if failed and not self.trials:
             raise Rejected(f"the smoke tests fail: {failed[0]}")
         return [summary, *failed[:3]]
 

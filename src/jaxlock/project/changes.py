@@ -9,10 +9,11 @@ from jaxlock._util.console import printable, short
 from jaxlock.candidates.faults import Fault
 from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
-from jaxlock.project.read.survey import Survey, of_project
+from jaxlock.project.read.survey import Survey
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.store.state import State
 from jaxlock.record import INSTALLERS
-from jaxlock.requirement import COMMAND_LINE, Requirement
+from jaxlock.requirement import Requirement
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,12 @@ class Change:
     before: str | None
     after: str | None
 
+    @property
+    def summary(self) -> str:
+        return f"{self.name} {' -> '.join(filter(None, (self.before, self.after)))}"
+
     def __str__(self) -> str:
-        if self.before and self.after:
-            return f"~ {self.name} {self.before} -> {self.after}"
-        return f"+ {self.name} {self.after}" if self.after else f"- {self.name} {self.before}"
+        return f"{'-' if not self.after else '~' if self.before else '+'} {self.summary}"
 
 
 def between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Change]:
@@ -43,10 +46,10 @@ class Drift(NamedTuple):
 def since_the_lock(root: Path, state: State) -> Drift:
     """Read the repository, and say what has changed in it that its lock does not have."""
     try:
-        read = of_project(root, state)
+        read = read_requirements(root, state).survey
     except UsageError as error:
         # An image or a job often gets jaxlock.d alone.
-        there = [root / x.file for x in state.wanted if (root / x.file).is_file()]
+        there = [*filter(Path.is_file, (root / x.location.path for x in state.wanted))]
         notes = [f"The requirements were not compared with the lock: {error}."] if there else []
         return Drift(notes, (*there,))
     found = filter(None, (in_requirements(read, state), in_code(read, state)))
@@ -60,7 +63,9 @@ def in_requirements(survey: Survey, state: State) -> str | None:
         return without_secrets(each.text), each.sets
 
     locked = [
-        each for each in state.wanted if each.role != "optional" and each.file != COMMAND_LINE
+        each
+        for each in state.wanted
+        if each.role != "optional" and not each.location.is_command_line
     ]
     now = [each for each in survey.requirements if each.role != "optional" or state.supplied]
     known, texts = {*map(key, locked)}, {key(each)[0] for each in now}
@@ -77,8 +82,7 @@ def in_requirements(survey: Survey, state: State) -> str | None:
 
 def _is_implied(each: Requirement) -> bool:
     """Whether it may come from what the code uses, which changes as people work."""
-    in_code = each.file.endswith(".py") and not each.file.endswith("setup.py")
-    return in_code or ", cell " in each.file or each.file == "the check"
+    return each.location.is_code and not each.location.path.endswith("setup.py")
 
 
 def in_code(survey: Survey, state: State) -> str | None:

@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import cache, replacement, schema
+from jaxlock._util import cache, replacement
+from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
@@ -16,15 +17,17 @@ from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.install import temporary
 from jaxlock.project import changes
 from jaxlock.project.changes import Change
-from jaxlock.project.read import survey
+from jaxlock.project.lock import lock
 from jaxlock.project.read.survey import Survey
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save import Saver
 from jaxlock.project.solve import inputs, records
-from jaxlock.project.store import STATE, USUAL_LISTS, folder, logins
-from jaxlock.project.store.state import Choices, Project, State
+from jaxlock.project.store import USUAL_LISTS, folder, logins
+from jaxlock.project.store.state import Project, State
 from jaxlock.record import Record, name_in
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
+from jaxlock.requirement import as_flags, in_words
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,25 @@ def opened(root: Path, sources: Sources) -> Iterator["Edit"]:
         yield Edit(root, sources)
 
 
+def with_sets(root: Path, old: Project, sets: Collection[str], sources: Sources) -> Project:
+    """Return the project with these extras and groups locked too. Raises if a pin would move."""
+    state, tip = old.state, f"Run `jaxlock init {as_flags(sets)}`."
+    requirements = read_requirements(root, state, sets=sets)
+    locked_part = requirements.declared.choosing(state.sets, state.removed)
+    if changed := changes.in_requirements(locked_part, state):
+        raise JaxlockError(f"{as_flags(sets)} is not locked yet. {changed}", tip)
+    say(f"Locking {in_words(sets)}")
+    locked = lock(requirements, state.terms.line, old, sources)
+    assert locked.project
+    before, after = (x.versions(locked.settlement.platform) for x in (old, locked.project))
+    if moved := [each.summary for each in changes.between(before, after) if each.before]:
+        raise JaxlockError(f"{as_flags(sets)} would move {', '.join(moved)}", tip)
+    for each in locked.settlement.wanted:
+        if each.note and each.role == "required" and {*each.sets} & {*sets}:
+            say(f"warning: {each.with_note}")
+    return locked.project
+
+
 def _contents(paths: Iterable[Path]) -> dict[Path, bytes | None]:
     readable = (x for x in {*paths} if os.path.isfile(x) and os.access(x, os.R_OK))
     return {path: replacement.content(path) for path in readable}
@@ -52,24 +74,20 @@ def _contents(paths: Iterable[Path]) -> dict[Path, bytes | None]:
 class Edit:
     def __init__(self, root: Path, sources: Sources) -> None:
         self.root, self.index, self.platform = root, PackageIndex(sources), platforms.current()
-        stored = folder.read(root)
-        self.had_secret = logins.held_by(stored.state)
-        self.project = folder.with_secrets(stored, root)
+        self.project = folder.open_project(root)
+        self.held_secret = self.project.held_secret
 
     @functools.cached_property
     def survey(self) -> Survey:
         """The repository as it is now, before any set is chosen or any package removed."""
-        state = self.project.state
-        return survey.survey(
-            self.root, [self.root / x for x in state.lists], state.added, state.added_to
-        )
+        return read_requirements(self.root, self.project.state).declared
 
     def saver(self) -> Saver:
         """Return an editor of the user's files. Call it before anything else has read them."""
         state = self.project.state
-        names = {*USUAL_LISTS, *state.lists, *(each.file for each in state.wanted)}
+        names = {*USUAL_LISTS, *state.lists, *(x.location.path for x in state.wanted)}
         before = _contents(self.root / name for name in names)
-        as_read = _contents(self.root / each.file for each in self.survey.written) | before
+        as_read = _contents(self.root / x.location.path for x in self.survey.written) | before
         return Saver(self.root, self.survey.written, state.lists, as_read)
 
     @functools.cached_property
@@ -95,7 +113,7 @@ class Edit:
         old, settled = self.project, inputs.libraries(self.project.whole()["cpu"].on(self.platform))
         bases = [self._as_base(record, new) for record in old.records.values()]
         pinned = replace(state.terms, undated=(*state.terms.undated, *settled))
-        project, notes = records.of_project(
+        project, notes = records.lock_project(
             replace(state, terms=pinned), bases, {**settled, **new}, self.index, old
         )
         project = replace(project, state=replace(project.state, terms=state.terms))
@@ -121,8 +139,8 @@ class Edit:
         lines = self.line.request.pypi if self.line else ()
         stack += (each for each in lines if each in own and each not in stack)
         locks = {
-            platform: replace(lock, wheels=tuple(x for x in lock.wheels if x.name not in new))
-            for platform, lock in record.platforms.items()
+            platform: replace(old, wheels=tuple(x for x in old.wheels if x.name not in new))
+            for platform, old in record.platforms.items()
         }
         built = tuple(
             x for x in record.request.from_source if x not in new or x in map(name_in, stack)
@@ -139,19 +157,18 @@ class Edit:
             state = replace(project.state, inputs=self._digest(project.state, saver))
             edited = saver.changes() if saver else {}
             folder.write(self.root, replace(project, state=state), edited)
-            notes = [*notes, *logins.notes((), was_stored=self.had_secret)]
+            notes = [*notes, *logins.notes((), was_stored=self.held_secret)]
         saved = saver.names() if saver else []
         return Edited(project.state.terms.line, changes.between(before, after), notes, saved)
 
     def _digest(self, state: State, saver: Saver | None) -> str:
         """Return the digest of the new inputs, unless the lock was behind its files already."""
         old = self.project.state
-        choices = schema.load(Choices, old.choices, STATE)
         try:
             read = self.survey
         except UsageError:
             return old.inputs
-        if read.choosing(old.sets, old.removed).digest(choices) != old.inputs:
+        if read.choosing(old.sets, old.removed).digest(old.choices) != old.inputs:
             return old.inputs
         edited = replace(read, requirements=saver.applied(read.requirements)) if saver else read
-        return edited.choosing(state.sets, state.removed).digest(choices)
+        return edited.choosing(state.sets, state.removed).digest(old.choices)

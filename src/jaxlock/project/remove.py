@@ -12,7 +12,7 @@ from jaxlock.project.save import Saver
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import name_in, normalise
 from jaxlock.registry.sources import Sources
-from jaxlock.requirement import COMMAND_LINE, Requirement, as_flags, from_command_line, is_lines_own
+from jaxlock.requirement import Requirement, from_command_line, in_words, is_lines_own
 
 #: Among optional sets, stands for the project's own requirements.
 _BASE = ""
@@ -66,7 +66,7 @@ def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[
     }
     if found := scopes.intersection(sets or scopes):
         return found
-    where = f" in {as_flags(sets).replace('--', '')}" if sets else ""
+    where = f" in {in_words(sets)}" if sets else ""
     locked = name in editing.project.versions(editing.platform) and not sets
     tip = _why_it_stays(editing, editing.project, name) if locked else "Check its name."
     raise JaxlockError(f"the project does not require {name}{where}", tip)
@@ -75,7 +75,7 @@ def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[
 def _declared_at(state: State, name: str, scopes: set[str]) -> str:
     named = (x for x in state.wanted if x.name == name and scopes.intersection(_scopes_of(x)))
     required = (each for each in named if each.role == "required")
-    return ", ".join(dict.fromkeys(x.place for x in required if x.file != COMMAND_LINE))
+    return ", ".join(dict.fromkeys(x.place for x in required if not x.location.is_command_line))
 
 
 def _without(state: State, name: str, scopes: set[str], saver: Saver | None) -> State:
@@ -86,7 +86,7 @@ def _without(state: State, name: str, scopes: set[str], saver: Saver | None) -> 
             wanted.append(each)
             continue
         keys = {f"{scope} {name}".strip() for scope in hit}
-        in_a_file = each.file != COMMAND_LINE
+        in_a_file = not each.location.is_command_line
         saved = bool(saver and in_a_file and saver.remove(each, hit - {_BASE}))
         removed = removed - keys if saved else removed | (keys if in_a_file else set())
         if left := tuple(scope for scope in each.sets if scope not in hit):

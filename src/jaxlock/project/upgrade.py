@@ -150,7 +150,9 @@ class _Upgrade:
                 str(x) for x in SpecifierSet(each.specifier) if x.operator in ("<", "<=", "!=")
             )
             way = (
-                f", until `jaxlock upgrade '{name}>=VERSION'`" if each.file == COMMAND_LINE else ""
+                f", until `jaxlock upgrade '{name}>=VERSION'`"
+                if each.location.is_command_line
+                else ""
             )
             yield _Bound(caps, f"{each.place} has {each.text}{way}")
             if not self.may_rewrite(each):
@@ -163,12 +165,12 @@ class _Upgrade:
 
     def is_superseded(self, each: Requirement) -> bool:
         """Whether `add` gave it its bounds, and this command gives others."""
-        return each.file == COMMAND_LINE and any(
+        return each.location.is_command_line and any(
             x.name == each.name and x.specifier for x in self.given
         )
 
     def may_rewrite(self, each: Requirement) -> bool:
-        return each.role == "required" and bool(self.saver or each.file == COMMAND_LINE)
+        return each.role == "required" and bool(self.saver or each.location.is_command_line)
 
     def lines_bounds(self, name: str) -> Iterator[_Bound]:
         line = self.editing.line
@@ -185,7 +187,7 @@ class _Upgrade:
         old, wanted, texts = self.old, [], {}
         for each in old.wanted:
             if each.name in new and each in self.wanted and self.may_rewrite(each):
-                if each.file == COMMAND_LINE:
+                if each.location.is_command_line:
                     before, each = each.text, moved_to(each, new[each.package])
                     if not each.allows(new[each.package]):
                         each = replace(each, specifier="")
@@ -205,9 +207,7 @@ class _Upgrade:
             undated=tuple(dict.fromkeys([*old.terms.undated, *new])),
             own_libraries=old.terms.own_libraries or bool(self.of_the_line(new)),
         )
-        added_to = {name: (*(texts.get(x, x) for x in own),) for name, own in old.added_to.items()}
-        added = tuple(texts.get(text, text) for text in old.added)
-        return replace(old, terms=terms, added=added, added_to=added_to).asking_for(wanted)
+        return replace(old, terms=terms).with_added_texts(texts).asking_for(wanted)
 
     def of_the_line(self, new: Mapping[str, str]) -> list[str]:
         line = self.editing.line

@@ -13,17 +13,18 @@ from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import notices
-from jaxlock.project import init
-from jaxlock.project.init import Options, Outcome
+from jaxlock.project.init import Options, Outcome, describe
+from jaxlock.project.lock import lock
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared.pyproject import OURS
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save.pyproject import Pyproject
+from jaxlock.project.settle import Settlement
 from jaxlock.project.solve import pythons
-from jaxlock.project.solve.draft import Draft
 from jaxlock.record import INSTALLERS, name_in, normalise
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.sources import Sources
-from jaxlock.requirement import COMMAND_LINE, parse
+from jaxlock.requirement import optional_sets, parse
 
 _PYTHON = re.compile(r"(?:\((.*)\) and )?python_version == '3\.\d+'")
 
@@ -44,28 +45,36 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
     with cache.folder_lock(root):
         as_read = path.read_bytes()
-        outcome = init.solve_only(root, options, sources, line_in(root))
+        outcome = _solve(root, options, sources, line_in(root))
         if not outcome.found:
             return outcome
         outcome = _with_own_python(root, options, sources, outcome)
-        draft, file = outcome.settlement, Pyproject(path)
-        if draft.base.request.from_conda:
+        settlement, file = outcome.settlement, Pyproject(path)
+        if settlement.base.request.from_conda:
             tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can have it."
             raise UsageError(
-                f"uv cannot install line {draft.base.line}, whose jaxlib is conda-forge's", tip
+                f"uv cannot install line {settlement.base.line}, whose jaxlib is conda-forge's", tip
             )
         if options.dry_run:
             return outcome
-        notes = [*_fill(file, draft, outcome.target or "cpu", PackageIndex(sources))]
+        notes = [*_fill(file, settlement, outcome.target or "cpu", PackageIndex(sources))]
         changed = file.content() != as_read
         transaction.commit(root, {path: (as_read, file.content())})
-    notes = [*_fault_notes(draft, outcome.target or "cpu"), *outcome.notes, *notes]
-    return replace(outcome, notes=[*notes, *_python_notes(root, draft)], written=changed)
+    notes = [*_fault_notes(settlement, outcome.target or "cpu"), *outcome.notes, *notes]
+    return replace(outcome, notes=[*notes, *_python_notes(root, settlement)], written=changed)
 
 
-def _fault_notes(draft: Draft, target: str) -> Iterator[str]:
+def _solve(root: Path, options: Options, sources: Sources, earlier_line: str | None) -> Outcome:
+    """Choose a line and solve every extra and group there, as uv will."""
+    sets = optional_sets(options.extras, options.groups)
+    wanted = read_requirements(root, None, choices=options.choices, sets=sets, every_set=True)
+    how = replace(options.for_lock(root), versions_only=True, earlier_line=earlier_line)
+    return describe(lock(wanted, None, None, sources, how), wanted, tool="uv")
+
+
+def _fault_notes(settlement: Settlement, target: str) -> Iterator[str]:
     """Yield what uv's settings cannot do about known faults: apply a fix, or refuse a GPU."""
-    catalog, line = ReleaseCatalog(), draft.base.line
+    catalog, line = ReleaseCatalog(), settlement.base.line
     cases = faults.in_record(
         catalog.outline(line, target if target in catalog.targets(line) else "cpu")
     )
@@ -83,18 +92,20 @@ def line_in(root: Path) -> str | None:
 
 def _with_own_python(root: Path, options: Options, sources: Sources, first: Outcome) -> Outcome:
     """Solve again for the Python that uv takes in this project, if the line can have that."""
-    draft, python = first.settlement, _python_of_uv(root)
-    if options.choices.python or python in (None, draft.terms.python):
+    settlement, python = first.settlement, _python_of_uv(root)
+    if options.choices.python or python in (None, settlement.terms.python):
         return first
-    if python not in pythons.allowed(draft.base, draft.wanted):
+    if python not in pythons.allowed(settlement.base, settlement.wanted):
         return first
-    choices = replace(options.choices, line=draft.base.line, python=python)
+    choices = replace(options.choices, line=settlement.base.line, python=python)
     try:
-        again = init.solve_only(root, replace(options, choices=choices), sources, None)
+        again = _solve(root, replace(options, choices=choices), sources, None)
     except JaxlockError:
         return first
     return (
-        replace(again, reasons=first.reasons) if again.settlement.loss() <= draft.loss() else first
+        replace(again, reasons=first.reasons)
+        if again.settlement.loss() <= settlement.loss()
+        else first
     )
 
 
@@ -110,28 +121,34 @@ def _python_of_uv(root: Path) -> str | None:
     return None
 
 
-def _fill(file: Pyproject, draft: Draft, target: str, index: PackageIndex) -> Iterator[str]:
+def _fill(
+    file: Pyproject, settlement: Settlement, target: str, index: PackageIndex
+) -> Iterator[str]:
     """Edit [tool.uv], and yield a note on each setting of the user's that this affects."""
-    assert draft.resolution
-    table, terms, solved = file.table("tool", "uv"), draft.terms, draft.resolution.versions
+    assert settlement.resolution
+    table, terms, solved = file.table("tool", "uv"), settlement.terms, settlement.versions
     # NVIDIA's wheels are pinned only for a project that asks for them, or torch could not be added.
     record = ReleaseCatalog().outline(terms.line, target)
-    in_line = [(x.name, x.version) for lock in record.platforms.values() for x in lock.wheels]
+    in_line = [(x.name, x.version) for own in record.platforms.values() for x in own.wheels]
     versions = {
-        name: solved.get(name, v) for name, v in in_line if name not in draft.resolution.addresses
+        name: solved.get(name, v)
+        for name, v in in_line
+        if name not in settlement.resolution.addresses
     }
     varying = {
         name for name, version in in_line if (name, version) not in versions.items()
     } - solved.keys()
     pins = {n: v for n, v in sorted(versions.items()) if n not in varying and n not in INSTALLERS}
-    pins |= {name_in(x): solved[name_in(x)] for x in terms.constraints if _is_ours(x, draft)}
+    pins |= {name_in(x): solved[name_in(x)] for x in terms.constraints if _is_ours(x, settlement)}
     _set_list(table, "constraint-dependencies", [f"{name}=={v}" for name, v in pins.items()])
 
     overrides = []
-    for each in (x for x in draft.wanted if x.file != COMMAND_LINE and x.role == "required"):
+    for each in (
+        x for x in settlement.wanted if not x.location.is_command_line and x.role == "required"
+    ):
         written, locked = parse(each.text, each.file), (pins | solved).get(each.package)
         if (
-            each.file.endswith("pyproject.toml")
+            each.location.path.endswith("pyproject.toml")
             and locked
             and not written.allows(locked)
             and not each.left_out
@@ -159,26 +176,29 @@ def _fill(file: Pyproject, draft: Draft, target: str, index: PackageIndex) -> It
         table.pop("exclude-newer", None)
     builders = (normalise(name_in(str(x))) for x in file.at("build-system", "requires") or ())
     _set_exemptions(
-        table, sorted({*_past_cutoff(pins | solved, draft, index), *builders}) if day else []
+        table, sorted({*_past_cutoff(pins | solved, settlement, index), *builders}) if day else []
     )
 
 
-def _is_ours(constraint: str, draft: Draft) -> bool:
+def _is_ours(constraint: str, settlement: Settlement) -> bool:
     """Whether it pins a dependency whose release from before the cutoff fails on this JAX."""
-    assert draft.resolution
-    users = {each.requirement for each in draft.wanted if each.role == "constraint"}
-    return constraint not in users and name_in(constraint) in draft.resolution.versions
+    users = {each.requirement for each in settlement.wanted if each.role == "constraint"}
+    return constraint not in users and name_in(constraint) in settlement.versions
 
 
-def _past_cutoff(versions: dict[str, str], draft: Draft, index: PackageIndex) -> Iterator[str]:
-    assert draft.resolution
-    cutoff, on_cpu = str(draft.terms.cutoff), draft.base.first.versions | draft.resolution.versions
+def _past_cutoff(
+    versions: dict[str, str], settlement: Settlement, index: PackageIndex
+) -> Iterator[str]:
+    cutoff, on_cpu = (
+        str(settlement.terms.cutoff),
+        settlement.base.first.versions | settlement.versions,
+    )
 
     def is_late(name: str) -> bool:
         if name not in on_cpu:  # an accelerator's wheel, which an index may refuse to list
             return True
         release = index.all_releases(name).get(versions[name])
-        wheel = release and release.wheel_for(draft.system)
+        wheel = release and release.wheel_for(settlement.system)
         return not wheel or not wheel.uploaded or wheel.uploaded[:10] > cutoff
 
     names = [*versions]
@@ -231,8 +251,8 @@ def _set_exemptions(table: Any, names: Sequence[str]) -> None:
         table["exclude-newer-package"].update(dict.fromkeys(new, False))
 
 
-def _python_notes(root: Path, draft: Draft) -> Iterator[str]:
-    python, taken = draft.terms.python, _python_of_uv(root)
+def _python_notes(root: Path, settlement: Settlement) -> Iterator[str]:
+    python, taken = settlement.terms.python, _python_of_uv(root)
     if taken not in (None, python):
         yield f"uv takes Python {taken} here, and the line needs `uv python pin {python}`."
     elif not taken:

@@ -61,7 +61,7 @@ def _of_script(request: Request, sources: Sources) -> Ready:
     assert request.script
     root, warnings = script.lock(Path(request.script), request.line, request.target, sources)
     with folder.claimed(root):
-        project = folder.with_secrets(folder.read(root), root)
+        project = folder.open_project(root)
         installed = _installed(root, project, request.target, (), sources, False)
     if request.root:
         name = Path(request.script).name
@@ -76,15 +76,15 @@ def _in_project(request: Request, root: Path, sources: Sources) -> Ready | None:
     """Return None if the script has a header that the project's lock does not meet."""
     is_read_only = not os.access(root, os.W_OK)
     with contextlib.nullcontext() if is_read_only else folder.claimed(root):
-        project = selection.open_project(root)
+        project = folder.open_project(root)
         if unlocked := [name for name in request.sets if name not in project.state.sets]:
-            from jaxlock.project import init
+            from jaxlock.project import edit
 
             if is_read_only:
                 message = f"{', '.join(unlocked)} is not in the lock, and {root} is read-only"
                 raise JaxlockError(message, "Run this once where the project can be written to.")
-            folder.write(root, init.with_sets(root, project, unlocked, sources))
-            project = selection.open_project(root)
+            folder.write(root, edit.with_sets(root, project, unlocked, sources))
+            project = folder.open_project(root)
         if request.script and not script.is_met_by(Path(request.script), project, request.sets):
             return None
         lock = root / FOLDER

@@ -12,7 +12,8 @@ from jaxlock.any_release import ReleaseCatalog
 from jaxlock.errors import JaxlockError, redact
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import script
-from jaxlock.project.store.state import Choices, Project
+from jaxlock.project.settle import Choices
+from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement
 from jaxlock.run.request import IN_CACHE
@@ -63,6 +64,4 @@ def lock(
         reasons = "".join(f"\n  {printable(reason.message)}" for reason in outcome.reasons)
         tip = f"The nearest is --line {outcome.fit.line}."
         raise JaxlockError(f"no line fits {path.name}:{reasons}", tip)
-    differing = (each for each in outcome.settlement.wanted if each.note)
-    warnings = [f"{each.text} ({each.place}): {each.note}" for each in differing]
-    return root, [redact(printable(each)) for each in warnings]
+    return root, [redact(printable(x.with_note)) for x in outcome.settlement.wanted if x.note]

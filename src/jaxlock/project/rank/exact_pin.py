@@ -12,8 +12,8 @@ from jaxlock.catalog import NoSuchLine, full_target, is_release
 from jaxlock.errors import JaxlockError
 from jaxlock.project.rank.fit import SHOWN
 from jaxlock.project.rank.ranking import Ranking
+from jaxlock.project.settle import Choices
 from jaxlock.project.solve import pythons
-from jaxlock.project.store.state import Choices
 from jaxlock.requirement import Requirement
 
 

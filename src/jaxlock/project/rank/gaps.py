@@ -37,7 +37,7 @@ class Gap:
         return f"{', '.join(others)} or {last}" if others else last
 
 
-def of_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
+def in_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
     """Yield what the newest line has and this one lacks, by the nearest line that has it."""
     lines = catalog.lines_with(line)
     lacking = [x for x in _offers(catalog, catalog.lines()[0]) if x not in _offers(catalog, line)]
@@ -50,7 +50,7 @@ def of_line(catalog: Catalog, line: str, ranking: Ranking) -> Iterator[Gap]:
             yield Gap(found, other, tuple(ranking.against(other, line)))
 
 
-def of_lock(
+def in_lock(
     targets: Sequence[str], cpu: Record, made: Mapping[str, Record], notes: list[str]
 ) -> list[Gap]:
     """Return what the line has, and the project's dependencies do not allow."""

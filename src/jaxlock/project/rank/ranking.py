@@ -19,8 +19,8 @@ from jaxlock.libraries import NUMERICAL
 from jaxlock.project.rank import dependencies
 from jaxlock.project.rank.fit import SHOWN, Effect, Fit, Reason, reason_for
 from jaxlock.project.read.survey import Survey
+from jaxlock.project.settle import platform_for
 from jaxlock.project.solve import pythons
-from jaxlock.project.solve.draft import platform_for
 from jaxlock.project.solve.urls import Fetched
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.requirement import Requirement

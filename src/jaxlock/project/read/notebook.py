@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jaxlock.api import syntax
 from jaxlock.errors import UsageError
 from jaxlock.project.read.unread import Unread, names_jax
-from jaxlock.requirement import tidied
+from jaxlock.requirement import Location, tidied
 
 _MAGIC = re.compile(r"(\s*)(?:\w[\w, ]{0,200}= *)?[!%]")
 _HELP = re.compile(r"(\s*)(?:\?.*|[\w.]+\?+\s*)$")
@@ -56,7 +56,7 @@ def read(text: str, file: str) -> Notebook:
     found = Notebook()
     sources = {number: "".join(strings) for number, strings in code_cells(text)}
     for number, source in sources.items():
-        place, cell = f"{file}, cell {number}", split(source)
+        place, cell = str(Location(file, number)), split(source)
         found.scripts += ((place, script) for script in cell.scripts)
         if cell.python is None:
             found.unread.append(unread_cell(file, number, sources.values()))

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock.candidates.faults import Fault
-from jaxlock.catalog import Catalog
+from jaxlock.catalog import Catalog, full_target
 from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
 from jaxlock.libraries import IN_LINES
 from jaxlock.project.read import code, declared, tree, well_known
 from jaxlock.project.read.declared import locks
 from jaxlock.project.read.unread import Unread
-from jaxlock.project.store.state import Choices, State, inputs_digest
+from jaxlock.project.store.state import inputs_digest
 from jaxlock.record import Record
-from jaxlock.requirement import COMMAND_LINE, Requirement, as_flags, from_command_line, parse
+from jaxlock.requirement import THE_CHECK, Requirement, as_flags, from_command_line, in_words, parse
 
 _INSTRUCTIONS = re.compile(
     r"(?i)(docker|container)file.*|.*\.(dockerfile|def|sh)|(readme|install)\.\w+"
@@ -45,18 +45,15 @@ class Survey:
         newest = [pythons[max(pythons)]] if pythons else []
         return [*self.code.main.hints.floors(self.requirements), *newest]
 
-    def digest(self, choices: Choices, with_secrets: bool = False) -> str:
-        """Return `State.inputs`. It has no places, so moving code about is no change.
-
-        A weak password could be guessed from a digest of it, but old projects have such digests.
-        """
+    def digest(self, choices: Mapping[str, str]) -> str:
+        """Return `State.inputs`. It covers no place, so moving code is no change, and no secret."""
         asked = {
             (
-                each.text if with_secrets else without_secrets(each.text),
+                without_secrets(each.text),
                 " ".join([each.role, *each.sets]) if each.role == "required" else each.role,
             )
             for each in self.requirements
-            if each.file != COMMAND_LINE
+            if not each.location.is_command_line
         }
         return inputs_digest(asked, {x.symbol for x in Fault.among(self.code.uses)}, choices)
 
@@ -87,7 +84,7 @@ class Survey:
         if unknown := [name for name in sets if name not in self.optional_sets]:
             has = ", ".join(as_flags([name]) for name in self.optional_sets) or "none"
             flags = as_flags(unknown[:1])
-            message = f"the project has no {flags.removeprefix('--')}; it has {has}"
+            message = f"the project has no {in_words(unknown[:1])}; it has {has}"
             raise UsageError(message, f"`jaxlock add {flags} PACKAGE` makes it.")
 
     def with_floors(self, base: Record) -> list[Requirement]:
@@ -127,8 +124,12 @@ class Survey:
             return self
         return replace(self, requirements=(*requirements,), supplied=(*self.supplied, module))
 
-    def target(self, catalog: Catalog, line: str) -> tuple[str | None, str | None]:
-        """Return the line's target that the requirements ask for, and a note if it is not exact."""
+    def target(
+        self, catalog: Catalog, line: str, chosen: str | None
+    ) -> tuple[str | None, str | None]:
+        """Return the `chosen` target or the one that the requirements ask for, with any note."""
+        if chosen:
+            return full_target(chosen), None
         asking = sorted((each for each in self.requirements if each.accelerator), key=_vagueness)
         if not asking:
             return None, None
@@ -142,12 +143,6 @@ class Survey:
 
 def _vagueness(each: Requirement) -> tuple[bool, ...]:
     return each.role == "optional", each.accelerator == "cuda", not each.is_lines_own
-
-
-def of_project(root: Path, state: State) -> Survey:
-    """Read the repository of a locked project, as `init` would with no flag."""
-    read = survey(root, [root / name for name in state.lists], state.added, state.added_to)
-    return read.choosing(state.sets, state.removed)
 
 
 def survey(
@@ -187,7 +182,7 @@ def survey(
         notes += (
             f"{place} has {pin}, which did not count. --line takes it." for place, pin in pins[:3]
         )
-    sources = {root / each.file.partition(", cell ")[0] for each in written}
+    sources = {root / each.location.path for each in written}
     return Survey(
         scanned,
         (*asked, *scanned.main.hints.caps(asked)),
@@ -239,6 +234,6 @@ def _pins_in_instructions(root: Path, paths: Iterable[Path]) -> Iterator[tuple[s
 
 
 def _for_import(module: str, scanned: code.Code) -> Requirement:
-    package = parse(well_known.PACKAGES[module], scanned.imports.get(module, "the check"))
+    package = parse(well_known.PACKAGES[module], scanned.imports.get(module, THE_CHECK))
     how = "It is imported" if module in scanned.imports else "The check needs it"
     return package.changed(f"{how}, and no file declares it.")

@@ -5,7 +5,8 @@ import fnmatch
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 
 from jaxlock._util import files
@@ -24,6 +25,7 @@ _OF_TOOLS = re.compile(
 _BUILT = re.compile(r"(lib|bdist|temp|scripts)([.-].*)?")
 _LARGEST_MB, _LARGEST_NOTEBOOK_MB = 100, 1000
 _MOST_ENTRIES_BEHIND_A_LINK = 200_000
+_EDITED = ContextVar[Mapping[Path, bytes]]("edited")
 
 
 class Walk:
@@ -156,11 +158,23 @@ def is_script(path: Path) -> bool:
     return False
 
 
+@contextlib.contextmanager
+def reading_as_edited(contents: Mapping[Path, bytes]) -> Iterator[None]:
+    """Have `text` return these contents, by real path, in place of what is on the disk."""
+    token = _EDITED.set(contents)
+    try:
+        yield
+    finally:
+        _EDITED.reset(token)
+
+
 def text(path: Path) -> str:
     """Return a file's text. A byte of a legacy code page becomes the replacement character."""
     try:
         require_small(path)
-        content = files.decoded(path.read_bytes(), "replace")
+        edited = _EDITED.get({})
+        data = edited.get(path.resolve()) if edited else None
+        content = files.decoded(path.read_bytes() if data is None else data, "replace")
     except OSError as error:
         raise UsageError(f"cannot read {path.name}: {error.strerror}") from None
     if "\0" in content:

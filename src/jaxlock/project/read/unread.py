@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from jaxlock.project.read import well_known
+from jaxlock.requirement import Location
 
 IGNORE_FILE = ".jaxlockignore"
 TIP = f"Repair it or, if it has nothing to do with JAX, add its path to {IGNORE_FILE}."
@@ -23,8 +24,7 @@ class Unread:
     """False only if all of its text was seen, and that names neither JAX nor a library on it."""
 
     def __str__(self) -> str:
-        place = f"{self.file}, cell {self.cell}" if self.cell else self.file
-        return f"{place}{f':{self.line}' if self.line else ''} was not read: {self.reason}"
+        return f"{Location(self.file, self.cell).at(self.line)} was not read: {self.reason}"
 
 
 def names_jax(text: str) -> bool:

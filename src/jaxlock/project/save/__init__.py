@@ -1,6 +1,5 @@
 """Edits the user's pyproject.toml or requirements file for `--save`, and keeps its layout."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,31 +9,17 @@ from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
 from jaxlock.project.read import declared, tree
 from jaxlock.project.read.declared import listing
+from jaxlock.project.save import pins
 from jaxlock.project.save.pyproject import Pyproject
 from jaxlock.project.save.requirements import RequirementsFile
 from jaxlock.project.save.text import BY_HAND
-from jaxlock.requirement import Requirement, as_flags, parse
+from jaxlock.requirement import Requirement, in_words, parse
 
 
 def moved_to(each: Requirement, version: str) -> Requirement:
     """Return a requirement whose pin or floor is this version. Its caps stay."""
-
-    def moved(clause: re.Match[str]) -> str:
-        operator, space, number = clause.groups()
-        if number.endswith(".*"):
-            return f"{operator}{space}{'.'.join(version.split('.')[: number.count('.')])}.*"
-        if operator == "~=":
-            return f"~={space}{'.'.join([*version.split('.'), '0'][: number.count('.') + 1])}"
-        return f"{'>=' if operator == '>' else operator}{space}{version}"
-
-    def rewritten(text: str) -> str:
-        bounds, semicolon, marker = text.partition(";")
-        clause = (
-            r"(===?|~=|>=?|(?<=\s)= (?=[\d^~])[\^~]?)(\s*)(\d[\w.*+!]*)"  # the last is Poetry's
-        )
-        return re.sub(clause, moved, bounds) + semicolon + marker
-
-    return replace(each, text=rewritten(each.text), specifier=rewritten(each.specifier))
+    text, specifier = (pins.move(x, version, is_upgrade=True) for x in (each.text, each.specifier))
+    return replace(each, text=text, specifier=specifier)
 
 
 class Saver:
@@ -103,7 +88,7 @@ class Saver:
     def remove(self, locked: Requirement, sets: Collection[str]) -> bool:
         """Delete a requirement. Returns False if the code implies it, and so no file has it."""
         if not (same := self._as_written(locked)):
-            return not locked.file.endswith((".py", "the check")) and ", cell " not in locked.file
+            return not locked.location.is_code
         for old in (old for old in same if old not in self._edits):
             self._editor(old.file).remove(old, sets or old.sets or [""])
             left = tuple(name for name in old.sets if sets and name not in sets)
@@ -154,7 +139,7 @@ class Saver:
             having = [main_name] if main_name else empty
         if place := next(filter(self._can_edit, having), None):
             return place
-        what = as_flags([optional_set]).removeprefix("--") if optional_set else "a requirement"
+        what = in_words([optional_set]) if optional_set else "a requirement"
         found = (
             f"cannot edit {having[0]}" if having else "found no pyproject.toml or requirements file"
         )

@@ -7,8 +7,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from jaxlock.candidates.package_index import PackageIndex
-from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store.state import Choices
+from jaxlock.project.settle import Choices, Settlement
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import Release
 from jaxlock.requirement import Requirement
@@ -17,20 +16,20 @@ _RECENT = datetime.timedelta(days=180)
 
 
 def look_up(
-    draft: Draft, index: PackageIndex, choices: Choices, preferred: Mapping[str, str]
-) -> tuple[Draft, dict[str, str], dict[str, str]]:
-    """Return the draft adjusted to the releases that exist, with floors and preferred versions.
+    settlement: Settlement, index: PackageIndex, choices: Choices, preferred: Mapping[str, str]
+) -> tuple[Settlement, dict[str, str], dict[str, str]]:
+    """Return the settlement adjusted to the releases that exist, its floors and its preferences.
 
     A floor is a requirement's oldest recent release. A resolver would otherwise go back by years.
     """
-    system, floors, preferred = draft.system, dict[str, str](), dict(preferred)
-    locked = draft.base.on(draft.platform).python_packages
+    system, floors, preferred = settlement.system, dict[str, str](), dict(preferred)
+    locked = settlement.base.on(settlement.platform).python_packages
     unmet = [
         (position, each)
-        for position, each in draft.active()
+        for position, each in settlement.active()
         if each.role == "required"
         and not each.address
-        and each.applies(draft.platform, system.python)
+        and each.applies(settlement.platform, system.python)
         and not (each.name in locked and each.allows(locked[each.name]))
     ]
     in_parallel(index.all_releases, [*{each.package for _, each in unmet}])
@@ -39,22 +38,26 @@ def look_up(
         if not (usable := index.installable(each, system)):
             pinned = index.matching(each)
             usable = index.installable(replace(each, specifier=""), system)
-            draft = draft.with_requirement(position, _relaxed(each, index, system.python, usable))
-            draft = replace(draft, lacks_wheels=draft.lacks_wheels or bool(pinned))
+            settlement = settlement.with_requirement(
+                position, _relaxed(each, index, system.python, usable)
+            )
+            settlement = replace(settlement, lacks_wheels=settlement.lacks_wheels or bool(pinned))
             if pinned and (nearest := first_after(usable, pinned)):
                 preferred.setdefault(name, nearest.version)
         if not usable:
             continue
-        if name not in draft.terms.undated:
-            draft = _admitting(draft, each, usable[-1], choices)
-        newest = next((r for r in usable if r.is_within(draft.base.request.cutoff)), usable[-1])
+        if name not in settlement.terms.undated:
+            settlement = _admitting(settlement, each, usable[-1], choices)
+        newest = next(
+            (r for r in usable if r.is_within(settlement.base.request.cutoff)), usable[-1]
+        )
         newest = next((r for r in usable if r.version == preferred.get(name)), newest)
         if not newest.wheel_for(system):
-            terms = replace(draft.terms, from_source=(*draft.terms.from_source, name))
-            draft = replace(draft, terms=terms)
+            terms = replace(settlement.terms, from_source=(*settlement.terms.from_source, name))
+            settlement = replace(settlement, terms=terms)
         if name not in locked and not choices.cutoff:
             floors[name] = [r for r in usable if r.day >= newest.day - _RECENT][-1].version
-    return draft, floors, preferred
+    return settlement, floors, preferred
 
 
 def _relaxed(
@@ -71,16 +74,18 @@ def _relaxed(
     return each.without("The index does not have it.")
 
 
-def _admitting(draft: Draft, each: Requirement, oldest: Release, choices: Choices) -> Draft:
-    """Return the draft with room for a requirement whose oldest release is past the cutoff."""
-    if oldest.is_within(draft.base.request.cutoff) and not choices.cutoff:
-        return draft
+def _admitting(
+    settlement: Settlement, each: Requirement, oldest: Release, choices: Choices
+) -> Settlement:
+    """Return the settlement with room for a requirement whose oldest release is past the cutoff."""
+    if oldest.is_within(settlement.base.request.cutoff) and not choices.cutoff:
+        return settlement
     if "://" in each.text:  # it stands in for a URL, so its day says nothing of the project's
-        terms = replace(draft.terms, undated=(*draft.terms.undated, each.package))
-        return replace(draft, terms=terms, late=draft.late | {each.package})
+        terms = replace(settlement.terms, undated=(*settlement.terms.undated, each.package))
+        return replace(settlement, terms=terms, late=settlement.late | {each.package})
     if choices.cutoff:
-        return draft
-    return draft.postponed(oldest.day, f"for {each.name} {oldest.version}", each.package)
+        return settlement
+    return settlement.postponed(oldest.day, f"for {each.name} {oldest.version}", each.package)
 
 
 def first_after(releases: Iterable[Release], others: Iterable[Release]) -> Release | None:

@@ -4,19 +4,20 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from jaxlock import measured
-from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store.state import Choices
+from jaxlock.project.settle import Choices, Settlement
 
 
-def apply(draft: Draft, kept: Collection[str], choices: Choices) -> tuple[Draft, dict[str, str]]:
-    """Return the draft with room for those releases and what they bring, and their versions.
+def apply(
+    settlement: Settlement, kept: Collection[str], choices: Choices
+) -> tuple[Settlement, dict[str, str]]:
+    """Return the settlement with room for those releases and what they bring, and their versions.
 
     The packages that are `kept` have a version already. A cutoff that the user chose still holds.
     """
     brought, own = dict[str, str](), dict[str, str]()
-    required = [each for _, each in draft.active() if each.role == "required"]
+    required = [each for _, each in settlement.active() if each.role == "required"]
     for each in required:
-        result = measured.unlocked(each.package, draft.base.line)
+        result = measured.unlocked(each.package, settlement.base.line)
         if not result or not result.best or each.address or each.package in kept:
             continue
         # The solver has a step of its own for a package that shares NVIDIA's wheels with JAX.
@@ -27,17 +28,17 @@ def apply(draft: Draft, kept: Collection[str], choices: Choices) -> tuple[Draft,
             own[each.package] = result.best
     bounded = {x.package for x in required if not x.allows(brought.get(x.package, "0"))}
     versions = {n: v for n, v in brought.items() if n not in kept and n not in bounded} | own
-    if draft.terms.cutoff and not choices.cutoff:
-        undated = tuple(dict.fromkeys([*draft.terms.undated, *versions]))
-        draft = replace(draft, terms=replace(draft.terms, undated=undated))
-    return draft, versions
+    if settlement.terms.cutoff and not choices.cutoff:
+        undated = tuple(dict.fromkeys([*settlement.terms.undated, *versions]))
+        settlement = replace(settlement, terms=replace(settlement.terms, undated=undated))
+    return settlement, versions
 
 
-def remarks(draft: Draft) -> Iterator[str]:
-    """Yield what was measured of the releases in a resolved draft."""
+def remarks(settlement: Settlement) -> Iterator[str]:
+    """Yield what was measured of the releases in a resolved settlement."""
     passed = []
-    versions = draft.resolution.versions if draft.resolution else {}
-    for name, result in measured.others_on(draft.base.line).items():
+    versions = settlement.versions
+    for name, result in measured.others_on(settlement.base.line).items():
         if name in versions and versions[name] == result.best:
             passed.append(f"{name} {result.best}")
         elif failure := result.broken.get(versions.get(name, "")):

@@ -4,21 +4,23 @@ import datetime
 from collections.abc import Mapping
 from dataclasses import replace
 
-from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store.state import Choices, Project
+from jaxlock.project.settle import Choices, Settlement
+from jaxlock.project.store.state import Project
 from jaxlock.record import INSTALLERS
 
 
 def apply(
-    draft: Draft, other_lock: Mapping[str, str], old: Project | None, choices: Choices
-) -> tuple[Draft, dict[str, str], set[str]]:
-    """Return the draft with room for those versions, the versions, and which ran with this JAX.
+    settlement: Settlement, other_lock: Mapping[str, str], old: Project | None, choices: Choices
+) -> tuple[Settlement, dict[str, str], set[str]]:
+    """Return a settlement that allows those versions, the versions, and which ran with this JAX.
 
-    `old` is the project if it is on the draft's line. A version that a requirement now excludes is
+    `old` is the project if it is on the same line. A version that a requirement now excludes is
     not kept, so its package falls under the cutoff again.
     """
-    in_line = draft.base.on(draft.platform).versions
-    bounds = [x for _, x in draft.active() if x.applies(draft.platform, draft.terms.python)]
+    in_line = settlement.base.on(settlement.platform).versions
+    bounds = [
+        x for _, x in settlement.active() if x.applies(settlement.platform, settlement.terms.python)
+    ]
 
     def allowed(versions: Mapping[str, str]) -> dict[str, str]:
         excluded = {
@@ -27,8 +29,8 @@ def apply(
         return {n: v for n, v in versions.items() if n not in excluded and n not in INSTALLERS}
 
     theirs = allowed({name: v for name, v in other_lock.items() if name not in in_line})
-    ours = allowed(old.versions(draft.platform)) if old else {}
-    terms, undated = draft.terms, [] if choices.cutoff else [*theirs]
+    ours = allowed(old.versions(settlement.platform)) if old else {}
+    terms, undated = settlement.terms, [] if choices.cutoff else [*theirs]
     if old:
         before = old.state.terms
         undated += (name for name in before.undated if name in ours)
@@ -39,19 +41,21 @@ def apply(
             own_conda=before.own_conda,
             from_source=tuple(name for name in before.from_source if name in ours),
         )
-    draft = replace(
-        draft, terms=replace(terms, undated=(*dict.fromkeys(undated),) if terms.cutoff else ())
+    settlement = replace(
+        settlement, terms=replace(terms, undated=(*dict.fromkeys(undated),) if terms.cutoff else ())
     )
     if old and not choices.cutoff:
-        draft = draft.postponed(old.state.terms.cutoff_day or datetime.date.today(), "as before")
-    same_jax = other_lock.get("jax") == draft.base.line
-    return draft, theirs | ours, {*ours, *(theirs if same_jax else ())}
+        settlement = settlement.postponed(
+            old.state.terms.cutoff_day or datetime.date.today(), "as before"
+        )
+    same_jax = other_lock.get("jax") == settlement.base.line
+    return settlement, theirs | ours, {*ours, *(theirs if same_jax else ())}
 
 
-def departures(draft: Draft, other_lock: Mapping[str, str]) -> list[str]:
+def departures(settlement: Settlement, other_lock: Mapping[str, str]) -> list[str]:
     """Return a note on the packages that have another version than in uv.lock or the like."""
-    versions = draft.resolution.versions if draft.resolution else {}
-    direct = {each.name for _, each in draft.active()}
+    versions = settlement.versions
+    direct = {each.name for _, each in settlement.active()}
     differing = (
         name for name in versions if other_lock.get(name, versions[name]) != versions[name]
     )

@@ -1,9 +1,10 @@
 """From a project's versions to its exact files, on each target and platform of its line."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.project.settle import Settlement
 from jaxlock.project.solve import conda, inputs
 from jaxlock.project.store import optional
 from jaxlock.project.store.state import Project, State, Terms
@@ -107,7 +108,19 @@ def everywhere(
     return {t: record(terms, by_target[t], locks) for t, locks in locked.items()}, notes
 
 
-def of_project(
+def for_one_platform(
+    settlement: Settlement, bases: Sequence[Record], index: PackageIndex
+) -> Record:
+    """Return the last base's target for the settlement's platform. The first base is the CPU's."""
+    platform = settlement.platform
+    here = [replace(base, platforms={platform: base.on(platform)}) for base in bases]
+    made, notes = everywhere(settlement.terms, here, settlement.versions, index, {})
+    if bases[-1].target not in made:
+        raise Conflict(" ".join(notes))
+    return made[bases[-1].target]
+
+
+def lock_project(
     state: State,
     bases: Collection[Record],
     settled: Mapping[str, str],

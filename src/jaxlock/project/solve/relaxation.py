@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.project.settle import Choices, Settlement
 from jaxlock.project.solve import availability, inputs, source_builds, urls
-from jaxlock.project.solve.draft import Draft
-from jaxlock.project.store.state import Choices, Terms
+from jaxlock.project.store.state import Terms
 from jaxlock.record import Record, name_in
 from jaxlock.registry.refusal import Refused
 from jaxlock.requirement import Requirement
@@ -22,11 +22,11 @@ _MOST_STEPS = 4
 
 
 class Solver:
-    """Resolves one draft, relaxing it a step at a time. It changes only its own attributes."""
+    """Resolves one settlement, relaxing it a step at a time. It changes only its own attributes."""
 
     def __init__(
         self,
-        draft: Draft,
+        settlement: Settlement,
         index: PackageIndex,
         choices: Choices,
         later: Mapping[str, str],
@@ -35,41 +35,45 @@ class Solver:
         """`later` pins the dependencies that work only at a release past the cutoff."""
         self.index, self.may_postpone, self.later = index, not choices.cutoff, dict(later)
         preferred = {**later, **preferred}
-        draft, self.floors, self.preferred = availability.look_up(draft, index, choices, preferred)
-        undated = tuple(dict.fromkeys([*draft.terms.undated, *later]))
+        settlement, self.floors, self.preferred = availability.look_up(
+            settlement, index, choices, preferred
+        )
+        undated = tuple(dict.fromkeys([*settlement.terms.undated, *later]))
         #: What to start again from, when a requirement is given up.
-        self.start = replace(draft, terms=replace(draft.terms, undated=undated))
+        self.start = replace(settlement, terms=replace(settlement.terms, undated=undated))
         self.unbuildable: set[str] = set()
         self.steps = Counter[str]()
         #: For a pin that was moved on to the next release, the requirement from before.
         self.stepped_from: dict[Requirement, Requirement] = {}
 
-    def run(self, accelerated: Record | None) -> Draft:
+    def run(self, accelerated: Record | None) -> Settlement:
         """Return it resolved, or raise Conflict. `accelerated` is a CUDA target to suit."""
-        draft = self.start
-        while not draft.resolution:
+        settlement = self.start
+        while not settlement.resolution:
             try:
-                draft = self.resolved(draft)
+                settlement = self.resolved(settlement)
             except Conflict as conflict:
-                draft = self.relax(draft, conflict)
+                settlement = self.relax(settlement, conflict)
                 continue
-            draft = self.restore_pins(draft)
-            draft = self.keep_others_at_the_lines_cutoff(draft)
-            draft = self.share_nvidia_wheels(draft, accelerated)
-            draft = self.require_builds(draft)
-        return draft.with_remarks(*self.remarks(draft))
+            settlement = self.restore_pins(settlement)
+            settlement = self.keep_others_at_the_lines_cutoff(settlement)
+            settlement = self.share_nvidia_wheels(settlement, accelerated)
+            settlement = self.require_builds(settlement)
+        return settlement.with_remarks(*self.remarks(settlement))
 
-    def resolved(self, draft: Draft, preferred: Mapping[str, str] = {}) -> Draft:
+    def resolved(self, settlement: Settlement, preferred: Mapping[str, str] = {}) -> Settlement:
         def with_role(role: str) -> list[str]:
-            return [each.requirement for _, each in draft.active() if each.role == role]
+            return [each.requirement for _, each in settlement.active() if each.role == role]
 
         terms = replace(
-            draft.terms,
+            settlement.terms,
             requirements=tuple(dict.fromkeys(with_role("required"))),
             constraints=(*with_role("constraint"), *pins(self.later)),
             overrides=tuple(with_role("override")),
         )
-        return replace(draft, terms=terms, resolution=self.resolve(draft.base, terms, preferred))
+        return replace(
+            settlement, terms=terms, resolution=self.resolve(settlement.base, terms, preferred)
+        )
 
     def resolve(self, base: Record, terms: Terms, preferred: Mapping[str, str] = {}) -> Resolution:
         floors = (f"{name}>={version}" for name, version in self.floors.items())
@@ -78,127 +82,143 @@ class Solver:
         preferred, own = {**preferred, **self.preferred}, base.target != "cpu"
         return inputs.resolve(terms, base, platform, self.index, preferred, own_accelerator=own)
 
-    def restore_pins(self, draft: Draft) -> Draft:
+    def restore_pins(self, settlement: Settlement) -> Settlement:
         """Pin again each requirement that did not need to be unpinned."""
         for position, original in enumerate(self.start.wanted):
-            if draft.wanted[position] != original:
+            if settlement.wanted[position] != original:
                 with contextlib.suppress(Conflict):
-                    draft = self.resolved(draft.with_requirement(position, original))
-        return draft
+                    settlement = self.resolved(settlement.with_requirement(position, original))
+        return settlement
 
-    def keep_others_at_the_lines_cutoff(self, draft: Draft) -> Draft:
+    def keep_others_at_the_lines_cutoff(self, settlement: Settlement) -> Settlement:
         """Prefer the versions of the line's cutoff for all that did not need a later one."""
-        terms, own = draft.terms, draft.base.request.cutoff
+        terms, own = settlement.terms, settlement.base.request.cutoff
         if terms.cutoff != own and self.may_postpone:
-            others = tuple(r for r in terms.requirements if name_in(r) not in draft.late)
+            others = tuple(r for r in terms.requirements if name_in(r) not in settlement.late)
             with contextlib.suppress(Conflict):
-                early = self.resolve(draft.base, replace(terms, cutoff=own, requirements=others))
-                draft = self.resolved(draft, early.versions)
+                early = self.resolve(
+                    settlement.base, replace(terms, cutoff=own, requirements=others)
+                )
+                settlement = self.resolved(settlement, early.versions)
                 self.preferred = early.versions | self.preferred
-        return draft
+        return settlement
 
-    def share_nvidia_wheels(self, draft: Draft, accelerated: Record | None) -> Draft:
+    def share_nvidia_wheels(self, settlement: Settlement, accelerated: Record | None) -> Settlement:
         """Take the release of torch, or the like, whose NVIDIA wheels JAX can use too."""
-        versions = draft.resolution.versions if draft.resolution else {}
+        versions = settlement.versions
         if not accelerated or not any(name.startswith("nvidia") for name in versions):
-            return draft
+            return settlement
         floors, self.floors = self.floors, {}
         try:
-            shared = self.resolve(accelerated, draft.terms, versions).versions
+            shared = self.resolve(accelerated, settlement.terms, versions).versions
             self.preferred |= shared
-            draft = self.resolved(draft)
+            settlement = self.resolved(settlement)
         except (Conflict, Refused):
             self.floors = floors
-            return draft
-        asked = {each.name for _, each in draft.active()}
+            return settlement
+        asked = {each.name for _, each in settlement.active()}
         moved = [f"{n} {v}" for n, v in shared.items() if n in asked and versions.get(n, v) != v]
         remark = f"To suit {accelerated.target}, it has {', '.join(moved)}."
-        return draft.with_remarks(remark) if moved else draft
+        return settlement.with_remarks(remark) if moved else settlement
 
-    def require_builds(self, draft: Draft) -> Draft:
-        """Return the draft as unresolved, and with no leave to build them, if some builds fail."""
-        sources = source_builds.without_wheels(draft, self.index).items()
-        failed = {n for n, v in sources if not source_builds.builds(n, v, draft, self.index)}
+    def require_builds(self, settlement: Settlement) -> Settlement:
+        """Try the source builds. If some fail, forbid them and return the settlement unresolved."""
+        sources = source_builds.without_wheels(settlement, self.index).items()
+        failed = {n for n, v in sources if not source_builds.builds(n, v, settlement, self.index)}
         if not failed:
-            return draft
+            return settlement
         self.unbuildable |= failed
         self.floors = _without(self.floors, failed)
 
-        def forbidding(each: Draft) -> Draft:
+        def forbidding(each: Settlement) -> Settlement:
             allowed = tuple(name for name in each.terms.from_source if name not in failed)
             return replace(each, terms=replace(each.terms, from_source=allowed), resolution=None)
 
         self.start = forbidding(self.start)
-        return forbidding(draft)
+        return forbidding(settlement)
 
-    def relax(self, draft: Draft, conflict: Conflict) -> Draft:
-        if relaxed := self.relax_our_terms(draft, conflict):
+    def relax(self, settlement: Settlement, conflict: Conflict) -> Settlement:
+        if relaxed := self.relax_our_terms(settlement, conflict):
             return relaxed
-        draft = replace(draft, lacks_wheels=draft.lacks_wheels or conflict.python_specific)
-        return self.relax_a_pin_or_the_cutoff(draft, conflict) or self.give_up(draft, conflict)
+        settlement = replace(
+            settlement, lacks_wheels=settlement.lacks_wheels or conflict.python_specific
+        )
+        return self.relax_a_pin_or_the_cutoff(settlement, conflict) or self.give_up(
+            settlement, conflict
+        )
 
-    def relax_our_terms(self, draft: Draft, conflict: Conflict) -> Draft | None:
+    def relax_our_terms(self, settlement: Settlement, conflict: Conflict) -> Settlement | None:
         """Drop one limit that jaxlock added to the project's own, if any may be at fault."""
-        terms, named = draft.terms, {*conflict.packages}
+        terms, named = settlement.terms, {*conflict.packages}
         known = {*terms.from_source, *self.unbuildable}
         if more := self.index.needing_source(conflict, terms.cutoff, known):
-            return replace(draft, terms=replace(terms, from_source=(*terms.from_source, *more)))
+            return replace(
+                settlement, terms=replace(terms, from_source=(*terms.from_source, *more))
+            )
         if not terms.own_libraries:
-            return replace(draft, terms=replace(terms, own_libraries=True))
-        if not terms.own_conda and named & draft.from_conda().keys() - {"jaxlib"}:
-            return replace(draft, terms=replace(terms, own_conda=True))
+            return replace(settlement, terms=replace(terms, own_libraries=True))
+        if not terms.own_conda and named & settlement.from_conda().keys() - {"jaxlib"}:
+            return replace(settlement, terms=replace(terms, own_conda=True))
         if named & {*self.later, *self.floors}:
             self.later, self.floors = _without(self.later, named), _without(self.floors, named)
-            return replace(draft, lacks_wheels=draft.lacks_wheels or conflict.python_specific)
+            return replace(
+                settlement, lacks_wheels=settlement.lacks_wheels or conflict.python_specific
+            )
         return None
 
-    def relax_a_pin_or_the_cutoff(self, draft: Draft, conflict: Conflict) -> Draft | None:
-        blamed, cutoff = _blamed(draft, conflict), draft.terms.cutoff_day
+    def relax_a_pin_or_the_cutoff(
+        self, settlement: Settlement, conflict: Conflict
+    ) -> Settlement | None:
+        blamed, cutoff = _blamed(settlement, conflict), settlement.terms.cutoff_day
         unbuildable = self.unbuildable.intersection(conflict.packages)
         # The head of a branch has moved on, while the pins are of the project's own day.
         if any(each.address or (each.extras and unbuildable) for _, each in blamed[:1]):
             return None
         if pinned := [position for position, each in blamed if each.specifier]:
-            return self.unpin(draft, pinned[0], conflict)
+            return self.unpin(settlement, pinned[0], conflict)
         if not cutoff or not self.may_postpone:
             return None
-        so_far = cutoff - datetime.date.fromisoformat(draft.base.request.cutoff or str(cutoff))
+        so_far = cutoff - datetime.date.fromisoformat(settlement.base.request.cutoff or str(cutoff))
         day, names = cutoff + max(so_far, _FIRST_POSTPONEMENT), (x.package for _, x in blamed)
-        return draft.postponed(day, "since earlier ones do not solve", *names)
+        return settlement.postponed(day, "since earlier ones do not solve", *names)
 
-    def unpin(self, draft: Draft, position: int, conflict: Conflict) -> Draft:
+    def unpin(self, settlement: Settlement, position: int, conflict: Conflict) -> Settlement:
         """Unpin a requirement or, if its release is broken in itself, pin it at the next one."""
-        each, why = draft.wanted[position], self.why(conflict)
+        each, why = settlement.wanted[position], self.why(conflict)
         self.steps[name := each.package] += 1
         if name in conflict.broken and self.steps[name] <= _MOST_STEPS:
             allowed = self.index.matching(each)
-            tried = [r for r in allowed if r.is_within(draft.terms.cutoff)] or allowed
+            tried = [r for r in allowed if r.is_within(settlement.terms.cutoff)] or allowed
             others = self.index.matching(replace(each, specifier=""))
             if following := availability.first_after(others, tried):
                 if self.may_postpone:
-                    draft = draft.postponed(following.day, f"for {name} {following.version}", name)
+                    settlement = settlement.postponed(
+                        following.day, f"for {name} {following.version}", name
+                    )
                 before = self.stepped_from.get(each) or each.changed(why)
                 note = "The next release that installs is taken."
                 stepped = before.changed(note, f"=={following.version}")
                 self.stepped_from[stepped] = before
-                return draft.with_requirement(position, stepped)
-        return draft.with_requirement(position, self.stepped_from.get(each, each).changed(why, ""))
+                return settlement.with_requirement(position, stepped)
+        return settlement.with_requirement(
+            position, self.stepped_from.get(each, each).changed(why, "")
+        )
 
-    def give_up(self, draft: Draft, conflict: Conflict) -> Draft:
+    def give_up(self, settlement: Settlement, conflict: Conflict) -> Settlement:
         """Drop a URL, an extra or a whole requirement, and undo what was relaxed for its sake."""
         why = self.why(conflict)
-        for position, _ in _blamed(draft, conflict):
+        for position, _ in _blamed(settlement, conflict):
             if (each := self.start.wanted[position]).address:
                 lesser = urls.without_url(each, why)
             elif each.extras:
                 lesser = replace(each, extras=()).changed(f"{why} Its extras are left out.")
-            elif each.name not in draft.base.on(draft.platform).versions:
+            elif each.name not in settlement.base.on(settlement.platform).versions:
                 lesser = each.without(why)
             else:
                 continue
             self.start = self.start.with_requirement(position, lesser)
             self.steps.clear()
-            return replace(self.start, lacks_wheels=draft.lacks_wheels, late=draft.late)
+            return replace(self.start, lacks_wheels=settlement.lacks_wheels, late=settlement.late)
         raise conflict
 
     def why(self, conflict: Conflict) -> str:
@@ -206,21 +226,21 @@ class Solver:
             return f"The source of {names} does not build here."
         return f"It does not solve here: {conflict.cause}."
 
-    def remarks(self, draft: Draft) -> list[str]:
+    def remarks(self, settlement: Settlement) -> list[str]:
         remarks = [
             f"The release of {name} from the line's cutoff fails on this JAX, so the lock has {v}."
             for name, v in self.later.items()
         ]
-        if built := ", ".join(source_builds.without_wheels(draft, self.index)):
+        if built := ", ".join(source_builds.without_wheels(settlement, self.index)):
             remarks.append(f"Built from source: {built}.")
-        changes = draft.moved().items()
+        changes = settlement.moved().items()
         moved = [f"{name} {new} (not {old})" for name, (old, new) in changes if name != "python"]
         if moved:
             remarks.append(f"The project needs other releases than the line's: {', '.join(moved)}.")
         return remarks
 
 
-def _blamed(draft: Draft, conflict: Conflict) -> list[tuple[int, Requirement]]:
+def _blamed(settlement: Settlement, conflict: Conflict) -> list[tuple[int, Requirement]]:
     """Return the requirements that a conflict names, with their positions, in the order to relax.
 
     URLs come first and JAX's libraries last. Otherwise the project's end of the chain is first.
@@ -229,7 +249,7 @@ def _blamed(draft: Draft, conflict: Conflict) -> list[tuple[int, Requirement]]:
     def order(each: Requirement) -> tuple[bool, bool, int]:
         return not each.address, "jax" in each.package, -conflict.packages.index(each.package)
 
-    named = (pair for pair in draft.active() if pair[1].name in conflict.packages)
+    named = (pair for pair in settlement.active() if pair[1].name in conflict.packages)
     return sorted(named, key=lambda pair: order(pair[1]))
 
 

@@ -5,28 +5,30 @@ import sys
 from jaxlock._util import cache
 from jaxlock._util.console import say
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.project.settle import Settlement
 from jaxlock.project.solve import conda
-from jaxlock.project.solve.draft import Draft
 from jaxlock.resolve import uv
 
 
-def without_wheels(draft: Draft, index: PackageIndex) -> dict[str, str]:
-    """Return the versions of a resolved draft's packages that must be built."""
-    versions = draft.resolution.versions if draft.resolution else {}
-    allowed = ((name, v) for name, v in versions.items() if name in draft.terms.from_source)
-    return {n: v for n, v in allowed if not index.all_releases(n)[v].wheel_for(draft.system)}
+def without_wheels(settlement: Settlement, index: PackageIndex) -> dict[str, str]:
+    """Return the versions of a resolved settlement's packages that must be built."""
+    versions = settlement.versions
+    allowed = ((name, v) for name, v in versions.items() if name in settlement.terms.from_source)
+    return {n: v for n, v in allowed if not index.all_releases(n)[v].wheel_for(settlement.system)}
 
 
-def builds(name: str, version: str, draft: Draft, index: PackageIndex) -> bool:
+def builds(name: str, version: str, settlement: Settlement, index: PackageIndex) -> bool:
     """Whether a release builds as an install would: with today's tools, or those of the cutoff."""
-    key = name, version, draft.terms.python
+    key = name, version, settlement.terms.python
     if key not in index.built:
         say(f"Building {name} {version}")
-        python = conda.interpreter(draft.base, draft.system, index.sources) or sys.executable
+        python = (
+            conda.interpreter(settlement.base, settlement.system, index.sources) or sys.executable
+        )
         with cache.scratch_dir() as folder:
             command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
             command.append(f"{name}=={version}")
-            tools = dict.fromkeys([(), (*uv.era_options(draft.terms.cutoff, [name]),)])
+            tools = dict.fromkeys([(), (*uv.era_options(settlement.terms.cutoff, [name]),)])
             runs = (uv.run([*command, *each], index.sources, lasting=True) for each in tools)
             index.built[key] = any(not run.status for run in runs)
     return index.built[key]

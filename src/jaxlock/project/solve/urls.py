@@ -48,7 +48,7 @@ def fetch_all(
 
 def any_recovered(requirements: Sequence[Requirement], before: State, sources: Sources) -> bool:
     """Whether a URL that could not be fetched before can be fetched now."""
-    failed = {without_logins(each.text) for each in before.unreachable}
+    failed = {without_logins(each.text) for each in before.wanted if each.unreachable}
     again, _ = fetch_all([x for x in requirements if without_logins(x.text) in failed], (), sources)
     return any(each.address and not each.left_out for each in again)
 

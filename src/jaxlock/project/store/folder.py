@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from jaxlock._util import cache, files, replacement, sealed, swap, transaction
+from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, environment_name
 from jaxlock.credentials import has_secret
 from jaxlock.errors import UsageError
@@ -33,9 +34,21 @@ def is_ours(root: Path) -> bool:
     return any(any((root / FOLDER).glob(pattern)) for pattern in own)
 
 
-def read(root: Path) -> Project:
-    """Read the project of a repository, given as its root or as its jaxlock.d."""
+def open_project(root: Path) -> Project:
+    """Return a repository's project, ready to fetch its URLs. Warns if its lock holds a secret.
+
+    The secrets of those URLs are taken from the user's own files.
+    """
     root = root.parent if root.name == FOLDER else root
+    stored = read(root)
+    if held_secret := logins.held_by(stored.state):
+        say(f"warning: {logins.STILL_STORED}")
+    state = logins.restored(stored.state, stored.state.wanted, root)
+    return replace(stored, state=state, held_secret=held_secret)
+
+
+def read(root: Path) -> Project:
+    """Return the project exactly as it is stored. Commands call `open_project`."""
     transaction.recover(root)
     if not exists(root):
         tip = _REPAIR if is_ours(root) else "Run `jaxlock init` there first."
@@ -76,12 +89,6 @@ def read_record(root: Path, kind: str, target: str, state: State) -> Record:
         message = f"{path} belongs to another lock than {STATE}: it has {record.title}"
         raise UsageError(message, _REPAIR)
     return record
-
-
-def with_secrets(project: Project, root: Path) -> Project:
-    """Return the project ready to fetch its URLs, with the secrets in the user's own files."""
-    root = root.parent if root.name == FOLDER else root
-    return replace(project, state=logins.restored(project.state, project.state.wanted, root))
 
 
 @contextlib.contextmanager

@@ -51,7 +51,7 @@ def held_by(document: object) -> bool:
 def restored(document: T, wanted: Iterable[Requirement], root: Path) -> T:
     """Return it with the secrets that its URLs have today in the files that declared them."""
     originals: dict[str, dict[str, str]] = {}
-    for name in sorted({each.file for each in wanted if each.address}):
+    for name in sorted({each.location.path for each in wanted if each.address}):
         with contextlib.suppress(OSError):  # the file is gone, and netrc may do instead
             for url, around in _secret_urls(files.decoded((root / name).read_bytes(), "replace")):
                 alike = originals.setdefault(without_secrets(url), {})

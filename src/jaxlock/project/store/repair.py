@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxlock._util import files, schema, sealed
 from jaxlock.catalog import TARGETS, Catalog
 from jaxlock.errors import UsageError
-from jaxlock.project.store import FOLDER, STATE, folder
+from jaxlock.project.store import FOLDER, STATE, folder, logins
 from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.record import Record, name_in
 
@@ -18,12 +18,12 @@ _IN_A_RECORD = re.compile(r'"name": "([\w.-]+)", "version": "([\w.+!-]+)", "file
 _IN_A_LIST = re.compile(r"(?m)^([\w.-]+)==([\w.+!]+)")
 
 
-def read(root: Path) -> tuple[Project | None, list[str]]:
+def open_or_recover(root: Path) -> tuple[Project | None, list[str]]:
     """Return the project if there is one, and notes on any damage. A damaged one has no digest."""
     if not folder.is_ours(root):
         return None, []
     try:
-        return folder.read(root), []
+        return folder.open_project(root), []
     except sealed.NewerFormat:
         raise
     except UsageError as error:
@@ -44,7 +44,8 @@ def read(root: Path) -> tuple[Project | None, list[str]]:
     versions = _versions(root, state.terms.line)
     # The other side of a merge may have exempted them, or moved the cutoff for them.
     terms = replace(state.terms, undated=tuple(dict.fromkeys([*state.terms.undated, *versions])))
-    return Project(replace(state, terms=terms, inputs=""), records, recovered=versions), notes
+    state = replace(state, terms=terms, inputs="")
+    return Project(state, records, recovered=versions, held_secret=logins.held_by(state)), notes
 
 
 def _text(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import datetime
 import hashlib
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
@@ -13,21 +13,9 @@ from jaxlock.project.store import optional
 from jaxlock.record import Dotted, Record, Word, name_in
 from jaxlock.requirement import Requirement, as_flags
 
-#: Projects from before the field `unreachable` have only this in the requirement's note.
-_STORED_AS_UNREACHABLE = "Its address cannot be fetched"
 Option = Annotated[
     str, matching(r"(JAX|FLAX)_[A-Z0-9_]+", "the variable of an option of JAX or Flax")
 ]
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user overrides. A later `init` keeps it."""
-
-    line: str | None = None
-    target: str | None = None
-    python: str | None = None
-    cutoff: str | None = None
 
 
 @dataclass(frozen=True)
@@ -100,10 +88,10 @@ class State:
         names = {name_in(each) for name in sets for each in self.sets.get(name, ())}
         return self.addresses | {n: url for n, url in self.optional_addresses.items() if n in names}
 
-    @property
-    def unreachable(self) -> list[Requirement]:
-        """The requirements whose URL could not be fetched."""
-        return [x for x in self.wanted if x.unreachable or _STORED_AS_UNREACHABLE in x.note]
+    def with_added_texts(self, new: Mapping[str, str]) -> "State":
+        """Return it with `new` texts, by their old ones, for some requirements of `jaxlock add`."""
+        added_to = {name: (*(new.get(x, x) for x in own),) for name, own in self.added_to.items()}
+        return replace(self, added=tuple(new.get(x, x) for x in self.added), added_to=added_to)
 
 
 @dataclass(frozen=True)
@@ -114,6 +102,8 @@ class Project:
     """By target, what all the locked extras and groups add to its record."""
     recovered: dict[str, str] = field(default_factory=dict)
     """The versions that could still be read in a damaged project."""
+    held_secret: bool = False
+    """Whether jaxlock.d had a password or token in it when it was opened."""
 
     def record(self, target: str, sets: Collection[str] = ()) -> Record:
         if (target := full_target(target)) not in self.records:
@@ -141,12 +131,14 @@ class Project:
         return self.recovered | {n: v for x in here if x for n, v in x.python_packages.items()}
 
 
-def inputs_digest(requirements: Set[tuple[str, str]], uses: set[str], choices: Choices) -> str:
+def inputs_digest(
+    requirements: Set[tuple[str, str]], uses: set[str], choices: Mapping[str, str]
+) -> str:
     """Return `State.inputs`, for requirements as text and role, and the symbols that can fail.
 
     The hashed text is part of the format: any change to it makes every project look changed.
     """
     names = ("line", "target", "python", "cutoff")
-    chosen = ", ".join(f"{name}={getattr(choices, name)!r}" for name in names)
+    chosen = ", ".join(f"{name}={choices.get(name)!r}" for name in names)
     text = f"({sorted(requirements)!r}, {sorted(uses)!r}, Choices({chosen}))"
     return hashlib.sha256(text.encode()).hexdigest()

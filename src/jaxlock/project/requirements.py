@@ -1,0 +1,83 @@
+"""Reads a repository's requirements, with the flags and with what its lock remembers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxlock._util import schema
+from jaxlock.credentials import without_secrets
+from jaxlock.project.read import tree
+from jaxlock.project.read.survey import Survey, survey
+from jaxlock.project.settle import Choices
+from jaxlock.project.store import STATE, logins
+from jaxlock.project.store.state import State, Terms
+from jaxlock.requirement import from_command_line
+
+_NOT_LOCKED = State(Terms("none", "0"), (), "")
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """All that `lock` needs to know about a repository."""
+
+    declared: Survey
+    """What the files and `jaxlock add` ask for, with every extra and group still optional."""
+    survey: Survey
+    """The same with the chosen sets required, less what was removed, plus what a check needed."""
+    choices: Choices
+    state: State
+    """What the lock will remember of these inputs. Its terms and its results are not filled in."""
+
+    def are_locked_in(self, locked: State) -> bool:
+        """Return whether a lock was made from the same files and flags."""
+        one, other = (
+            (x.inputs, x.added, x.added_to, x.removed, x.sets.keys())
+            for x in (self.state, logins.removed(locked))
+        )
+        return one == other
+
+
+def read_requirements(
+    root: Path,
+    stored: State | None,
+    *,
+    choices: Choices | None = None,
+    lists: Sequence[Path] = (),
+    added: Sequence[str] = (),
+    sets: Collection[str] = (),
+    every_set: bool = False,
+    edited: Mapping[Path, bytes] = {},
+) -> Requirements:
+    """Read a repository, and apply the `stored` state of its lock. The keywords add to that state.
+
+    `edited` has the content to read in place of some files, by their real paths.
+    """
+    before = stored or _NOT_LOCKED
+    choices = schema.load(Choices, before.choices | schema.plain(choices or {}), STATE)
+    lists = lists or [root / name for name in before.lists]
+    all_added = [*dict.fromkeys([*before.added, *added])]
+    with tree.reading_as_edited(edited):
+        declared = survey(root, lists, all_added, before.added_to)
+        in_files = {x.name for x in declared.requirements if not x.location.is_command_line}
+        if stored and not stored.targets:  # a repair has taken every locked package as added
+            all_added = [name for name in all_added if name not in in_files]
+            declared = survey(root, lists, all_added)
+    declared.require_sets(sets)
+    sets = [name for name in declared.optional_sets if every_set or name in (*before.sets, *sets)]
+    in_files -= {from_command_line(text).name for text in added}
+    removed = tuple(each for each in before.removed if each.split()[-1] in in_files)
+    chosen = declared.choosing(sets, removed)
+    state = replace(
+        _NOT_LOCKED,
+        inputs=chosen.digest(schema.plain(choices)),
+        choices=schema.plain(choices),
+        lists=tuple(tree.shown(path, root) for path in lists),
+        added=tuple(dict.fromkeys(map(without_secrets, all_added))),
+        sets=dict.fromkeys(sets, ()),
+        added_to=before.added_to,
+        removed=removed,
+        variables=before.variables,
+    )
+    for module in before.supplied:
+        chosen = chosen.supplying(module)
+    return Requirements(declared, chosen, choices, state)
