@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxlock._util import files
 from jaxlock._util.cache import scratch_dir
 from jaxlock.errors import handled
-from jaxlock.migrate.migration import Options, migrate
+from jaxlock.migrate.migration import MigrationOptions, migrate
 from jaxlock.migrate.scope import Scope
 from jaxlock.registry import sources
 from jaxlock.rewrite import line_index
@@ -35,7 +35,7 @@ def _fill(root: Path, lines: int, is_one_file: bool) -> None:
 
 def _migrate(root: Path) -> None:
     line_index.load.cache_clear()
-    assert migrate(Scope([root]), Options(), sources.configured()).diff
+    assert migrate(Scope([root]), MigrationOptions(), sources.configured()).diff
 
 
 def main() -> int:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _TOLD = RECORD_COPY.with_name("faults-told.txt")
 
 
-def of_line(
+def install_line(
     prefix: Path,
     sources: Sources,
     line: str | None,
@@ -35,14 +35,14 @@ def of_line(
 ) -> tuple[selection.Selection, list[str]]:
     """Install or repair an environment. Returns its lock, and the packages that were installed."""
     catalog = ReleaseCatalog.using(sources)
-    selected = selection.of_line(line, target, prefix, hardware.detect(), catalog)
+    selected = selection.select_line(line, target, prefix, hardware.detect(), catalog)
     own = folder.record_in(prefix)
     is_held = own is not None and selected[0] == holds.applied(own, catalog, quiet=True) != own
     done = put(prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=is_held)
     return selected, done
 
 
-def of_bundle(
+def install_bundle(
     prefix: Path,
     path: Path,
     line: str | None,
@@ -53,12 +53,12 @@ def of_bundle(
     from jaxlock.registry import bundle
 
     with bundle.opened(path) as unpacked:
-        selected = selection.of_bundle(Record.read(unpacked / bundle.RECORD), line, target)
+        selected = selection.select_bundle(Record.read(unpacked / bundle.RECORD), line, target)
         origin = Origin(Sources(indexes=()), unpacked)
         return selected, put(prefix, selected, origin, compiled=compiled, copy=copy)
 
 
-def of_project(
+def install_project(
     prefix: Path,
     sources: Sources,
     root: Path,
@@ -77,7 +77,7 @@ def of_project(
     from jaxlock.project.store import owner
 
     ours = folder.is_generation(prefix) or owner.is_projects(prefix, root, project.record("cpu"))
-    before = owner.of(prefix) if ours else None
+    before = owner.read(prefix) if ours else None
     sets = sets or [name for name in (before.sets if before else ()) if name in project.state.sets]
     target, reason = choice
     record, addresses = project.record(target, sets), project.state.urls(sets)

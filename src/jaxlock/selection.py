@@ -76,11 +76,13 @@ def to_verify(
     from jaxlock.verify import find_record
 
     line = line and catalog.find_or_draft(line).version
-    own = None if line else _of_its_project(env, target, catalog)
+    own = None if line else _expected_by_its_project(env, target, catalog)
     return own or Expected(find_record(env, catalog, line, target))
 
 
-def _of_its_project(env: Environment, target: str | None, catalog: Catalog) -> Expected | None:
+def _expected_by_its_project(
+    env: Environment, target: str | None, catalog: Catalog
+) -> Expected | None:
     workspace = env.prefix.parent.parent.parent  # of .pixi/envs/NAME
     if workspace.name != FOLDER and (target or not (env.prefix / RECORD_COPY).is_file()):
         return None
@@ -90,7 +92,7 @@ def _of_its_project(env: Environment, target: str | None, catalog: Catalog) -> E
         project = folder.open_project(workspace)
         record = project.record(target or env.prefix.name.replace("default", "cpu"))
         return Expected(record, workspace.parent, project.state.addresses)
-    noted, copy = owner.of(env.prefix), Record.read(env.prefix / RECORD_COPY)
+    noted, copy = owner.read(env.prefix), Record.read(env.prefix / RECORD_COPY)
     near = noted and noted.root_from(env.prefix), find_root(str(env.prefix)), find_root()
     for root in (Path(each) for each in near if each and folder.exists(Path(each))):
         project = folder.open_project(root)
@@ -103,7 +105,7 @@ def _of_its_project(env: Environment, target: str | None, catalog: Catalog) -> E
     return Expected(copy, Path(noted.root), noted.at_urls) if noted else None
 
 
-def of_bundle(record: Record, line: str | None, target: str | None) -> Selection:
+def select_bundle(record: Record, line: str | None, target: str | None) -> Selection:
     if not _matches(record, line, target):
         raise UsageError(f"the bundle holds {record.title}", "Drop --line and --target.")
     return record, "the bundle's"
@@ -131,7 +133,7 @@ def target_of_project(
     return choice.target, f"the project's lock; {choice.reason}"
 
 
-def of_line(
+def select_line(
     line: str | None,
     target: str | None,
     prefix: Path | None,

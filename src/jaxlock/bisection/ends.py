@@ -23,7 +23,7 @@ def _require_two(package: str, good: str, bad: str) -> None:
         raise UsageError(f"--good and --bad are both {package} {good}", "Give two releases.")
 
 
-def of_jax(good: str, bad: str, catalog: ReleaseCatalog, index: PackageIndex) -> list[str]:
+def jax_releases(good: str, bad: str, catalog: ReleaseCatalog, index: PackageIndex) -> list[str]:
     both = [catalog.find_or_draft(name.removeprefix("v")) for name in (good, bad)]
     good, bad = (release.version for release in both)
     _require_two("jax", good, bad)
@@ -41,7 +41,9 @@ def unavailable_between(good: str, bad: str, catalog: ReleaseCatalog) -> dict[st
     return {version: reasons[version] for version in _inside(reasons, good, bad)}
 
 
-def of_library(package: str, good: str, bad: str, system: System, index: PackageIndex) -> list[str]:
+def library_releases(
+    package: str, good: str, bad: str, system: System, index: PackageIndex
+) -> list[str]:
     """Between the ends, only final releases that have a wheel for the system count."""
     every = index.all_releases(package)
     if not every:

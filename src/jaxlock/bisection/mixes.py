@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from jaxlock import platforms
 from jaxlock.bisection.dependencies import Dependencies
-from jaxlock.bisection.stacks import Stack, Uninstallable, cached, cannot_be_had
+from jaxlock.bisection.stacks import Stack, Uninstallable, as_uninstallable, cached
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.solve import conda, records
 from jaxlock.project.store.state import Terms
@@ -26,7 +26,7 @@ class Mixer:
 
     def mixed(self, core: Stack, rest: Stack, pinned: Mapping[str, str]) -> Stack:
         """Return the JAX of `core` and these versions, and all else from `rest` if it solves."""
-        with cannot_be_had():
+        with as_uninstallable():
             cutoff = self._cutoff(core, rest, pinned)
             key = [
                 core.key,

@@ -11,7 +11,7 @@ from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
 from jaxlock._util.versions import release_of
 from jaxlock.bisection.causes import moved
-from jaxlock.bisection.report import Report
+from jaxlock.bisection.report import BisectReport
 from jaxlock.bisection.stacks import Stack
 from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
@@ -73,7 +73,7 @@ def _words(command: Command) -> Iterator[str]:
             yield from re.findall(r"\w+", tree.text(path))
 
 
-def upstream(report: Report, good: Stack, bad: Stack, command: Command, how: str) -> str:
+def upstream(report: BisectReport, good: Stack, bad: Stack, command: Command, how: str) -> str:
     """Return a bug report with versions and one line of output, and no argument of the command."""
     package = report.package
     always = ["jax", "jaxlib", "numpy", "python"]

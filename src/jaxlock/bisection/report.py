@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from jaxlock.bisection.search import Outcome
+from jaxlock.bisection.search import Judgement
 
 
 @dataclass(frozen=True)
 class Tried:
     version: str
-    outcome: Outcome
+    outcome: Judgement
     package: str
     reason: str = ""
 
@@ -18,7 +18,7 @@ class Mix:
     """A run that was to separate the causes."""
 
     title: str
-    outcome: Outcome
+    outcome: Judgement
     reason: str = ""
 
 
@@ -41,7 +41,7 @@ class Step:
 
 
 @dataclass
-class Report:
+class BisectReport:
     package: str = "jax"
     last_good: str = ""
     first_bad: str = ""

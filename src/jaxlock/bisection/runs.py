@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from jaxlock import hardware
-from jaxlock.bisection.stacks import Stack, cannot_be_had
+from jaxlock.bisection.stacks import Stack, as_uninstallable
 from jaxlock.environment import Environment
 from jaxlock.faults.plugin import FIXES_VARIABLE
 from jaxlock.install import preflight, temporary
@@ -32,7 +32,7 @@ class Runner:
         It is deleted while the next one is installed.
         """
         with contextlib.ExitStack() as held:
-            with cannot_be_had():
+            with as_uninstallable():
                 preflight.require_system(stack.record, self.machine)
                 env = held.enter_context(
                     temporary.installed(stack.record, stack.addresses, self.sources)

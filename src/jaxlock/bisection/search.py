@@ -7,12 +7,12 @@ from typing import Literal
 
 from jaxlock.trial.result import Failure
 
-Outcome = Literal["good", "bad", "skip"]
+Judgement = Literal["good", "bad", "skip"]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
+    outcome: Judgement
     reason: str = ""
     ran: bool = True
     """False if it could not be installed."""

@@ -31,7 +31,7 @@ class Uninstallable(JaxlockError):
 
 
 @contextlib.contextmanager
-def cannot_be_had() -> Iterator[None]:
+def as_uninstallable() -> Iterator[None]:
     """Raise Uninstallable for what is the fault of one stack. A dead network stops the search."""
     try:
         yield
@@ -80,10 +80,10 @@ class Stacks:
             names = {x.name for x in required if x.applies(self._here, state.terms.python)}
             if not wanted.held and names <= {*record.first.versions, *stack.addresses}:
                 return stack
-        return self.of_release(jax)
+        return self.for_release(jax)
 
-    def of_release(self, jax: str) -> Stack:
-        with cannot_be_had():
+    def for_release(self, jax: str) -> Stack:
+        with as_uninstallable():
             self._catalog.find_or_draft(jax)
             targets = dict.fromkeys(["cpu", self._target])
             bases = [self._for_here(self._catalog.record(jax, x, self._here)) for x in targets]

@@ -14,7 +14,7 @@ from jaxlock.bisection import dependencies, ends, judges, reading, search
 from jaxlock.bisection.causes import Separation
 from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.mixes import Mixer
-from jaxlock.bisection.report import Between, Mix, Report, Step, Tried
+from jaxlock.bisection.report import Between, BisectReport, Mix, Step, Tried
 from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
 from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Options:
+class BisectOptions:
     good: str
     bad: str
     package: str = "jax"
@@ -47,7 +47,9 @@ class Options:
     restart: bool = False
 
 
-def bisect(words: Sequence[str], root: Path, options: Options, sources: Sources) -> Report:
+def bisect(
+    words: Sequence[str], root: Path, options: BisectOptions, sources: Sources
+) -> BisectReport:
     needs_jax = options.package == "jax"
     command = Command(words, root, options.timeout, Path.cwd(), options.allow_write, needs_jax)
     wanted = dependencies.read(command, options.more, options.sets, sources)
@@ -70,16 +72,16 @@ def bisect(words: Sequence[str], root: Path, options: Options, sources: Sources)
 class _Search:
     def __init__(
         self,
-        options: Options,
+        options: BisectOptions,
         wanted: dependencies.Dependencies,
         judge: judges.Judge,
         catalog: ReleaseCatalog,
     ) -> None:
         self.options, self.wanted, self.judge, self.catalog = options, wanted, judge, catalog
-        self.stacks, self.report = Stacks(catalog, options.target, wanted), Report()
+        self.stacks, self.report = Stacks(catalog, options.target, wanted), BisectReport()
         self.mixer = Mixer(self.stacks.index, wanted)
 
-    def run(self) -> Report:
+    def run(self) -> BisectReport:
         package = self.options.package
         good, bad = self.search_jax() if package == "jax" else self.search_library(package)
         good, bad = self.separate(good, bad)
@@ -111,13 +113,13 @@ class _Search:
 
     def search_jax(self) -> tuple[Stack, Stack]:
         options = self.options
-        versions = ends.of_jax(options.good, options.bad, self.catalog, self.stacks.index)
+        versions = ends.jax_releases(options.good, options.bad, self.catalog, self.stacks.index)
         if loosened := ", ".join(each.text for each in self.wanted.loosened):
             self.report.notes.append(
                 f"Each release has its own versions in place of {loosened}. --with holds one fixed."
             )
         good, bad = self.confirmed("jax", versions, self.stacks.at_an_end)
-        return self.narrow("jax", versions, good, bad, self.stacks.of_release)
+        return self.narrow("jax", versions, good, bad, self.stacks.for_release)
 
     def search_library(self, package: str) -> tuple[Stack, Stack]:
         options, project = self.options, self.wanted.project
@@ -125,7 +127,7 @@ class _Search:
             options.line or (project.state.terms.line if project else "current")
         ).version
         base = _required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
-        versions = ends.of_library(
+        versions = ends.library_releases(
             package, options.good, options.bad, _system(base), self.stacks.index
         )
         say(f"jax {jax} stays fixed")
@@ -195,7 +197,7 @@ class _Search:
                 report.steps.append(Step(package, first, last))
                 report.separated = True
                 return good, bad
-            versions = ends.of_library(package, first, last, _system(good), self.stacks.index)
+            versions = ends.library_releases(package, first, last, _system(good), self.stacks.index)
             make = functools.partial(self.with_release, good, package)
             good, bad = self.narrow(package, versions, good, bad, make)
 

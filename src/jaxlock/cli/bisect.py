@@ -9,7 +9,7 @@ from jaxlock.cli import options
 from jaxlock.errors import UsageError
 
 if TYPE_CHECKING:
-    from jaxlock.bisection.report import Report
+    from jaxlock.bisection.report import BisectReport
 
 _TOLERANCE = 1e-4
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder", "Check --project.")
     tolerance = _TOLERANCE if args.tolerance is None else args.tolerance
-    chosen = steps.Options(
+    chosen = steps.BisectOptions(
         args.good.strip(),
         args.bad.strip(),
         package=package,
@@ -102,7 +102,7 @@ def _require_sensible(args: argparse.Namespace, command: list[str], package: str
             )
 
 
-def _rows(report: "Report") -> Iterator[str]:
+def _rows(report: "BisectReport") -> Iterator[str]:
     from jaxlock._util.console import printable
 
     rows = []

@@ -56,14 +56,14 @@ def run(args: argparse.Namespace) -> int:
                 )
             done, notes = ((made.record, choice[1]), made.changed), [*filter(None, [made.problem])]
         else:
-            done = provision.of_project(prefix, sources, root, project, choice, sets, **flags)
+            done = provision.install_project(prefix, sources, root, project, choice, sets, **flags)
         notes += changes.since_the_lock(root, project.state).notes
     elif args.bundle:
-        done = provision.of_bundle(
+        done = provision.install_bundle(
             prefix, args.bundle, args.line, args.target, args.compile, args.copy
         )
     else:
-        done = provision.of_line(
+        done = provision.install_line(
             prefix, options.sources(args), args.line, args.target, args.compile, args.copy
         )
         notes = [] if args.line else [*filter(None, [unlocked_repository()])]

@@ -39,13 +39,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from jaxlock.cli import migrate_report
     from jaxlock.errors import UsageError
-    from jaxlock.migrate.migration import Options, migrate
+    from jaxlock.migrate.migration import MigrationOptions, migrate
     from jaxlock.migrate.scope import Scope
 
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
     scope = Scope([Path(os.path.expanduser(path)) for path in args.paths])
-    chosen = Options(
+    chosen = MigrationOptions(
         to=args.to,
         origin=args.origin,
         write=args.write,

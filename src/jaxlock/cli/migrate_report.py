@@ -6,17 +6,17 @@ from typing import Any
 
 from jaxlock._util.console import Redacted, assignments, printable
 from jaxlock.errors import redact
-from jaxlock.migrate.migration import Options
-from jaxlock.migrate.report import Changed, Remaining, Report
+from jaxlock.migrate.migration import MigrationOptions
+from jaxlock.migrate.report import Changed, MigrationReport, Remaining
 from jaxlock.project.store import FOLDER
 from jaxlock.requirement import Location
 
 
-def fields(report: Report) -> dict[str, Any]:
+def fields(report: MigrationReport) -> dict[str, Any]:
     return dataclasses.asdict(report) | {"diff": Redacted(report.diff)}
 
 
-def text(report: Report, options: Options) -> str:
+def text(report: MigrationReport, options: MigrationOptions) -> str:
     rows = "\n".join(map(printable, _rows(report, options)))
     return Redacted(f"{report.diff}\n{redact(rows)}") if report.diff else rows
 
@@ -29,7 +29,7 @@ def _place(each: Remaining | Changed) -> str:
     return Location(each.file, each.cell).at(each.line)
 
 
-def _rows(report: Report, options: Options) -> Iterator[str]:
+def _rows(report: MigrationReport, options: MigrationOptions) -> Iterator[str]:
     move = f"From line {report.origin} to {report.to}" if report.origin else f"To line {report.to}"
     files = _counted(len({each.file for each in report.edits}), "file")
     edits = f"{_counted(len(report.edits), 'use')} rewritten in {files}"
@@ -65,7 +65,7 @@ def _rows(report: Report, options: Options) -> Iterator[str]:
         yield "Nothing was written." + (" --write applies it." if may_write else "")
 
 
-def _remaining(report: Report) -> Iterator[str]:
+def _remaining(report: MigrationReport) -> Iterator[str]:
     if not report.remaining:
         return
     yield f"{_counted(len(report.remaining), 'use')} must be ported by hand:"
@@ -81,7 +81,7 @@ def _remaining(report: Report) -> Iterator[str]:
         yield f"Without that, the newest line is {report.reachable}: --to {report.reachable}."
 
 
-def _behaviour(report: Report) -> Iterator[str]:
+def _behaviour(report: MigrationReport) -> Iterator[str]:
     if report.behaviour:
         yield "Changes of behaviour that may concern this code:"
     for each in report.behaviour:

@@ -18,7 +18,7 @@ from jaxlock.measured.changes import Behaviour
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.draws import Draws
-from jaxlock.migrate.report import Changed, Report, Setting, Skipped
+from jaxlock.migrate.report import Changed, MigrationReport, Setting, Skipped
 from jaxlock.project.read import side_code, tree
 from jaxlock.project.store import FOLDER
 from jaxlock.rewrite import line_index
@@ -37,7 +37,7 @@ class Keeping:
     def __init__(
         self,
         code: Code,
-        report: Report,
+        report: MigrationReport,
         keep: bool | None,
         recorded: Mapping[str, str],
         relocks: bool,

@@ -17,7 +17,7 @@ from jaxlock.migrate import nearest, origin, pins, relock
 from jaxlock.migrate.check import Check
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.keeping import Keeping
-from jaxlock.migrate.report import Remaining, Report, Skipped
+from jaxlock.migrate.report import MigrationReport, Remaining, Skipped
 from jaxlock.migrate.scope import Scope
 from jaxlock.project import changes, uv_settings
 from jaxlock.project.read import unread
@@ -29,7 +29,7 @@ from jaxlock.trial.runner import Command, Trials
 
 
 @dataclass(frozen=True)
-class Options:
+class MigrationOptions:
     to: str = "current"
     origin: str | None = None
     """The line that the code is on, in place of its project's or its pin's."""
@@ -44,7 +44,7 @@ class Options:
     allow_write: Sequence[Path] = ()
 
 
-def migrate(scope: Scope, options: Options, sources: Sources) -> Report:
+def migrate(scope: Scope, options: MigrationOptions, sources: Sources) -> MigrationReport:
     is_project = folder.is_ours(scope.root) and scope.contains(scope.root / FOLDER)
     with folder.claimed(scope.root) if is_project and options.write else contextlib.nullcontext():
         return _Migration(scope, options, sources, is_project).run()
@@ -60,10 +60,12 @@ def _indexed(name: str) -> str:
 
 
 class _Migration:
-    def __init__(self, scope: Scope, options: Options, sources: Sources, relocks: bool) -> None:
+    def __init__(
+        self, scope: Scope, options: MigrationOptions, sources: Sources, relocks: bool
+    ) -> None:
         self.scope, self.root, self.options, self.sources = scope, scope.root, options, sources
         self.catalog, self.relocks = ReleaseCatalog.using(sources), relocks
-        self.report = Report(_indexed(options.to))
+        self.report = MigrationReport(_indexed(options.to))
         self.named_origin = options.origin and _indexed(options.origin)
         self.project = folder.open_project(self.root) if folder.is_ours(self.root) else None
         self.held_secret = bool(self.project and self.project.held_secret)
@@ -80,7 +82,7 @@ class _Migration:
             tip = f"`jaxlock init --line {self.report.to}` locks an older line."
             raise UsageError(f"the code is on line {line}, and migrate only moves forward", tip)
 
-    def run(self) -> Report:
+    def run(self) -> MigrationReport:
         options, report, old = self.options, self.report, self.project
         check = before = new = None
         if options.check:

@@ -80,7 +80,7 @@ class Checked:
 
 
 @dataclass
-class Report:
+class MigrationReport:
     to: str
     origin: str | None = None
     """The line that the code is on, if that is known."""

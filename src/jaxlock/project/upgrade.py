@@ -205,17 +205,17 @@ class _Upgrade:
             ),
             from_source=(*old.terms.from_source, *(n for each in found for n in each.from_source)),
             undated=tuple(dict.fromkeys([*old.terms.undated, *new])),
-            own_libraries=old.terms.own_libraries or bool(self.of_the_line(new)),
+            own_libraries=old.terms.own_libraries or bool(self.in_the_line(new)),
         )
         return replace(old, terms=terms).with_added_texts(texts).asking_for(wanted)
 
-    def of_the_line(self, new: Mapping[str, str]) -> list[str]:
+    def in_the_line(self, new: Mapping[str, str]) -> list[str]:
         line = self.editing.line
         return [name for name in new if line and name in line.first.versions]
 
     def smoke_test(self, project: Project, new: Mapping[str, str]) -> list[str]:
         """Return a note on the smoke tests, if a package of the line moved. Raises if they fail."""
-        if not (moved := self.of_the_line(new)):
+        if not (moved := self.in_the_line(new)):
             return []
         sources = self.editing.index.sources
         with temporary.installed(project.record("cpu"), project.state.addresses, sources) as env:

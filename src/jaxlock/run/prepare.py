@@ -32,7 +32,7 @@ def prepare(request: Request, sources: Sources) -> Ready:
     if request.root:
         ready = _in_project(request, Path(request.root), sources)
     if not ready:
-        ready = _of_script(request, sources) if request.script else _of_line(request, sources)
+        ready = _for_script(request, sources) if request.script else _for_line(request, sources)
     ready.watched.update(watched)
     with contextlib.suppress(OSError):  # it only saves time
         stamp.write(request, ready)
@@ -40,9 +40,9 @@ def prepare(request: Request, sources: Sources) -> Ready:
     return ready
 
 
-def _of_line(request: Request, sources: Sources) -> Ready:
+def _for_line(request: Request, sources: Sources) -> Ready:
     catalog = ReleaseCatalog.using(sources)
-    selected = selection.of_line(request.line, request.target, None, hardware.detect(), catalog)
+    selected = selection.select_line(request.line, request.target, None, hardware.detect(), catalog)
     record = selected[0]
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
     for number in itertools.count():
@@ -57,7 +57,7 @@ def _of_line(request: Request, sources: Sources) -> Ready:
     return _ready(prefix, record, [], stamp.states(locks))
 
 
-def _of_script(request: Request, sources: Sources) -> Ready:
+def _for_script(request: Request, sources: Sources) -> Ready:
     assert request.script
     root, warnings = script.lock(Path(request.script), request.line, request.target, sources)
     with folder.claimed(root):

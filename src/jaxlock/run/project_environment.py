@@ -97,9 +97,9 @@ def install(
     """Bring the environment at a claimed link to the lock. The flags are those of `install`."""
 
     def put(prefix: Path, replaced: Path | None) -> Installed:
-        before = owner.of(replaced) if replaced else None
+        before = owner.read(replaced) if replaced else None
         kept = [name for name in (before.sets if before else ()) if name in project.state.sets]
-        (record, _), changed = provision.of_project(
+        (record, _), changed = provision.install_project(
             prefix,
             sources,
             root,
@@ -126,7 +126,7 @@ def _hold_if_it_fits(
     """Return the lock if an environment that we cannot change has it, and then hold that."""
     descriptor = usage.hold(str(prefix))
     record = holds.applied(project.record(target, sets), ReleaseCatalog.using(sources), quiet=True)
-    lock, noted = record.on(platforms.current()), owner.of(prefix)
+    lock, noted = record.on(platforms.current()), owner.read(prefix)
     settings = owner.digest(urls := project.state.urls(sets), project.state.variables)
     if (
         _is_settled(prefix)

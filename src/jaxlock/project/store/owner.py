@@ -46,7 +46,7 @@ def digest(urls: Mapping[str, str], variables: Mapping[str, str]) -> str:
     return cache.name_for(sorted(public.items()), sorted(variables.items()))
 
 
-def of(prefix: Path) -> Owner | None:
+def read(prefix: Path) -> Owner | None:
     with contextlib.suppress(UsageError):
         return sealed.read(Owner, prefix / _FILE)
     return None
@@ -56,7 +56,7 @@ def is_projects(prefix: Path, root: Path, locked: Record) -> bool:
     """Whether the environment was installed from this project, whose CPU record is `locked`."""
     if not (prefix / RECORD_COPY).exists():
         return False
-    if owner := of(prefix):
+    if owner := read(prefix):
         noted = owner.root_from(prefix)
         if noted == root.resolve() or (noted / FOLDER).is_dir():
             return noted == root.resolve()
