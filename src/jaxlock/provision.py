@@ -1,4 +1,4 @@
-"""All of `jaxlock install`: select a lock, check the machine and the folder, and install."""
+"""Runs `jaxlock install`: selects a lock, checks the machine and the folder, and installs."""
 
 import os
 from collections.abc import Sequence
@@ -136,7 +136,7 @@ def put(
     elif old and old != lock:
         from jaxlock.project import changes
 
-        say(f"Bringing {prefix} to the lock")
+        say(f"Updating {prefix} to match the lock")
         for change in changes.between(old.python_packages, lock.python_packages):
             say(f"  {change}")
     done = install(prefix, record, origin, compiled=compiled, copy=copy, update=update, quick=quick)

@@ -222,7 +222,7 @@ def parse(text: str, file: str, line: int | None = None, role: Role = "required"
         written = written.changed(f"The package is {_RENAMED[name]}.", specifier)
         return replace(written, name=_RENAMED[name])
     if name in _NOT_PACKAGES or name.replace("-", "_") in sys.stdlib_module_names:
-        return written.without("Python has it, so there is nothing to install.")
+        return written.without("It is part of Python, so there is nothing to install.")
     if name == "jaxlock-fixes":
         return written.without("jaxlock installs it wherever it is needed, and no index has it.")
     if written.is_lines_own and not name.startswith("nvidia"):
@@ -249,7 +249,7 @@ def _from_index(written: Requirement, body: str) -> Requirement:
     except (requirements.InvalidRequirement, RecursionError):
         return written.without(UNREADABLE)
     if found.url:
-        return written.without("Its address is not one that an installer can use.")
+        return written.without("Its URL is not one that an installer can use.")
     if local:
         written = written.changed(f"PyPI has no {local[0]} builds.")
     return replace(
@@ -281,12 +281,12 @@ def _at_url(written: Requirement, found: re.Match[str]) -> Requirement:
     if not re.match(r"git\+|https?://", address, re.IGNORECASE):
         if name and re.search(r"/work(/|$)|conda", address):
             named = _from_index(written, name + marker)
-            return named.changed("That is where conda built it, so any release will do.")
+            return named.changed("That path is conda's build folder, so any release will do.")
         why = "It is a local path. Install it afterwards, with `pip install --no-deps`."
         return replace(written.without(why), name=normalise(name) or None)
     if "@" not in last and any(guess == each.repository for each in IN_LINES.values()):
         named = _from_index(written, guess + marker)
-        return named.changed("The address names no commit, so the line's release is taken.")
+        return named.changed("The URL names no commit, so the line's release is used.")
     kept = "&".join(part for part in fragment.split("&") if part and not part.startswith("egg="))
     named = _from_index(written, (name or "unnamed") + extras + marker)
     url = f"{address}#{kept}" if kept else address

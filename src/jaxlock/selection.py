@@ -1,4 +1,4 @@
-"""Decides which lock a command means: a project's, a bundle's, a folder's own or a line's."""
+"""Selects the lock for a command: that of a project, a bundle, an installed folder or a line."""
 
 import os
 from collections.abc import Collection
@@ -108,7 +108,7 @@ def _expected_by_its_project(
 def select_bundle(record: Record, line: str | None, target: str | None) -> Selection:
     if not _matches(record, line, target):
         raise UsageError(f"the bundle holds {record.title}", "Drop --line and --target.")
-    return record, "the bundle's"
+    return record, "the bundle's lock"
 
 
 def target_of_project(
@@ -140,7 +140,7 @@ def select_line(
     machine: "Machine",
     catalog: ReleaseCatalog,
 ) -> Selection:
-    """Take the lock that is installed if it is the one asked for, and else one that we ship."""
+    """Return the installed lock if it is the one that was asked for, and else a shipped one."""
     from jaxlock import choose
     from jaxlock.install import folder
 

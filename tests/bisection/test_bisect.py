@@ -228,7 +228,7 @@ def test_dependencies_go_along_and_the_project_is_unchanged(bisect, any_jaxlock,
 
 def test_dependency_that_cannot_be_had(bisect, any_jaxlock):
     files.write_text(Path("requirements.txt"), "jax\nno-such-thing\n")
-    assert "no-such-thing cannot be had beside it" in bisect("jax.old", status=1)
+    assert "no-such-thing cannot be installed with it" in bisect("jax.old", status=1)
     any_jaxlock("init")
     assert found(bisect("jax.old", "--good", "1.1.7", "--bad", "1.1.8"))[2] == "1.1.8"
 
@@ -285,10 +285,10 @@ def test_report_is_safe_to_paste(any_jaxlock, home):
         (["--bad=1.1.5", "--", "true"], "It was yanked."),
         (["--bad=soon", "--", "true"], "there is no line 'soon'"),
         (["--line=1.0", "--", "true"], "--line is for --package"),
-        (["--package=jaxlib", "--", "true"], "moves with JAX's own release"),
+        (["--package=jaxlib", "--", "true"], "is fixed by the JAX release"),
         (["--package=flax", "--bad=9", "--", "true"], "the index has no flax '9'"),
         (["--package=nothing", "--", "true"], "no package 'nothing'"),
-        (["--with=jax==1.1.3", "--", "true"], "--with cannot hold jax"),
+        (["--with=jax==1.1.3", "--", "true"], "--with cannot pin jax"),
         (["--target=gpu", "--", "true"], "there is no target 'gpu'"),
         (["--group=dev", "--", "true"], "are for a project"),
     ],

@@ -29,7 +29,7 @@ def chosen(folder, requirements):
 def test_init_takes_the_line_without_the_fault_and_says_why(newest_is_faulty, home, tmp_path):
     outcome = chosen(tmp_path / "work", "jax\n")
     assert outcome.fit.line == "0.11.2"
-    assert outcome.reasons[0].message == "Line 0.12.1 has known faults with no cure: bad-signs."
+    assert outcome.reasons[0].message == "Line 0.12.1 has known bugs with no workaround: bad-signs."
 
 
 @pytest.mark.parametrize("requirement", ["jax==0.12.1", "jax>=0.12"])

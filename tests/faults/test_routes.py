@@ -147,7 +147,7 @@ def test_uv_project_is_told_the_setting(faulty, project):
 def test_project_that_was_locked_before_gets_the_fixes_at_its_next_init(jaxlock, faulty, project):
     jaxlock("init")
     record = (project / "jaxlock.d" / "record-cpu.json").read_bytes()
-    assert "gets new cures for known faults" in faulty("init")
+    assert "gets new workarounds for JAX's bugs" in faulty("init")
     assert "jaxlock-fixes" in (project / "jaxlock.d" / "pixi.toml").read_text()
     assert (project / "jaxlock.d" / "record-cpu.json").read_bytes() == record
     assert "is up to date" in faulty("init")

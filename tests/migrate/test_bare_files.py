@@ -184,7 +184,7 @@ def test_a_library_moves_to_its_nearest_working_release(migrate):
 
 def test_names_a_python_that_the_line_lacks(migrate):
     toml = '[project]\nrequires-python = "<3.10"\ndependencies = ["jax"]'
-    assert "takes Python" in migrate({"a.py": OLD, "pyproject.toml": toml}, text=True)
+    assert "supports Python" in migrate({"a.py": OLD, "pyproject.toml": toml}, text=True)
 
 
 def test_explain_advises_what_the_rules_do(tmp_path):

@@ -66,7 +66,7 @@ def test_main_list_of_a_requirements_folder_is_required(init, main):
 
 def test_pin_in_a_place_that_does_not_count_is_named(init):
     report = init(listed("jax") | {"Dockerfile": f"FROM x\nRUN pip install {PIN}"})
-    assert f"Dockerfile:2 has {PIN}, which did not count. --line takes it." in report["notes"]
+    assert f"Dockerfile:2 has {PIN}, which is ignored. Choose it with --line." in report["notes"]
 
 
 @pytest.mark.parametrize("name", ["requirements.txt", "setup.py", "setup.cfg", "pyproject.toml"])

@@ -60,7 +60,7 @@ def test_exact_pin_is_taken_and_lived_in(any_jaxlock, mirror):
         ("1.1.5", "", [], "1.2.0", "It was yanked."),
         ("1.1.9", "jax.old\n", [], "1.0.0", "train.py:2 uses jax.old"),
         ("1.1.4", "", ["--target=cuda"], "1.2.0", "It has no target cuda12."),
-        ("1.1.77", "", [], "1.2.0", "jaxlock has no recipe for it."),
+        ("1.1.77", "", [], "1.2.0", "jaxlock has no tested versions for it."),
         ("1.3.0", "", [], "1.2.0", "The index has no such release."),
         (
             "1.1.4",
@@ -86,7 +86,9 @@ def test_recipe_that_the_index_cannot_supply_gives_way_to_a_line(any_jaxlock, mi
     write("jax==1.1.4")
     report = any_jaxlock("init", "--json").json
     assert report["line"] == "1.2.0"
-    assert "is not taken. There the index cannot supply jax 1.1.4" in " ".join(report["notes"])
+    assert "is not used. On that release, the index cannot supply jax 1.1.4" in " ".join(
+        report["notes"]
+    )
 
 
 def test_dry_run_with_no_deps_needs_no_network(any_jaxlock, mirror):
@@ -107,7 +109,7 @@ def test_project_from_before_the_recipes_stays(any_jaxlock, product_with_recipes
     Path("pyproject.toml").write_text(text.replace('"jax==1.1.4"', '"jax==1.1.4", "helper"', 1))
     report = any_jaxlock("init", "--json", *flags).json
     assert report["line"] == "1.2.0"
-    assert "`jaxlock init --line 1.1.4` takes the pinned JAX." in " ".join(report["notes"])
+    assert "`jaxlock init --line 1.1.4` locks its pin." in " ".join(report["notes"])
     assert any_jaxlock("init", "--json", "--line=1.1.4", *flags).json["line"] == "1.1.4"
     assert any_jaxlock("init", "--json", *flags).json["line"] == "1.1.4"
 

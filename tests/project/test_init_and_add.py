@@ -68,7 +68,7 @@ def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_pa
 
 def test_folder_of_the_same_name_is_left_alone(jaxlock, repository):
     files.write_text(repository / "jaxlock.d/mine", "")
-    assert "is not one of ours" in jaxlock("init", repository, status=2)
+    assert "was not made by jaxlock" in jaxlock("init", repository, status=2)
     assert "is not a project" in jaxlock("add", "tool", "--project", repository, status=2)
 
 

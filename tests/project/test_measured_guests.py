@@ -75,7 +75,7 @@ def test_list(jaxlock):
 
 def test_add_takes_the_measured_release_and_reads_no_other(jaxlock, env, site, mirror):
     said = jaxlock("add", "--python", env, "toy")
-    assert "Added toy 2.0\n  measured: it passed its test on line 1.2.3\n" in said
+    assert "Added toy 2.0\n  it passed jaxlock's test on line 1.2.3\n" in said
     assert "3.0 fails its test: AssertionError: wrong answer (measured)" in said
     assert (site / "toy-2.0.dist-info").is_dir()
     assert not mirror.was_asked_for("toy-3.0", "toy-1.0")
@@ -149,7 +149,7 @@ def test_init_chooses_a_line_on_which_the_guest_works(jaxlock):
 
 def test_init_keeps_a_pin_that_fails_its_test_and_says_so(jaxlock):
     Path("requirements.txt").write_text("jax==1.2.3\ntoy==3.0\n")
-    assert "Measured on this line, toy 3.0 fails its test" in jaxlock("init")
+    assert "In jaxlock's tests on this line, toy 3.0 fails its test" in jaxlock("init")
     assert locked("toy") == "3.0"
 
 

@@ -250,7 +250,7 @@ def test_python_follows_the_project(init):
     printed = init(
         listed("jax"), "--line", "0.2.18", "--python-version", "3.12", status=2, text=True
     )
-    assert "line 0.2.18 cannot have Python 3.12" in printed
+    assert "line 0.2.18 does not support Python 3.12" in printed
 
 
 def test_text_and_credentials_are_not_echoed(init):

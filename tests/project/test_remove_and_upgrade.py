@@ -35,9 +35,9 @@ def test_remove_takes_what_only_that_package_needed(jaxlock, locked):
 
 def test_remove_says_why_a_package_stays(jaxlock, locked):
     before = own_files(locked)
-    assert "helper stays in the lock, for tool" in jaxlock("remove", "helper", status=1)
+    assert "helper stays in the lock, needed by tool" in jaxlock("remove", "helper", status=1)
     assert "as a part of line 1.2.3" in jaxlock("remove", "flax", status=1)
-    assert "is the line's own" in jaxlock("remove", "jax", status=2)
+    assert "is fixed by the line" in jaxlock("remove", "jax", status=2)
     assert "does not require nothing" in jaxlock("remove", "other", "nothing", status=1)
     assert own_files(locked) == before
 
@@ -98,7 +98,7 @@ def test_floor_past_the_cutoff_comes_with_the_way_to_the_newest(indexed_jaxlock,
     write(project, {"requirements.txt": "jax==1.0.0"})
     printed = indexed_jaxlock("init", "--with", "other>=2")
     assert locked_versions(project)["other"] == "2.0"
-    assert "`jaxlock upgrade PACKAGE` takes its newest release" in printed
+    assert "`jaxlock upgrade PACKAGE` takes its newest working release" in printed
     assert changes(indexed_jaxlock("upgrade", "other", "--json")) == {"other": ("2.0", "3.0")}
 
 

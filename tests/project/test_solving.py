@@ -235,7 +235,7 @@ def test_pin_on_a_broken_release_moves_to_the_next_that_installs(init, mirror):
     mirror.add(*(packages.wheel("tool", version) for version in ("3.0", "4.0")))
     tool = init("tool==1.0")["by"]["tool"]
     assert tool["requirement"] == "tool==3.0"
-    assert tool["note"].count("The next release that installs is taken.") == 1
+    assert tool["note"].count("The next release that installs is used.") == 1
     assert "tool==1.0 has invalid metadata" in tool["note"]
 
 
@@ -244,6 +244,6 @@ def test_a_later_cutoff_gives_one_note_and_leaves_the_first_settlement_alone():
     later = first.postponed(date(2024, 6, 1), "for a", "a").postponed(
         date(2024, 9, 1), "for b", "b"
     )
-    assert later.notes == ["Packages up to 2024-09-01 are allowed, for b."]
+    assert later.notes == ["Releases up to 2024-09-01 are allowed, for b."]
     assert later.postponed(date(2024, 7, 1), "for c", "c").notes == later.notes
     assert (later.late, first.late, first.notes) == ({"a", "b"}, set(), [])

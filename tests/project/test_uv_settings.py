@@ -84,4 +84,4 @@ def test_pin_between_lines_is_overridden_and_reported(indexed_jaxlock, pyproject
 def test_folder_that_is_no_uv_project(jaxlock, project):
     assert "uv init --bare" in jaxlock("init", "--uv", status=2)
     write(project, {"pyproject.toml": START, "uv.toml": ""})
-    assert "uv.toml would take the place" in jaxlock("init", "--uv", status=2)
+    assert "uv.toml would override" in jaxlock("init", "--uv", status=2)

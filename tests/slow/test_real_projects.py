@@ -87,7 +87,7 @@ def test_whole_suite_passes_on_numpy_1_19(jaxlock, room):
     (room / "requirements.txt").write_text("jax==0.2.18\nnumpy==1.19.5\n")
     report = jaxlock("init", room, "--json").json
     assert report["requirements"][1]["version"] == "1.19.5"
-    assert "Smoke tests on that set: 46 passed, 0 failed." in report["notes"]
+    assert "Smoke tests on these versions: 46 passed, 0 failed." in report["notes"]
 
 
 def test_own_pin_that_fails_only_in_a_corner_is_kept_with_a_note(jaxlock, room):

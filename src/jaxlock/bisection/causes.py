@@ -1,4 +1,4 @@
-"""Between a good stack and a bad one: was it the package searched, or one that moved with it?"""
+"""Decides whether the searched package caused a change, or another that changed with it."""
 
 import functools
 import graphlib
@@ -12,7 +12,7 @@ from jaxlock.bisection.stacks import Stack, Uninstallable
 from jaxlock.record import name_in, normalise
 from jaxlock.requirement import is_lines_own
 
-#: Makes a stack and judges it, under a title. The stack is None if it cannot be had.
+#: Makes a stack and judges it, under a title. The stack is None if it cannot be installed.
 Trial = Callable[[str, Callable[[], Stack]], tuple[Stack | None, Verdict]]
 
 
@@ -51,7 +51,7 @@ class Separation:
     def cause(self, good: Stack, bad: Stack) -> Cause:
         subject = self.subject
         if not (others := moved(good, bad, subject)):
-            return Cause(subject, good, bad, "Nothing else moved with it.")
+            return Cause(subject, good, bad, "No other package changed with it.")
         new, old = self.title(bad), self.title(good)
         mix, verdict = self.trial(f"{new} with the packages of {old}", lambda: self.mix(bad, good))
         if mix and verdict.outcome == "good":
@@ -87,7 +87,7 @@ class Separation:
 
         def judge(count: int) -> Verdict:
             pinned = {name: bad.versions[name] for name in names[:count]}
-            title = f"{self.title(bad)} with {count} of the {len(names)} others moved"
+            title = f"{self.title(bad)} with {count} of the {len(names)} other packages changed"
             stack, verdict = self.trial(title, functools.partial(self.step, good, bad, pinned))
             stacks.update({count: stack} if stack else {})
             return verdict
@@ -95,7 +95,7 @@ class Separation:
         first, last = search.narrow(len(names) + 1, judge) if names else (0, 0)
         good, bad, suspects = stacks[first] if names else good, stacks[last], names[first:last]
         if len(suspects) == 1:
-            evidence = f"With {self.title(bad)} on both sides, {suspects[0]} decides."
+            evidence = f"With {self.title(bad)} on both sides, {suspects[0]} makes the difference."
             return Cause(suspects[0], good, bad, evidence)
         among = f"one of {', '.join(suspects)}" if suspects else "a package that only one side has"
         return Cause(None, good, bad, f"It is not {self.subject} itself, but {among}.")
@@ -103,5 +103,5 @@ class Separation:
     def step(self, good: Stack, bad: Stack, pinned: Mapping[str, str]) -> Stack:
         stack = self.mix(bad, good, pinned)
         if any(stack.versions.get(name) != version for name, version in pinned.items()):
-            raise Uninstallable("those versions cannot be had together")
+            raise Uninstallable("those versions cannot be installed together")
         return stack

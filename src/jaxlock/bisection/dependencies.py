@@ -1,4 +1,4 @@
-"""The user's own dependencies, as they go along from one release to the next."""
+"""Reads the user's own dependencies, which are installed beside each release of a search."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ def read(
         state = project.state if project else None
         read = read_requirements(root, state, sets=sets).survey
         sets = [*dict.fromkeys([*(state.sets if state else ()), *sets])]
-        # What the project's own lock goes without, the command does not need.
+        # The command does not need a requirement that the project's own lock leaves out.
         lacking = {
             x.text for x in (state.wanted if state else ()) if x.left_out and x.role == "required"
         }

@@ -78,7 +78,7 @@ class ByStatus(Judge):
             how = f"exits with {SKIP}, which means skip," if ran.status else "passes"
             tip = (
                 "--output compares what it prints, and --slower its time. If it needs a certain "
-                "release of a library to fail, hold that with --with."
+                "release of a library to fail, pin that with --with."
             )
             raise EndsNotConfirmed(f"the command {how} on the bad end, {title}", tip)
         self.failure = ran.failure
@@ -215,7 +215,7 @@ class ByTime(Judge):
 
 
 def _failed(ran: Run) -> bool:
-    """A run that is stopped for its time still shows that it is slow."""
+    """Return whether a run failed. One that timed out did not: it shows that it is slow."""
     return bool(ran.status) and not ran.timed_out
 
 

@@ -27,12 +27,12 @@ IN_CACHE = "bisect"
 
 
 class Uninstallable(JaxlockError):
-    """One stack cannot be had, which says nothing of the others."""
+    """One stack cannot be installed, which does not stop the search."""
 
 
 @contextlib.contextmanager
 def as_uninstallable() -> Iterator[None]:
-    """Raise Uninstallable for what is the fault of one stack. A dead network stops the search."""
+    """Turn an error of one stack into Uninstallable. A network failure still stops the search."""
     try:
         yield
     except JaxlockError as error:
@@ -48,7 +48,7 @@ class Stack:
     """For this platform alone."""
     addresses: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    """On the user's requirements that had to give way."""
+    """A note on each requirement of the user's that had to be relaxed."""
 
     @property
     def jax(self) -> str:
@@ -111,14 +111,19 @@ class Stacks:
             if each.role == "required" and (each.left_out or each.requirement != asked.requirement):
                 if each.left_out or asked in held:
                     tip = "" if asked in held else "`jaxlock init` locks a project without it."
-                    raise Uninstallable(f"{each.text} cannot be had beside it. {each.note}", tip)
+                    raise Uninstallable(
+                        f"{each.text} cannot be installed with it. {each.note}", tip
+                    )
                 changed.append(each)
         noted = tuple(f"{each.text}: {each.note}" for each in changed)
         return Stack(record, settlement.resolution.addresses, noted)
 
 
 def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack:
-    """With no cutoff, a solution holds for a day. One with a URL may hold a secret."""
+    """Return a stack from the cache, or solve it. With no cutoff, a solution is kept for a day.
+
+    A stack with a URL is not cached, since the URL may have a secret.
+    """
     name = cache.name_for(key, cutoff or datetime.date.today())
     path = cache.cache_dir() / IN_CACHE / f"stack-{name}.json"
     return sealed.remembered(Stack, path, solve, keep=lambda stack: not stack.addresses)

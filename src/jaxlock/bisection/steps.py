@@ -103,7 +103,7 @@ class _Search:
         kinds = {x.jax: self.catalog.release(x.jax).kind for x in (good, bad)}
         if self.options.target != "cpu" and {*kinds.values()} != {"line"}:
             report.notes.append(
-                f"Only the CPU of a recipe is proven, and not {self.options.target}."
+                f"Releases between lines were tested only on the CPU, not on {self.options.target}."
             )
         for jax in (jax for jax, kind in kinds.items() if kind == "draft"):
             report.notes += self.catalog.caveats(jax)
@@ -116,7 +116,7 @@ class _Search:
         versions = ends.jax_releases(options.good, options.bad, self.catalog, self.stacks.index)
         if loosened := ", ".join(each.text for each in self.wanted.loosened):
             self.report.notes.append(
-                f"Each release has its own versions in place of {loosened}. --with holds one fixed."
+                f"Each release has its own versions in place of {loosened}. --with keeps one fixed."
             )
         good, bad = self.confirmed("jax", versions, self.stacks.at_an_end)
         return self.narrow("jax", versions, good, bad, self.stacks.for_release)
@@ -143,7 +143,7 @@ class _Search:
         titles = [f"{package} {version}" for version in (versions[0], versions[-1])]
         good = _required(titles[0], lambda: make(versions[0]))
         bad = _required(titles[1], lambda: make(versions[-1]))
-        say(f"Confirming the two ends, of {len(versions)} releases")
+        say(f"Confirming --good and --bad, which span {len(versions)} releases")
         _required(titles[0], lambda: self.judge.confirm_good(good, titles[0]))
         _show(titles[0], Verdict("good"), good)
         _show(titles[1], _required(titles[1], lambda: self.judge.confirm_bad(bad, titles[1])), bad)
@@ -181,11 +181,11 @@ class _Search:
         return stacks[low], stacks[high]
 
     def separate(self, good: Stack, bad: Stack) -> tuple[Stack, Stack]:
-        """Follow the change from package to package, until it is one's own."""
+        """Search one package after another, until one is shown to cause the change itself."""
         report = self.report
         while True:
             subject = report.steps[-1].package
-            say(f"Separating {subject} from what moved with it")
+            say(f"Testing {subject} apart from the packages that changed with it")
             cause = Separation(self.mixer, self.mix_trial, subject).cause(good, bad)
             report.cause.append(cause.evidence)
             package, good, bad = cause.package, cause.good, cause.bad
@@ -221,7 +221,7 @@ def _required(title: str, step: Callable[[], T]) -> T:
     try:
         return step()
     except Uninstallable as error:
-        tip = error.tip or "Take a nearby release for that end."
+        tip = error.tip or "Give a nearby release in its place."
         raise JaxlockError(f"{title} cannot be installed: {error}", tip) from None
 
 

@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         headline = f"{verb} {each.name} {each.version}"
         lines.append(f"{headline}, with {brought}" if brought else headline)
         if each.measured:
-            lines.append(f"  measured: it passed its test on line {added.jax}")
+            lines.append(f"  it passed jaxlock's test on line {added.jax}")
         passed = [f"  {version} {why}" for version, why in each.passed_over.items()]
         if len(passed) > 3:
             passed[1:-1] = [f"  ({len(passed) - 2} more)"]

@@ -1,4 +1,4 @@
-"""Find the two releases between which a command starts to fail, print otherwise or run slower."""
+"""Find the two releases between which a command starts to fail, change output or run slower."""
 
 import argparse
 import math
@@ -17,16 +17,20 @@ _TOLERANCE = 1e-4
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--good", required=True, metavar="A", help="a release on which the command is right")
-    add("--bad", required=True, metavar="B", help="one on which it is not; either may be the older")
+    add("--bad", required=True, metavar="B", help="a release on which it is wrong; it may be older")
     judge = parser.add_mutually_exclusive_group().add_argument
-    judge("--output", action="store_true", help="bad if it prints other than on the good end")
+    judge("--output", action="store_true", help="bad if its output differs from that on --good")
     judge("--slower", type=float, metavar="FACTOR", help="bad if it takes so many times as long")
     about = f"for --output, the fraction by which numbers may differ (default: {_TOLERANCE})"
     add("--tolerance", type=float, metavar="X", help=about)
     options.add_ignore(parser)
     about = "search this package's releases, with JAX fixed"
     add("--package", type=options.set_name, default="jax", metavar="NAME", help=about)
-    add("--line", metavar="L", help="that JAX, for --package (default: the project's, or current)")
+    add(
+        "--line",
+        metavar="L",
+        help="the fixed JAX of --package (default: the project's, or current)",
+    )
     add("--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)")
     about = "a requirement that every step must meet; may be repeated"
     add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help=about)
@@ -34,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_allow_write(parser)
     add("--restart", action="store_true", help="do not resume a search that was cut short")
     options.add_project(parser)
-    options.add_sets(parser, "also carry the project's")
+    options.add_sets(parser, "also install the project's")
     options.add_sources(parser)
     about = "a program or a .py file, with its arguments; it exits with 125 to skip a release"
     add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help=about)
@@ -94,12 +98,10 @@ def _require_sensible(args: argparse.Namespace, command: list[str], package: str
     if args.line and package == "jax":
         raise UsageError("--line is for --package", "--good and --bad name the releases of JAX.")
     if package != "jax" and (is_lines_own(package) or package == "python"):
-        raise UsageError(f"{package} moves with JAX's own release", "Leave --package out.")
+        raise UsageError(f"{package} is fixed by the JAX release", "Leave --package out.")
     for each in map(from_command_line, args.more):
         if each.is_lines_own or each.name in (package, "python"):
-            raise UsageError(
-                f"--with cannot hold {each.name}: the search sets it", "Drop that one."
-            )
+            raise UsageError(f"--with cannot pin {each.name}: the search sets it", "Drop that one.")
 
 
 def _rows(report: "BisectReport") -> Iterator[str]:

@@ -32,16 +32,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_allow_write(parser)
     about = "read the dependencies from this file, and not from those that are found"
     add("-r", dest="lists", action="append", default=[], type=Path, metavar="FILE", help=about)
-    add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help="one more")
+    add(
+        "--with",
+        dest="more",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="add this requirement",
+    )
     options.add_sets(parser, "also lock")
     add("--uv", action="store_true", help="write the pins into [tool.uv], and nothing else")
     add("--dry-run", action="store_true", help="report, and write nothing")
     add("--no-deps", action="store_true", help="do not read the dependencies' source")
     chosen = parser.add_argument_group("overrides, which a later init keeps")
     chosen.add_argument("--line", metavar="L", help=options.LINE_HELP)
-    chosen.add_argument("--target", metavar="T", help="lock only this one beside cpu")
+    chosen.add_argument("--target", metavar="T", help="lock only this target and cpu")
     chosen.add_argument("--python-version", type=minor_version, metavar="3.N")
-    chosen.add_argument("--cutoff", type=day, metavar="DATE", help="the last day that counts")
+    chosen.add_argument("--cutoff", type=day, metavar="DATE", help="ignore releases after this day")
     options.add_sources(parser)
 
 

@@ -78,7 +78,7 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
         yield from (f"No line fits, so nothing was written. The nearest is {line}:", *reasons)
         yield from _gaps(outcome)
         yield from outcome.migration
-        yield f"Take it with --line {line}, or let --check decide."
+        yield f"Choose it with --line {line}, or let --check decide."
         return
     yield from _gaps(outcome)
     code = "The code that was read" if unresolved else "The code"
@@ -88,7 +88,7 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     yield from (x for x in outcome.notes if x not in unresolved and not _is_in_a_gap(x, outcome))
     yield from outcome.migration
     if outcome.settlement.cutoff_reason and not args.uv:
-        yield "`jaxlock upgrade PACKAGE` takes its newest release that works, past the cutoff too."
+        yield "`jaxlock upgrade PACKAGE` takes its newest working release, whatever its date."
     if outcome.changes:
         yield from ("Changes to the lock:", *(f"  {change}" for change in outcome.changes))
     yield from _next_steps(outcome, args)
@@ -98,7 +98,7 @@ def _gaps(outcome: Outcome) -> Iterator[str]:
     for gap in outcome.lacks:
         if gap.line:
             lacking = f"Line {outcome.fit.line} has no lock for {gap.in_words}."
-            way = "These stand in the way of" if gap.reasons else "The code also suits"
+            way = "These rule out" if gap.reasons else "The code also suits"
             yield f"{lacking} {way} line {gap.line}, which has one{':' if gap.reasons else '.'}"
         else:
             yield f"This project has no lock for {gap.in_words}:"

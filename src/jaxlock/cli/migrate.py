@@ -1,4 +1,4 @@
-"""Rewrite code for a newer JAX, move its pins and lock, and show whether its numbers held."""
+"""Rewrite code for a newer JAX, move its pins and lock, and show whether its numbers change."""
 
 import argparse
 import math
@@ -24,11 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--to", metavar="LINE", default="current", help=f"{options.LINE_HELP} (the default)")
     about = "the line that the code is on (default: that of its project or its pin)"
     add("--from", dest="origin", metavar="LINE", help=about)
-    add("--write", action="store_true", help="apply it; without this, nothing is changed")
+    add("--write", action="store_true", help="apply the changes; without this, nothing is written")
     about = "set every option that restores old behaviour, or none (default: those for results)"
     add("--keep-numbers", action=argparse.BooleanOptionalAction, help=about)
     add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
-    about = "by how much they may differ, as a fraction (default: 1e-4)"
+    about = "by how much those numbers may differ, as a fraction (default: 1e-4)"
     add("--tolerance", type=fraction, metavar="F", default=1e-4, help=about)
     options.add_ignore(parser)
     options.add_allow_write(parser)

@@ -56,7 +56,7 @@ def _rows(report: MigrationReport, options: MigrationOptions) -> Iterator[str]:
         if report.check.numbers and not report.check.passed:
             may_keep = any(each.restore and not each.kept for each in report.behaviour)
             flags = "--keep-numbers, --tolerance" if may_keep else "--tolerance"
-            yield f"  Try {flags} or --ignore, or have it print only what should hold."
+            yield f"  Try {flags} or --ignore, or have it print only what should not change."
     if report.written:
         code = _counted(len({*report.written} - {FOLDER}), "file")
         yield f"Wrote {code}{f' and {FOLDER}' if FOLDER in report.written else ''}."
@@ -78,7 +78,8 @@ def _remaining(report: MigrationReport) -> Iterator[str]:
             yield f"  {_place(each)}: {each.symbol}{last}"
         yield f"    {advice}"
     if report.reachable and report.reachable != report.to:
-        yield f"Without that, the newest line is {report.reachable}: --to {report.reachable}."
+        line = report.reachable
+        yield f"With no porting by hand, the newest line is {line}: --to {line}."
 
 
 def _behaviour(report: MigrationReport) -> Iterator[str]:

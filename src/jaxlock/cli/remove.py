@@ -1,4 +1,4 @@
-"""Take packages out of a project, with all that only they needed."""
+"""Remove packages from a project, with the dependencies that nothing else needs."""
 
 import argparse
 

@@ -38,7 +38,7 @@ class Check:
                 return self._passing(env, old)
 
         with self._installed(old) as env:
-            first = [self._passing(env, old), self._passing(env, old, "again, to find its noise")]
+            first = [self._passing(env, old), self._passing(env, old, "again, to see what varies")]
         return Baseline(again, first, self.tolerance, self.ignore)
 
     def after(

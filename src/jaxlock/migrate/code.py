@@ -144,7 +144,7 @@ class Code:
         so_far = index.up_to(self.to.versions.get(package, "0"))
         works = f"It works in {in_words(index.span(symbol), package)}."
         if not symbol.has & so_far:
-            return f"{works} Take a newer line."
+            return f"{works} Choose a newer line."
         if symbol.replacement:
             return f"{works} Its maintainers point to {symbol.replacement}, which may differ."
         if symbol.name.endswith(")") and symbol.parent:

@@ -1,4 +1,4 @@
-"""One migration, from reading the code to writing it."""
+"""Runs one migration, from reading the code to writing it."""
 
 import contextlib
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def migrate(scope: Scope, options: MigrationOptions, sources: Sources) -> Migrat
 
 
 def _indexed(name: str) -> str:
-    """Return the line or recipe. No draft will do: the rules go by the API index."""
+    """Return the shipped release of this name. The rules need one that the API index knows."""
     try:
         return Catalog().line(name)
     except NoSuchLine as error:
@@ -204,12 +204,12 @@ class _Migration:
     def closing_notes(self) -> list[str]:
         report, notes = self.report, self.scope.walk.notes()
         notes += (
-            [f"What was not read may fail on line {report.to}. {unread.TIP}"]
+            [f"The code that was not read may fail on line {report.to}. {unread.TIP}"]
             if self.code.unresolved
             else []
         )
         if self.project and not self.relocks and self.project.state.terms.line != report.to:
-            notes.append(f"{FOLDER} lies outside the given paths, so it stays on its line.")
+            notes.append(f"{FOLDER} lies outside the given paths, so the lock is unchanged.")
         if uv_settings.line_in(self.root) not in (None, report.to):
             notes.append(f"`jaxlock init --uv --line {report.to}` moves the pins in [tool.uv].")
         return notes

@@ -1,4 +1,4 @@
-"""For each pinned library that is built on JAX, the measured or nearest release that works."""
+"""Finds the nearest release that works on a line, for each pinned library that uses JAX."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def search(
             if not (found := found or trying.first_that_works(unpinned, ordered, {})):
                 notes.append(
                     f"No release of {each.name} works on line {line.line}, so its pin stays."
-                    + (f" When measured, {result.error}" if result and not result.best else "")
+                    + (f" In jaxlock's tests, {result.error}" if result and not result.best else "")
                 )
                 continue
             if found.measured:

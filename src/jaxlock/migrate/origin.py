@@ -1,4 +1,4 @@
-"""The line that code is on now."""
+"""Works out which line the code was written for."""
 
 from collections.abc import Sequence
 

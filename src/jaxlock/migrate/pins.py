@@ -1,4 +1,4 @@
-"""The pins in a user's files that rule out the new line, and the text that each becomes."""
+"""Finds the pins in a user's files that rule out the new line, and edits them."""
 
 import bisect
 import contextlib
@@ -57,7 +57,7 @@ def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
     for each in (each for each in requirements if each.name == "python"):
         if not any(pythons.suits(each, python) for python in possible):
             listed = ", ".join(possible)
-            yield f"Edit `{each.text}` ({each.place}): line {line} takes Python {listed}."
+            yield f"Edit `{each.text}` ({each.place}): line {line} supports Python {listed}."
 
 
 def _working(package: str, line: str) -> list[str]:
@@ -94,7 +94,7 @@ def _moved(each: Requirement, version: str) -> str:
 
 
 class Pins:
-    """Edits the user's files for some versions. It can be told other versions later."""
+    """The edits that move the user's pins. `move_to` may be called again with other versions."""
 
     def __init__(self, code: Code, requirements: Sequence[Requirement]) -> None:
         self.code, self.requirements = code, requirements
@@ -117,7 +117,7 @@ class Pins:
         self.report = [*dict.fromkeys(self.report)]
 
     def _also_fine(self, each: Requirement) -> list[str]:
-        """Another file's pin, which works as it is, need not follow the one that moves."""
+        """Return the versions at which an optional pin may stay."""
         return _working(each.package, self.code.to.line) if each.role == "optional" else []
 
     def _edit(self, each: Requirement, text: str) -> bool:
@@ -140,7 +140,7 @@ class Pins:
 
 
 def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
-    """Yield an edit wherever the requirement stands, but for comments."""
+    """Yield an edit for each occurrence of a requirement, except in comments."""
     pattern = rf"(?<![\w.-])()({re.escape(each.text)})(?![\w.*])"
     name = pins.NAME.match(each.text)
     # Poetry, Pipenv and pixi have the name as a key, and the version as its value.

@@ -90,7 +90,7 @@ class MigrationReport:
     """The newest line, up to the target, that needs no porting by hand."""
     behaviour: list[Changed] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    """Those of the project's lock that keep the old numbers."""
+    """The environment variables in the project's lock that keep the old numbers."""
     settings: list[Setting] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)

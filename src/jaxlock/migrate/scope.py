@@ -28,7 +28,9 @@ class Scope:
         below = [path.parent for path in self.files if path.name == journal_places.NAME]
         for folder in dict.fromkeys([self.journal_folder, self.root, common, *below]):
             transaction.recover(folder)
-        self.files = [*filter(os.path.exists, self.files)]  # the drafts of a killed write are gone
+        self.files = [
+            *filter(os.path.exists, self.files)
+        ]  # less the temporary files of a killed write
 
     def hard_linked_outside(self, paths: Iterable[Path]) -> list[Path]:
         """Return those files that have another name which is not within the given paths."""

@@ -92,7 +92,7 @@ def _keys(each: Requirement) -> list[str]:
 
 
 def _as_declared(each: Requirement, state: State) -> Requirement:
-    """Return it within the bounds that a file still has for it, if `remove` had taken it out."""
+    """Return a requirement with the bounds that a file still declares after a `remove`."""
     if not any(key in state.removed for key in _keys(each)):
         return each
     declared = (x.specifier for x in state.wanted if x.name == each.name and x.left_out)
@@ -224,10 +224,13 @@ def _choose_releases(requirements: Sequence[Requirement], search: Search) -> Add
     for each in requirements:
         if (pinned := search.pins.get(each.package)) and not each.allows(pinned):
             asked = shell.quote(each.requirement)
-            tip = f"In a project, `jaxlock upgrade` does, as does `jaxlock init --with {asked}`."
+            tip = f"In a project, run `jaxlock upgrade` or `jaxlock init --with {asked}`."
             raise JaxlockError(f"{each.name} is pinned at {pinned}, and `add` moves no pin", tip)
         if each.is_lines_own and (each.extras or not pinned):
-            raise UsageError(f"{each.text} is part of a target", "Choose one with --target.")
+            raise UsageError(
+                f"{each.text} comes with a target, and cannot be added by itself",
+                "Choose one with --target.",
+            )
         if pinned and not each.extras:
             chosen.append(Found(each.package, pinned, {}))
             continue

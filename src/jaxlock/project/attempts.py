@@ -1,4 +1,4 @@
-"""Tries one line for one repository: solve there, run the user's check, and smoke what moved."""
+"""Tries one line for a repository: solves it, and runs the user's check and the smoke tests."""
 
 import contextlib
 from collections.abc import Sequence
@@ -27,14 +27,14 @@ from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
 from jaxlock.trial.runner import Trials
 
-#: These tests are each of one rare use, which is no reason to refuse a project its own pins.
+#: Each of these tests covers one rare use, so its failure does not overrule a project's pins.
 _CORNERS = "libraries/test_corners.py::"
 
 
 @dataclass
 class Attempts:
     survey: Survey
-    """Replaced by one with another requirement whenever the check turns out to need that."""
+    """It gains a requirement whenever the check turns out to need another package."""
     choices: Choices
     index: PackageIndex
     old: Project | None
@@ -44,7 +44,7 @@ class Attempts:
     smokes: bool
     """Whether to run the smoke tests when a package differs from the line's."""
     tried: list[tuple[str, str]] = field(default_factory=list)
-    """Each line with what became of it."""
+    """Each line that was tried, with what happened there."""
     newest_python: str | None = None
     """Set when the check has failed for a reason that every later Python shares."""
 
@@ -82,7 +82,7 @@ class Attempts:
     def unsolved(
         self, line: str, keep_failing_pins: bool = False, python: str | None = None
     ) -> Settlement:
-        """Return it on the line's outline, so that it needs no network."""
+        """Return the requirements on a line before solving, which needs no network."""
         base = self.catalog.outline(line)
         other = (python, "for its wheels") if python else self._other_python(line)
         requirements = self.survey.with_floors(base)
@@ -94,7 +94,7 @@ class Attempts:
             [] if self.choices.python else self.possible_pythons(line),
         )
         if old and old.state.terms.python in possible:
-            return old.state.terms.python, "as it was locked"
+            return old.state.terms.python, "as in the existing lock"
         if self.newest_python and possible:
             return max(possible, key=Version), "since the check fails on later ones"
         return None
@@ -147,7 +147,7 @@ class Attempts:
             try:
                 self._run_check(env, record.line)
             except Rejected as rejected:
-                self.note(record.line, f"on the lock that is there, {rejected}")
+                self.note(record.line, f"on the existing lock, {rejected}")
                 return False
         return True
 
@@ -190,7 +190,9 @@ class Attempts:
             assert settlement.resolution
             smoke = self.smokes and bool(settlement.moved())
             if settlement.platform != platforms.current() or not (self.trials or smoke):
-                untested = settlement.with_remarks("The smoke tests were not run on that set.")
+                untested = settlement.with_remarks(
+                    "The smoke tests were not run on these versions."
+                )
                 return untested if settlement.moved() else settlement
             record = self._record_for_here(settlement)
         except Conflict as conflict:
@@ -230,7 +232,7 @@ def smoke_test(env: Environment, sources: Sources) -> tuple[str, list[str]]:
     report = prepare.run(env, lambda: sources, options)
     failed = [f"{result.test}: {result.error}" for result in report.with_outcome("failed")]
     passed = len(report.with_outcome("passed"))
-    summary = f"Smoke tests on that set: {passed} passed, {len(failed)} failed."
+    summary = f"Smoke tests on these versions: {passed} passed, {len(failed)} failed."
     minor = [each for each in failed if each.startswith(_CORNERS)]
     remarks = (f"This may not concern your code: {each}" for each in minor)
     return " ".join([summary, *remarks]), [each for each in failed if each not in minor]

@@ -1,4 +1,4 @@
-"""What differs: between two locks of a project, and between its lock and its files."""
+"""Compares two locks of a project, or its lock and its files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ def in_requirements(survey: Survey, state: State) -> str | None:
 
 
 def _is_implied(each: Requirement) -> bool:
-    """Whether it may come from what the code uses, which changes as people work."""
+    """Return whether a requirement may be implied by the code, and so not written in any list."""
     return each.location.is_code and not each.location.path.endswith("setup.py")
 
 

@@ -1,4 +1,4 @@
-"""What a failed check says about the search: a module that it lacks, and which lines may help."""
+"""Reads a failed --check for a missing module, and for the lines or Pythons that may pass."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from jaxlock.diagnosis.advice import releases_for
 from jaxlock.errors import JaxlockError
 from jaxlock.trial.result import Run
 
-#: So many lines must fail alike before the fault is taken not to be one of versions.
+#: Once this many lines have failed in the same way, the cause is taken not to be versions.
 PATIENCE = 3
 _OUTSIDE = re.compile(
     r"(FileNotFound|NotADirectory|Permission|Connection\w*|URL|HTTP|Timeout|OS|Memory|Usage)Error"
@@ -79,7 +79,7 @@ def no_line_works(tried: Sequence[tuple[str, str]], failures: Sequence[Rejected]
     run = next((each.run for each in failures if each.run and each.run.output), None)
     said = [f"  | {x}" for x in run.last_lines(12)] if run else []
     lines = ["no line works, so nothing was written:", *(f"  {x}: {what}" for x, what in tried)]
-    lines += ["On the best line, the check ended:", *said] if said else []
+    lines += ["On the best line, the check's output ended with:", *said] if said else []
     tip = "Correct the check, add a package with --with, or name the line with --line."
     if module := failures[0].missing_module:
         tip = f"Name the package that has {module}, with --with PACKAGE."

@@ -1,4 +1,4 @@
-"""What `add`, `remove` and `upgrade` share: open a project, solve it again, compare, and write."""
+"""Changes a locked project without moving its other pins, for `add`, `remove` and `upgrade`."""
 
 import contextlib
 import functools
@@ -126,12 +126,15 @@ class Edit:
         if problems or not all("cpu" in x and self.platform in x["cpu"].platforms for x in on_cpu):
             raise JaxlockError(
                 f"that would move a pin, so nothing was changed: {' '.join(problems or notes)}",
-                "`jaxlock init --with PACKAGE` solves the project again, and may move them.",
+                "`jaxlock init --with PACKAGE` solves the project again, and may move pins.",
             )
         return project, notes
 
     def _as_base(self, record: Record, new: Mapping[str, str]) -> Record:
-        """The project's own records are the base: a later jaxlock may have relocked its line."""
+        """Return a record less the project's own requirements and the `new` packages.
+
+        The shipped line is not the base, since a later jaxlock may have locked it differently.
+        """
         own, stack = self.project.state.terms.requirements, list(record.request.pypi)
         for each in own:
             if each in stack:  # the last copy, since the line may ask for the same

@@ -94,8 +94,8 @@ def init(root: Path, options: Options, sources: Sources) -> Outcome:
         if locked.is_unchanged:
             if project:
                 project, is_new = _with_new_cures(root, project, locked.choice.catalog)
-            how = "gets new cures for known faults" if is_new else "nothing has changed"
-            why_kept = f"It is locked there, and {how}."
+            how = "gets new workarounds for JAX's bugs" if is_new else "nothing has changed"
+            why_kept = f"The project is locked on this line, and {how}."
         outcome = describe(locked, requirements, previous, bool(project), why_kept=why_kept)
         # Writing an unchanged lock restores a generated file that was lost, and removes any secret.
         if project:
@@ -140,7 +140,7 @@ def describe(
     else:
         notes += logins.notes(settlement.wanted, was_stored=held_secret)
     if not fit.fits and choice.ranking.is_ignorable(fit):
-        notes.append("No line suits all of the code. What fails here seems not to be needed.")
+        notes.append("No line suits all of the code. The code that fails here seems unused.")
     versions = settlement.base.first.versions | settlement.versions
     if modules := ", ".join(survey.undeclared(versions)[:20]):
         notes.append(f"Imported, and not declared: {modules}. `{tool} add` adds a package.")

@@ -86,7 +86,7 @@ class LineChoice:
         ]
         if not possible:
             asked = f"{target} with Python {python}" if python else target
-            tip = "`jaxlock list` shows what there is."
+            tip = "`jaxlock list` shows the lines and their targets."
             raise UsageError(f"no line has the target {asked}", tip)
         staying = [*filter(self.stays_on, possible)]
         yield from map(self.ranking.fit, staying)
@@ -106,7 +106,7 @@ class LineChoice:
     def reasons(self, fit: Fit, versions: Mapping[str, str], why_kept: str = "") -> list[Reason]:
         """Return why this line was taken, and the warnings about code that fails on it."""
         if not why_kept and self.stays_on(fit.line):
-            why_kept = "It is locked there, and nothing new rules that out."
+            why_kept = "The project is locked on this line, and nothing new rules the line out."
         ranking = self.ranking
         reasons = [Reason(why_kept), *ranking.uses(fit)] if why_kept else ranking.reasons(fit)
         return [*reasons, *ranking.warnings(fit.line, versions)]

@@ -199,9 +199,7 @@ class _Locking:
         lacks = gaps.in_lock(targets, bases["cpu"], made, notes)
         for name, moved in records.moved(bases, made).items():
             if nvidia := ", ".join(each for each in moved if each.startswith("nvidia")):
-                notes.append(
-                    f"To suit the project, {name} has {nvidia}. Run `jaxlock smoke` on it."
-                )
+                notes.append(f"The project moves {name} to {nvidia}. Test it with `jaxlock smoke`.")
         return replace(self.result(fit, settlement), project=project, notes=notes, lacks=lacks)
 
     def state(self, fit: Fit, settlement: Settlement, target: str | None) -> State:

@@ -1,4 +1,4 @@
-"""Takes packages out of a project, with all that only they needed."""
+"""Removes packages from a project, with the dependencies that nothing else needs."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ def remove(
             scopes = _scopes(editing, name, sets, save)
             if not save and (places := _declared_at(state, name, scopes)):
                 notes.append(
-                    f"{places} still names {name}. It stays out, and --save edits the file."
+                    f"{places} still names {name}. It is left out anyway. --save edits the file."
                 )
             state = _without(state, name, scopes, saver)
         project, lacking = editing.relock(state, {})
@@ -54,8 +54,8 @@ def _scopes_of(each: Requirement) -> tuple[str, ...]:
 def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[str]:
     """Return where to remove a package from. Raises if no requirement there names it."""
     if is_lines_own(name) or name == "python":
-        tip = "`jaxlock init --line L` or `--target T` takes another."
-        raise UsageError(f"{name} is the line's own, and cannot be removed", tip)
+        tip = "`jaxlock init --line L` or `--target T` chooses another line or target."
+        raise UsageError(f"{name} is fixed by the line, and cannot be removed", tip)
     named = [each for each in editing.project.state.wanted if each.name == name]
     named = [each for each in named if save or (each.role == "required" and not each.left_out)]
     scopes = {
@@ -115,4 +115,4 @@ def _why_it_stays(editing: Edit, project: Project, name: str) -> str:
     users = [x.name for x in wheels if name in (normalise(name_in(need)) for need in x.requires)]
     if editing.line and name in editing.line.first.versions:
         return f"{name} stays in the lock, as a part of line {editing.line.line}."
-    return f"{name} stays in the lock, for {', '.join(users) or 'another requirement'}."
+    return f"{name} stays in the lock, needed by {', '.join(users) or 'another requirement'}."

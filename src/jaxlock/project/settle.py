@@ -37,7 +37,7 @@ class Settlement:
     terms: Terms
     resolution: Resolution | None = None
     lacks_wheels: bool = False
-    """Whether something was given up that another Python may have."""
+    """Whether a requirement was relaxed for lack of a wheel that another Python may have."""
     late: frozenset[str] = frozenset()
     """The required packages that need a later cutoff than the line's."""
     python_reason: str = ""
@@ -51,9 +51,9 @@ class Settlement:
         """What to tell the user, besides the notes on single requirements."""
         notes, terms, own = [], self.terms, self.base.request.python
         if why := self.python_reason:
-            notes.append(f"Python {terms.python} in place of the line's {own}, {why}.")
+            notes.append(f"Python {terms.python} is used in place of the line's {own}, {why}.")
         if why := self.cutoff_reason:
-            notes.append(f"Packages up to {terms.cutoff or 'today'} are allowed, {why}.")
+            notes.append(f"Releases up to {terms.cutoff or 'today'} are allowed, {why}.")
         return [*notes, *self.remarks]
 
     @property

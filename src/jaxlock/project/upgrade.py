@@ -44,7 +44,7 @@ def upgrade(
         work = _Upgrade(editing, given, editing.saver() if save else None)
         if not work.names:
             return editing.finish(
-                editing.project, ["It requires nothing beyond its line."], None, dry_run
+                editing.project, ["The project requires only its line's packages."], None, dry_run
             )
         with editing.searching() as search:
             found = [*work.choose(search)]
@@ -72,7 +72,7 @@ class _Upgrade:
     def require_movable(self, name: str, locked: Mapping[str, str]) -> None:
         if is_lines_own(name) or name == "python":
             tip = "`jaxlock init --line L` moves the project to another line."
-            raise UsageError(f"{name} is the line's own, and `upgrade` keeps the line", tip)
+            raise UsageError(f"{name} is fixed by the line, which `upgrade` does not change", tip)
         if name in self.old.urls(self.old.sets):
             tip = "Name a newer commit in its requirement, and run `jaxlock init`."
             raise UsageError(f"{name} comes from a URL", tip)
@@ -122,7 +122,7 @@ class _Upgrade:
                 reasons[release.version] = f"is ruled out: {why}"
         allowed = [release for release in every if release.version not in reasons]
         found = search.first_that_works(requirement, allowed, reasons)
-        if found and found.warnings:  # what is locked may have no such use, so it is the safer one
+        if found and found.warnings:  # prefer the locked release, unless it has such a use too
             reasons[found.version] = f"may fail: {found.warnings[0].removesuffix('.')}"
             current = search.packages.all_releases(name).get(now)
             faults = search.packages.faults(name, current) if current else []
@@ -150,7 +150,7 @@ class _Upgrade:
                 str(x) for x in SpecifierSet(each.specifier) if x.operator in ("<", "<=", "!=")
             )
             way = (
-                f", until `jaxlock upgrade '{name}>=VERSION'`"
+                f", which `jaxlock upgrade '{name}>=VERSION'` overrides"
                 if each.location.is_command_line
                 else ""
             )
@@ -164,7 +164,7 @@ class _Upgrade:
                 yield _Bound(specifier, f"{user} needs {name}{specifier}")
 
     def is_superseded(self, each: Requirement) -> bool:
-        """Whether `add` gave it its bounds, and this command gives others."""
+        """Return whether its bounds came from `add`, and this command gives new ones."""
         return each.location.is_command_line and any(
             x.name == each.name and x.specifier for x in self.given
         )
@@ -181,7 +181,7 @@ class _Upgrade:
         for hold in (
             x for x in (line.request.pypi if line and not span else ()) if name_in(x) == name
         ):
-            yield _Bound(parse(hold, "").specifier, f"the line holds {hold}")
+            yield _Bound(parse(hold, "").specifier, f"the line requires {hold}")
 
     def state(self, new: Mapping[str, str], found: list[Found]) -> State:
         old, wanted, texts = self.old, [], {}
@@ -196,7 +196,7 @@ class _Upgrade:
                 elif self.saver:
                     each = self.saver.move(each, new[each.package])
             wanted.append(each)
-        # Our constraints pin releases from past the cutoff. The user's have bounded the search.
+        # Drop jaxlock's own pin of an upgraded package. The user's constraints were obeyed.
         users = {each.requirement for each in old.wanted if each.role == "constraint"}
         terms = replace(
             old.terms,

@@ -39,7 +39,7 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         )
     if (root / "uv.toml").exists():
         tip = "Move its settings under [tool.uv], or leave --uv out."
-        raise UsageError("uv.toml would take the place of the cutoff in pyproject.toml", tip)
+        raise UsageError("uv.toml would override exclude-newer in pyproject.toml", tip)
     if options.extra or options.lists:
         tip = "Declare the packages with `uv add`."
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
@@ -51,9 +51,10 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         outcome = _with_own_python(root, options, sources, outcome)
         settlement, file = outcome.settlement, Pyproject(path)
         if settlement.base.request.from_conda:
-            tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can have it."
+            tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can install it."
             raise UsageError(
-                f"uv cannot install line {settlement.base.line}, whose jaxlib is conda-forge's", tip
+                f"uv cannot install line {settlement.base.line}, whose jaxlib is from conda-forge",
+                tip,
             )
         if options.dry_run:
             return outcome
@@ -91,7 +92,7 @@ def line_in(root: Path) -> str | None:
 
 
 def _with_own_python(root: Path, options: Options, sources: Sources, first: Outcome) -> Outcome:
-    """Solve again for the Python that uv takes in this project, if the line can have that."""
+    """Solve again for the Python that uv uses in this project, if the line supports it."""
     settlement, python = first.settlement, _python_of_uv(root)
     if options.choices.python or python in (None, settlement.terms.python):
         return first
@@ -169,7 +170,7 @@ def _fill(
     if own is not None and not _is_marked(own) and not day:
         return
     if own is not None and not _is_marked(own):
-        yield f"exclude-newer was {own}, and is now the line's cutoff."
+        yield f"exclude-newer was {own}, and is now the line's cutoff date."
     if day:
         table["exclude-newer"] = _marked(day)
     else:
@@ -254,6 +255,6 @@ def _set_exemptions(table: Any, names: Sequence[str]) -> None:
 def _python_notes(root: Path, settlement: Settlement) -> Iterator[str]:
     python, taken = settlement.terms.python, _python_of_uv(root)
     if taken not in (None, python):
-        yield f"uv takes Python {taken} here, and the line needs `uv python pin {python}`."
+        yield f"uv uses Python {taken} here, and the line needs `uv python pin {python}`."
     elif not taken:
-        yield f"If uv takes another Python than {python}, run `uv python pin {python}`."
+        yield f"If uv uses a Python other than {python}, run `uv python pin {python}`."

@@ -11,7 +11,7 @@ _INSTALLING = ".jaxlock-installing"
 
 
 def hold(prefix: str) -> bool:
-    """Keep other commands off an environment until this one ends. False if it is not there to use.
+    """Mark an environment as in use until this process ends. Returns False if it is not usable.
 
     An install marks the folder before it looks for jobs, so one of the two always sees the other.
     """

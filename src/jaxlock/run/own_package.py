@@ -27,7 +27,7 @@ def supply(root: Path, prefix: Path, record: Record, sources: Sources) -> str | 
     name, problem = _package_name(root), None
     if name is not None and sources.may_build(name):
         if name in record.on(platforms.current()).versions:
-            problem = f"The lock has a release of {name}, which comes before the project's own."
+            problem = f"The lock has a release of {name}, which hides the project's own package."
         elif not (problem := _install(root, prefix, record, sources)):
             path_file.unlink(missing_ok=True)
             return None
@@ -74,7 +74,7 @@ def _package_name(root: Path) -> str | None:
 
 
 def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str | None:
-    """uv builds it again only when its pyproject.toml, setup.py or setup.cfg has changed."""
+    """Install the project as editable, and return any problem. uv rebuilds only after a change."""
     command: list[str | Path] = ["-q", "pip", "install", "--no-deps", "--python", python_in(prefix)]
     command += ["--no-sources", "--editable", root.as_uri(), "--link-mode=copy"]
     before = _build_folders(root)

@@ -1,4 +1,4 @@
-"""Finds the environment for a request, and brings it to its lock."""
+"""Finds the environment for a `jaxlock run`, and installs or updates it to match its lock."""
 
 import contextlib
 import itertools
@@ -26,7 +26,7 @@ from jaxlock.run.stamp import Ready
 
 
 def prepare(request: Request, sources: Sources) -> Ready:
-    """Hold the environment for a job, and leave a stamp so that the next run need not come here."""
+    """Return a ready environment, marked as in use. A stamp lets the next run skip this work."""
     watched = stamp.states([request.script] if request.script else [])
     ready = None
     if request.root:
@@ -115,7 +115,7 @@ def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[
     own = stamp.states([prefix / RECORD_COPY, python_in(prefix), site])
     own |= stamp.states([ledger.MEASUREMENTS, *ledger.FOLDER.glob("*.*")])  # a new fix is installed
     link = generations.link_for(prefix)
-    # Those that could not be deleted must not slow every run down.
+    # Watch only replaced environments that are in use: one that cannot be deleted slows each run.
     replaced = [x for x in generations.replaced(link) if not usage.is_abandoned(x)]
     if link != prefix:
         own |= stamp.states([link / RECORD_COPY])

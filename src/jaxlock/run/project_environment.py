@@ -42,7 +42,7 @@ def own_link(prefix: Path, root: Path) -> Path | None:
 
 
 def link_in(place: Path, target: str, sets: Sequence[str]) -> Path:
-    """Each target and choice of sets has its own, so that runs do not undo each other's work."""
+    """Return the path of an environment. There is one per target and set of extras and groups."""
     return place / IN_PROJECT / "+".join([target, *(name.replace(":", "-") for name in sets)])
 
 
@@ -54,7 +54,7 @@ def hold(
     sources: Sources,
     with_own_package: bool,
 ) -> Installed:
-    """Return an environment that has the lock, held for the job that this process will become."""
+    """Return an environment that matches the lock, marked as in use until this process ends."""
     project.record(choice[0], sets)  # raises, before the target becomes part of a path
     link = link_in(root, choice[0], sets)
     current = generations.newest(link)
@@ -123,7 +123,7 @@ def install(
 def _hold_if_it_fits(
     prefix: Path, root: Path, project: Project, target: str, sets: Sequence[str], sources: Sources
 ) -> Record | None:
-    """Return the lock if an environment that we cannot change has it, and then hold that."""
+    """Return the lock if a read-only environment matches it, and mark that as in use."""
     descriptor = usage.hold(str(prefix))
     record = holds.applied(project.record(target, sets), ReleaseCatalog.using(sources), quiet=True)
     lock, noted = record.on(platforms.current()), owner.read(prefix)

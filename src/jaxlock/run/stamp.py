@@ -42,7 +42,7 @@ def _state(path: str) -> str:
 
 
 def _key(request: Request) -> str:
-    """The automatic target depends on the machine, and a cluster's nodes share their folders."""
+    """Return a stamp's key. It names the machine, since a cluster's nodes share their folders."""
     machine = None
     if request.target in (None, "auto") and sys.platform == "linux":
         devices = ("/dev/nvidiactl", "/dev/dxg", "/dev/accel0", "/dev/vfio/0")

@@ -22,7 +22,7 @@ class ExactPin:
     pin: Requirement
     release: str
     obstacle: str | None = None
-    """Why it cannot be had, as a sentence."""
+    """Why it cannot be installed, as a sentence."""
 
     def why_not_taken(
         self, line: str, ranking: Ranking, tried: Sequence[tuple[str, str]]
@@ -30,10 +30,10 @@ class ExactPin:
         """Yield a note if the project gets another line. `tried` is what became of each."""
         if line == self.release:
             return
-        failures = [f"There {what}." for at, what in tried if at == self.release]
+        failures = [f"On that release, {what}." for at, what in tried if at == self.release]
         against = [] if self.obstacle else ranking.against(self.release, line)[:SHOWN]
         why = self.obstacle or " ".join(failures or [reason.message for reason in against])
-        opening = f"{self.pin.place} pins jax {self.release}, which is not taken."
+        opening = f"{self.pin.place} pins jax {self.release}, which is not used."
         yield f"{opening} {why or f'Line {line} suits the code better.'}"
 
 
@@ -41,7 +41,7 @@ def way_to_it(pin: Requirement | None, line: str, catalog: ReleaseCatalog) -> It
     """Yield a note for a project that stays on a line, though its exact pin has a recipe."""
     release = release_in(pin) or line
     if release != line and (found := catalog.find(release)) and found.recipe:
-        yield f"It stays on line {line}. `jaxlock init --line {release}` takes the pinned JAX."
+        yield f"The project stays on line {line}. `jaxlock init --line {release}` locks its pin."
 
 
 def release_in(pin: Requirement | None) -> str | None:
@@ -73,20 +73,20 @@ def _obstacle(
         return reason
     if not catalog.find(release):
         if Version(release) <= Version(api.load().releases[-1].version):
-            return "jaxlock has no recipe for it."
+            return "jaxlock has no tested versions for it."
         if not may_draft:
-            return f"It is newer than this jaxlock. `jaxlock init --line {release}` drafts it."
+            return f"It is newer than this jaxlock. `jaxlock init --line {release}` tries it."
         try:
             catalog.find_or_draft(release)
         except NoSuchLine:
             return "The index has no such release."
         except JaxlockError as error:
-            return f"It is newer than this jaxlock, and cannot be drafted: {error}."
+            return f"It is newer than this jaxlock, and cannot be locked: {error}."
     outline, target = catalog.outline(release), full_target(choices.target or "cpu")
     if target not in catalog.targets(release):
         return f"It has no target {target}."
     if choices.python and choices.python not in pythons.possible(outline):
-        return f"It cannot have Python {choices.python}."
+        return f"It does not support Python {choices.python}."
     if (here := platforms.current()) not in outline.platforms:
         return f"It has no lock for {here}."
     return None

@@ -50,7 +50,7 @@ class Ranking:
         )
         self._requirements = [each for each in named if each.role != "optional"]
         self._lines, self._fetched = catalog.lines_with(*also), fetched
-        #: The pin or cap on JAX that says most, and the line that it points to.
+        #: The most specific pin or cap on JAX, and the line that it points to.
         self.pin, self.pinned_line = self._pin_on_jax(survey.requirements)
         self.fit = functools.cache(self._fit)
 
@@ -81,7 +81,7 @@ class Ranking:
 
         @functools.cache
         def own_faults(line: str) -> tuple[int, ...]:
-            """Count them. Where every line has some, those in tests and examples weigh least."""
+            """Count the failing uses. Those in tests and examples weigh least."""
             files = {x.symbol: x.file for x in self._own_faults if x.fails_on(line)}
             files |= {x.text: x.file for x in self.hard_conflicts(line) if x in self._floors}
             in_core = sum(not is_peripheral(file) for file in files.values())
@@ -100,7 +100,7 @@ class Ranking:
             for _, equals in itertools.groupby(alike, conflicts):
                 yield from self._by_dependencies(self._sounder_first([*equals]), unfit)
             yield from sorted(unfit, key=lambda fit: len(fit.here))
-            # What the code suits best shows its age, so the other lines are tried outward from it.
+            # The best line shows the code's age, so the other lines are tried outward from it.
             centre = position(self.pinned_line or alike[0])
 
     def _sounder_first(self, lines: list[str]) -> list[str]:
@@ -110,7 +110,7 @@ class Ranking:
         return [first, *(line for line in lines if line != first)]
 
     def _is_below_the_floor(self, line: str) -> bool:
-        """Whether only examples and notebooks would take the project below the JAX it asks for."""
+        """Return whether the line is older than the project allows, and only examples want it."""
         on_jax = (x for x in self._unmet(line) if x.name == "jax" and not caps(x))
         return self._code.only_side and any(on_jax)
 
@@ -175,7 +175,7 @@ class Ranking:
         elif newer and preference.is_sounder(fit.line, newer, self._catalog):
             avoided = preference.silent_faults(newer) - preference.silent_faults(fit.line)
             names = ", ".join(sorted(avoided))
-            reasons.append(Reason(f"Line {newer} has known faults with no cure: {names}."))
+            reasons.append(Reason(f"Line {newer} has known bugs with no workaround: {names}."))
         if newer and not self.pin:
             reasons += self._requirements_against(newer, fit.line)[:SHOWN]
         reasons += self.uses(fit)

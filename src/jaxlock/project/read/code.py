@@ -43,12 +43,12 @@ class Part:
 class Code:
     main: Part = field(default_factory=Part)
     side: Part = field(default_factory=Part)
-    """Examples, demos, notebooks and experimental folders. They warn, and do not choose a line."""
+    """Examples, demos, notebooks and experimental folders, which do not affect the line."""
     unread: list[Unread] = field(default_factory=list)
     files: int = 0
     """How many there are, read or not."""
     only_side: bool = False
-    """Whether nothing else uses JAX, so that those are in `main` after all."""
+    """Whether only such files use JAX, in which case they are counted in `main`."""
 
     @property
     def uses(self) -> list[api.Use]:

@@ -1,4 +1,4 @@
-"""The oldest Python whose syntax and standard library a source file can do with."""
+"""Finds the oldest Python that has the syntax and standard library that a source file uses."""
 
 import ast
 import re

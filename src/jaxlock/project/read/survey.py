@@ -85,7 +85,7 @@ class Survey:
             has = ", ".join(as_flags([name]) for name in self.optional_sets) or "none"
             flags = as_flags(unknown[:1])
             message = f"the project has no {in_words(unknown[:1])}; it has {has}"
-            raise UsageError(message, f"`jaxlock add {flags} PACKAGE` makes it.")
+            raise UsageError(message, f"`jaxlock add {flags} PACKAGE` creates it.")
 
     def with_floors(self, base: Record) -> list[Requirement]:
         """Return the requirements, and the floors that the line's own releases do not meet."""
@@ -138,7 +138,7 @@ class Survey:
         target = alike[0] if alike else "cpu"
         if asked == target or (asked == "cuda" and alike):
             return target, None
-        return target, f"{asking[0].place} wants {asked}, and line {line} can give only {target}."
+        return target, f"{asking[0].place} asks for {asked}, but line {line} has only {target}."
 
 
 def _vagueness(each: Requirement) -> tuple[bool, ...]:
@@ -174,13 +174,14 @@ def survey(
         if all(x.allows(each.specifier[2:]) for x in asked if each.name and x.name == "jax"):
             asked.append(replace(each, role="constraint"))
         else:
-            asked.append(each.without("The requirements have moved on since that lock."))
+            asked.append(each.without("The requirements have changed since that lock."))
             locked = []
     if not any(_is_pin_on_jax(each) for each in asked):
         pins = [(each.place, each.text) for each in passed_over if _is_pin_on_jax(each)]
         pins += _pins_in_instructions(root, paths)
         notes += (
-            f"{place} has {pin}, which did not count. --line takes it." for place, pin in pins[:3]
+            f"{place} has {pin}, which is ignored. Choose it with --line."
+            for place, pin in pins[:3]
         )
     sources = {root / each.location.path for each in written}
     return Survey(

@@ -1,4 +1,4 @@
-"""Code that could not be read, and whether that leaves a verdict open."""
+"""Code that could not be read, and whether it may use JAX."""
 
 import re
 from dataclasses import dataclass

@@ -80,7 +80,7 @@ def _admitting(
     """Return the settlement with room for a requirement whose oldest release is past the cutoff."""
     if oldest.is_within(settlement.base.request.cutoff) and not choices.cutoff:
         return settlement
-    if "://" in each.text:  # it stands in for a URL, so its day says nothing of the project's
+    if "://" in each.text:  # it replaces a URL, so its date must not move the project's cutoff
         terms = replace(settlement.terms, undated=(*settlement.terms.undated, each.package))
         return replace(settlement, terms=terms, late=settlement.late | {each.package})
     if choices.cutoff:

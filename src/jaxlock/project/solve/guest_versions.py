@@ -42,6 +42,6 @@ def remarks(settlement: Settlement) -> Iterator[str]:
         if name in versions and versions[name] == result.best:
             passed.append(f"{name} {result.best}")
         elif failure := result.broken.get(versions.get(name, "")):
-            yield f"Measured on this line, {name} {versions[name]} {failure.describe()}"
+            yield f"In jaxlock's tests on this line, {name} {versions[name]} {failure.describe()}"
     if passed:
         yield f"Measured to work on this line: {', '.join(passed)}."

@@ -46,7 +46,7 @@ def apply(
     )
     if old and not choices.cutoff:
         settlement = settlement.postponed(
-            old.state.terms.cutoff_day or datetime.date.today(), "as before"
+            old.state.terms.cutoff_day or datetime.date.today(), "as in the existing lock"
         )
     same_jax = other_lock.get("jax") == settlement.base.line
     return settlement, theirs | ours, {*ours, *(theirs if same_jax else ())}
@@ -64,7 +64,7 @@ def departures(settlement: Settlement, other_lock: Mapping[str, str]) -> list[st
     shown = [f"{name} {versions[name]} (not {other_lock[name]})" for name in names[:most]]
     rest = f", and {len(names) - most} more" if names[most:] else ""
     return (
-        [f"Other versions than in the project's own lock: {', '.join(shown)}{rest}."]
+        [f"These differ from the project's own lock file: {', '.join(shown)}{rest}."]
         if shown
         else []
     )

@@ -34,7 +34,7 @@ def choose(
     own, options, bounds = base.request.python, possible(base), _bounds(requirements)
     if chosen and chosen not in options:
         tip = f"Its jaxlib is built for {', '.join(sorted(options, key=Version))}."
-        raise UsageError(f"line {base.line} cannot have Python {chosen}", tip)
+        raise UsageError(f"line {base.line} does not support Python {chosen}", tip)
     if chosen:
         return chosen, "as asked"
     suitable = allowed(base, requirements)

@@ -118,7 +118,7 @@ class Solver:
             return settlement
         asked = {each.name for _, each in settlement.active()}
         moved = [f"{n} {v}" for n, v in shared.items() if n in asked and versions.get(n, v) != v]
-        remark = f"To suit {accelerated.target}, it has {', '.join(moved)}."
+        remark = f"To work on {accelerated.target}, the lock has {', '.join(moved)}."
         return settlement.with_remarks(remark) if moved else settlement
 
     def require_builds(self, settlement: Settlement) -> Settlement:
@@ -171,7 +171,7 @@ class Solver:
     ) -> Settlement | None:
         blamed, cutoff = _blamed(settlement, conflict), settlement.terms.cutoff_day
         unbuildable = self.unbuildable.intersection(conflict.packages)
-        # The head of a branch has moved on, while the pins are of the project's own day.
+        # Give up a URL before a pin: a branch has moved on, and the pins are the project's own.
         if any(each.address or (each.extras and unbuildable) for _, each in blamed[:1]):
             return None
         if pinned := [position for position, each in blamed if each.specifier]:
@@ -180,7 +180,7 @@ class Solver:
             return None
         so_far = cutoff - datetime.date.fromisoformat(settlement.base.request.cutoff or str(cutoff))
         day, names = cutoff + max(so_far, _FIRST_POSTPONEMENT), (x.package for _, x in blamed)
-        return settlement.postponed(day, "since earlier ones do not solve", *names)
+        return settlement.postponed(day, "since the earlier releases do not solve", *names)
 
     def unpin(self, settlement: Settlement, position: int, conflict: Conflict) -> Settlement:
         """Unpin a requirement or, if its release is broken in itself, pin it at the next one."""
@@ -196,7 +196,7 @@ class Solver:
                         following.day, f"for {name} {following.version}", name
                     )
                 before = self.stepped_from.get(each) or each.changed(why)
-                note = "The next release that installs is taken."
+                note = "The next release that installs is used."
                 stepped = before.changed(note, f"=={following.version}")
                 self.stepped_from[stepped] = before
                 return settlement.with_requirement(position, stepped)
@@ -228,7 +228,7 @@ class Solver:
 
     def remarks(self, settlement: Settlement) -> list[str]:
         remarks = [
-            f"The release of {name} from the line's cutoff fails on this JAX, so the lock has {v}."
+            f"The {name} of the line's cutoff date fails on this JAX, so the lock has {v}."
             for name, v in self.later.items()
         ]
         if built := ", ".join(source_builds.without_wheels(settlement, self.index)):

@@ -42,18 +42,18 @@ def unsolved(
                     f"Its marker does not hold for this lock, with Python {python}."
                 )
             if name not in versions:
-                return each.changed("The line's targets supply what JAX needs of it.", "")
+                return each.changed("The line's targets install it where JAX needs it.", "")
             if not each.allows(versions[name]):
                 return each.changed(f"The line has {name} {versions[name]}.", "")
             return each
         if each.role == "optional":
-            what = f"{as_flags(each.sets[:1]) or '--with NAME'} takes it"
+            what = f"{as_flags(each.sets[:1]) or '--with NAME'} includes it"
             what = "Another requirement names it" if name in required else what
             return replace(each, note="").without(f"It is optional. {what}.")
         span = locked.get(name)
         if span and _fails(each, span) and (name in NUMERICAL or not keep_failing_pins):
             working = f"Only {span.oldest} to {span.newest} work with this JAX"
-            return each.changed(f"{working}, so the line's {span.best} is taken.", "")
+            return each.changed(f"{working}, so the line's {span.best} is used.", "")
         return each
 
     return replace(settlement, wanted=tuple(map(on_the_line, requirements)))

@@ -60,10 +60,10 @@ def without_url(each: Requirement, why: str) -> Requirement:
     """
     name = each.name or named_by(each.address or "")
     if name not in well_known.NAMES:
-        return each.without(f"{why} If the index's {name} is the same, `--with {name}` takes it.")
+        return each.without(f"{why} If the index's {name} is the same, `--with {name}` adds it.")
     tag = re.search(r"@v?(\d+\.\d[\d.]*)(#|$)", each.address or "")
     named = replace(each, name=name, address=None)
-    return named.changed(f"{why} The index's release is taken.", f"=={tag[1]}" if tag else "")
+    return named.changed(f"{why} The index's release is used.", f"=={tag[1]}" if tag else "")
 
 
 def _fetch(each: Requirement, sources: Sources) -> tuple[Requirement, Fetched | None]:
@@ -88,7 +88,7 @@ def _fetch(each: Requirement, sources: Sources) -> tuple[Requirement, Fetched | 
         texts = ((path.relative_to(folder).as_posix(), path.read_bytes()) for path in paths)
         faults = faults_in(texts, f"{dist.name} at its URL")
         metadata = HeaderParser().parsestr(dist.text("METADATA"))
-    # With no release day, nothing tells which of its modules are dead, so none rules a line out.
+    # With no release date to show which of its modules are unused, no failure rules a line out.
     return each, Fetched(each, metadata, [replace(fault, at_import=False) for fault in faults])
 
 

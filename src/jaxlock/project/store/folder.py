@@ -100,10 +100,10 @@ def claimed(root: Path) -> Iterator[None]:
     """
     with cache.folder_lock(root):
         transaction.recover(root)
-        if swap.was_cut_short(root / FOLDER):  # by an earlier release, which swapped the folder
+        if swap.was_cut_short(root / FOLDER):  # an older jaxlock was killed while it wrote
             swap.recover(root / FOLDER)
         if (root / FOLDER).is_symlink() or ((root / FOLDER).exists() and not is_ours(root)):
-            message = f"{root / FOLDER} is not one of ours: it is a link, or has no {STATE}"
+            message = f"{root / FOLDER} was not made by jaxlock: it is a link, or has no {STATE}"
             raise UsageError(message, "Move it away, and try again.")
         _AS_READ[root] = _generated_files(root)
         try:

@@ -28,7 +28,7 @@ class Owner:
     at_urls: tuple[Word, ...] = ()
     """The packages that came from a URL, and so are in no record."""
     settings: str | None = None
-    """The `digest` of the URLs and variables that were installed. An earlier release noted none."""
+    """The `digest` of the URLs and variables that were installed. Old environments have none."""
 
     def write(self) -> None:
         files.write_text(Path(self.prefix) / _FILE, sealed.dumps(self))
@@ -60,7 +60,7 @@ def is_projects(prefix: Path, root: Path, locked: Record) -> bool:
         noted = owner.root_from(prefix)
         if noted == root.resolve() or (noted / FOLDER).is_dir():
             return noted == root.resolve()
-    # The first release noted no owner, and a project may have been moved since.
+    # The environment may be too old to name its project, or the project may have moved.
     there, catalog = Record.read(prefix / RECORD_COPY), ReleaseCatalog()
     if there.target not in catalog.targets(there.line):
         return False

@@ -50,12 +50,12 @@ def parse(text: str, file: str, line: int | None, role: Role = "required") -> Re
     if _CUDA.fullmatch(name):
         major = version.lstrip("=<>") if "cuda" in name else ""
         cuda = replace(plain, accelerator=requirement.accelerator_in(f"cuda{major}"))
-        return cuda.without("The line's targets bring their own CUDA.")
+        return cuda.without("The line's CUDA targets install their own CUDA.")
     compiled = build and not re.search(r"py|\*|cuda|cpu|gpu|^cp", build)
     if name != "python" and (_NOT_PYTHON.fullmatch(name) or compiled):
         return plain.without("It is not a Python package.")
     if name.startswith("lib") and not (_PYTHON_LIBS.fullmatch(name) or build.startswith("py")):
-        return plain.without("It seems to be a C library. If it is not, --with NAME takes it.")
+        return plain.without("It seems to be a C library. If it is not, --with NAME adds it.")
     choices = [_specifier(each, exact=bool(build)) for each in version.split("|")]
     specifier, whole = alternatives.joined(choices)
     pypi = _ON_PYPI.get(name, name)

@@ -43,5 +43,5 @@ def _rows(text: str, name: str) -> object:
         return [{"name": n, "version": x.get("version", "").lstrip("=")} for n, x in locked]
     document = files.parse_toml(text)
     if str(document.get("created-by")).startswith("jaxlock"):
-        return []  # an export of this project is no word of the user's
+        return []  # jaxlock exported it, so it says nothing of what the user chose
     return document.get("package") or document.get("packages")
