@@ -85,7 +85,7 @@ class Keeping:
         if report.behaviour and not report.origin:
             report.notes.append(
                 "Nothing says which JAX the code ran on, so this lists the changes since "
-                f"{old['jax']}, the oldest that it can run on. If you know it, pass --from LINE."
+                f"{old['jax']}, the oldest that it can run on. Name its line with --from."
             )
         if self.keep is False and report.variables:
             kept = assignments(report.variables)
