@@ -105,7 +105,7 @@ def test_package_that_cannot_be_had_is_named_and_the_rest_is_checked(jaxlock, mi
     shutil.rmtree(cache.cache_dir() / "files")
     mirror.errors["jax"], mirror.files[FLAX.package.filename] = 403, OTHER.data
     said = jaxlock("verify", "--python", env, "--files", status=1)
-    assert "The check is incomplete: flax, jax," in said
+    assert "The check is incomplete: flax, jax could not be compared" in said
     assert "exactly" not in said
 
     rewrite(site / "jaxlib" / "ballast.txt", "edited = 1\n")

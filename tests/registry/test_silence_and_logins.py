@@ -12,7 +12,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.project.solve import conda
 from jaxlock.registry import fetch, http, index, places, sources
 from jaxlock.registry.releases import System
-from jaxlock.resolve import network, uv
+from jaxlock.resolve import messages, network, uv
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver
 
@@ -115,7 +115,11 @@ def test_login_page_at_a_requirements_url(mirror, tmp_path):
     answer_with(mirror, LOGIN)
     wanted = f"x @ {mirror.address}/x-1.0-py3-none-any.whl"
     command = ["pip", "install", f"--target={tmp_path / 'x'}", wanted]
-    assert "wants a login" in uv.run(command, sources.configured()).output
+    failed = uv.run(command, sources.configured())
+    assert f"cannot get {mirror.address}/x-1.0-py3-none-any.whl" in failed.output
+    cause = messages.fetch_failure(failed)
+    assert cause.startswith("the server wants a login")
+    assert mirror.host not in cause  # it is stored in the lock
 
 
 def test_an_empty_page_is_no_login_page(mirror):

@@ -123,7 +123,7 @@ def test_with_nothing_to_enforce_it_runs_in_a_copy_and_says_so(ordinary):
     assert "change any file through an absolute path" in printed
     assert sizes() == [30 * 10**6, 6, 7, 4]
     os.truncate(folder / "repository" / "model.ckpt", 6 * 10**9)
-    assert "has over 5.0 GB" in run(nothing, *check, status=2)
+    assert "(over 5.0 GB)" in run(nothing, *check, status=2)
 
 
 @each_command

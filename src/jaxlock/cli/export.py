@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "a file; a folder for pixi; a folder or .tar for a bundle (default: standard output)"
     add("-o", "--output", metavar="PATH", default="-", help=about)
     options.add_project(parser)
-    options.add_sets(parser, "also export the project's")
+    options.add_sets(parser, "also export")
     options.add_sources(parser)
 
 

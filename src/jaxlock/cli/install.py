@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--compile", action="store_true", help="compile bytecode, for a read-only environment")
     add("--copy", action="store_true", help="copy compiled libraries instead of hard-linking them")
     options.add_project(parser)
-    options.add_sets(parser, "also install the project's")
+    options.add_sets(parser, "also install")
     options.add_sources(parser)
 
 
