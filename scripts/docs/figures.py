@@ -23,6 +23,7 @@ NAMES = (
     "fix-costs",
     "add-speed",
     "diagnosis-reports",
+    "diagnosis-before",
     "diagnosis-cases",
     "diagnosis-speed",
 )

@@ -195,7 +195,7 @@ def test_numpy_and_scipy():
         (
             "Mismatched PJRT plugin PJRT API version (0.70) and framework PJRT API version 0.60)",
             "plugin_mismatch",
-            "one version",
+            "the same version",
         ),
         ("but a CUDA-enabled jaxlib is not installed.", "cuda_environment", "jax[cuda12]"),
         ("Unable to load cuSOLVER. Is it installed?", "cuda_environment", "LD_LIBRARY_PATH"),

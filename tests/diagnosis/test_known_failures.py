@@ -3,16 +3,16 @@
 import re
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
+from support.known_failures import MESSAGES, PROGRAMS, TABLE
 
 from jaxlock import api
 from jaxlock.diagnosis import advice, gpus, known_failures
 from jaxlock.diagnosis.explain import explain
-from scripts.benchmarks import public_reports
+from scripts.benchmarks.public_reports import FOLDER, PublicReport, read_reports, unsupported_rows
 
-TABLE = known_failures.load()
-MESSAGES = [row for _, row in TABLE.messages()]
 ROWS = [*MESSAGES, *TABLE.python, *TABLE.gpu]
 
 
@@ -60,9 +60,32 @@ def test_every_row_has_its_own_name_and_a_source():
     assert [row.name for row in ROWS if not row.source.startswith("https://")] == []
 
 
+def test_every_file_has_its_place_in_the_order():
+    names = [path.stem for path in known_failures.FOLDER.glob("*.toml")]
+    assert sorted(names) == sorted(known_failures.SUBJECTS)
+
+
 def test_no_row_was_learnt_from_a_report_that_is_set_aside():
-    aside = {each.source for each in public_reports.reports(public_reports.FOLDER / "set_aside")}
-    assert [row.name for row in ROWS if row.source in aside] == []
+    aside = {each.source for each in read_reports(FOLDER / "set_aside")}
+    assert [row.name for row in ROWS if {row.source, row.second_source} & aside] == []
+
+
+def test_the_rows_that_say_reproduced_are_those_with_a_program():
+    assert {row.name for row in ROWS if row.evidence == "reproduced"} == PROGRAMS.keys()
+
+
+def test_every_row_has_a_reproduction_or_a_second_report():
+    assert unsupported_rows(read_reports(FOLDER / "known")) == []
+    assert [row.name for row in ROWS if row.second_source == row.source] == []
+
+
+def test_a_row_is_not_supported_by_its_own_source_or_by_a_wrong_answer():
+    row = next(x for x in MESSAGES if x.name == "ptxas-missing")
+    report = PublicReport(row.source, "setup", "", "", ("ptxas",), ("nvcc",), row.example)
+    another = replace(report, source="https://example.org/2")
+    assert row.name in unsupported_rows([report])
+    assert row.name in unsupported_rows([replace(another, verdict="not_skew")])
+    assert row.name not in unsupported_rows([another])
 
 
 def test_the_versions_that_rows_name_exist():

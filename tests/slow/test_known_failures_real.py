@@ -2,19 +2,16 @@
 
 import functools
 import subprocess
-from pathlib import Path
 
 import pytest
+from support.known_failures import PROGRAMS, ROWS, is_answered_by
 from support.tools import uv_pip
 
-from jaxlock._util import files
 from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
-from jaxlock.diagnosis import known_failures
 from jaxlock.diagnosis.explain import explain
 from jaxlock.isolation import without_network
 
-CASES = files.read_toml(Path(__file__).with_name("known_failure_programs.toml"))
 IMPORTS = "import jax, jax.numpy as jnp, numpy as np\n"
 HEALTHY = """
 import logging, os, warnings
@@ -59,17 +56,12 @@ def run(prefix, program, folder):
     return subprocess.run(command, cwd=folder, text=True, **streams)
 
 
-def test_the_rows_that_say_reproduced_are_these():
-    rows = (row for _, row in known_failures.load().messages())
-    assert {row.name for row in rows if row.evidence == "reproduced"} == CASES.keys()
-
-
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_a_row_answers_the_real_error_and_its_cure_works(name, environment, tmp_path):
-    case = CASES[name]
+    case = PROGRAMS[name]
     failed = run(environment(case["fails"]), IMPORTS + case["program"], tmp_path / "before")
     assert failed.returncode
-    assert name in [each.cause for each in explain(failed.stdout)], failed.stdout
+    assert is_answered_by(ROWS[name], failed.stdout), failed.stdout
     program = IMPORTS + case["program"].replace(*case.get("edit", ("", "")))
     cured = run(environment(case.get("passes", case["fails"])), program, tmp_path / "after")
     assert cured.returncode == 0, cured.stdout

@@ -7,6 +7,9 @@ The TOML files in this folder hold its rows, by subject. A `[[device]]`, `[[inst
 A line of a log is answered by the first row that matches it. Rows are tried by their `role`, and
 within a role those about version skew come before the `not_skew` ones. Otherwise they are tried in
 the order of `SUBJECTS`, and from the top of each file.
+
+A row needs a reproduction or a second, independent report. `pixi run reports --rows` prints those
+that have neither. Errors of Python in general, such as a missing file, do not belong here.
 """
 
 import functools
@@ -56,6 +59,8 @@ class Row:
     name: str
     source: str
     """The URL of the report or page that the row was learnt from."""
+    second_source: str = ""
+    """The URL of an independent report of the same failure, if tests/reports/known has none."""
     evidence: Literal["reproduced", "read"]
     """`reproduced` if tests/slow/known_failure_programs.toml raises the error and cures it."""
     example: str
