@@ -97,9 +97,8 @@ def install_project(
     noted = owner.Owner(str(root.resolve()), str(prefix.resolve()), (*sets,), (*addresses,), "")
     if not has_settings:
         noted.write()
-    if not (
-        has_settings and jobs.may_be_running(prefix)
-    ):  # uv would follow a URL that has moved on
+    # Under a running job, uv must not follow a URL whose content has changed.
+    if not (has_settings and jobs.may_be_running(prefix)):
         install_urls(prefix, addresses, sources, record.request.cutoff)
     replace(noted, settings=settings).write()
     return selected, installed

@@ -201,9 +201,8 @@ class ByTime(Judge):
                 assert self._reference
                 order = 1 if count % 2 else -1  # so that a drift in the load favours neither
                 both = [self._reference, env][::order]
-                reference, ran = [self.runner.run(each, keep_bytecode=True) for each in both][
-                    ::order
-                ]
+                timed = [self.runner.run(each, keep_bytecode=True) for each in both]
+                reference, ran = timed[::order]
                 self.require_success(reference, "in a repeat")
                 if _failed(ran):
                     return [ran]

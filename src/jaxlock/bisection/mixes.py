@@ -28,13 +28,8 @@ class Mixer:
         """Return the JAX of `core` and these versions, and all else from `rest` if it solves."""
         with as_uninstallable():
             cutoff = self._cutoff(core, rest, pinned)
-            key = [
-                core.key,
-                rest.key,
-                sorted(pinned.items()),
-                self._dependencies.held,
-                self.index.sources,
-            ]
+            held, sources = self._dependencies.held, self.index.sources
+            key = [core.key, rest.key, sorted(pinned.items()), held, sources]
             return cached(key, cutoff, lambda: self._mixed(core, rest, pinned, cutoff))
 
     def _cutoff(self, core: Stack, rest: Stack, pinned: Mapping[str, str]) -> str | None:

@@ -86,11 +86,8 @@ class _Search:
         good, bad = self.search_jax() if package == "jax" else self.search_library(package)
         good, bad = self.separate(good, bad)
         report, last, command = self.report, self.report.steps[-1], self.judge.runner.command
-        report.package, report.last_good, report.first_bad = (
-            last.package,
-            last.last_good,
-            last.first_bad,
-        )
+        report.package = last.package
+        report.last_good, report.first_bad = last.last_good, last.first_bad
         report.change = self.judge.verdict(bad).reason
         if isinstance(self.judge, judges.ByStatus):
             report.explanation = reading.explanation(self.judge.ran(bad).failure)

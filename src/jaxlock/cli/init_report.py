@@ -54,10 +54,7 @@ def fields(outcome: Outcome) -> dict[str, object]:
         "notes": [*outcome.notes, *outcome.migration],
         "tried": [{"line": line, "outcome": what} for line, what in outcome.tried],
         "written": outcome.written,
-        "lacks": [
-            {"missing": x.missing, "line": x.line, "reasons": [*map(dataclasses.asdict, x.reasons)]}
-            for x in outcome.lacks
-        ],
+        "lacks": [*map(dataclasses.asdict, outcome.lacks)],
         "changes": [*map(dataclasses.asdict, outcome.changes)],
         "sets": outcome.sets,
         "unresolved": [

@@ -19,8 +19,9 @@ from jaxlock.migrate.code import Code
 from jaxlock.migrate.keeping import Keeping
 from jaxlock.migrate.report import MigrationReport, Remaining, Skipped
 from jaxlock.migrate.scope import Scope
-from jaxlock.project import changes, uv_settings
+from jaxlock.project import changes
 from jaxlock.project.read import unread
+from jaxlock.project.read.declared.pyproject import uv_line
 from jaxlock.project.store import FOLDER, folder, logins
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
@@ -203,13 +204,10 @@ class _Migration:
 
     def closing_notes(self) -> list[str]:
         report, notes = self.report, self.scope.walk.notes()
-        notes += (
-            [f"The code that was not read may fail on line {report.to}. {unread.TIP}"]
-            if self.code.unresolved
-            else []
-        )
+        if self.code.unresolved:
+            notes.append(f"The code that was not read may fail on line {report.to}. {unread.TIP}")
         if self.project and not self.relocks and self.project.state.terms.line != report.to:
             notes.append(f"{FOLDER} lies outside the given paths, so the lock is unchanged.")
-        if uv_settings.line_in(self.root) not in (None, report.to):
+        if uv_line(self.root) not in (None, report.to):
             notes.append(f"`jaxlock init --uv --line {report.to}` moves the pins in [tool.uv].")
         return notes

@@ -7,10 +7,10 @@ from packaging.version import Version
 from jaxlock import api
 from jaxlock.catalog import Catalog
 from jaxlock.migrate.code import Code
-from jaxlock.project import uv_settings
 from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
 from jaxlock.project.read.declared import locks
+from jaxlock.project.read.declared.pyproject import uv_line
 from jaxlock.requirement import Requirement
 from jaxlock.rewrite import line_index
 
@@ -22,7 +22,7 @@ def pinned(code: Code, requirements: Sequence[Requirement]) -> tuple[str, dict[s
     on_jax = sorted(
         (x for x in every if x.name in ("jax", "jaxlib") and caps(x)), key=lambda x: x.package
     )
-    line, catalog = uv_settings.line_in(root), Catalog()
+    line, catalog = uv_line(root), Catalog()
     if line not in catalog.releases() and on_jax:
         line = exact_pin.release_in(on_jax[0])
         line = line if line in catalog.releases() else line_of(on_jax[0], catalog.lines())

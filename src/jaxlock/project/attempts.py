@@ -89,10 +89,8 @@ class Attempts:
         return unsolved(base, requirements, self.choices, keep_failing_pins, other)
 
     def _other_python(self, line: str) -> tuple[str, str] | None:
-        old, possible = (
-            self.locked_on(line),
-            [] if self.choices.python else self.possible_pythons(line),
-        )
+        old = self.locked_on(line)
+        possible = [] if self.choices.python else self.possible_pythons(line)
         if old and old.state.terms.python in possible:
             return old.state.terms.python, "as in the existing lock"
         if self.newest_python and possible:
@@ -165,48 +163,37 @@ class Attempts:
                 solved.append(self._solve(fit, self.unsolved(fit.line, keep_failing_pins, python)))
         return min(solved, key=Settlement.loss)
 
-    def _solve(self, fit: Fit, settlement: Settlement) -> Settlement:
-        old, settlement = (
-            self.locked_on(fit.line),
-            replace(settlement, base=self.base(fit.line, "cpu")),
-        )
-        settlement, kept, trusted = kept_versions.apply(
-            settlement, self.survey.locked, old, self.choices
-        )
+    def _solve(self, fit: Fit, plan: Settlement) -> Settlement:
+        old, plan = self.locked_on(fit.line), replace(plan, base=self.base(fit.line, "cpu"))
+        plan, kept, trusted = kept_versions.apply(plan, self.survey.locked, old, self.choices)
         later = {name: version for name, version in fit.later.items() if name not in trusted}
-        settlement, measured = guest_versions.apply(settlement, kept, self.choices)
+        plan, measured = guest_versions.apply(plan, kept, self.choices)
         preferred = measured | fit.judged | kept
         asked = self.survey.target(self.catalog, fit.line, self.choices.target)[0]
         cuda = self.catalog.outline(fit.line, asked) if asked and asked.startswith("cuda") else None
-        settlement = relaxation.Solver(settlement, self.index, self.choices, later, preferred).run(
-            cuda
-        )
-        return settlement.with_remarks(*guest_versions.remarks(settlement))
+        plan = relaxation.Solver(plan, self.index, self.choices, later, preferred).run(cuda)
+        return plan.with_remarks(*guest_versions.remarks(plan))
 
     def _once(self, fit: Fit, keep_failing_pins: bool) -> Settlement:
         say(f"Solving on line {fit.line}")
         try:
-            settlement = self._solve_with_best_python(fit, keep_failing_pins)
-            assert settlement.resolution
-            smoke = self.smokes and bool(settlement.moved())
-            if settlement.platform != platforms.current() or not (self.trials or smoke):
-                untested = settlement.with_remarks(
-                    "The smoke tests were not run on these versions."
-                )
-                return untested if settlement.moved() else settlement
-            record = self._record_for_here(settlement)
+            plan = self._solve_with_best_python(fit, keep_failing_pins)
+            assert plan.resolution
+            smoke = self.smokes and bool(plan.moved())
+            if plan.platform != platforms.current() or not (self.trials or smoke):
+                untested = plan.with_remarks("The smoke tests were not run on these versions.")
+                return untested if plan.moved() else plan
+            record = self._record_for_here(plan)
         except Conflict as conflict:
             raise Rejected(f"the requirements do not solve: {short(str(conflict), 400)}") from None
-        with temporary.installed(
-            record, settlement.resolution.addresses, self.index.sources
-        ) as env:
+        with temporary.installed(record, plan.resolution.addresses, self.index.sources) as env:
             self._run_check(env, fit.line)
-            return settlement.with_remarks(*self._smoke(env)) if smoke else settlement
+            return plan.with_remarks(*self._smoke(env)) if smoke else plan
 
-    def _record_for_here(self, settlement: Settlement) -> Record:
+    def _record_for_here(self, plan: Settlement) -> Record:
         targets = dict.fromkeys(["cpu", full_target(self.choices.target or "cpu")])
-        bases = [self.base(settlement.base.line, target) for target in targets]
-        return records.for_one_platform(settlement, bases, self.index)
+        bases = [self.base(plan.base.line, target) for target in targets]
+        return records.for_one_platform(plan, bases, self.index)
 
     def _run_check(self, env: Environment, line: str) -> None:
         if self.trials:

@@ -99,11 +99,11 @@ class Settlement:
 
     def postponed(self, day: datetime.date, why: str, *packages: str) -> "Settlement":
         """Return it with a cutoff no earlier than this day, for the sake of these packages."""
-        settlement = replace(self, late=self.late.union(packages))
+        plan = replace(self, late=self.late.union(packages))
         if not self.terms.cutoff_day or day <= self.terms.cutoff_day:
-            return settlement
+            return plan
         cutoff = str(day) if day < datetime.date.today() else None
-        return replace(settlement, terms=replace(self.terms, cutoff=cutoff), cutoff_reason=why)
+        return replace(plan, terms=replace(self.terms, cutoff=cutoff), cutoff_reason=why)
 
 
 def platform_for(record: Record) -> str:

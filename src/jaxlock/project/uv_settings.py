@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from jaxlock import faults
 from jaxlock._util import cache, transaction
 from jaxlock.any_release import ReleaseCatalog
@@ -16,7 +18,7 @@ from jaxlock.faults import notices
 from jaxlock.project.init import Options, Outcome, describe
 from jaxlock.project.lock import lock
 from jaxlock.project.read import tree
-from jaxlock.project.read.declared.pyproject import OURS
+from jaxlock.project.read.declared.pyproject import OURS, uv_line
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save.pyproject import Pyproject
 from jaxlock.project.settle import Settlement
@@ -45,24 +47,23 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
     with cache.folder_lock(root):
         as_read = path.read_bytes()
-        outcome = _solve(root, options, sources, line_in(root))
+        outcome = _solve(root, options, sources, uv_line(root))
         if not outcome.found:
             return outcome
         outcome = _with_own_python(root, options, sources, outcome)
-        settlement, file = outcome.settlement, Pyproject(path)
-        if settlement.base.request.from_conda:
+        plan, file = outcome.settlement, Pyproject(path)
+        if plan.base.request.from_conda:
             tip = "Leave --uv out: `jaxlock init` and `jaxlock run` can install it."
             raise UsageError(
-                f"uv cannot install line {settlement.base.line}, whose jaxlib is from conda-forge",
-                tip,
+                f"uv cannot install line {plan.base.line}, whose jaxlib is from conda-forge", tip
             )
         if options.dry_run:
             return outcome
-        notes = [*_fill(file, settlement, outcome.target or "cpu", PackageIndex(sources))]
+        notes = [*_fill(file, plan, outcome.target or "cpu", PackageIndex(sources))]
         changed = file.content() != as_read
         transaction.commit(root, {path: (as_read, file.content())})
-    notes = [*_fault_notes(settlement, outcome.target or "cpu"), *outcome.notes, *notes]
-    return replace(outcome, notes=[*notes, *_python_notes(root, settlement)], written=changed)
+    notes = [*_fault_notes(plan, outcome.target or "cpu"), *outcome.notes, *notes]
+    return replace(outcome, notes=[*notes, *_python_notes(root, plan)], written=changed)
 
 
 def _solve(root: Path, options: Options, sources: Sources, earlier_line: str | None) -> Outcome:
@@ -73,9 +74,9 @@ def _solve(root: Path, options: Options, sources: Sources, earlier_line: str | N
     return describe(lock(wanted, None, None, sources, how), wanted, tool="uv")
 
 
-def _fault_notes(settlement: Settlement, target: str) -> Iterator[str]:
+def _fault_notes(plan: Settlement, target: str) -> Iterator[str]:
     """Yield what uv's settings cannot do about known faults: apply a fix, or refuse a GPU."""
-    catalog, line = ReleaseCatalog(), settlement.base.line
+    catalog, line = ReleaseCatalog(), plan.base.line
     cases = faults.in_record(
         catalog.outline(line, target if target in catalog.targets(line) else "cpu")
     )
@@ -84,29 +85,20 @@ def _fault_notes(settlement: Settlement, target: str) -> Iterator[str]:
     yield from notices.unsupported_gpus(cases)
 
 
-def line_in(root: Path) -> str | None:
-    """Return the line whose pins an earlier `init --uv` wrote."""
-    text = tree.text(path) if (path := root / "pyproject.toml").is_file() else ""
-    found = re.search(rf'(?m)^\s*"jax==([\d.]+)",? +# {OURS}$', text)
-    return found[1] if found else None
-
-
 def _with_own_python(root: Path, options: Options, sources: Sources, first: Outcome) -> Outcome:
     """Solve again for the Python that uv uses in this project, if the line supports it."""
-    settlement, python = first.settlement, _python_of_uv(root)
-    if options.choices.python or python in (None, settlement.terms.python):
+    plan, python = first.settlement, _python_of_uv(root)
+    if options.choices.python or python in (None, plan.terms.python):
         return first
-    if python not in pythons.allowed(settlement.base, settlement.wanted):
+    if python not in pythons.allowed(plan.base, plan.wanted):
         return first
-    choices = replace(options.choices, line=settlement.base.line, python=python)
+    choices = replace(options.choices, line=plan.base.line, python=python)
     try:
         again = _solve(root, replace(options, choices=choices), sources, None)
     except JaxlockError:
         return first
     return (
-        replace(again, reasons=first.reasons)
-        if again.settlement.loss() <= settlement.loss()
-        else first
+        replace(again, reasons=first.reasons) if again.settlement.loss() <= plan.loss() else first
     )
 
 
@@ -122,38 +114,28 @@ def _python_of_uv(root: Path) -> str | None:
     return None
 
 
-def _fill(
-    file: Pyproject, settlement: Settlement, target: str, index: PackageIndex
-) -> Iterator[str]:
+def _fill(file: Pyproject, plan: Settlement, target: str, index: PackageIndex) -> Iterator[str]:
     """Edit [tool.uv], and yield a note on each setting of the user's that this affects."""
-    assert settlement.resolution
-    table, terms, solved = file.table("tool", "uv"), settlement.terms, settlement.versions
+    assert plan.resolution
+    table, terms, solved = file.table("tool", "uv"), plan.terms, plan.versions
     # NVIDIA's wheels are pinned only for a project that asks for them, or torch could not be added.
     record = ReleaseCatalog().outline(terms.line, target)
     in_line = [(x.name, x.version) for own in record.platforms.values() for x in own.wheels]
     versions = {
-        name: solved.get(name, v)
-        for name, v in in_line
-        if name not in settlement.resolution.addresses
+        name: solved.get(name, v) for name, v in in_line if name not in plan.resolution.addresses
     }
     varying = {
         name for name, version in in_line if (name, version) not in versions.items()
     } - solved.keys()
     pins = {n: v for n, v in sorted(versions.items()) if n not in varying and n not in INSTALLERS}
-    pins |= {name_in(x): solved[name_in(x)] for x in terms.constraints if _is_ours(x, settlement)}
+    pins |= {name_in(x): solved[name_in(x)] for x in terms.constraints if _is_ours(x, plan)}
     _set_list(table, "constraint-dependencies", [f"{name}=={v}" for name, v in pins.items()])
 
     overrides = []
-    for each in (
-        x for x in settlement.wanted if not x.location.is_command_line and x.role == "required"
-    ):
+    for each in (x for x in plan.wanted if x.role == "required"):
         written, locked = parse(each.text, each.file), (pins | solved).get(each.package)
-        if (
-            each.location.path.endswith("pyproject.toml")
-            and locked
-            and not written.allows(locked)
-            and not each.left_out
-        ):
+        is_editable = each.location.path.endswith("pyproject.toml") and not each.left_out
+        if is_editable and locked and not written.allows(locked):
             overrides.append(replace(written, specifier=f"=={locked}").requirement)
             yield (
                 f"{each.text} ({each.place}) is overridden with {locked}. "
@@ -167,9 +149,9 @@ def _fill(
 
     own = table.get("exclude-newer")
     day = terms.cutoff_day and f"{terms.cutoff_day + datetime.timedelta(days=1)}T00:00:00Z"
-    if own is not None and not _is_marked(own) and not day:
-        return
     if own is not None and not _is_marked(own):
+        if not day:
+            return
         yield f"exclude-newer was {own}, and is now the line's cutoff date."
     if day:
         table["exclude-newer"] = _marked(day)
@@ -177,29 +159,24 @@ def _fill(
         table.pop("exclude-newer", None)
     builders = (normalise(name_in(str(x))) for x in file.at("build-system", "requires") or ())
     _set_exemptions(
-        table, sorted({*_past_cutoff(pins | solved, settlement, index), *builders}) if day else []
+        table, sorted({*_past_cutoff(pins | solved, plan, index), *builders}) if day else []
     )
 
 
-def _is_ours(constraint: str, settlement: Settlement) -> bool:
+def _is_ours(constraint: str, plan: Settlement) -> bool:
     """Whether it pins a dependency whose release from before the cutoff fails on this JAX."""
-    users = {each.requirement for each in settlement.wanted if each.role == "constraint"}
-    return constraint not in users and name_in(constraint) in settlement.versions
+    users = {each.requirement for each in plan.wanted if each.role == "constraint"}
+    return constraint not in users and name_in(constraint) in plan.versions
 
 
-def _past_cutoff(
-    versions: dict[str, str], settlement: Settlement, index: PackageIndex
-) -> Iterator[str]:
-    cutoff, on_cpu = (
-        str(settlement.terms.cutoff),
-        settlement.base.first.versions | settlement.versions,
-    )
+def _past_cutoff(versions: dict[str, str], plan: Settlement, index: PackageIndex) -> Iterator[str]:
+    cutoff, on_cpu = str(plan.terms.cutoff), plan.base.first.versions | plan.versions
 
     def is_late(name: str) -> bool:
         if name not in on_cpu:  # an accelerator's wheel, which an index may refuse to list
             return True
         release = index.all_releases(name).get(versions[name])
-        wheel = release and release.wheel_for(settlement.system)
+        wheel = release and release.wheel_for(plan.system)
         return not wheel or not wheel.uploaded or wheel.uploaded[:10] > cutoff
 
     names = [*versions]
@@ -211,8 +188,6 @@ def _listed(value: Any) -> Sequence[Any]:
 
 
 def _marked(value: str | bool) -> Any:
-    import tomlkit
-
     return tomlkit.item(value).comment(OURS)
 
 
@@ -222,8 +197,6 @@ def _is_marked(item: Any) -> bool:
 
 def _set_list(table: Any, key: str, entries: Sequence[str]) -> None:
     """Put our entries, each marked by a comment, after the user's own."""
-    import tomlkit
-
     text = table[key].as_string() if key in table else "[]"
     text = re.sub(rf'\n[ \t]*".*",? +# {OURS}(?=\n)', "", text)
     array = tomlkit.array(text if tomlkit.array(text) else "[]")
@@ -244,16 +217,14 @@ def _set_list(table: Any, key: str, entries: Sequence[str]) -> None:
 
 def _set_exemptions(table: Any, names: Sequence[str]) -> None:
     """Exempt these packages from the cutoff. The user's exemptions stay, as do our earlier ones."""
-    import tomlkit
-
     if new := [name for name in names if name not in table.get("exclude-newer-package", {})]:
         if "exclude-newer-package" not in table:
             table["exclude-newer-package"] = tomlkit.inline_table()
         table["exclude-newer-package"].update(dict.fromkeys(new, False))
 
 
-def _python_notes(root: Path, settlement: Settlement) -> Iterator[str]:
-    python, taken = settlement.terms.python, _python_of_uv(root)
+def _python_notes(root: Path, plan: Settlement) -> Iterator[str]:
+    python, taken = plan.terms.python, _python_of_uv(root)
     if taken not in (None, python):
         yield f"uv uses Python {taken} here, and the line needs `uv python pin {python}`."
     elif not taken:

@@ -17,7 +17,6 @@ from jaxlock.install import generations, jobs
 from jaxlock.install.origin import Origin
 from jaxlock.project import changes
 from jaxlock.project.store import FOLDER, STATE, USUAL_LISTS, folder
-from jaxlock.project.store.state import Project
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import project_environment, script, stamp
@@ -62,7 +61,7 @@ def _for_script(request: Request, sources: Sources) -> Ready:
     root, warnings = script.lock(Path(request.script), request.line, request.target, sources)
     with folder.claimed(root):
         project = folder.open_project(root)
-        installed = _installed(root, project, request.target, (), sources, False)
+        installed = project_environment.hold(root, project, request.target, (), sources, False)
     if request.root:
         name = Path(request.script).name
         warnings.append(
@@ -92,22 +91,11 @@ def _in_project(request: Request, root: Path, sources: Sources) -> Ready | None:
         watched |= stamp.states(root / name for name in USUAL_LISTS)
         drift = changes.since_the_lock(root, project.state)
         watched = stamp.states(drift.files) | watched
-        installed = _installed(root, project, request.target, request.sets, sources, True)
+        target, sets = request.target, request.sets
+        installed = project_environment.hold(root, project, target, sets, sources, True)
     warnings = [*drift.notes, *filter(None, [installed.problem])]
     ready = _ready(installed.prefix, installed.record, warnings, watched)
     return ready._replace(variables=project.state.variables)
-
-
-def _installed(
-    root: Path,
-    project: Project,
-    target: str | None,
-    sets: tuple[str, ...],
-    sources: Sources,
-    with_own_package: bool,
-) -> project_environment.Installed:
-    choice = selection.target_of_project(project, target, None, hardware.detect())
-    return project_environment.hold(root, project, choice, sets, sources, with_own_package)
 
 
 def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[str, str]) -> Ready:

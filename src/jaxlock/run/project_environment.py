@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxlock import platforms, provision
+from jaxlock import hardware, platforms, provision, selection
 from jaxlock._util import cache, locks, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import TARGETS
@@ -49,19 +49,19 @@ def link_in(place: Path, target: str, sets: Sequence[str]) -> Path:
 def hold(
     root: Path,
     project: Project,
-    choice: tuple[str, str],
+    target: str | None,
     sets: Sequence[str],
     sources: Sources,
     with_own_package: bool,
 ) -> Installed:
     """Return an environment that matches the lock, marked as in use until this process ends."""
+    choice = selection.target_of_project(project, target, None, hardware.detect())
     project.record(choice[0], sets)  # raises, before the target becomes part of a path
     link = link_in(root, choice[0], sets)
     current = generations.newest(link)
     if not is_writable(str(root)) or (current and not os.access(current, os.W_OK)):
-        if current and (
-            record := _hold_if_it_fits(current, root, project, choice[0], sets, sources)
-        ):
+        record = current and _hold_if_it_fits(current, root, project, choice[0], sets, sources)
+        if current and record:
             return Installed(current, record, [])
         place = cache.cache_dir() / IN_CACHE / f"project-{cache.name_for(str(root.resolve()))}"
         link = link_in(place, choice[0], sets)

@@ -102,9 +102,7 @@ class Walk:
         if path.suffix.lower() in _CODE:
             try:
                 path.stat()
-            except (
-                OSError
-            ) as error:  # a link that leads nowhere, or a folder that may be listed only
+            except OSError as error:  # a broken link, or a folder that may only be listed
                 self.unread.append(Unread(shown(path, self.root), str(error.strerror)))
         return False
 

@@ -16,20 +16,20 @@ _RECENT = datetime.timedelta(days=180)
 
 
 def look_up(
-    settlement: Settlement, index: PackageIndex, choices: Choices, preferred: Mapping[str, str]
+    plan: Settlement, index: PackageIndex, choices: Choices, preferred: Mapping[str, str]
 ) -> tuple[Settlement, dict[str, str], dict[str, str]]:
     """Return the settlement adjusted to the releases that exist, its floors and its preferences.
 
     A floor is a requirement's oldest recent release. A resolver would otherwise go back by years.
     """
-    system, floors, preferred = settlement.system, dict[str, str](), dict(preferred)
-    locked = settlement.base.on(settlement.platform).python_packages
+    system, floors, preferred = plan.system, dict[str, str](), dict(preferred)
+    locked = plan.base.on(plan.platform).python_packages
     unmet = [
         (position, each)
-        for position, each in settlement.active()
+        for position, each in plan.active()
         if each.role == "required"
         and not each.address
-        and each.applies(settlement.platform, system.python)
+        and each.applies(plan.platform, system.python)
         and not (each.name in locked and each.allows(locked[each.name]))
     ]
     in_parallel(index.all_releases, [*{each.package for _, each in unmet}])
@@ -38,26 +38,22 @@ def look_up(
         if not (usable := index.installable(each, system)):
             pinned = index.matching(each)
             usable = index.installable(replace(each, specifier=""), system)
-            settlement = settlement.with_requirement(
-                position, _relaxed(each, index, system.python, usable)
-            )
-            settlement = replace(settlement, lacks_wheels=settlement.lacks_wheels or bool(pinned))
+            plan = plan.with_requirement(position, _relaxed(each, index, system.python, usable))
+            plan = replace(plan, lacks_wheels=plan.lacks_wheels or bool(pinned))
             if pinned and (nearest := first_after(usable, pinned)):
                 preferred.setdefault(name, nearest.version)
         if not usable:
             continue
-        if name not in settlement.terms.undated:
-            settlement = _admitting(settlement, each, usable[-1], choices)
-        newest = next(
-            (r for r in usable if r.is_within(settlement.base.request.cutoff)), usable[-1]
-        )
+        if name not in plan.terms.undated:
+            plan = _admitting(plan, each, usable[-1], choices)
+        newest = next((r for r in usable if r.is_within(plan.base.request.cutoff)), usable[-1])
         newest = next((r for r in usable if r.version == preferred.get(name)), newest)
         if not newest.wheel_for(system):
-            terms = replace(settlement.terms, from_source=(*settlement.terms.from_source, name))
-            settlement = replace(settlement, terms=terms)
+            terms = replace(plan.terms, from_source=(*plan.terms.from_source, name))
+            plan = replace(plan, terms=terms)
         if name not in locked and not choices.cutoff:
             floors[name] = [r for r in usable if r.day >= newest.day - _RECENT][-1].version
-    return settlement, floors, preferred
+    return plan, floors, preferred
 
 
 def _relaxed(
@@ -75,17 +71,17 @@ def _relaxed(
 
 
 def _admitting(
-    settlement: Settlement, each: Requirement, oldest: Release, choices: Choices
+    plan: Settlement, each: Requirement, oldest: Release, choices: Choices
 ) -> Settlement:
     """Return the settlement with room for a requirement whose oldest release is past the cutoff."""
-    if oldest.is_within(settlement.base.request.cutoff) and not choices.cutoff:
-        return settlement
+    if oldest.is_within(plan.base.request.cutoff) and not choices.cutoff:
+        return plan
     if "://" in each.text:  # it replaces a URL, so its date must not move the project's cutoff
-        terms = replace(settlement.terms, undated=(*settlement.terms.undated, each.package))
-        return replace(settlement, terms=terms, late=settlement.late | {each.package})
+        terms = replace(plan.terms, undated=(*plan.terms.undated, each.package))
+        return replace(plan, terms=terms, late=plan.late | {each.package})
     if choices.cutoff:
-        return settlement
-    return settlement.postponed(oldest.day, f"for {each.name} {oldest.version}", each.package)
+        return plan
+    return plan.postponed(oldest.day, f"for {each.name} {oldest.version}", each.package)
 
 
 def first_after(releases: Iterable[Release], others: Iterable[Release]) -> Release | None:

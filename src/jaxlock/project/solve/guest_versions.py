@@ -8,16 +8,16 @@ from jaxlock.project.settle import Choices, Settlement
 
 
 def apply(
-    settlement: Settlement, kept: Collection[str], choices: Choices
+    plan: Settlement, kept: Collection[str], choices: Choices
 ) -> tuple[Settlement, dict[str, str]]:
     """Return the settlement with room for those releases and what they bring, and their versions.
 
     The packages that are `kept` have a version already. A cutoff that the user chose still holds.
     """
     brought, own = dict[str, str](), dict[str, str]()
-    required = [each for _, each in settlement.active() if each.role == "required"]
+    required = [each for _, each in plan.active() if each.role == "required"]
     for each in required:
-        result = measured.unlocked(each.package, settlement.base.line)
+        result = measured.unlocked(each.package, plan.base.line)
         if not result or not result.best or each.address or each.package in kept:
             continue
         # The solver has a step of its own for a package that shares NVIDIA's wheels with JAX.
@@ -28,17 +28,17 @@ def apply(
             own[each.package] = result.best
     bounded = {x.package for x in required if not x.allows(brought.get(x.package, "0"))}
     versions = {n: v for n, v in brought.items() if n not in kept and n not in bounded} | own
-    if settlement.terms.cutoff and not choices.cutoff:
-        undated = tuple(dict.fromkeys([*settlement.terms.undated, *versions]))
-        settlement = replace(settlement, terms=replace(settlement.terms, undated=undated))
-    return settlement, versions
+    if plan.terms.cutoff and not choices.cutoff:
+        undated = tuple(dict.fromkeys([*plan.terms.undated, *versions]))
+        plan = replace(plan, terms=replace(plan.terms, undated=undated))
+    return plan, versions
 
 
-def remarks(settlement: Settlement) -> Iterator[str]:
+def remarks(plan: Settlement) -> Iterator[str]:
     """Yield what was measured of the releases in a resolved settlement."""
     passed = []
-    versions = settlement.versions
-    for name, result in measured.others_on(settlement.base.line).items():
+    versions = plan.versions
+    for name, result in measured.others_on(plan.base.line).items():
         if name in versions and versions[name] == result.best:
             passed.append(f"{name} {result.best}")
         elif failure := result.broken.get(versions.get(name, "")):

@@ -10,17 +10,15 @@ from jaxlock.record import INSTALLERS
 
 
 def apply(
-    settlement: Settlement, other_lock: Mapping[str, str], old: Project | None, choices: Choices
+    plan: Settlement, other_lock: Mapping[str, str], old: Project | None, choices: Choices
 ) -> tuple[Settlement, dict[str, str], set[str]]:
     """Return a settlement that allows those versions, the versions, and which ran with this JAX.
 
     `old` is the project if it is on the same line. A version that a requirement now excludes is
     not kept, so its package falls under the cutoff again.
     """
-    in_line = settlement.base.on(settlement.platform).versions
-    bounds = [
-        x for _, x in settlement.active() if x.applies(settlement.platform, settlement.terms.python)
-    ]
+    in_line = plan.base.on(plan.platform).versions
+    bounds = [x for _, x in plan.active() if x.applies(plan.platform, plan.terms.python)]
 
     def allowed(versions: Mapping[str, str]) -> dict[str, str]:
         excluded = {
@@ -29,8 +27,8 @@ def apply(
         return {n: v for n, v in versions.items() if n not in excluded and n not in INSTALLERS}
 
     theirs = allowed({name: v for name, v in other_lock.items() if name not in in_line})
-    ours = allowed(old.versions(settlement.platform)) if old else {}
-    terms, undated = settlement.terms, [] if choices.cutoff else [*theirs]
+    ours = allowed(old.versions(plan.platform)) if old else {}
+    terms, undated = plan.terms, [] if choices.cutoff else [*theirs]
     if old:
         before = old.state.terms
         undated += (name for name in before.undated if name in ours)
@@ -41,21 +39,21 @@ def apply(
             own_conda=before.own_conda,
             from_source=tuple(name for name in before.from_source if name in ours),
         )
-    settlement = replace(
-        settlement, terms=replace(terms, undated=(*dict.fromkeys(undated),) if terms.cutoff else ())
+    plan = replace(
+        plan, terms=replace(terms, undated=(*dict.fromkeys(undated),) if terms.cutoff else ())
     )
     if old and not choices.cutoff:
-        settlement = settlement.postponed(
+        plan = plan.postponed(
             old.state.terms.cutoff_day or datetime.date.today(), "as in the existing lock"
         )
-    same_jax = other_lock.get("jax") == settlement.base.line
-    return settlement, theirs | ours, {*ours, *(theirs if same_jax else ())}
+    same_jax = other_lock.get("jax") == plan.base.line
+    return plan, theirs | ours, {*ours, *(theirs if same_jax else ())}
 
 
-def departures(settlement: Settlement, other_lock: Mapping[str, str]) -> list[str]:
+def departures(plan: Settlement, other_lock: Mapping[str, str]) -> list[str]:
     """Return a note on the packages that have another version than in uv.lock or the like."""
-    versions = settlement.versions
-    direct = {each.name for _, each in settlement.active()}
+    versions = plan.versions
+    direct = {each.name for _, each in plan.active()}
     differing = (
         name for name in versions if other_lock.get(name, versions[name]) != versions[name]
     )
@@ -63,8 +61,5 @@ def departures(settlement: Settlement, other_lock: Mapping[str, str]) -> list[st
     most = max(10, len(direct.intersection(names)))
     shown = [f"{name} {versions[name]} (not {other_lock[name]})" for name in names[:most]]
     rest = f", and {len(names) - most} more" if names[most:] else ""
-    return (
-        [f"These differ from the project's own lock file: {', '.join(shown)}{rest}."]
-        if shown
-        else []
-    )
+    note = f"These differ from the project's own lock file: {', '.join(shown)}{rest}."
+    return [note] if shown else []

@@ -108,13 +108,11 @@ def everywhere(
     return {t: record(terms, by_target[t], locks) for t, locks in locked.items()}, notes
 
 
-def for_one_platform(
-    settlement: Settlement, bases: Sequence[Record], index: PackageIndex
-) -> Record:
+def for_one_platform(plan: Settlement, bases: Sequence[Record], index: PackageIndex) -> Record:
     """Return the last base's target for the settlement's platform. The first base is the CPU's."""
-    platform = settlement.platform
+    platform = plan.platform
     here = [replace(base, platforms={platform: base.on(platform)}) for base in bases]
-    made, notes = everywhere(settlement.terms, here, settlement.versions, index, {})
+    made, notes = everywhere(plan.terms, here, plan.versions, index, {})
     if bases[-1].target not in made:
         raise Conflict(" ".join(notes))
     return made[bases[-1].target]

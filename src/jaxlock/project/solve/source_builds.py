@@ -10,25 +10,23 @@ from jaxlock.project.solve import conda
 from jaxlock.resolve import uv
 
 
-def without_wheels(settlement: Settlement, index: PackageIndex) -> dict[str, str]:
+def without_wheels(plan: Settlement, index: PackageIndex) -> dict[str, str]:
     """Return the versions of a resolved settlement's packages that must be built."""
-    versions = settlement.versions
-    allowed = ((name, v) for name, v in versions.items() if name in settlement.terms.from_source)
-    return {n: v for n, v in allowed if not index.all_releases(n)[v].wheel_for(settlement.system)}
+    versions = plan.versions
+    allowed = ((name, v) for name, v in versions.items() if name in plan.terms.from_source)
+    return {n: v for n, v in allowed if not index.all_releases(n)[v].wheel_for(plan.system)}
 
 
-def builds(name: str, version: str, settlement: Settlement, index: PackageIndex) -> bool:
+def builds(name: str, version: str, plan: Settlement, index: PackageIndex) -> bool:
     """Whether a release builds as an install would: with today's tools, or those of the cutoff."""
-    key = name, version, settlement.terms.python
+    key = name, version, plan.terms.python
     if key not in index.built:
         say(f"Building {name} {version}")
-        python = (
-            conda.interpreter(settlement.base, settlement.system, index.sources) or sys.executable
-        )
+        python = conda.interpreter(plan.base, plan.system, index.sources) or sys.executable
         with cache.scratch_dir() as folder:
             command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
             command.append(f"{name}=={version}")
-            tools = dict.fromkeys([(), (*uv.era_options(settlement.terms.cutoff, [name]),)])
+            tools = dict.fromkeys([(), (*uv.era_options(plan.terms.cutoff, [name]),)])
             runs = (uv.run([*command, *each], index.sources, lasting=True) for each in tools)
             index.built[key] = any(not run.status for run in runs)
     return index.built[key]

@@ -26,8 +26,8 @@ def unsolved(
     python, why = other_python or pythons.choose(base, requirements, choices.python)
     changed = python != base.request.python
     terms = Terms(base.line, python, choices.cutoff or base.request.cutoff, own_libraries=changed)
-    settlement = Settlement(base, (), terms, python_reason=why if changed else "")
-    versions, locked = base.on(settlement.platform).versions, measured.locked_on(base.line)
+    plan = Settlement(base, (), terms, python_reason=why if changed else "")
+    versions, locked = base.on(plan.platform).versions, measured.locked_on(base.line)
     required = {each.name for each in requirements if each.role == "required" and not each.left_out}
 
     def on_the_line(each: Requirement) -> Requirement:
@@ -56,7 +56,7 @@ def unsolved(
             return each.changed(f"{working}, so the line's {span.best} is used.", "")
         return each
 
-    return replace(settlement, wanted=tuple(map(on_the_line, requirements)))
+    return replace(plan, wanted=tuple(map(on_the_line, requirements)))
 
 
 def _fails(requirement: Requirement, span: measured.Results) -> bool:

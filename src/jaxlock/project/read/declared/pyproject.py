@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from jaxlock import requirement
@@ -23,6 +24,13 @@ def read(document: Document) -> Iterator[Requirement]:
     members = [*_workspace_members(document)]
     for each in (document, *members):
         yield from _Project(each, [document, *members]).everything()
+
+
+def uv_line(root: Path) -> str | None:
+    """Return the line whose pins an earlier `init --uv` wrote."""
+    text = tree.text(path) if (path := root / "pyproject.toml").is_file() else ""
+    found = re.search(rf'(?m)^\s*"jax==([\d.]+)",? +# {OURS}$', text)
+    return found[1] if found else None
 
 
 def _workspace_members(document: Document) -> Iterator[Document]:
@@ -59,9 +67,8 @@ class _Project:
         yield from self.optional()
         dynamic = at("tool", "setuptools", "dynamic", kind=dict)
         yield from self.in_files(dynamic.get("dependencies"), "required")
-        for name, table in at(
-            "tool", "setuptools", "dynamic", "optional-dependencies", kind=dict
-        ).items():
+        extras = at("tool", "setuptools", "dynamic", "optional-dependencies", kind=dict)
+        for name, table in extras.items():
             sets = optional_sets(extras=[name])
             yield from (replace(each, sets=sets) for each in self.in_files(table, "optional"))
         yield from poetry.read(document)
@@ -83,10 +90,8 @@ class _Project:
         includers: dict[str, set[str]] = {}
         for kind, table in tables:
             for name, value in table.items():
-                own, entries = (
-                    f"{kind}:{normalise(name)}",
-                    value if type(value) is list else [value],
-                )
+                own = f"{kind}:{normalise(name)}"
+                entries = value if type(value) is list else [value]
                 included = [x["include-group"] for x in entries if _is_include(x)]
                 listed = [*self.listed([x for x in entries if not _is_include(x)], "optional")]
                 extras = (extra for x in listed if x.name == self.name for extra in x.extras)
