@@ -88,10 +88,10 @@ def rendered(root: Path, name: str) -> str:
 
 def reports_summary(root: Path) -> str:
     """Return the README's sentence on `explain`."""
-    _, count, right, *_, wrong = rows(root, "diagnosis-reports")[0]
+    (_, count, right, *_, wrong), *_, vague = rows(root, "diagnosis-reports")
     return (
         f"Of {count} public error reports that were set aside, `jaxlock explain` was right on "
-        f"{right} and\nconfidently wrong on {wrong}.\n"
+        f"{right} and\nconfidently wrong on {wrong}. One fixed, vague answer scores {vague[2]}.\n"
     )
 
 
