@@ -41,6 +41,19 @@ def test_an_entry_is_complete(change):
         assert change.symbol == f"jax.Array.{change.array_method}"
 
 
+@every_change
+def test_a_release_is_stated_only_where_the_index_cannot_measure_it(change):
+    index = api.load()
+    imported = [index.release(change.since), index.among(index.up_to(change.since))[-2]]
+    can_measure = change.package == "jax" and change.probe and all(x.imported for x in imported)
+    assert change.is_measured == bool(can_measure)
+
+
+def test_the_index_has_run_every_probe_as_it_is_now():
+    stale = survey.probes().keys() - api.load().facts("behaviours").keys()
+    assert not stale, "run `pixi run index jax`"
+
+
 @pytest.mark.parametrize(
     ("change", "error"),
     [pytest.param(change, error, id=change.name) for change in CHANGES for error in change.errors],
