@@ -81,10 +81,8 @@ def way_around_corruption(machine: Machine, line: str, catalog: Catalog) -> str:
     with_any_driver = replace(machine, driver=None)
     for other in [*([line] if catalog.find(line) else []), *catalog.lines()]:
         if target := _best(with_any_driver, other, catalog)[0]:
-            lock, oldest = (
-                f"--line {other} --target {target}",
-                catalog.outline(other, target).driver,
-            )
+            lock = f"--line {other} --target {target}"
+            oldest = catalog.outline(other, target).driver
             if oldest and is_driver_too_old(machine, target, oldest):
                 return f"Upgrade the driver to {oldest} or later, and use {lock}. {override}"
             return f"Use {lock}. {override}"

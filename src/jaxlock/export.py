@@ -14,7 +14,6 @@ from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import package
 from jaxlock.faults.package import FixesPackage
 from jaxlock.formats import conda_lock, cyclonedx, pixi_workspace, pylock, requirements
-from jaxlock.install import pytest_set
 from jaxlock.record import Package, Record
 from jaxlock.registry import bundle, store
 from jaxlock.registry.fetch import fetch, locate
@@ -154,7 +153,7 @@ def _bundle(record: Record, packages: list[Package], path: Path, sources: Source
     if os.path.lexists(path) and not empty_folder:
         raise UsageError(f"{path} already exists", "Delete it, or choose another path.")
     pytest = Catalog().tool("pytest")
-    packages = [*packages, *pytest_set.wheels(pytest)]
+    packages = [*packages, *pytest.first.wheels]
     with cache.in_use():
         store.discard_damaged(packages)
         fetch(packages, sources)

@@ -30,6 +30,11 @@ class Finished:
         return "\n".join(self.output.strip().splitlines()[-lines:])
 
 
+def cores(most: int = 8) -> int:
+    """Return how many threads or processes to use: one for each core, up to a limit."""
+    return min(os.cpu_count() or 1, most)
+
+
 def run(
     command: Sequence[str | Path] | str,
     *,

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_allow_write(parser)
     add("--restart", action="store_true", help="do not resume a search that was cut short")
     options.add_project(parser)
-    options.add_sets(parser, "also install the project's")
+    options.add_sets(parser, "also install")
     options.add_sources(parser)
     about = "a program or a .py file, with its arguments; it exits with 125 to skip a release"
     add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help=about)

@@ -47,9 +47,8 @@ def run(args: argparse.Namespace) -> int:
     if unsafe := export.warnings(args.format, record, to_a_file=args.output != "-"):
         say("warning: " + "\n".join(unsafe))
     sources, path = options.sources(args, root), Path(os.path.expanduser(args.output))
-    usual = {"bundle": platforms.current(), "colab": "linux-64", "sif": "linux-64"}.get(
-        args.format, "all"
-    )
+    single = {"bundle": platforms.current(), "colab": "linux-64", "sif": "linux-64"}
+    usual = single.get(args.format, "all")
     chosen = args.platform or [usual]
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
     report = {"path": str(path.absolute()), "format": args.format, **options.identify(record)}

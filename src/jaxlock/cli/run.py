@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--line", metavar="L", help=f"in place of a project's lock: {options.LINE_HELP}")
     add("--target", metavar="T", help=f"auto (the default), {options.TARGET_HELP}")
     options.add_project(parser)
-    options.add_sets(parser, "also install the project's")
+    options.add_sets(parser, "also install")
     options.add_sources(parser)
     about = "a program or a .py file, with its arguments; jaxlock's own flags go before it"
     add("command", nargs=argparse.REMAINDER, metavar="COMMAND...", help=about)

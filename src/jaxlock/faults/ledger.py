@@ -122,9 +122,8 @@ class Ledger:
         entry, faulty = fault.entry, self.faulty_releases(fault)
         if fault.backend != "cpu":
             refusal = ["Locks that have it refuse those GPUs."] * entry.refuse
-            return (
-                " ".join(filter(None, [entry.hold, *map(shown, entry.fixes), *refusal])) or "none"
-            )
+            cures = filter(None, [entry.hold, *map(shown, entry.fixes), *refusal])
+            return " ".join(cures) or "none"
         by_cure: dict[str, list[str]] = {}
         for release, fix in faulty.items():
             by_cure.setdefault(shown(fix) if fix else "none", []).append(release)

@@ -78,10 +78,9 @@ class FixesPackage:
         stale = [dist.info for dist in distributions(site) if dist.name == NAME]
         for name, content in self.contents.items():
             files.write_bytes(site / name, content)
-        for info in (
-            info for info in stale if not info.name.endswith(f"-{self.version}.dist-info")
-        ):
-            files.remove(info)
+        for info in stale:
+            if not info.name.endswith(f"-{self.version}.dist-info"):
+                files.remove(info)
 
     def beside(self, path: str) -> dict[str, bytes]:
         """Return the wheel by its path, in the folder of another file."""

@@ -16,11 +16,10 @@ def dumps(record: Record) -> str:
         python = conda | {wheel.name: _purl(wheel) for wheel in lock.wheels}
         for package in lock.packages:
             components[_purl(package)] = _component(package)
-            specs, refs = (
-                (package.depends, conda)
-                if isinstance(package, CondaPackage)
-                else (package.requires, python)
-            )
+            if isinstance(package, CondaPackage):
+                specs, refs = package.depends, conda
+            else:
+                specs, refs = package.requires, python
             found = filter(None, (refs.get(name_in(spec)) for spec in specs))
             needs.setdefault(_purl(package), set()).update(found)
     root = f"jaxlock-{record.line}-{record.target}"

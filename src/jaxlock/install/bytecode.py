@@ -10,8 +10,6 @@ from pathlib import Path
 from jaxlock._util import cache, process
 from jaxlock.environment import python_in
 
-_MOST_JOBS = 8
-
 
 def revive(stdlib: Path) -> None:
     """Give each source file the time that its bytecode expects. The sources must be unedited.
@@ -48,7 +46,7 @@ def compile_for(prefix: Path, root: Path, *folders: Path) -> None:
 
 def compile_files(prefix: Path, sources: Sequence[str], keep_open: Sequence[int]) -> None:
     """Compile these files with one process a core: compileall parallelises only folders."""
-    by_size, count = sorted(sources, key=os.path.getsize), min(os.cpu_count() or 1, _MOST_JOBS)
+    by_size, count = sorted(sources, key=os.path.getsize), process.cores()
     with cache.scratch_dir() as lists, ThreadPoolExecutor(count) as pool:
         for number in range(min(count, len(sources))):
             (listing := lists / str(number)).write_bytes(

@@ -1,10 +1,10 @@
 """Puts a lock's packages into an empty folder. Each file is checked: the cache may be damaged."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
+from jaxlock._util import process
 from jaxlock._util.console import say
 from jaxlock.install import (
     bytecode,
@@ -17,8 +17,6 @@ from jaxlock.install import (
     wheels,
 )
 from jaxlock.record import PlatformLock, Wheel
-
-_MOST_THREADS = 8
 
 
 def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
@@ -36,7 +34,7 @@ def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
             if bytecode_cache.unpack(wheel, python, site):
                 with_bytecode.add(wheel.name)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(process.cores()) as pool:
         repeating = pool.map(repeat, repeatable)
         _link_conda_packages(job, lock, pool)
         list(repeating)  # raises what any of them raised

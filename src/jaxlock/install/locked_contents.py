@@ -1,11 +1,10 @@
 """Gets what each locked package installs, from an archive that has the lock's SHA-256."""
 
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from jaxlock._util import files
+from jaxlock._util import files, process
 from jaxlock.errors import JaxlockError
 from jaxlock.install import shared_cache
 from jaxlock.install.origin import Origin
@@ -14,8 +13,6 @@ from jaxlock.integrity.archives import Contents
 from jaxlock.integrity.layout import Layout
 from jaxlock.record import CondaPackage, Package, Wheel
 from jaxlock.registry import store
-
-_MOST_THREADS = 8
 
 
 def read(packages: Iterable[Package], origin: Origin, layout: Layout) -> dict[Package, Contents]:
@@ -32,7 +29,7 @@ def read(packages: Iterable[Package], origin: Origin, layout: Layout) -> dict[Pa
     wanted = [each for each in packages if isinstance(each, CondaPackage) or not each.is_source]
     wanted.sort(key=lambda each: -each.size)
     shared_cache.borrow_downloads(wanted)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(process.cores()) as pool:
         found = zip(wanted, pool.map(read_one, wanted), strict=True)
         return {package: contents for package, contents in found if contents is not None}
 

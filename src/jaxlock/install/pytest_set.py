@@ -5,14 +5,10 @@ from pathlib import Path
 
 from jaxlock._util import cache, files, locks
 from jaxlock.install.origin import Origin
-from jaxlock.record import Record, Wheel
+from jaxlock.record import Record
 
 #: Where an environment made from a bundle, and so an image, keeps its own copy.
 IN_ENVIRONMENT = Path("share", "jaxlock", "pytest")
-
-
-def wheels(record: Record) -> tuple[Wheel, ...]:
-    return record.first.wheels
 
 
 def cached(record: Record, origin: Origin) -> Path:
@@ -26,7 +22,7 @@ def cached(record: Record, origin: Origin) -> Path:
 def unpack(record: Record, origin: Origin, folder: Path) -> None:
     if folder.is_dir():
         return
-    paths = origin.files(wheels(record), "pytest")
+    paths = origin.files(record.first.wheels, "pytest")
     with files.staged(folder) as temporary:
         for path in paths:
             with zipfile.ZipFile(path) as wheel:

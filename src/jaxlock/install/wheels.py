@@ -88,17 +88,14 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
         into += (f"--reinstall-package={x.name}" for x in wheels if (x.name, x.version) in there)
     if not job.origin.bundle and job.origin.sources.indexes:
         # A stamp can outlive uv's cached wheel, as when the index has changed since.
-        if (
-            all(map(is_cached, wheels))
-            and not _uv_install(job, wheels, [*into, "--offline"]).status
-        ):
+        are_cached = all(map(is_cached, wheels))
+        if are_cached and not _uv_install(job, wheels, [*into, "--offline"]).status:
             return
         here = all(store.path(wheel).exists() for wheel in wheels)
         sourced = any(wheel.is_source and wheel.name != "jax" for wheel in wheels)
         # uv keeps nothing from an index with a token, and our own store does.
-        if (sourced or not (here or uv.has_token(job.origin.sources))) and not _uv_install(
-            job, wheels, into
-        ).status:
+        uv_downloads = sourced or not (here or uv.has_token(job.origin.sources))
+        if uv_downloads and not _uv_install(job, wheels, into).status:
             return
         # Today's setuptools refuses many a source release of earlier years.
         era = uv.era_options(job.record.request.cutoff, (wheel.name for wheel in wheels))
@@ -172,11 +169,7 @@ def _uv_install(job: Job, wheels: Sequence[Wheel], options: list[str]) -> proces
     return finished
 
 
-def _uv(
-    job: Job,
-    arguments: list[str],
-    on_line: process.OnLine | None = None,
-) -> process.Finished:
+def _uv(job: Job, arguments: list[str], on_line: process.OnLine | None = None) -> process.Finished:
     building = "--no-index" not in arguments and any(x.startswith("--no-binary") for x in arguments)
     # Only a build's tools need the other indexes. We find locked files there by their hashes.
     return uv.run(

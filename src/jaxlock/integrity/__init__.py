@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from jaxlock._util import files
+from jaxlock._util import files, process
 from jaxlock.environment import Distribution
 
-_LARGE, _MOST_THREADS = 2**17, 16
+_LARGE = 2**17
 
 
 class Listed(NamedTuple):
@@ -69,7 +69,7 @@ def damaged(
     sizes are compared, and only hard links that were written to since are hashed.
     """
     listed, times = list(listed), checked_at or {}
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(process.cores(16)) as pool:
         # Threads help with large files only. On small ones they wait for each other.
         large = (x for x in listed if x.package not in times and (x.size or 0) > _LARGE)
         hashing = {file: pool.submit(_problem, file) for file in large}

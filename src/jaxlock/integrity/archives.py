@@ -1,6 +1,5 @@
 """Reads from a wheel or a conda package which files it installs, and what each must hold."""
 
-import hashlib
 import json
 import os
 import posixpath
@@ -60,10 +59,7 @@ def read_conda_package(archive: Path, layout: Layout) -> Contents:
 
 
 def _hashed(file: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    while block := file.read(2**20):
-        digest.update(block)
-    return fingerprints.for_digest(digest.hexdigest())
+    return fingerprints.for_digest(files.stream_sha256(file))
 
 
 def _script(data: bytes) -> list[str]:

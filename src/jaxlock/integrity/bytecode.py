@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from jaxlock._util import process
 from jaxlock.errors import JaxlockError
 
-_MOST_JOBS, _FILES_A_JOB = 8, 200
+_FILES_A_JOB = 200
 # It runs in the environment's Python, since bytecode belongs to one version.
 _PROGRAM = """\
 import importlib.util, json, marshal, os, re, struct, sys, warnings
@@ -61,7 +62,7 @@ def foreign(python: Path, paths: Sequence[str]) -> list[str]:
             raise JaxlockError(f"{python} cannot check its bytecode: {cause}", tip)
         return list(json.loads(done.stdout))
 
-    count = min(os.cpu_count() or 1, _MOST_JOBS, -(-len(paths) // _FILES_A_JOB))
+    count = min(process.cores(), -(-len(paths) // _FILES_A_JOB))
     with ThreadPoolExecutor(count or 1) as pool:
         found = pool.map(judge, (paths[number::count] for number in range(count)))
         return sorted(path for share in found for path in share)

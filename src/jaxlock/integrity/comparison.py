@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from jaxlock._util import process
 from jaxlock.integrity import Damage, fingerprints
 from jaxlock.integrity.archives import Contents
 from jaxlock.integrity.layout import SCRIPTS, Layout
 
-_MOST_THREADS = 8
 #: What installers, venvs and jaxlock put beside the packages' files.
 _INSTALLER_FILES = re.compile(
     r".*\.dist-info/(RECORD|INSTALLER|REQUESTED|(direct_url|uv_cache|uv_build)\.json)"
@@ -48,7 +48,7 @@ def damaged(packages: Mapping[str, Contents], layout: Layout) -> list[Damage]:
                 found.append(Damage(name, file, problem))
         return found
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(process.cores()) as pool:
         return [damage for found in pool.map(check, packages) for damage in found]
 
 

@@ -74,11 +74,8 @@ def run(
             stack.enter_context(waiting("uv, which is downloading or building,", after=10))
 
         def start(env: dict[str, str]) -> process.Finished:
-            with (
-                network.watching_the_index(sources)
-                if is_online
-                else contextlib.nullcontext() as over
-            ):
+            watching = network.watching_the_index(sources)
+            with watching if is_online else contextlib.nullcontext() as over:
                 return process.run(
                     command,
                     env=env,

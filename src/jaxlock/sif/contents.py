@@ -126,11 +126,8 @@ def _redirect_scripts(prefix: Path, site: Path) -> list[str]:
         meta = json.loads(files.read_text(listing))
         for entry in meta["paths_data"]["paths"]:
             if script := scripts.get(entry["_path"].removeprefix("bin/")):
-                entry["sha256_in_prefix"] = files.sha256(script)
+                entry["sha256_in_prefix"] = digest = files.sha256(script)
                 if "entry_point" in entry["path_type"]:
-                    entry |= {
-                        "sha256": files.sha256(script),
-                        "size_in_bytes": script.stat().st_size,
-                    }
+                    entry |= {"sha256": digest, "size_in_bytes": script.stat().st_size}
         files.write_text(listing, json.dumps(meta))
     return [*scripts, *(["jaxlock"] if (prefix / "bin" / "jaxlock").exists() else [])]

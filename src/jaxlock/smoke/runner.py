@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxlock import choose, emulator, faults, hardware
+from jaxlock._util import process
 from jaxlock._util.console import coloured, say
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import Catalog
@@ -271,7 +272,7 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     absent = target != "cpu" and platform == "cpu"
     say(f"Running the smoke tests in {env.prefix} (target {target}, on the {platform.upper()})")
     # An accelerator serves one process at a time.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 2) if platform == "cpu" else 1) as pool:
+    with ThreadPoolExecutor(process.cores(2) if platform == "cpu" else 1) as pool:
         ran = list(pool.map(run_stage, (s for s in options.stages if s != "compilers" or absent)))
     results = tuple(result for each in ran for result in each.results)
     if not results:
