@@ -15,7 +15,7 @@ import pytest
 from support import steps
 from support.steps import everything
 
-from jaxlock._util import files, journal_places, swap, transaction
+from jaxlock._util import files, places, swap, transaction
 from jaxlock.errors import JaxlockError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and Linux's attributes")
@@ -110,7 +110,7 @@ def test_kill_at_every_step_is_undone_or_finished(samples, after, capsys, either
         if "finished" in said or "undone" in said or "no change" in said:
             assert (now == after) == ("finished" in said)
         else:
-            left.pop(f"repository/{journal_places.NAME}", None)  # it was still empty
+            left.pop(f"repository/{places.JOURNAL}", None)  # it was still empty
             assert left == now
         outcomes.add((now == after, "undone" in said))
     assert outcomes == {(False, False), (False, True), (True, False)}
@@ -235,7 +235,7 @@ def test_private_content_is_never_open_to_others(tmp_path):
     )
     assert len({name for name, _ in seen}) > 3
     for name, (held, mode, _) in seen:
-        assert b"text" not in held if name == journal_places.NAME else not mode & 0o077
+        assert b"text" not in held if name == places.JOURNAL else not mode & 0o077
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
@@ -253,7 +253,7 @@ def test_signal_waits_for_the_write_and_says_so(tmp_path, after, capfd, number):
 
 def test_live_write_is_waited_for_and_not_undone(samples):
     _, sample = half_written(samples)
-    with (sample.root / journal_places.NAME).open("r+b") as held:
+    with (sample.root / places.JOURNAL).open("r+b") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         (reader := threading.Thread(target=sample.recover)).start()
         reader.join(0.2)
@@ -342,7 +342,7 @@ def test_cloned_journal_changes_nothing_outside(tmp_path, way, flags, marks):
     for kind, content in (("old", OLD), ("new", NEW)):
         (root / f".jaxlock-{token}-0.{kind}").write_bytes(content)
     plan = [token, [[f"{way}file", *flags]], [f"{way}empty"]]
-    (root / journal_places.NAME).write_text(f"{json.dumps(plan)}\n{marks}")
+    (root / places.JOURNAL).write_text(f"{json.dumps(plan)}\n{marks}")
     transaction.recover(root)
     assert {x: y for x, y in everything(tmp_path).items() if x[:5] != "clone"} == outside
     assert {x: y[0] for x, y in everything(root / ".git").items()} == {"file": NEW, "empty": True}
@@ -350,7 +350,7 @@ def test_cloned_journal_changes_nothing_outside(tmp_path, way, flags, marks):
 
 @pytest.mark.parametrize("text", [None, "my diary\n", '["/../x", [["a", 1, 1]], []]\n.', "[1]\n"])
 def test_file_that_is_no_journal_is_named_and_left(tmp_path, text):
-    path = tmp_path / journal_places.NAME
+    path = tmp_path / places.JOURNAL
     path.write_text(text) if text else path.symlink_to("absent")
     before = everything(tmp_path)
     with pytest.raises(JaxlockError, match="is not a journal that jaxlock wrote"):

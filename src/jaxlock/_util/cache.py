@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxlock._util import places
 from jaxlock._util.console import say
 from jaxlock._util.locks import file_lock, is_held, lock_descriptor
 from jaxlock.errors import JaxlockError
@@ -51,7 +52,11 @@ def _has_entries(folder: Path) -> bool:
 def shared_cache() -> Path | None:
     """Return $JAXLOCK_CACHE_DIR if it is a cache that someone filled and that we may only read."""
     named = _named()
-    filled = (x for x in (named / _APART, named) if os.path.isdir(x / "files")) if named else ()
+    filled = (
+        (x for x in (named / _APART, named) if os.path.isdir(x / places.CACHED_DOWNLOADS))
+        if named
+        else ()
+    )
     return next((folder for folder in filled if not os.access(folder, os.W_OK)), None)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jaxlock._util import locks, replacement
-from jaxlock._util.journal_places import NAME
+from jaxlock._util.places import JOURNAL
 from jaxlock._util.replacement import Replacement
 from jaxlock.errors import UsageError
 
@@ -59,7 +59,7 @@ def parse(root: Path, data: bytes) -> Plan | None:
 
 
 def _foreign(root: Path) -> UsageError:
-    return UsageError(f"{root / NAME} is not a journal that jaxlock wrote", "Move or rename it.")
+    return UsageError(f"{root / JOURNAL} is not a journal that jaxlock wrote", "Move or rename it.")
 
 
 class Journal:
@@ -72,9 +72,9 @@ class Journal:
 
     def begin(self, plan: Plan) -> None:
         # Whoever may write in the folder must be able to recover it.
-        replacement.give_to_folders_owner(self._root / NAME)
+        replacement.give_to_folders_owner(self._root / JOURNAL)
         with contextlib.suppress(OSError):
-            (self._root / NAME).chmod(self._root.stat().st_mode & 0o664 | 0o600)
+            (self._root / JOURNAL).chmod(self._root.stat().st_mode & 0o664 | 0o600)
         line = json.dumps([plan.token, plan.entries, plan.new_folders]).encode() + b"\n"
         self._file.seek(0)
         while line:
@@ -98,7 +98,7 @@ class Journal:
 @contextlib.contextmanager
 def opened(root: Path) -> Iterator[Journal]:
     """Wait for any write in a folder, and yield its journal. One that is left empty is deleted."""
-    path = root / NAME
+    path = root / JOURNAL
     if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
         raise _foreign(root)
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from jaxlock._util import journal, journal_places, replacement, signals
+from jaxlock._util import journal, places, replacement, signals
 from jaxlock._util.console import printable, say
 from jaxlock._util.journal import Journal, Plan
 from jaxlock._util.replacement import EditedMeanwhile, Replacement
@@ -65,22 +65,23 @@ def recover(folder: Path) -> None:
 
     Raises if the folder's own files have to stay half-written.
     """
-    for root in journal_places.at_or_above(folder):
+    real = Path(os.path.realpath(folder))
+    for root in (x for x in (real, *real.parents) if os.path.lexists(x / places.JOURNAL)):
         try:
             _recover_if_allowed(root)
         except JaxlockError:
-            if root == folder.resolve():
+            if root == real:
                 raise
 
 
 def _recover_if_allowed(root: Path) -> None:
     try:
-        if not replacement.is_planted(root / journal_places.NAME):
+        if not replacement.is_planted(root / places.JOURNAL):
             with journal.opened(root) as log:
                 _recover(root, log)
     except OSError as error:
         with contextlib.suppress(OSError):  # leftover temporary files do not harm a reader
-            plan = journal.parse(root, replacement.content(root / journal_places.NAME) or b"")
+            plan = journal.parse(root, replacement.content(root / places.JOURNAL) or b"")
             if not plan or not plan.marks or plan.is_finished:
                 return
         raise _stuck(root, error) from None

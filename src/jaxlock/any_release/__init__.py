@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from jaxlock._util import cache
+from jaxlock._util import cache, places
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
 from jaxlock.catalog.release import JaxRelease
 from jaxlock.faults import notices
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from jaxlock.registry.sources import Sources
 
 __all__ = ["ReleaseCatalog"]
-
-#: In the cache. It has the locks that were made from recipes, and a folder for each draft.
-IN_CACHE = "recipes"
 
 
 def _users_sources() -> "Sources":
@@ -69,7 +66,8 @@ class ReleaseCatalog(Catalog):
             return outline
         from jaxlock.any_release import locking
 
-        return locking.record(recipe, outline, self.sources, cache.cache_dir() / IN_CACHE, only)
+        kept_in = cache.cache_dir() / places.CACHED_RECIPES
+        return locking.record(recipe, outline, self.sources, kept_in, only)
 
     def caveats(self, line: str, target: str | None = None) -> list[str]:
         """Return what a user must know of a release that is not a line."""
@@ -96,4 +94,4 @@ class ReleaseCatalog(Catalog):
 
 
 def _drafts(release: str) -> Shelf:
-    return Shelf(cache.cache_dir() / IN_CACHE / f"draft-{release}")
+    return Shelf(cache.cache_dir() / places.CACHED_RECIPES / f"draft-{release}")

@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlock._util import cache, files, sealed
+from jaxlock._util import cache, files, places, sealed
 from jaxlock._util.console import say
-from jaxlock.bisection.stacks import IN_CACHE
 from jaxlock.errors import UsageError, redact
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Command, file_state
@@ -39,7 +38,8 @@ class Journal:
     def __init__(self, command: Command, question: object) -> None:
         settings = sorted(x for x in os.environ.items() if not _OF_THE_LOGIN.fullmatch(x[0]))
         self._command, self._settings = command, settings
-        self.folder = cache.cache_dir() / IN_CACHE / f"runs-{cache.name_for(command, question)}"
+        name = f"runs-{cache.name_for(command, question)}"
+        self.folder = cache.cache_dir() / places.CACHED_BISECTIONS / name
 
     @contextlib.contextmanager
     def opened(self, restart: bool) -> Iterator[None]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from jaxlock import platforms
-from jaxlock._util import cache, sealed
+from jaxlock._util import cache, places, sealed
 from jaxlock._util.console import short
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection.dependencies import Dependencies
@@ -21,9 +21,6 @@ from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused
 from jaxlock.requirement import Requirement
 from jaxlock.resolve.messages import Conflict, UvFailed
-
-#: In the cache. It has the stacks that were solved, and the journal of each unfinished search.
-IN_CACHE = "bisect"
 
 
 class Uninstallable(JaxlockError):
@@ -125,5 +122,5 @@ def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack
     A stack with a URL is not cached, since the URL may have a secret.
     """
     name = cache.name_for(key, cutoff or datetime.date.today())
-    path = cache.cache_dir() / IN_CACHE / f"stack-{name}.json"
+    path = cache.cache_dir() / places.CACHED_BISECTIONS / f"stack-{name}.json"
     return sealed.remembered(Stack, path, solve, keep=lambda stack: not stack.addresses)

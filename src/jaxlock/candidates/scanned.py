@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 from jaxlock import api
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock.candidates import faults
 from jaxlock.candidates.faults import Fault
 from jaxlock.catalog import DATA
@@ -20,7 +20,7 @@ from jaxlock.registry.sources import Sources
 
 def faults_of(archive: Wheel, sources: Sources) -> list[Fault]:
     key = hashlib.sha256(f"{archive.sha256} {_scanner()}".encode()).hexdigest()
-    kept = cache.cache_dir() / "metadata" / f"{key}.json"
+    kept = cache.cache_dir() / places.CACHED_METADATA / f"{key}.json"
     with contextlib.suppress(OSError, ValueError, TypeError):
         return [Fault(*fields) for fields in json.loads(kept.read_bytes())]
     fetch([archive], sources, None)

@@ -7,14 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock._util import cache, locks
+from jaxlock._util import cache, locks, places
 from jaxlock._util.usage import RUNNING
 from jaxlock.cleaning.ownership import PARTS, RECEIPT, UNPACKED_WHEEL, WHEEL_STAMP, entries
 from jaxlock.environment import distributions
 from jaxlock.install import cache_users
-from jaxlock.install.folder import GENERATIONS
 from jaxlock.record import normalise
-from jaxlock.run.request import IN_CACHE, IN_PROJECT
 
 #: `prune` takes an environment of `jaxlock run` that has not been used for so long.
 IDLE_DAYS = 30
@@ -49,22 +47,23 @@ def _files(paths: Iterable[Path]) -> Iterator[os.stat_result]:
 def parts() -> list[Part]:
     seen: set[int] = set()
     found = []
-    for name, (holds, _) in PARTS.items():
+    for name, part in PARTS.items():
         sizes = {file.st_ino: file.st_size for file in _files(entries(name))}
-        found.append(Part(name, holds, sum(sizes[inode] for inode in sizes.keys() - seen)))
+        found.append(Part(name, part.holds, sum(sizes[inode] for inode in sizes.keys() - seen)))
         seen.update(sizes)
     return found
 
 
 def environments() -> list[str]:
-    return [path.name for path in entries(IN_CACHE)]
+    return [path.name for path in entries(places.CACHED_ENVIRONMENTS)]
 
 
 def clean() -> Cleaned:
     """Delete everything. Installed environments keep working, since they have their own files."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, idle_days=0)
-        _discard((path for name in PARTS if name != IN_CACHE for path in entries(name)), trash)
+        others = (name for name in PARTS if name != places.CACHED_ENVIRONMENTS)
+        _discard((path for name in others for path in entries(name)), trash)
         return Cleaned(_freed(trash), in_use)
 
 
@@ -72,10 +71,10 @@ def prune() -> Cleaned:
     """Delete idle environments of `jaxlock run`, and then the packages that nothing uses."""
     with cache.alone() as trash:
         in_use = _discard_environments(trash, IDLE_DAYS)
-        _discard(entries("pythons"), trash)
+        _discard(entries(places.CACHED_PYTHONS), trash)
         freed = _freed(trash)
     with cache.alone() as trash:
-        used, downloads = cache_users.used(), entries("files")
+        used, downloads = cache_users.used(), entries(places.CACHED_DOWNLOADS)
         unused = [*_unused_conda_packages(used.conda, downloads)]
         unused += _unused_wheels(used.wheels, downloads)
         _discard([*unused, *used.stale_notes], trash)
@@ -98,10 +97,10 @@ def _freed(trash: Path) -> int:
 
 def _discard_environments(trash: Path, idle_days: int) -> list[str]:
     """Discard the idle environments, and return the names of those that are in use."""
-    in_use = []
-    for path in entries(IN_CACHE):
-        places = ("", f"{IN_PROJECT}/*/", f"{IN_PROJECT}/{GENERATIONS}/*/")
-        markers = {x.resolve() for place in places for x in path.glob(place + RUNNING)}
+    in_use, project = [], places.PROJECT_ENVIRONMENTS
+    below = ("", f"{project}/*/", f"{project}/{places.GENERATIONS}/*/")
+    for path in entries(places.CACHED_ENVIRONMENTS):
+        markers = {x.resolve() for place in below for x in path.glob(place + RUNNING)}
         last_used = max(each.stat().st_mtime for each in markers or [path])
         if idle_days and time.time() - last_used < idle_days * 86400:
             continue
@@ -123,7 +122,7 @@ def _unused_conda_packages(used: set[str], downloads: list[Path]) -> Iterator[Pa
     An environment that was moved, or that an earlier release installed, is not registered in the
     cache. Only its hard links show what it uses.
     """
-    unpacked = entries("conda")
+    unpacked = entries(places.CONDA_CACHE)
     kept = used | {path.name for path in unpacked if path.is_dir() and _is_linked(path)}
     yield from (x for x in unpacked if x.name.removesuffix(".lock") not in kept)
     for folder in downloads:
@@ -139,16 +138,17 @@ def _names(folder: Path) -> list[str]:
 def _unused_wheels(used: set[str], downloads: list[Path]) -> Iterator[Path]:
     """Yield the unused unpacked wheels, with their stamps, receipts, bytecode and downloads."""
     kept = {*used}
-    for folder in entries("uv", UNPACKED_WHEEL):
+    for folder in entries(places.UV_CACHE, UNPACKED_WHEEL):
         releases = {f"{dist.name} {dist.version}" for dist in distributions(folder)}
         if releases & used or _is_linked(folder):
             kept |= releases
         else:
             yield folder
-    stamps = [x for x in entries("uv", WHEEL_STAMP) if x.read_text() not in ("", *kept)]
+    stamps = [x for x in entries(places.UV_CACHE, WHEEL_STAMP) if x.read_text() not in ("", *kept)]
     yield from stamps
-    yield from (x for x in entries("uv", RECEIPT) if x.stem in {stamp.name for stamp in stamps})
-    yield from (x for x in entries("bytecode") if x.name.rsplit(" ", 2)[0] not in kept)
+    hashes = {stamp.name for stamp in stamps}
+    yield from (x for x in entries(places.UV_CACHE, RECEIPT) if x.stem in hashes)
+    yield from (x for x in entries(places.CACHED_BYTECODE) if x.name.rsplit(" ", 2)[0] not in kept)
     for folder in downloads:
         for name, version, *_ in (x.split("-") for x in _names(folder) if x.endswith(".whl")):
             if f"{normalise(name)} {version}" not in kept:

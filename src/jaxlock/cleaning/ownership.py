@@ -12,15 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxlock import any_release
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock._util.usage import RUNNING
 from jaxlock.environment import INSTALLING, RECORD_COPY
-from jaxlock.install import cache_users
-from jaxlock.install.folder import GENERATIONS
 from jaxlock.project.store import FOLDER
 from jaxlock.recipe import Shelf
-from jaxlock.run.request import IN_CACHE, IN_PROJECT
 
 _RELEASE = r"\d+(\.\d+)+"
 _PACKAGE_FILE = re.compile(r"(.+\.(?:whl|conda|tar\.bz2|tar\.gz|zip))(\.part|\.lock)?")
@@ -35,13 +31,9 @@ class Kind(NamedTuple):
     """Returns something true if what is there is ours. It may raise if it is not."""
 
 
-class Part(NamedTuple):
-    holds: str
-    kinds: tuple[Kind, ...]
-
-
-def _part(holds: str, *kinds: Kind) -> Part:
-    return Part(holds, kinds)
+class Part:
+    def __init__(self, holds: str, *kinds: Kind) -> None:
+        self.holds, self.kinds = holds, kinds
 
 
 def _hex(digits: int) -> str:
@@ -114,7 +106,8 @@ def _is_scan(path: Path) -> bool:
 
 
 def _is_in_uvs_cache(path: Path) -> bool:
-    return _head(cache.location() / "uv" / "CACHEDIR.TAG").startswith(b"Signature: 8a477f59")
+    tag = cache.location() / places.UV_CACHE / "CACHEDIR.TAG"
+    return _head(tag).startswith(b"Signature: 8a477f59")
 
 
 def _is_uv_bucket(folder: Path) -> bool:
@@ -129,6 +122,7 @@ def _is_script_project(folder: Path) -> bool:
 
 
 _is_environment = _has(RECORD_COPY.as_posix(), INSTALLING, RUNNING)
+_is_project = _has(f"{places.PROJECT_ENVIRONMENTS}/{places.GENERATIONS}/.*.lock")
 
 UNPACKED_WHEEL = Kind(r"archive-v\d+/[\w-]{16,}", _has("*.dist-info/RECORD"))
 WHEEL_STAMP = Kind(f"unpacked/{_hex(32)}", lambda x: re.fullmatch(rb"([\w.-]+ \d\S*)?", _head(x)))
@@ -136,7 +130,7 @@ RECEIPT = Kind(rf"receipts/{_hex(32)}\.json", _is_sealed)
 
 #: By folder, what it holds and the kinds of its entries.
 PARTS = {
-    "uv": _part(
+    places.UV_CACHE: Part(
         "unpacked wheels and index pages",
         WHEEL_STAMP,
         RECEIPT,
@@ -149,35 +143,41 @@ PARTS = {
         Kind(r"builds-v\d+/\.tmp\w{6}", _is_in_uvs_cache),
         Kind(r"\.tmp\w{6}", _is_in_uvs_cache),
     ),
-    "conda": _part("unpacked conda packages", Kind(".+-.+-.+", _is_conda_package)),
-    "files": _part("downloads", Kind(_hex(32), _is_download)),
-    "bytecode": _part("compiled modules", Kind(rf"\S+ \S+ {_hex(16)} \S+\.zip", _is_bytecode)),
-    "metadata": _part(
+    places.CONDA_CACHE: Part("unpacked conda packages", Kind(".+-.+-.+", _is_conda_package)),
+    places.CACHED_DOWNLOADS: Part("downloads", Kind(_hex(32), _is_download)),
+    places.CACHED_BYTECODE: Part(
+        "compiled modules", Kind(rf"\S+ \S+ {_hex(16)} \S+\.zip", _is_bytecode)
+    ),
+    places.CACHED_METADATA: Part(
         "the requirements of releases, and the JAX names that they use",
         Kind(rf"{_hex(64)}\.txt", lambda path: b"metadata-version:" in _head(path).lower()),
         Kind(rf"{_hex(64)}\.json", _is_scan),
         Kind(rf"repodata/{_hex(8)}\.(json|info\.json|lock|shards-cache-v1)", _is_repodata),
         Kind(rf"repodata/shards-v\d+/{_hex(64)}\.msgpack", _head),
     ),
-    "pythons": _part("Pythons that build source releases", Kind(_hex(16), _is_environment)),
-    "pytest": _part("pytest, for the smoke tests", Kind(_hex(16), _has("pytest-*.dist-info"))),
-    any_release.IN_CACHE: _part(
+    places.CACHED_PYTHONS: Part(
+        "Pythons that build source releases", Kind(_hex(16), _is_environment)
+    ),
+    places.CACHED_PYTEST: Part(
+        "pytest, for the smoke tests", Kind(_hex(16), _has("pytest-*.dist-info"))
+    ),
+    places.CACHED_RECIPES: Part(
         "locks for the JAX releases that are not lines",
         Kind(rf"{_RELEASE}-\w+(-{_hex(20)})+\.json", _is_sealed),
         Kind(f"draft-{_RELEASE}", lambda x: _is_sealed(x / Shelf.CONDA) and _holds_only_sealed(x)),
     ),
-    "bisect": _part(
+    places.CACHED_BISECTIONS: Part(
         "locks and unfinished searches of `jaxlock bisect`",
         Kind(rf"stack-{_hex(20)}\.json", _is_sealed),
         Kind(f"runs-{_hex(20)}", _holds_only_sealed),
     ),
-    cache_users.FOLDER: _part(
+    places.CACHE_USERS: Part(
         "the paths of installed environments", Kind(rf"{_hex(20)}\.json", _is_sealed)
     ),
-    IN_CACHE: _part(
+    places.CACHED_ENVIRONMENTS: Part(
         "environments of `jaxlock run`",
         Kind(rf"{_RELEASE}-\w+-{_hex(12)}(\.\d+)?", _is_environment),
-        Kind(f"project-{_hex(20)}", _has(f"{IN_PROJECT}/{GENERATIONS}/.*.lock")),
+        Kind(f"project-{_hex(20)}", _is_project),
         Kind(f"script-{_hex(12)}", _is_script_project),
     ),
 }

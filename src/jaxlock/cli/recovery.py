@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from jaxlock._util import journal_places
+from jaxlock._util import places
 from jaxlock.errors import JaxlockError
 
 
@@ -14,8 +14,9 @@ def run_after_recovery(args: Namespace) -> int:
     for name in filter(None, (".", getattr(args, "project", None), getattr(args, "dir", None))):
         # If a write cannot be undone, a command that reads its files says so.
         with contextlib.suppress(JaxlockError, OSError):
-            if journal_places.at_or_above(folder := Path(os.path.expanduser(name))):
-                from jaxlock._util import transaction
+            folder = Path(os.path.realpath(os.path.expanduser(name)))
+            if any(os.path.lexists(each / places.JOURNAL) for each in (folder, *folder.parents)):
+                from jaxlock._util import transaction  # slow to import, and seldom needed
 
                 transaction.recover(folder)
     return int(args.run(args))

@@ -12,14 +12,13 @@ import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock.environment import Distribution, distributions
 from jaxlock.install import bytecode, folder
 from jaxlock.install.imported_files import imported_files
 from jaxlock.install.wheels import Job
 from jaxlock.record import PlatformLock, Wheel
 
-FOLDER = "bytecode"
 #: What programs import before their first step. jaxlib imports its dialects on first use.
 _ENTRY_POINTS: tuple[str, ...] = ("jax", "flax.linen", "optax")
 _ENTRY_POINTS += tuple(f"jaxlib.mlir.dialects.{x}" for x in ("builtin", "chlo", "func", "mhlo"))
@@ -50,7 +49,7 @@ def _series(python: str) -> str:
 
 def _archive(wheel: Wheel, python: str) -> Path:
     name = f"{wheel.name} {wheel.version} {wheel.sha256[:16]} {_series(python)}.zip"
-    return cache.cache_dir() / FOLDER / name
+    return cache.cache_dir() / places.CACHED_BYTECODE / name
 
 
 def _compiled(source: str, tag: str) -> str:

@@ -7,12 +7,9 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlock._util import cache, files, sealed
+from jaxlock._util import cache, files, places, sealed
 from jaxlock.environment import conda_packages, distributions
 from jaxlock.errors import UsageError
-
-#: In the cache.
-FOLDER = "installed"
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Used:
 
 def note(site: Path) -> None:
     if not site.is_relative_to(cache.cache_dir() / "tmp"):
-        path = cache.cache_dir() / FOLDER / f"{cache.name_for(str(site))}.json"
+        path = cache.cache_dir() / places.CACHE_USERS / f"{cache.name_for(str(site))}.json"
         with contextlib.suppress(OSError):  # it only saves a download
             files.write_text(path, sealed.dumps(_Note(str(site))))
 
@@ -40,7 +37,7 @@ def note(site: Path) -> None:
 def used() -> Used:
     """Return the packages that the noted environments have now."""
     found = Used()
-    for path in (cache.cache_dir() / FOLDER).glob("*.json"):
+    for path in (cache.cache_dir() / places.CACHE_USERS).glob("*.json"):
         with contextlib.suppress(UsageError, OSError):
             site = Path(sealed.read(_Note, path).site_packages)
             if not site.is_dir():

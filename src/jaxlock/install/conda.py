@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock.environment import conda_packages
 from jaxlock.errors import JaxlockError
 from jaxlock.install import hard_links, jobs, quoting
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _cache() -> Path:
-    return cache.cache_dir() / "conda"
+    return cache.cache_dir() / places.CONDA_CACHE
 
 
 def gather(packages: Sequence[CondaPackage], origin: Origin) -> dict[CondaPackage, Path]:

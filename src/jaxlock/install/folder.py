@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import files, sealed, usage
+from jaxlock._util import files, places, sealed, usage
 from jaxlock.environment import INSTALLING, RECORD_COPY, conda_packages, distributions
 from jaxlock.errors import UsageError
 from jaxlock.record import PlatformLock, Record
@@ -19,8 +19,6 @@ _OURS += "*-conda*-linux-gnu CACHEDIR.TAG .lock .gitignore "
 _OURS += f"{usage.RUNNING} {usage.HOSTS}"
 if sys.platform == "win32":
     _OURS += " Library Scripts DLLs libs Tools *.dll python*.exe *.pdb LICENSE_PYTHON.txt"
-#: Holds the successive environments of `jaxlock run`, in a project's .jaxlock.
-GENERATIONS = "generations"
 #: The length of the placeholder that conda's programs are built with.
 _LONGEST_PATH = 255
 _JAX_PACKAGE = re.compile(r"jax|jax-cuda\d+-plugin|libtpu")
@@ -98,7 +96,7 @@ def lock_in(prefix: Path) -> PlatformLock | None:
 
 
 def is_generation(prefix: Path) -> bool:
-    return prefix.parts[-3:-1] == (".jaxlock", GENERATIONS)
+    return prefix.parts[-3:-1] == (places.PROJECT_ENVIRONMENTS, places.GENERATIONS)
 
 
 def is_for_this_machine(prefix: Path, lock: PlatformLock) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from jaxlock._util import files, usage
+from jaxlock._util import files, places, usage
 from jaxlock._util.console import say
 from jaxlock.environment import RECORD_COPY
 from jaxlock.install import folder, jobs, placement
@@ -32,11 +32,11 @@ def link_for(prefix: Path) -> Path:
 
 
 def _path(link: Path, number: int) -> Path:
-    return link.parent / folder.GENERATIONS / f"{link.name}.{number}"
+    return link.parent / places.GENERATIONS / f"{link.name}.{number}"
 
 
 def _numbers(link: Path) -> list[int]:
-    names = (x.name.rpartition(".") for x in link.parent.glob(f"{folder.GENERATIONS}/*"))
+    names = (x.name.rpartition(".") for x in link.parent.glob(f"{places.GENERATIONS}/*"))
     return sorted(int(x) for name, _, x in names if name == link.name and x.isdecimal())
 
 
@@ -123,7 +123,7 @@ def _delete_unused(link: Path) -> None:
                 path.rename(path.with_name(f".{path.name}.deleted"))
                 if was_finished:  # a Jupyter kernel or a queued job may have noted its path
                     _point(path, link)
-    for path in (link.parent / folder.GENERATIONS).glob(".*.deleted"):
+    for path in (link.parent / places.GENERATIONS).glob(".*.deleted"):
         with contextlib.suppress(OSError):
             files.remove(path)
 
@@ -132,7 +132,7 @@ def _has_links(link: Path) -> bool:
     """Try to make a link beside this one. exFAT and many network drives have none."""
     if os.path.lexists(link) and not _is_folder(link):
         return True
-    _point(test := link.with_name(f".{link.name}.test"), link.parent / folder.GENERATIONS)
+    _point(test := link.with_name(f".{link.name}.test"), link.parent / places.GENERATIONS)
     works = os.path.lexists(test) and not _is_folder(test)
     with contextlib.suppress(OSError):
         (os.rmdir if sys.platform == "win32" else os.unlink)(test)

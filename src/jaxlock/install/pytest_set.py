@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from jaxlock._util import cache, files, locks
+from jaxlock._util import cache, files, locks, places
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 
@@ -12,7 +12,7 @@ IN_ENVIRONMENT = Path("share", "jaxlock", "pytest")
 
 
 def cached(record: Record, origin: Origin) -> Path:
-    folder = cache.cache_dir() / "pytest" / record.digest.removeprefix("sha256:")[:16]
+    folder = cache.cache_dir() / places.CACHED_PYTEST / record.digest.removeprefix("sha256:")[:16]
     if not folder.is_dir():
         with locks.file_lock(folder.with_suffix(".lock"), "the pytest cache"):
             unpack(record, origin, folder)

@@ -15,14 +15,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlock._util import cache, files, sealed
+from jaxlock._util import cache, files, places, sealed
 from jaxlock.environment import Distribution, distributions, python_in
 from jaxlock.errors import UsageError
 from jaxlock.install import hard_links
 from jaxlock.record import PlatformLock, Wheel
 
-#: In the cache.
-FOLDER = Path("uv", "receipts")
 _SCRIPTS = "../../../bin/"
 #: A few libraries of over this size have most of the bytes. Hashing them takes a third of the time.
 _LARGE = 2**22
@@ -46,8 +44,12 @@ class Receipt:
     """A time by the cache's clock, in nanoseconds, just after any of the files last changed."""
 
 
+def _uvs_cache() -> Path:
+    return cache.cache_dir() / places.UV_CACHE
+
+
 def _path(wheel: Wheel) -> Path:
-    return cache.cache_dir() / FOLDER / f"{wheel.sha256[:32]}.json"
+    return _uvs_cache() / "receipts" / f"{wheel.sha256[:32]}.json"
 
 
 def _shebang(prefix: Path) -> str | None:
@@ -76,9 +78,9 @@ def are_useful(prefix: Path, lock: PlatformLock) -> bool:
 
 def write(prefix: Path, site: Path, wheels: Iterable[Wheel]) -> None:
     """Note what uv has just installed from these wheels, whose files have been hashed."""
-    uv, found = cache.cache_dir() / "uv", {dist.name: dist for dist in distributions(site)}
+    found = {dist.name: dist for dist in distributions(site)}
     unpacked: dict[str, list[Path]] = {}
-    for info in uv.glob("archive-v*/*/*.dist-info"):
+    for info in _uvs_cache().glob("archive-v*/*/*.dist-info"):
         unpacked.setdefault(info.name, []).append(info.parent)
     for wheel in wheels:
         dist = found[wheel.name]
@@ -114,7 +116,7 @@ def _receipt(prefix: Path, dist: Distribution, unpacked: Path, is_hashed: bool) 
         else:
             raise ValueError(f"{path} cannot be made again")
     rows = (row for row in record.splitlines(keepends=True) if not row.startswith(_SCRIPTS))
-    place = unpacked.relative_to(cache.cache_dir() / "uv")
+    place = unpacked.relative_to(_uvs_cache())
     large = {
         path: files.state(found)
         for path in shipped
@@ -142,7 +144,7 @@ def repeat(prefix: Path, site: Path, wheel: Wheel) -> bool:
 
 def _repeat(receipt: Receipt, prefix: Path, site: str, made: list[str]) -> None:
     """Copy a receipt's files, listing each in `made`. Raises ValueError if one is damaged."""
-    source = str(cache.cache_dir() / "uv" / receipt.unpacked)
+    source = str(_uvs_cache() / receipt.unpacked)
     shebang, own = _shebang(prefix), f"{receipt.info}/RECORD"
     hashes = {path: x for path, x in _rows(receipt.record) if x and path not in receipt.written}
     if not shebang and any(path.startswith(_SCRIPTS) for path in receipt.written):

@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock.record import Package, Wheel
 from jaxlock.registry import store
 
@@ -29,7 +29,7 @@ def copy_unpacked(wheel: Wheel, stamp: Path) -> None:
     """Copy uv's entries for a wheel, and last the stamp that says that it is cached."""
     if not (shared := cache.shared_cache()):
         return
-    theirs, own = shared / "uv", cache.cache_dir() / "uv"
+    theirs, own = shared / places.UV_CACHE, cache.cache_dir() / places.UV_CACHE
     patterns = [x.format(y + wheel.name, wheel.version) for x in _UV_ENTRIES for y in _UV_INDEXES]
     with contextlib.suppress(OSError):  # then uv downloads it
         for pattern in (*patterns, stamp.relative_to(own).as_posix()):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock import platforms
-from jaxlock._util import cache, files, locks, process
+from jaxlock._util import cache, files, locks, places, process
 from jaxlock._util.console import Progress
 from jaxlock.environment import distributions, python_in
 from jaxlock.errors import JaxlockError
@@ -45,7 +45,7 @@ class Job:
 
 
 def _stamp(wheel: Wheel) -> Path:
-    return cache.cache_dir() / "uv" / "unpacked" / wheel.sha256[:32]
+    return cache.cache_dir() / places.UV_CACHE / "unpacked" / wheel.sha256[:32]
 
 
 def unpacked_at(wheel: Wheel) -> float:
@@ -73,7 +73,7 @@ def _downloading_once(wheels: Sequence[Wheel]) -> Iterator[None]:
     largest = sorted((x for x in wheels if not is_cached(x)), key=lambda x: -x.size)[:_MOST_LOCKS]
     with contextlib.ExitStack() as stack:
         for wheel in sorted(largest, key=lambda x: x.sha256):  # one order, so no two runs deadlock
-            path = cache.cache_dir() / "uv" / "fetching" / wheel.sha256[:32]
+            path = cache.cache_dir() / places.UV_CACHE / "fetching" / wheel.sha256[:32]
             with contextlib.ExitStack() as held:
                 held.enter_context(locks.file_lock(path, wheel.filename))
                 if not is_cached(wheel):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from jaxlock._util import journal_places, transaction
+from jaxlock._util import places, transaction
 from jaxlock.errors import UsageError
 from jaxlock.project.read import tree
 from jaxlock.project.store import FOLDER, USUAL_LISTS, find_root
@@ -25,7 +25,7 @@ class Scope:
         every = (self.walk.files(x) if x.is_dir() else [x] for x in self.paths)
         self.files = [*dict.fromkeys(path for paths in every for path in paths)]
         self.journal_folder = _journal_folder(self.root, common)
-        below = [path.parent for path in self.files if path.name == journal_places.NAME]
+        below = [path.parent for path in self.files if path.name == places.JOURNAL]
         for folder in dict.fromkeys([self.journal_folder, self.root, common, *below]):
             transaction.recover(folder)
         self.files = [

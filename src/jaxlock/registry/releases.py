@@ -17,6 +17,7 @@ from packaging.version import Version
 
 from jaxlock import platforms
 from jaxlock._util import cache, files
+from jaxlock._util.places import CACHED_METADATA
 from jaxlock.formats import filed_under
 from jaxlock.record import Record, Wheel, normalise, numbers
 from jaxlock.registry import places, refusal, wheel_metadata
@@ -165,7 +166,7 @@ def metadata(wheel: Link, sources: Sources) -> Message:
     if path := local_path(wheel.address):
         return HeaderParser().parsestr(wheel_metadata.inside(path).decode(errors="replace"))
     key = wheel.sha256 or hashlib.sha256(wheel.address.encode()).hexdigest()
-    kept = cache.cache_dir() / "metadata" / f"{key}.txt"
+    kept = cache.cache_dir() / CACHED_METADATA / f"{key}.txt"
     found = HeaderParser().parsestr(
         files.decoded(kept.read_bytes(), "replace") if kept.exists() else ""
     )

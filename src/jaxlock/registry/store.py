@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock.errors import JaxlockError
 from jaxlock.record import Package
 
 
 def path(package: Package) -> Path:
-    return cache.cache_dir() / "files" / package.sha256[:32] / package.filename
+    return cache.cache_dir() / places.CACHED_DOWNLOADS / package.sha256[:32] / package.filename
 
 
 def fetched_at(package: Package) -> float:

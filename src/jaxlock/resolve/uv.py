@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from jaxlock._util import process
+from jaxlock._util import places, process
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock._util.console import waiting
 from jaxlock.credentials import has_secret_beyond_login, urls
@@ -67,7 +67,7 @@ def run(
         if private:
             (cache := stack.enter_context(scratch_dir()) / "private").mkdir(0o700)
         command = [registries.uv_program(), "--no-config", "--color=never", *arguments]
-        env = _variables(sources, cache / "uv") | logins
+        env = _variables(sources, cache / places.UV_CACHE) | logins
         if several:
             env.pop("UV_DEFAULT_INDEX", None)
         if is_online and not on_line:
@@ -102,8 +102,8 @@ def run(
 
 def has_token(sources: registries.Sources) -> bool:
     """Whether the URL of an index has a token, so that uv must cache nothing that it serves."""
-    places = filter(None, (*sources.indexes, *sources.find_links))
-    return any(urls.for_export(x) != urls.without_login(x) for x in places if x.startswith("http"))
+    named = filter(None, (*sources.indexes, *sources.find_links))
+    return any(urls.for_export(x) != urls.without_login(x) for x in named if x.startswith("http"))
 
 
 def _main_index(sources: registries.Sources, lasting: bool) -> dict[str, Any]:

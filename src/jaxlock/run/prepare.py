@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jaxlock import hardware, platforms, provision, selection
-from jaxlock._util import cache, usage
+from jaxlock._util import cache, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
 from jaxlock.errors import JaxlockError
@@ -20,7 +20,7 @@ from jaxlock.project.store import FOLDER, STATE, USUAL_LISTS, folder
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import project_environment, script, stamp
-from jaxlock.run.request import IN_CACHE, Request
+from jaxlock.run.request import Request
 from jaxlock.run.stamp import Ready
 
 
@@ -45,7 +45,8 @@ def _for_line(request: Request, sources: Sources) -> Ready:
     record = selected[0]
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
     for number in itertools.count():
-        prefix = cache.cache_dir() / IN_CACHE / (f"{name}.{number}" if number else name)
+        numbered = f"{name}.{number}" if number else name
+        prefix = cache.cache_dir() / places.CACHED_ENVIRONMENTS / numbered
         with contextlib.suppress(jobs.InUse):  # it needs a repair, and a job is running in it
             provision.put(prefix, selected, Origin(sources), quick=True)
             break

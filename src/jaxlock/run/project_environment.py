@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxlock import hardware, platforms, provision, selection
-from jaxlock._util import cache, locks, usage
+from jaxlock._util import cache, locks, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import TARGETS
 from jaxlock.environment import INSTALLING
@@ -19,7 +19,7 @@ from jaxlock.project.store.state import Project
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import own_package
-from jaxlock.run.request import IN_CACHE, IN_PROJECT, is_writable
+from jaxlock.run.request import is_writable
 
 
 class Installed(NamedTuple):
@@ -36,14 +36,15 @@ def own_link(prefix: Path, root: Path) -> Path | None:
     for path in (prefix, prefix.resolve()):
         link = generations.link_for(path)
         is_target = link.name.partition("+")[0] in TARGETS
-        if is_target and link.parent.resolve() == (root / IN_PROJECT).resolve():
-            return root / IN_PROJECT / link.name
+        if is_target and link.parent.resolve() == (root / places.PROJECT_ENVIRONMENTS).resolve():
+            return root / places.PROJECT_ENVIRONMENTS / link.name
     return None
 
 
 def link_in(place: Path, target: str, sets: Sequence[str]) -> Path:
     """Return the path of an environment. There is one per target and set of extras and groups."""
-    return place / IN_PROJECT / "+".join([target, *(name.replace(":", "-") for name in sets)])
+    name = "+".join([target, *(each.replace(":", "-") for each in sets)])
+    return place / places.PROJECT_ENVIRONMENTS / name
 
 
 def hold(
@@ -63,7 +64,8 @@ def hold(
         record = current and _hold_if_it_fits(current, root, project, choice[0], sets, sources)
         if current and record:
             return Installed(current, record, [])
-        place = cache.cache_dir() / IN_CACHE / f"project-{cache.name_for(str(root.resolve()))}"
+        name = f"project-{cache.name_for(str(root.resolve()))}"
+        place = cache.cache_dir() / places.CACHED_ENVIRONMENTS / name
         link = link_in(place, choice[0], sets)
     with claimed(link):
         installed = install(
@@ -76,7 +78,7 @@ def hold(
 @contextlib.contextmanager
 def claimed(link: Path) -> Iterator[None]:
     """Take turns with other runs. The lock is in the project, which every node can see."""
-    with locks.file_lock(link.parent / folder.GENERATIONS / f".{link.name}.lock", str(link)):
+    with locks.file_lock(link.parent / places.GENERATIONS / f".{link.name}.lock", str(link)):
         folder.hide_from_git(link.parent)
         yield
 

@@ -5,10 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-#: Holds a project's environments, in its repository.
-IN_PROJECT = ".jaxlock"
-#: Holds the others, in the cache.
-IN_CACHE = "envs"
+from jaxlock._util import places
 
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
 _LARGEST_SCRIPT = 100 * 2**20
@@ -26,15 +23,15 @@ class Request(NamedTuple):
     def folder(self) -> str:
         """Return where its environments and its stamp are kept."""
         if self.root and is_writable(self.root):
-            return os.path.join(self.root, IN_PROJECT)
+            return os.path.join(self.root, places.PROJECT_ENVIRONMENTS)
         from jaxlock._util.cache import cache_dir
 
-        return os.path.join(cache_dir(), IN_CACHE)
+        return os.path.join(cache_dir(), places.CACHED_ENVIRONMENTS)
 
 
 def is_writable(root: str) -> bool:
     """Whether we can keep environments in a project. Where we cannot, they go into the cache."""
-    own = os.path.join(root, IN_PROJECT)
+    own = os.path.join(root, places.PROJECT_ENVIRONMENTS)
     return os.access(own if os.path.isdir(own) else root, os.W_OK)
 
 

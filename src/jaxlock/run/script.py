@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from jaxlock import hardware, platforms
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, places
 from jaxlock._util.console import printable
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.errors import JaxlockError, redact
@@ -16,7 +16,6 @@ from jaxlock.project.settle import Choices
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement
-from jaxlock.run.request import IN_CACHE
 
 
 def _header(path: Path) -> list[Requirement]:
@@ -51,7 +50,7 @@ def lock(
     if target in (None, "auto"):
         target = None if machine.gpus or machine.tpus or machine.driver_error else "cpu"
     key = hashlib.sha256(os.fsencode(f"{path} {line} {target}")).hexdigest()[:12]
-    root = cache.cache_dir() / IN_CACHE / f"script-{key}"
+    root = cache.cache_dir() / places.CACHED_ENVIRONMENTS / f"script-{key}"
     name = path.name if path.suffix == ".py" and path.name != "setup.py" else f"{path.name}.py"
     with files.staged(root / name) as copy:
         try:

@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from jaxlock._util import cache
+from jaxlock._util import cache, places
 from jaxlock._util.console import size
 from jaxlock.errors import UsageError
 
-_LEFT_OUT = {".git", ".pixi", ".jaxlock", "__pycache__", "node_modules"}
+_LEFT_OUT = {".git", ".pixi", places.PROJECT_ENVIRONMENTS, "__pycache__", "node_modules"}
 MOST_BYTES = 5 * 10**9
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxlock import platforms, record
-from jaxlock._util import cache
+from jaxlock._util import cache, places
 from jaxlock._util.console import waiting
 from jaxlock.environment import RECORD_COPY, python_in
 from jaxlock.errors import JaxlockError
@@ -69,7 +69,7 @@ def interpreter(base: Record, system: System, sources: Sources) -> Path | None:
         return None
     conda = packages(base, replace(system, platform=here), sources, {})
     name = hashlib.sha256(" ".join(package.sha256 for package in conda).encode()).hexdigest()
-    prefix = cache.cache_dir() / "pythons" / name[:16]
+    prefix = cache.cache_dir() / places.CACHED_PYTHONS / name[:16]
     if not (prefix / RECORD_COPY).exists():
         locks = {here: PlatformLock(conda, ())}
         bare = Record("tools", "python", Request(system.python, ()), locks)
@@ -127,7 +127,7 @@ def _cache_for(channel: str) -> Iterator[Path]:
     It notes the channel's URL there, so one with a secret gets a temporary folder.
     """
     if channel.startswith("file:") or without_credentials(channel) == channel:
-        yield cache.cache_dir() / "metadata" / "repodata"
+        yield cache.cache_dir() / places.CACHED_METADATA / "repodata"
         return
     with cache.scratch_dir() as scratch:
         scratch.chmod(0o700)
