@@ -16,7 +16,7 @@ from jaxlock.evidence import Evidence, Proof
 from jaxlock.formats import pixi_deferred
 from jaxlock.recipe import Shelf
 from jaxlock.record import Record
-from scripts import ROOT, compatibility, derived_files, gpu_code
+from scripts import ROOT, compatibility, derived_files, gpu_code, whole_folder
 from scripts.colab import lock as colab
 from scripts.faults import task as faults
 from scripts.guests import tables as guest_tables
@@ -95,7 +95,10 @@ def notes(repository: Repository) -> list[str]:
 
 
 def _addresses(repository: Repository) -> Iterator[str]:
-    locks = {f"lockfiles/{n}": data for n, data in swap.contents(repository.catalog.folder).items()}
+    locks = {
+        f"lockfiles/{n}": data
+        for n, data in whole_folder.contents(repository.catalog.folder).items()
+    }
     if (root_manifest := repository.root / "pixi.toml").exists():
         locks["pixi.toml"] = root_manifest.read_bytes()
     for name, data in sorted(locks.items()):
@@ -176,7 +179,9 @@ def _unproven(record: Record, evidence: Evidence, line: Line | None, suite: str)
 
 def _folder(repository: Repository, name: str, texts: Mapping[str, str | bytes]) -> Iterator[str]:
     yield from _differing(repository.root, f"lockfiles/{name}/", texts)
-    for stray in sorted(swap.contents(repository.catalog.folder / name).keys() - texts.keys()):
+    for stray in sorted(
+        whole_folder.contents(repository.catalog.folder / name).keys() - texts.keys()
+    ):
         yield f"lockfiles/{name}/{stray} is not a generated file"
 
 

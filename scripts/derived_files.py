@@ -6,6 +6,7 @@ from jaxlock import compatibility
 from jaxlock._util import files, swap
 from jaxlock.faults import package
 from jaxlock.record import Record
+from scripts import whole_folder
 from scripts.docs import chart, tables
 from scripts.pipeline import manifest
 from scripts.pipeline.repository import LockedLine, Repository
@@ -53,7 +54,7 @@ def unused_wheels(repository: Repository, derived: Collection[str]) -> list[str]
         p for x in (manifest.DEFERRED, manifest.FIXES) for p in (repository.root / x).glob("[!.]*")
     )
     # git leaves the bytecode behind when it removes a folder.
-    kept = (p for p in there if p.is_file() or swap.contents(p))
+    kept = (p for p in there if p.is_file() or whole_folder.contents(p))
     return sorted({path.relative_to(repository.root).as_posix() for path in kept} - used)
 
 

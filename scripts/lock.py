@@ -6,14 +6,14 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from jaxlock._util import sealed, swap
+from jaxlock._util import sealed
 from jaxlock._util.console import say
 from jaxlock.catalog import pick_line
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.record import PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
-from scripts import ROOT, derived_files, prove
+from scripts import ROOT, derived_files, prove, whole_folder
 from scripts.colab import lock as colab
 from scripts.pipeline import changes, manifest, pixi_solver
 from scripts.pipeline.pixi_solver import Job
@@ -53,7 +53,7 @@ def lock_tools(repository: Repository, upgrade: Upgrade) -> None:
             locks = {p: PlatformLock((), tuple(map(_pure, x.wheels))) for p, x in locks.items()}
         new[name] = Record("tools", name, job.request, locks)
     _report("tools", old, new)
-    swap.replace(
+    whole_folder.replace(
         repository.catalog.folder / "tools", {f"{n}.json": r.dumps() for n, r in new.items()}
     )
 

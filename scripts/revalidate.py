@@ -14,7 +14,7 @@ from jaxlock.catalog import TARGETS, environment_name, full_target, pick_line
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
-from jaxlock.registry import fetch, sources
+from jaxlock.registry import sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.resolve import messages
 from jaxlock.smoke import runner
@@ -23,6 +23,7 @@ from scripts import ROOT, lock, prove
 from scripts.pipeline import proofs
 from scripts.pipeline.refusals import Tally
 from scripts.pipeline.repository import Repository
+from scripts.pipeline.served import require_served
 
 #: With --changed, nothing starts later than this. An accelerator's target takes minutes.
 _CPU_SECONDS, _ACCELERATOR_SECONDS = 7 * 60, 3 * 60
@@ -63,7 +64,7 @@ def through_pixi(
                 messages.raise_if_refused(installed.output, sources.public())
             except Refused:
                 # pixi stops at the first wheel that fails, and another may be gone altogether.
-                fetch.require_served(record.on(platforms.current()).wheels, sources.public())
+                require_served(record.on(platforms.current()).wheels, sources.public())
                 raise
             raise JaxlockError(f"pixi failed:\n{installed.tail()}")
         env = environment.inspect(folder / ".pixi" / "envs" / name)

@@ -17,7 +17,7 @@ from jaxlock._util.console import fenced, say
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
 from jaxlock.record import Package
-from jaxlock.registry import fetch, releases, sources
+from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, gpu_code, lock, prove
 from scripts.api_index import build
@@ -29,6 +29,7 @@ from scripts.pipeline import changes
 from scripts.pipeline.envs import Line
 from scripts.pipeline.refusals import NotRun, Tally, describe
 from scripts.pipeline.repository import LockedLine, Repository
+from scripts.pipeline.served import require_served
 from scripts.upstream import schedule, suites
 
 #: For each of the steps that can stop anywhere and go on a week later.
@@ -171,7 +172,7 @@ def require_downloadable(repository: Repository) -> None:
         records += line.records.values()
         packages += (wheel for overlay in line.colab for wheel in overlay.wheels)
     packages += (p for record in records for x in record.platforms.values() for p in x.packages)
-    fetch.require_served([*{p.sha256: p for p in packages}.values()], sources.public())
+    require_served([*{p.sha256: p for p in packages}.values()], sources.public())
 
 
 def lost_proofs(before: Mapping[str, LockedLine], repository: Repository) -> list[str]:

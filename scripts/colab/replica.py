@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import environment
-from jaxlock._util import files, process, swap
+from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
 from jaxlock.colab.overlay import Overlay, with_wheel
@@ -20,11 +20,13 @@ from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.isolation import run_python, without_network
 from jaxlock.record import PlatformLock
-from jaxlock.registry import fetch, sources
+from jaxlock.registry import sources
 from jaxlock.resolve.resolver import pins
 from jaxlock.smoke import runner
+from scripts import whole_folder
 from scripts.pipeline import proofs, uv
 from scripts.pipeline.repository import Repository
+from scripts.pipeline.served import require_served
 
 
 @contextlib.contextmanager
@@ -73,10 +75,10 @@ def proof(line: str, overlay: Overlay, repository: Repository) -> Proof:
     tip = "Change from_line in envs/colab.toml, or colab in the line's file."
     if not without_network():
         raise JaxlockError("TensorFlow is only run under `unshare -n`", "Allow user namespaces.")
-    fetch.require_served(overlay.wheels, sources.public())  # pip would call a refused one missing
+    require_served(overlay.wheels, sources.public())  # pip would call a refused one missing
     with built(runtime, overlay.kind, repository) as env:
         before = _pip(env, "check", check=False).splitlines()
-        swap.replace(env.prefix / "upload", with_wheel(line, overlay, runtime))
+        whole_folder.replace(env.prefix / "upload", with_wheel(line, overlay, runtime))
         _pip(env, "install", "--no-compile", "-r", env.prefix / "upload" / overlay.path)
         after = _pip(env, "check", check=False).splitlines()
         if new := [row for row in after if row not in before and "No broken" not in row]:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from jaxlock import platforms
-from jaxlock._util import files, sealed, swap
+from jaxlock._util import files, sealed
 from jaxlock._util.console import say
 from jaxlock.compatibility import Failure
 from jaxlock.errors import JaxlockError
 from jaxlock.recipe import Shelf
 from jaxlock.record import Record, name_in
 from jaxlock.registry.refusal import Refused
-from scripts import derived_files, lock, prove
+from scripts import derived_files, lock, prove, whole_folder
 from scripts.curate import portability, search
 from scripts.pipeline import line_file, result_cache, workbench
 from scripts.pipeline.envs import Defect, Line
@@ -105,7 +105,7 @@ def _drop_recipe(shelf: Shelf, name: str) -> None:
         others = [shelf.recipe(each) for each in shelf.releases() if each != name]
         texts = Shelf.texts([(each, shelf.conda(each)) for each in others], shelf.unavailable())
         if texts:
-            swap.replace(shelf.folder, texts)
+            whole_folder.replace(shelf.folder, texts)
         else:
             files.remove(shelf.folder)
 

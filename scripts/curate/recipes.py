@@ -8,7 +8,6 @@ from functools import partial
 from packaging.version import Version
 
 from jaxlock import platforms
-from jaxlock._util import swap
 from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.any_release import authoring, locking
@@ -17,7 +16,7 @@ from jaxlock.recipe import Conda, Hold, Recipe, Shelf, digest_of
 from jaxlock.record import Record, name_in
 from jaxlock.registry import sources
 from jaxlock.registry.releases import ReleaseCache
-from scripts import curate, derived_files, prove
+from scripts import curate, derived_files, prove, whole_folder
 from scripts.curate import draft
 from scripts.pipeline.envs import Envs, Line, TargetName
 from scripts.pipeline.refusals import Tally
@@ -95,7 +94,7 @@ class Curator:
                 raise JaxlockError(f"jax {jax} keeps its old recipe. {found}")
             else:
                 reasons[jax] = found
-            swap.replace(shelf.folder, Shelf.texts(recipes, reasons))
+            whole_folder.replace(shelf.folder, Shelf.texts(recipes, reasons))
 
     def find(self, jax: str) -> tuple[Recipe, Conda] | str:
         envs, every = self.repository.envs, self.index.all_releases("jax")

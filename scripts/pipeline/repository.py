@@ -15,6 +15,7 @@ from jaxlock.evidence import Evidence
 from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import CondaPackage, Package, Record
 from jaxlock.smoke import suite
+from scripts import whole_folder
 from scripts.pipeline import envs as intent
 from scripts.pipeline import manifest, refusals
 
@@ -101,7 +102,7 @@ class Repository:
         return texts
 
     def write_line(self, name: str, line: LockedLine) -> None:
-        swap.replace(self.catalog.folder / name, self.line_files(line))
+        whole_folder.replace(self.catalog.folder / name, self.line_files(line))
 
     def pixi_manifest(self, records: Mapping[str, Record], root: str) -> str:
         ordered = dict(sorted(records.items()))

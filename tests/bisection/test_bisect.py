@@ -8,7 +8,8 @@ import pytest
 from support import many_releases, packages
 from support.repositories import write
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
+from scripts import whole_folder
 
 ALL = ("--good", "1.0.0", "--bad", "1.2.0")
 
@@ -219,11 +220,11 @@ def test_dependencies_go_along_and_the_project_is_unchanged(bisect, any_jaxlock,
     bisect.start(code)
     if locked:
         any_jaxlock("init")
-    before = swap.contents(Path.cwd()), sorted(Path.cwd().rglob("*"))
+    before = whole_folder.contents(Path.cwd()), sorted(Path.cwd().rglob("*"))
     done = bisect(code)
     assert found(done) == ("flax", "1.6", "1.7")
     assert "in place of flax==1.1" in done.json["notes"][0]
-    assert (swap.contents(Path.cwd()), sorted(Path.cwd().rglob("*"))) == before
+    assert (whole_folder.contents(Path.cwd()), sorted(Path.cwd().rglob("*"))) == before
 
 
 def test_dependency_that_cannot_be_had(bisect, any_jaxlock):

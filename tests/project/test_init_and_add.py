@@ -8,7 +8,8 @@ from support import packages, product
 from support.repositories import installed
 from support.tools import run
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
+from scripts import whole_folder
 
 BROKEN = "raise AttributeError('jax has no such thing')"
 
@@ -26,14 +27,14 @@ def test_init_locks_and_a_second_one_changes_nothing(jaxlock, repository, mirror
     printed = jaxlock("init", repository, "--check", "python train.py")
     assert "absent (requirements.txt:3)\n    left out: The index does not have it." in printed
     assert sorted(os.listdir(repository)) == ["jaxlock.d", "requirements.txt", "train.py"]
-    locked = swap.contents(repository)
+    locked = whole_folder.contents(repository)
     assert b"helper==1.0 \\\n    --hash=sha256:" in locked["jaxlock.d/requirements-cpu.txt"]
     assert mirror.address.encode() not in b"".join(locked.values())
 
     mirror.add(packages.wheel("tool", "2.0"))
     mirror.requests.clear()
     assert "is up to date" in jaxlock("init", repository)
-    assert (swap.contents(repository), mirror.requests) == (locked, [])
+    assert (whole_folder.contents(repository), mirror.requests) == (locked, [])
 
     jaxlock("install", tmp_path / "env", "--target", "cpu", cwd=repository)
     run(tmp_path / "env/bin/python", "-B", "train.py", cwd=repository)
@@ -55,7 +56,7 @@ def test_pin_that_does_not_solve_is_loosened_and_reported(jaxlock, repository, m
 
 
 def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_path):
-    before = swap.contents(repository)
+    before = whole_folder.contents(repository)
     flags = "init", repository, "--line", "1.2.3", "--check"
     printed = jaxlock(*flags, "python -c 'import tool; tool.nothing'", status=1)
     assert "1.2.3: the check fails: AttributeError: module 'tool'" in printed
@@ -63,7 +64,7 @@ def test_failed_or_killed_init_leaves_the_repository(jaxlock, repository, tmp_pa
 
     started = tmp_path / "started"
     jaxlock.kill(started.exists, *flags, f"touch '{started}'; sleep 2", "--allow-write", started)
-    assert swap.contents(repository) == before
+    assert whole_folder.contents(repository) == before
 
 
 def test_folder_of_the_same_name_is_left_alone(jaxlock, repository):
@@ -104,10 +105,10 @@ def test_add_to_a_project_moves_no_pin(jaxlock, repository, mirror, extra, tmp_p
     env, inside = tmp_path / "env", {"cwd": repository}
     jaxlock("init", **inside)
     jaxlock("install", env, "--target", "cpu", **inside)
-    locked, before = swap.contents(repository), installed(env)
+    locked, before = whole_folder.contents(repository), installed(env)
     mirror.add(packages.wheel("tool", "2.0"))
     jaxlock("add", "hopeless", status=1, **inside)
-    assert swap.contents(repository) == locked
+    assert whole_folder.contents(repository) == locked
 
     jaxlock("add", "extra", **inside)
     assert "is up to date" in jaxlock("init", **inside)
@@ -120,11 +121,11 @@ def test_add_to_a_project_moves_no_pin(jaxlock, repository, mirror, extra, tmp_p
 def test_killed_add_leaves_the_project(jaxlock, repository, mirror, extra, moment):
     """While it looks for a release, while it solves for one, and while it tries that."""
     jaxlock("init", repository)
-    locked = swap.contents(repository)
+    locked = whole_folder.contents(repository)
     mirror.requests.clear()
     add = "add", "extra", "--project", repository
     jaxlock.kill(lambda: any(moment in path for path, _ in [*mirror.requests]), *add)
-    assert swap.contents(repository) == locked
+    assert whole_folder.contents(repository) == locked
     assert "Added extra 1.0" in jaxlock(*add)
 
 
@@ -173,5 +174,8 @@ def test_project_stored_in_format_1_is_kept_as_it_is(jaxlock, repository):
     stored = product.ROOT / "tests" / "stored" / "project-format-1"
     shutil.copytree(stored, repository / "jaxlock.d")
     assert "is up to date" in jaxlock("init", repository)
-    assert swap.contents(stored).items() <= swap.contents(repository / "jaxlock.d").items()
+    assert (
+        whole_folder.contents(stored).items()
+        <= whole_folder.contents(repository / "jaxlock.d").items()
+    )
     assert "extra==1.0" in jaxlock("export", "--format", "constraints", "--project", repository)

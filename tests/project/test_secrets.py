@@ -11,7 +11,7 @@ from support.mirror import Mirror
 from support.tools import run
 
 from jaxlock import requirement
-from jaxlock._util import files, sealed, swap
+from jaxlock._util import files, sealed
 from jaxlock.cli.export import FORMATS
 from jaxlock.credentials import without_secrets
 from jaxlock.credentials.urls import for_export
@@ -21,6 +21,7 @@ from jaxlock.project.store import STATE, folder, logins, render
 from jaxlock.project.store.state import State, Terms
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
+from scripts import whole_folder
 
 PASSWORD, TOKEN = "hunter2", "tok3n0123456789abcdef"
 PRIVATE = packages.wheel("private", "1.0")
@@ -176,7 +177,7 @@ def test_netrc_serves_a_lock_whose_requirements_are_not_there(jaxlock, repositor
 @pytest.mark.parametrize("command", [["init"], ["add", "extra"], ["add", "flax"]])
 def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
     jaxlock("init", repository)
-    clean, ours = swap.contents(repository), repository / "jaxlock.d"
+    clean, ours = whole_folder.contents(repository), repository / "jaxlock.d"
     old = folder.open_project(repository)
     if command == ["init"]:  # the first release's digest covered the secret too
         old = replace(old, state=replace(old.state, inputs="0" * 64))
@@ -191,7 +192,7 @@ def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
     assert len(leaks(ours)) == 4
     assert "Change it, since git's history keeps it" in jaxlock(*command, cwd=repository)
     assert leaks(ours) == []
-    assert swap.contents(repository) == clean or command == ["add", "extra"]
+    assert whole_folder.contents(repository) == clean or command == ["add", "extra"]
 
 
 def test_branch_keeps_its_commit_when_a_variable_replaces_the_token(monkeypatch):

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from support import packages
 from support.tools import run
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.project import check_failure
 from jaxlock.project.settle import Choices
@@ -20,6 +20,7 @@ from jaxlock.project.store import folder, render
 from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.resolve.resolver import pins
 from jaxlock.trial.result import Run
+from scripts import whole_folder
 
 
 @pytest.fixture
@@ -73,9 +74,9 @@ def test_address_that_fails_is_reported_and_tried_again(init, root, mirror, tmp_
     assert "`--with private` takes it" in private["note"]
     assert not any("private" in path for path, _ in mirror.requests)
 
-    locked = swap.contents(root)
+    locked = whole_folder.contents(root)
     assert not init(listed)["written"]
-    assert swap.contents(root) == locked
+    assert whole_folder.contents(root) == locked
     commit(tmp_path / "private", packages.wheel("private", "3.0"))
     assert init(listed)["by"]["private"]["status"] == "kept"
 
@@ -209,7 +210,7 @@ def test_variable_in_an_address_is_not_written_out(init, root, tmp_path, monkeyp
         f"tool @ git+{tmp_path.as_uri()}/${{TOKEN}}/tool", "--check", "python -c 'import jax, tool'"
     )
     assert found["by"]["tool"]["status"] == "kept"
-    assert b"s3cret" not in b"".join(swap.contents(root).values())
+    assert b"s3cret" not in b"".join(whole_folder.contents(root).values())
 
 
 def test_project_stored_with_only_a_note_on_its_url_opens_whole(init, root, tmp_path):
@@ -221,10 +222,10 @@ def test_project_stored_with_only_a_note_on_its_url_opens_whole(init, root, tmp_
     assert stored.unreachable
     old = replace(stored, unreachable=False, note="Its address cannot be fetched: not found.")
     folder.write(root, replace(project, state=replace(project.state, wanted=(old,))))
-    before = swap.contents(root)
+    before = whole_folder.contents(root)
     kept = init(listed)
     assert (kept["written"], kept["requirements"][0]["note"]) == (False, old.note)
-    assert swap.contents(root) == before
+    assert whole_folder.contents(root) == before
     commit(tmp_path / "private", packages.wheel("private", "3.0"))
     assert init(f"{listed}\nflax")["by"]["private"]["status"] == "kept"
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import product
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock._util.cache import cache_dir
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import LEVELS, Evidence, Proof
@@ -19,7 +19,7 @@ from jaxlock.install.origin import Origin
 from jaxlock.registry import sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.smoke import suite
-from scripts import check, lock, prove, release, weekly
+from scripts import check, lock, prove, release, weekly, whole_folder
 from scripts.pipeline.repository import Repository
 
 H100 = Proof("ran", "old", "1 x NVIDIA H100")
@@ -108,12 +108,12 @@ def proved(edited, monkeypatch, capsys):
 
 
 def test_edit_to_the_suite_gives_a_note_and_lock_proves_nothing_again(edited):
-    before = swap.contents(edited / "lockfiles")
+    before = whole_folder.contents(edited / "lockfiles")
     assert check.problems(Repository(edited)) == []
     (note,) = check.notes(Repository(edited))
     assert note.endswith("renews:\n  cpu: 1.2.3\n  cuda12: 1.2.3\n  tpu: 1.2.3")
     lock.lock(Repository(edited), None, None)
-    assert swap.contents(edited / "lockfiles") == before
+    assert whole_folder.contents(edited / "lockfiles") == before
 
 
 def test_edit_to_the_real_suite_leaves_every_committed_file_current():
@@ -124,7 +124,7 @@ def test_edit_to_the_real_suite_leaves_every_committed_file_current():
 
 
 def test_stale_proofs_are_renewed_one_by_one(edited, proved):
-    tpu = swap.contents(edited / "lockfiles/1.2.3/tpu")
+    tpu = whole_folder.contents(edited / "lockfiles/1.2.3/tpu")
     old = Repository(edited).catalog.evidence("1.2.3", "cuda12").platforms[product.HERE]
     with pytest.raises(JaxlockError, match=r"have not run on the CPU of 1\.2\.3"):
         release.require_current_cpu_evidence(Repository(edited))
@@ -137,7 +137,7 @@ def test_stale_proofs_are_renewed_one_by_one(edited, proved):
         ["1.2.3 cuda12: compiled", not_run, "1 passed, 0 failed, 1 not run"],
     )
     assert proved("1.2.3", "tpu") == (1, [not_run, "0 passed, 0 failed, 1 not run"])
-    assert swap.contents(edited / "lockfiles/1.2.3/tpu") == tpu
+    assert whole_folder.contents(edited / "lockfiles/1.2.3/tpu") == tpu
     new = Repository(edited).catalog.evidence("1.2.3", "cuda12").platforms[product.HERE]
     assert (new.level, new.suite, new.earlier) == ("compiled", Repository(edited).suite, old)
     assert check.problems(Repository(edited)) == []
@@ -160,10 +160,10 @@ def test_failure_under_the_new_suite_stays_a_failure(edited, proved, monkeypatch
         raise JaxlockError(f"{record.target} failed its smoke tests")
 
     monkeypatch.setattr(prove, "measure", measure)
-    before = swap.contents(edited / "lockfiles")
+    before = whole_folder.contents(edited / "lockfiles")
     status, printed = proved("--stale")
     assert (status, printed[-1]) == (1, "0 passed, 3 failed, 0 not run")
-    assert swap.contents(edited / "lockfiles") == before
+    assert whole_folder.contents(edited / "lockfiles") == before
 
 
 def test_weekly_renews_stale_proofs(edited):

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from support import product
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock.errors import handled
 from jaxlock.evidence import Proof
 from jaxlock.saved_run import Lock, SavedRun
-from scripts import check, merge_evidence, prove
+from scripts import check, merge_evidence, prove, whole_folder
 from scripts.pipeline.repository import Repository
 
 
@@ -81,9 +81,9 @@ def test_emulated_run_lowers_no_level(checkout, merge, on_gpu):
 
 
 def test_report_on_the_suite_is_listed_and_raises_no_level(checkout, merge, on_gpu):
-    before = swap.contents(checkout / "lockfiles")
+    before = whole_folder.contents(checkout / "lockfiles")
     assert "raises no lock's level" in merge(replace(on_gpu, lock=None, failed={"a": "b"}))[1]
-    assert swap.contents(checkout / "lockfiles") == before
+    assert whole_folder.contents(checkout / "lockfiles") == before
     assert "| `1.2.3` | `1 x NVIDIA H100` | 51 | 1 |" in (checkout / "README.md").read_text()
 
 
@@ -102,8 +102,8 @@ def test_report_on_the_suite_is_listed_and_raises_no_level(checkout, merge, on_g
     ],
 )
 def test_one_bad_file_stops_all_before_anything_is_written(checkout, merge, on_gpu, spoil, cause):
-    before = swap.contents(checkout / "lockfiles")
+    before = whole_folder.contents(checkout / "lockfiles")
     status, printed = merge(on_gpu, spoil(on_gpu))
     assert status != 0
     assert cause in printed
-    assert swap.contents(checkout / "lockfiles") == before
+    assert whole_folder.contents(checkout / "lockfiles") == before

@@ -14,7 +14,7 @@ from support import checkout, packages, product
 from jaxlock._util import files, swap
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Evidence, Proof
-from scripts import check, lock, prove
+from scripts import check, lock, prove, whole_folder
 from scripts.pipeline import envs
 from scripts.pipeline.repository import Repository
 
@@ -44,10 +44,10 @@ def test_lock_writes_everything_and_no_address(root, capsys):
 
 
 def test_relock_frees_only_what_changed(locked, mirror, capsys):
-    before = swap.contents(locked)
+    before = whole_folder.contents(locked)
     mirror.add(packages.wheel("flax", "2.0"), packages.wheel("rlax", "0.1"))
     relock(locked)
-    assert swap.contents(locked) == before
+    assert whole_folder.contents(locked) == before
 
     (locked / "envs/stack.toml").write_text('pypi = ["jax=={jax}", "flax", "rlax"]\nconda = []\n')
     relock(locked)
@@ -79,10 +79,10 @@ def test_cutoff_chooses_versions_and_not_files(root, mirror):
 
 def test_conflict_is_named_and_the_old_lock_stays(locked):
     append(locked / "envs/lines/1.2.3.toml", HOLD.format("jaxlib<1"))
-    before = swap.contents(locked / "lockfiles")
+    before = whole_folder.contents(locked / "lockfiles")
     with pytest.raises(JaxlockError, match=r"(?s)cannot solve cpu.*jaxlib<1"):
         relock(locked)
-    assert swap.contents(locked / "lockfiles") == before
+    assert whole_folder.contents(locked / "lockfiles") == before
 
 
 def test_failing_smoke_tests_leave_the_old_lock(locked, mirror, monkeypatch):
@@ -93,10 +93,10 @@ def test_failing_smoke_tests_leave_the_old_lock(locked, mirror, monkeypatch):
 
     mirror.add(packages.wheel("flax", "2.0"))
     monkeypatch.setattr(prove, "measure", measure)
-    before = swap.contents(locked)
+    before = whole_folder.contents(locked)
     with pytest.raises(JaxlockError, match="smoke"):
         relock(locked, [])
-    assert swap.contents(locked) == before
+    assert whole_folder.contents(locked) == before
 
 
 def other_evidence(root):
@@ -184,9 +184,9 @@ def test_kill_leaves_a_folder_old_or_new(tmp_path):
     folder = tmp_path / "line"
     files.write_text(folder / ".pixi" / "envs", "the user's")
     forever = (
-        "import itertools, pathlib, sys; from jaxlock._util import swap\n"
+        "import itertools, pathlib, sys; from scripts.whole_folder import replace\n"
         "for n in itertools.count():\n"
-        "    swap.replace(pathlib.Path(sys.argv[1]), {f'{k}/f': str(n) for k in range(9)})\n"
+        "    replace(pathlib.Path(sys.argv[1]), {f'{k}/f': str(n) for k in range(9)})\n"
         "    print(flush=True)"
     )
     for attempt in range(12):
@@ -195,7 +195,7 @@ def test_kill_leaves_a_folder_old_or_new(tmp_path):
             child.stdout.readline()
             time.sleep(attempt / 700)
             child.send_signal(signal.SIGKILL)
-        found = swap.contents(folder)
+        found = whole_folder.contents(folder)
         assert (len(found), len(set(found.values()))) == (9, 1)
     swap.recover(folder)
     assert (os.listdir(tmp_path), (folder / ".pixi" / "envs").read_text()) == (

@@ -7,7 +7,7 @@ import pytest
 from support import packages, product, tools
 from support.checkout import CUDNN, LIBTPU
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock.colab import solve as colab_solve
 from jaxlock.colab.overlay import Overlay
 from jaxlock.errors import JaxlockError
@@ -16,7 +16,7 @@ from jaxlock.registry import fetch, sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.smoke.result import Result
 from jaxlock.smoke.runner import Report
-from scripts import check, curate, lock, prove, release, revalidate, weekly
+from scripts import check, curate, lock, prove, release, revalidate, weekly, whole_folder
 from scripts.colab import replica
 from scripts.curate.draft import draft
 from scripts.pipeline import proofs
@@ -53,7 +53,7 @@ def really_installing(accelerated, monkeypatch):
 def test_lock_leaves_the_refused_target_behind_until_it_is_served(
     accelerated, mirror, capsys, refused
 ):
-    before = swap.contents(accelerated / "lockfiles/1.2.3/tpu")
+    before = whole_folder.contents(accelerated / "lockfiles/1.2.3/tpu")
     mirror.add(packages.wheel("flax", "2.0"), packages.wheel("rlax", "0.1"))
     mirror.errors[refused] = 403
     stack = 'pypi = ["jax=={jax}", "flax>=2", "rlax"]\nconda = []\n'
@@ -61,7 +61,7 @@ def test_lock_leaves_the_refused_target_behind_until_it_is_served(
     relock(accelerated)
     assert f"1.2.3 tpu: NOT RUN, the index refuses {refused}\n" in capsys.readouterr().out
     assert flax_of(accelerated) == {"cpu": "2.0", "cuda12": "2.0", "tpu": "1.0"}
-    assert swap.contents(accelerated / "lockfiles/1.2.3/tpu") == before
+    assert whole_folder.contents(accelerated / "lockfiles/1.2.3/tpu") == before
     assert check.problems(Repository(accelerated)) == []
     assert "1.2.3 tpu is missing or behind" in check.notes(Repository(accelerated))[0]
 
@@ -99,10 +99,10 @@ def test_record_that_solves_and_cannot_be_proven_is_not_published(accelerated, m
 def test_lock_fails_on_any_other_answer(accelerated, mirror, status):
     mirror.add(packages.wheel("flax", "2.0"))
     mirror.errors["libtpu"] = status
-    before = swap.contents(accelerated / "lockfiles")
+    before = whole_folder.contents(accelerated / "lockfiles")
     with pytest.raises(JaxlockError, match="cannot solve tpu"):
         relock(accelerated, ["flax"])
-    assert swap.contents(accelerated / "lockfiles") == before
+    assert whole_folder.contents(accelerated / "lockfiles") == before
 
 
 def test_refusal_on_the_cpu_stops_its_line_and_no_other(accelerated, mirror):
@@ -147,12 +147,12 @@ def test_colab_file_is_kept_when_its_wheel_is_refused(accelerated, monkeypatch):
 
 def test_quiet_week_names_what_it_could_not_fetch(accelerated, mirror):
     mirror.errors["libtpu"] = 403
-    before = swap.contents(accelerated)
+    before = whole_folder.contents(accelerated)
     report, passed = weekly.weekly(accelerated)
     assert passed, report
     assert "1.2.3 tpu: NOT RUN, the index refuses libtpu" in report
     assert f"downloading every locked file: NOT RUN, the index refuses {FILE}" in report
-    assert swap.contents(accelerated) == before
+    assert whole_folder.contents(accelerated) == before
 
     mirror.remove("pytest")
     report, passed = weekly.weekly(accelerated)
@@ -165,7 +165,7 @@ def test_new_line_lacks_a_refused_target_only_if_curated_so(accelerated, mirror)
         mirror.add(built := packages.wheel(name, "1.3.0", needs))
         mirror.days[built.package.filename] = datetime.date.today().isoformat()
     mirror.errors = dict.fromkeys(["libtpu", "jax-cuda12-plugin"], 403)
-    before = swap.contents(accelerated / "lockfiles/1.2.3/tpu")
+    before = whole_folder.contents(accelerated / "lockfiles/1.2.3/tpu")
     report, passed = weekly.weekly(accelerated)
     assert passed, report
     assert "cuda12 cannot be locked: the index refuses jax-cuda12-plugin" in report
@@ -175,7 +175,7 @@ def test_new_line_lacks_a_refused_target_only_if_curated_so(accelerated, mirror)
     found = curate.curated(repository, "1.3.0", draft(repository.envs, "1.3.0", None))
     curate.publish(repository, "1.3.0", *found)
     assert flax_of(accelerated, "1.3.0") == {"cpu": "1.0"}
-    assert swap.contents(accelerated / "lockfiles/1.2.3/tpu") == before
+    assert whole_folder.contents(accelerated / "lockfiles/1.2.3/tpu") == before
     assert check.problems(Repository(accelerated)) == []
 
     mirror.errors.clear()

@@ -9,11 +9,11 @@ import pytest
 from support import packages
 
 from jaxlock import isolation
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.registry import sources
-from scripts import check, prove, weekly
+from scripts import check, prove, weekly, whole_folder
 from scripts.curate import __main__ as curate_task
 from scripts.pipeline.repository import Repository
 
@@ -29,12 +29,12 @@ def release_jax(mirror, version, without=None):
 
 def test_quiet_week(locked, mirror):
     release_jax(mirror, "2.0.0rc1")
-    before = swap.contents(locked)
+    before = whole_folder.contents(locked)
     assert weekly.weekly(locked) == (
         "Nothing is new, and every locked file can be downloaded.\n",
         True,
     )
-    assert swap.contents(locked) == before
+    assert whole_folder.contents(locked) == before
 
 
 def test_new_library_release(locked, mirror):
@@ -98,12 +98,12 @@ def test_curate_makes_a_lesser_line_current_only_when_told_to(locked, mirror, mo
 
 def test_no_minutes_names_what_waits(locked):
     files.write_text(locked / "smoke_tests/core/test_more.py", "def test_more(): pass")
-    before = swap.contents(locked)
+    before = whole_folder.contents(locked)
     report, passed = weekly.weekly(locked, minutes=0)
     assert passed, report
     assert "had 0 minutes each" in report
     assert "NOT RUN, out of time" in report
-    assert swap.contents(locked) == before
+    assert whole_folder.contents(locked) == before
 
 
 def test_new_jax_that_fails_changes_nothing(locked, mirror, monkeypatch):

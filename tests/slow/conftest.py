@@ -11,9 +11,10 @@ from support.tools import run
 
 from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
-from jaxlock.registry import fetch, sources
+from jaxlock.registry import sources
 from jaxlock.registry.refusal import Refused
 from scripts.pipeline import toolbox
+from scripts.pipeline.served import require_served
 
 
 def pytest_collection_modifyitems(items):
@@ -43,7 +44,7 @@ def served():
         try:
             if target != "cpu":
                 wheels = Catalog().record(line, target).on(product.HERE).wheels
-                fetch.require_served(wheels, sources.configured())
+                require_served(wheels, sources.configured())
         except Refused as refused:
             pytest.skip(f"NOT RUN: {refused}")
 

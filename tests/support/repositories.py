@@ -2,8 +2,9 @@
 
 import json
 
-from jaxlock._util import files, swap
+from jaxlock._util import files
 from jaxlock.record import Record
+from scripts import whole_folder
 
 
 def answer(report):
@@ -40,4 +41,4 @@ def write(root, contents):
 
 def own_files(root):
     """What a command may not leave half changed: all but git's folder and the environments."""
-    return {name: data for name, data in swap.contents(root).items() if name[0] != "."}
+    return {name: data for name, data in whole_folder.contents(root).items() if name[0] != "."}

@@ -1,11 +1,9 @@
-"""Replaces a generated folder in one step, so that a kill leaves either the old one or the new.
+"""Swaps two paths in one step, and recovers a folder whose replacement was cut short.
 
-A folder that may hold files of the user's, such as a project's lock, is for `transaction`.
+Earlier releases replaced a project's lock as a whole folder, so a project may have such leftovers.
 """
 
-import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from jaxlock._util import files
@@ -14,57 +12,31 @@ from jaxlock._util import files
 UNTRACKED = (".pixi", "pixi.lock")
 
 
-def _spare(folder: Path) -> Path:
+def spare_for(folder: Path) -> Path:
+    """Return where the new content of a folder is written."""
     return folder.with_name(f".{folder.name}.swap")
 
 
-def _parked(folder: Path) -> Path:
+def parked_for(folder: Path) -> Path:
+    """Return where the old folder waits, on a system that cannot swap the two."""
     return folder.with_name(f".{folder.name}.old")
-
-
-def contents(folder: Path) -> dict[str, bytes]:
-    found = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in (*UNTRACKED, "__pycache__")]
-        for path in (Path(parent, name) for name in names if name not in (*UNTRACKED, ".DS_Store")):
-            found[path.relative_to(folder).as_posix()] = path.read_bytes()
-    return found
 
 
 def as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def replace(folder: Path, texts: Mapping[str, str | bytes]) -> None:
-    recover(folder)
-    wanted = {name: as_bytes(x) for name, x in texts.items()}
-    if contents(folder) == wanted:
-        return
-    spare = _spare(folder)
-    try:
-        for name, data in wanted.items():
-            (spare / name).parent.mkdir(parents=True, exist_ok=True)
-            (spare / name).write_bytes(data)
-        if not folder.exists():
-            spare.rename(folder)
-        elif not exchange(spare, folder):
-            folder.rename(_parked(folder))
-            spare.rename(folder)
-    finally:
-        recover(folder)
-
-
 def was_cut_short(folder: Path) -> bool:
     """Whether a replacement has left its new folder beside this one."""
-    is_linked = _spare(folder).is_symlink() or _parked(folder).is_symlink()
-    return _spare(folder).is_dir() and not is_linked
+    is_linked = spare_for(folder).is_symlink() or parked_for(folder).is_symlink()
+    return spare_for(folder).is_dir() and not is_linked
 
 
 def recover(folder: Path) -> None:
     """Finish or undo a replacement that was cut short."""
-    if _parked(folder).exists() and not folder.exists():
-        _parked(folder).rename(folder)
-    for leftover in (_spare(folder), _parked(folder)):
+    if parked_for(folder).exists() and not folder.exists():
+        parked_for(folder).rename(folder)
+    for leftover in (spare_for(folder), parked_for(folder)):
         for name in UNTRACKED:
             if (leftover / name).exists() and not (folder / name).exists():
                 (leftover / name).rename(folder / name)

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlock import platforms
-from jaxlock._util import cache, files, swap
+from jaxlock._util import cache, files
 from jaxlock._util.console import say
 from jaxlock.any_release import authoring, locking
 from jaxlock.catalog import Catalog, NoSuchLine
@@ -52,7 +52,10 @@ def draft(jax: str, catalog: Catalog, sources: Sources, folder: Path, unknown: N
         recipe, conda = authoring.recipe_of(cpu, _plans(jax, catalog, base), index)
         recipe = replace(recipe, proofs={platforms.current(): _smoked(cpu, sources)})
         files.remove(folder)
-        swap.replace(folder, Shelf.texts([(recipe, conda)], {}))
+        files.remove_staged(folder)
+        with files.staged(folder) as temporary:
+            for name, text in Shelf.texts([(recipe, conda)], {}).items():
+                files.write_text(temporary / name, text)
 
 
 def _cutoff(release: Release, every: Iterable[Release]) -> str | None:

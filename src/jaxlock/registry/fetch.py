@@ -41,12 +41,12 @@ def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
 
 def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
     """Return the URL of each file, by SHA-256. The URLs may hold credentials."""
-    found, forbidden = _search(packages, sources)
-    _require_none_refused(forbidden, sources)
+    found, forbidden = search(packages, sources)
+    require_none_refused(forbidden, sources)
     return found
 
 
-def _search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str], Reasons]:
+def search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str], Reasons]:
     """Return the URLs by SHA-256, and the wheels that an index forbids and no other has.
 
     A wheel that is missing for any other reason is an error.
@@ -99,7 +99,7 @@ def _search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, st
     return found, {wheel: forbidden[wheel] for wheel in missing}
 
 
-def _request_each(
+def request_each(
     request: Callable[[Client, Package], None], packages: Sequence[Package], sources: Sources
 ) -> tuple[list[Package], Reasons]:
     """Make the request for every file. Returns those that are missing, and forbidden wheels."""
@@ -124,25 +124,10 @@ def _request_each(
         return list(filter(None, in_parallel(missing, packages))), forbidden
 
 
-def _require_none_refused(forbidden: Reasons, sources: Sources) -> None:
+def require_none_refused(forbidden: Reasons, sources: Sources) -> None:
     if forbidden:
         reason = max(forbidden.values(), key=len)
         raise refusal.error((wheel.filename for wheel in forbidden), sources, reason)
-
-
-def require_served(packages: Sequence[Package], sources: Sources) -> None:
-    """Raise an error that names the files which are gone or else refused. Downloads none."""
-    addresses, unlisted = _search(packages, sources)
-
-    def ask(client: Client, package: Package) -> None:
-        if client.size(addresses[package.sha256]) != package.size:
-            raise Missing(f"{package.filename} has another size")
-
-    listed = [package for package in packages if package.sha256 in addresses]
-    lost, forbidden = _request_each(ask, listed, sources)
-    if lost:
-        raise gone(lost, ["the index or channel"])
-    _require_none_refused(unlisted | forbidden, sources)
 
 
 def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "downloading") -> None:
@@ -156,7 +141,7 @@ def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "do
             client.download(address, package, store.path(package), progress.advance)
 
         largest_first = sorted(wanted, key=lambda package: -package.size)
-        missing, forbidden = _request_each(download, largest_first, sources)
+        missing, forbidden = request_each(download, largest_first, sources)
     if missing:
         raise gone(missing, [addresses[missing[0].sha256].rpartition("/")[0]])
-    _require_none_refused(forbidden, sources)
+    require_none_refused(forbidden, sources)
