@@ -74,7 +74,7 @@ def test_other_lock_keeps_its_versions_past_the_cutoff(jaxlock, project, mirror)
         f'[[package]]\nname = "{n}"\nversion = "{v}"\n' for n, v in [("other", 2.0), ("tool", 9.0)]
     )
     write(project, {"requirements.txt": "tool\nother", "uv.lock": "".join(rows)})
-    assert "own lock: tool 1.0 (not 9.0)" in jaxlock("init")
+    assert "own lock file: tool 1.0 (not 9.0)" in jaxlock("init")
     assert locked_versions(project)["other"] == "2.0"
 
 

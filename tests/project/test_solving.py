@@ -71,7 +71,7 @@ def test_address_that_fails_is_reported_and_tried_again(init, root, mirror, tmp_
     private, einops = init(listed)["requirements"]
     assert (private["status"], einops["requirement"]) == ("left_out", "einops==1.0")
     assert "cannot be fetched" in einops["note"]
-    assert "`--with private` takes it" in private["note"]
+    assert "`--with private` adds it" in private["note"]
     assert not any("private" in path for path, _ in mirror.requests)
 
     locked = whole_folder.contents(root)
