@@ -1,5 +1,8 @@
 """`explain` finds the failure that ended a program, among noise and its consequences."""
 
+import subprocess
+import sys
+
 import pytest
 from support.logs import START_UP_NOISE, plain
 
@@ -94,3 +97,13 @@ def test_a_crash_beside_a_plugin_of_another_version():
     versions = "jaxlib==0.4.38\njax-cuda12-plugin=={}\nSegmentation fault (core dumped)\n".format
     assert explain(versions("0.4.38"))[0].kind == "unknown"
     assert explain(versions("0.5.0"))[0].fix.endswith("jax-cuda12-pjrt==0.4.38")
+
+
+@pytest.mark.parametrize("mode", ["r", "w"])
+@pytest.mark.parametrize("path", ["absent/data.npz", "."])
+def test_a_file_that_the_users_own_code_cannot_open_is_not_skew(tmp_path, path, mode):
+    (tmp_path / "main.py").write_text(f"open({path!r}, {mode!r})")
+    ran = subprocess.run([sys.executable, "main.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert [each.kind for each in explain(ran.stderr)] == ["not_skew"]
+    in_a_package = ran.stderr.replace("main.py", "site-packages/flax/io.py")
+    assert [each.kind for each in explain(in_a_package)] == ["unknown"]

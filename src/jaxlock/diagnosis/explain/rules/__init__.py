@@ -21,6 +21,7 @@ def in_order() -> list[Rule]:
         names,
         not_found,
         numerical,
+        own_files,
         pythons,
         reported,
         versions,
@@ -31,7 +32,7 @@ def in_order() -> list[Rule]:
     every += rules_in(
         behaviours, numerical, names, members, deprecations, calls, library_names, library_calls
     )
-    every += reported.rules(of_skew=False)
+    every += [*reported.rules(of_skew=False), *rules_in(own_files)]
     return sorted(
         every, key=lambda each: ("cause", "symptom", "notice", "fallback").index(each.role)
     )
