@@ -67,7 +67,7 @@ def problems(repository: Repository, name: str, record: Record) -> Iterator[str]
         working = (*span.passed, *span.inferred) if span else ()
         if crossing := [version for version in working if version not in hold.specifier]:
             yield f"{where} crosses the hold {hold} with {package} {crossing[0]}: {tip}"
-    if ends := ", ".join(f"{package} {end}" for package, end in table.unconfirmed()):
+    if ends := ", ".join(f"{package} {end}" for package, end in _unconfirmed(table)):
         yield f"{where} has ends that the whole suite did not confirm ({ends}): {tip}"
 
 
@@ -91,6 +91,17 @@ def _is_of(table: Table, tests: Mapping[str, str], versions: Mapping[str, str]) 
     """Whether the table is of the libraries that the line has now."""
     wanted = {package: versions[package] for package in tests if package in versions}
     return wanted == {package: span.locked for package, span in table.libraries.items()}
+
+
+def _unconfirmed(table: Table) -> list[tuple[str, str]]:
+    """Return each library and end that neither a confirmation nor the line itself has."""
+    ran = {pair for each in table.confirmations for pair in each.changes.items()}
+    return [
+        (name, end)
+        for name, span in table.libraries.items()
+        for end in (span.oldest, span.newest)
+        if end != span.locked and (name, end) not in ran
+    ]
 
 
 def _neighbour(folder: Path, name: str) -> Table | None:

@@ -23,7 +23,7 @@ def read(repository: Repository, path: Path) -> SavedRun:
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise UsageError(f"{path} has more than {_MOST_BYTES} bytes", again)
     try:
-        run = SavedRun.read(path)
+        run = sealed.read(SavedRun, path)
     except sealed.NewerFormat:
         raise
     except UsageError as error:

@@ -9,6 +9,7 @@ from support.product import Command
 from support.tools import run
 
 from jaxlock import saved_run
+from jaxlock._util import sealed
 from jaxlock.smoke.result import Result
 from jaxlock.smoke.runner import Report
 
@@ -45,7 +46,8 @@ def test_saved_smoke_run(tmp_path, padding):
     (tmp_path / "run.json").write_text(text := saved_run.as_suite_report(report).dumps())
     assert shown(text + report.summary().partition("skipped")[0]) == []
     assert "of th" not in text
-    assert saved_run.SavedRun.read(tmp_path / "run.json").failed["failed"].startswith("OSError")
+    saved = sealed.read(saved_run.SavedRun, tmp_path / "run.json")
+    assert saved.failed["failed"].startswith("OSError")
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

@@ -10,7 +10,7 @@ from jaxlock import environment
 from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
-from jaxlock.colab.overlay import Overlay, with_wheel
+from jaxlock.colab.overlay import Overlay
 from jaxlock.colab.runtime import PLATFORM, Kind, Runtime, matching
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
@@ -24,6 +24,7 @@ from jaxlock.registry import sources
 from jaxlock.resolve.resolver import pins
 from jaxlock.smoke import runner
 from scripts import whole_folder
+from scripts.colab.files import with_wheel
 from scripts.pipeline import proofs, uv
 from scripts.pipeline.repository import Repository
 from scripts.pipeline.served import require_served

@@ -17,7 +17,7 @@ def path_of(root: Path, run: SavedRun) -> Path:
 def summary(root: Path) -> str:
     rows = []
     for path in sorted((root / _FOLDER).glob("*.json")):
-        run = SavedRun.read(path)
+        run = sealed.read(SavedRun, path)
         link = f"[{run.target} on {run.platform}](../{_FOLDER.as_posix()}/{path.name})"
         where = code(run.proof.emulator or run.proof.hardware or "unknown")
         jax = code(run.versions.get("jax", "unknown"))

@@ -8,7 +8,7 @@ from jaxlock.catalog import environment_name
 from jaxlock.errors import JaxlockError
 from jaxlock.faults import notices, package
 from jaxlock.formats import comment, pixi_deferred, pixi_manifest
-from jaxlock.record import Record
+from jaxlock.record import PlatformLock, Record
 from scripts.pipeline.envs import Task
 
 #: The deferred wheels of every line.
@@ -56,7 +56,8 @@ def render(records: Mapping[str, Record], dev: Record, tasks: Mapping[str, Task]
         record = _on(record, cpu.platforms)
         features[name]["platforms"] = [*record.platforms]
         if extends(record, cpu):
-            features[name] |= pixi_manifest.feature(record, paths, cpu)
+            floors = pixi_manifest.system_requirements(cpu.request)
+            features[name] |= pixi_manifest.feature(_beyond(record, cpu), paths, floors)
         else:  # it was left behind, so it cannot share the pins of `cpu`
             features[name] |= shared | pixi_manifest.feature(record, paths)
             features[name]["activation"] = {"env": variables | _NO_USER_SITE}
@@ -109,6 +110,17 @@ def extends(record: Record, cpu: Record) -> bool:
     shared = pixi_deferred.in_record(cpu)
     added = (each for each in pixi_deferred.in_record(record, cpu) if each not in shared)
     return {each.name for each in added}.isdisjoint(each.name for each in shared)
+
+
+def _beyond(record: Record, cpu: Record) -> Record:
+    """Return a record that `extends` `cpu`, with only the packages that it adds."""
+
+    def added(platform: str, lock: PlatformLock) -> PlatformLock:
+        shared = {package.sha256 for package in cpu.on(platform).packages}
+        conda = tuple(package for package in lock.conda if package.sha256 not in shared)
+        return PlatformLock(conda, tuple(x for x in lock.wheels if x.sha256 not in shared))
+
+    return replace(record, platforms={p: added(p, lock) for p, lock in record.platforms.items()})
 
 
 def _on(record: Record, platforms: Iterable[str]) -> Record:

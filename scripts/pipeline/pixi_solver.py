@@ -23,7 +23,7 @@ from jaxlock.registry import refusal, sources
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.http import Client
 from jaxlock.resolve import messages
-from scripts.pipeline import sdist
+from scripts.pipeline import sdist, solved_lock
 
 #: The packages of each named environment, by platform.
 Solution = dict[str, dict[str, PlatformLock]]
@@ -158,10 +158,10 @@ def _solve_once(
                 conflict = finished.output[max(finished.output.find("Error:"), 0) :].rstrip()
                 raise Unsolvable(name, conflict.removeprefix("Error:").lstrip("\n"))
             lock = pixi_lock.PixiLock.read(folder / "pixi.lock")
-            addresses |= lock.addresses()
+            addresses |= solved_lock.wheel_urls(lock)
             solution[name] = {
                 platform: _closed(
-                    _published(lock.packages("default", platform), built), job.request, platform
+                    _published(solved_lock.packages(lock, platform), built), job.request, platform
                 )
                 for platform in job.platforms
             }

@@ -16,6 +16,7 @@ from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import CondaPackage, Package, Record
 from jaxlock.smoke import suite
 from scripts import whole_folder
+from scripts.colab.files import with_wheel
 from scripts.pipeline import envs as intent
 from scripts.pipeline import manifest, refusals
 
@@ -94,11 +95,11 @@ class Repository:
         if line.refused:
             texts[refusals.FILE] = refusals.Refusals(line.refused).dumps()
         if line.colab:
-            texts[overlay.EVIDENCE] = overlay.Overlays(line.colab).dumps()
+            texts[overlay.EVIDENCE] = sealed.dumps(overlay.Overlays(line.colab))
         for each in line.colab:
             if not each.conflict and (runtime := self.envs.runtimes.get(each.runtime)):
                 behind = each.path in line.refused
-                texts |= overlay.with_wheel(line.records["cpu"].line, each, runtime, behind=behind)
+                texts |= with_wheel(line.records["cpu"].line, each, runtime, behind=behind)
         return texts
 
     def write_line(self, name: str, line: LockedLine) -> None:

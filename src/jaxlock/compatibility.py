@@ -103,16 +103,6 @@ class Table:
     packages: str = ""
     """A digest of the line's versions when it was measured."""
 
-    def unconfirmed(self) -> list[tuple[str, str]]:
-        """Return each library and end that neither a confirmation nor the line itself has."""
-        ran = {pair for each in self.confirmations for pair in each.changes.items()}
-        return [
-            (name, end)
-            for name, span in self.libraries.items()
-            for end in (span.oldest, span.newest)
-            if end != span.locked and (name, end) not in ran
-        ]
-
     def dumps(self) -> str:
         return sealed.dumps(self)
 

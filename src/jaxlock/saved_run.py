@@ -38,10 +38,6 @@ class SavedRun:
         """Return the file's text, with no secret: it is written to be made public."""
         return sealed.dumps(schema.load(SavedRun, redacted(schema.plain(self)), "the run"))
 
-    @staticmethod
-    def read(path: Path) -> "SavedRun":
-        return sealed.read(SavedRun, path)
-
 
 def as_proof(report: Report, env: Environment, record: Record) -> SavedRun:
     """Return a passing run in an environment that `exact_record` accepted."""

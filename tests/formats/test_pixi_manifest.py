@@ -19,7 +19,7 @@ from jaxlock.formats import pixi_deferred, pixi_manifest
 def test_floor_is_stated_unless_it_is_inherited(glibc, base, stated):
     record = product.record(glibc=glibc)
     paths = pixi_deferred.paths(pixi_deferred.in_record(record))
-    feature = pixi_manifest.feature(record, paths, base and product.record(glibc=base))
+    feature = pixi_manifest.feature(record, paths, {"libc": base} if base else {})
     assert feature["system-requirements"] == ({"libc": glibc} if stated else {})
 
 

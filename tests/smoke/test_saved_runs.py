@@ -9,6 +9,7 @@ from support.suite import with_suite
 from support.tools import uv_pip
 
 from jaxlock import emulator
+from jaxlock._util import sealed
 from jaxlock.saved_run import SavedRun
 from jaxlock.smoke.result import portable_line
 
@@ -31,7 +32,7 @@ def smoke(env, tiny_product, tmp_path):
 def test_proof_names_the_lock_and_what_ran(smoke, tmp_path):
     path = tmp_path / "new folder" / "run.json"
     report = smoke("--evidence", path, "--json").json
-    run = SavedRun.read(path)
+    run = sealed.read(SavedRun, path)
     assert (run.lock.line, run.lock.record) == ("1.2.3", product.record().digest)
     assert (run.target, run.platform) == ("cpu", product.HERE)
     assert (run.proof.level, run.proof.passed, run.proof.suite) == ("ran", 1, report["suite"])
@@ -41,7 +42,7 @@ def test_files_of_format_1_open_whole():
     """The first release with --evidence and --report wrote these two, from made-up results."""
     folder = Path(__file__).with_name("stored")
     paths = folder / "evidence-format-1.json", folder / "report-format-1.json"
-    passed, failed = map(SavedRun.read, paths)
+    passed, failed = (sealed.read(SavedRun, path) for path in paths)
     assert (passed.lock.line, passed.proof.level, passed.proof.passed) == ("0.6.2", "ran", 2)
     assert passed.proof.gpu_architectures == {"jaxlib": (70, 80)}
     assert failed.failed == {"core/test_grad.py::test_grad": "AssertionError: wrong value"}
@@ -50,7 +51,7 @@ def test_files_of_format_1_open_whole():
 
 def test_run_under_an_emulator_is_not_called_ran(smoke, tmp_path):
     output = smoke("--evidence", tmp_path / "run.json", variables={emulator.VARIABLE: "QEMU 10"})
-    proof = SavedRun.read(tmp_path / "run.json").proof
+    proof = sealed.read(SavedRun, tmp_path / "run.json").proof
     assert (proof.level, proof.emulator) == ("emulated", "QEMU 10")
     assert "evidence: emulated" in output
 
@@ -97,7 +98,7 @@ def test_failed_run_leaves_an_older_proof_as_it_was(smoke, tmp_path):
 
 def test_report_keeps_a_failed_run_without_this_machines_folders(smoke, tmp_path):
     smoke("--report", tmp_path / "run.json", status=1, packages=FAILING)
-    run = SavedRun.read(tmp_path / "run.json")
+    run = sealed.read(SavedRun, tmp_path / "run.json")
     assert (run.lock, run.proof.level, run.versions["jax"]) == (None, "locked", "1.2.3")
     assert [*run.failed.values()] == ["OSError: cannot open test_packages.py"]
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jaxlock import faults
-from jaxlock._util import sealed
 from jaxlock.colab.runtime import LATEST, Kind, Runtime
 from jaxlock.evidence import Proof
-from jaxlock.faults import notices, package
+from jaxlock.faults import notices
 from jaxlock.faults.package import FixesPackage
 from jaxlock.formats import comment
 from jaxlock.formats.requirements import finding_fixes
@@ -45,23 +44,11 @@ def path_of(runtime: str, kind: Kind) -> str:
 class Overlays:
     overlays: tuple[Overlay, ...]
 
-    def dumps(self) -> str:
-        return sealed.dumps(self)
-
 
 def cases(overlay: Overlay, runtime: Runtime) -> list[faults.Case]:
     """Return the known faults of a runtime that has this overlay."""
     versions = runtime.packages.get(overlay.kind, {}) | {w.name: w.version for w in overlay.wheels}
     return faults.in_versions(versions)
-
-
-def with_wheel(
-    line: str, overlay: Overlay, runtime: Runtime, *, behind: bool = False
-) -> dict[str, str | bytes]:
-    """Return the overlay's file by its path, and beside it the fixes' wheel if that is needed."""
-    fixes = package.for_pip(cases(overlay, runtime))
-    text = requirements(line, overlay, runtime, fixes, behind=behind)
-    return {overlay.path: text, **(fixes.beside(overlay.path) if fixes else {})}
 
 
 def requirements(
@@ -70,7 +57,6 @@ def requirements(
     runtime: Runtime,
     fixes: FixesPackage | None = None,
     *,
-    behind: bool = False,
     remarks: Iterable[str] = (),
 ) -> str:
     changes = [
@@ -91,8 +77,6 @@ def requirements(
     ]
     if "libtpu" in overlay.replaces:
         notes.append("Colab's torch-xla uses libtpu too, and was not tested with this one.")
-    if behind:
-        notes.append("It was made for an earlier lock or list: the index refused a package since.")
     notes += (*remarks, *notices.left_uncured(line, cases(overlay, runtime)))
     header = comment(notes) + (finding_fixes(fixes.wheel) if fixes else "")
     rows = [

@@ -23,35 +23,28 @@ class PixiLock:
     def read(path: Path) -> "PixiLock":
         return PixiLock(path, files.read_yaml(path))
 
-    def addresses(self) -> dict[str, str]:
-        """Return the URL of each file, by its SHA-256."""
-        return {e["sha256"]: _address(e) for e in self.data["packages"] if "sha256" in e}
-
-    def packages(self, environment: str, platform: str) -> PlatformLock:
-        """Return an environment's packages. Wheels have size 0 and unevaluated `requires`."""
+    def wheels(self, environment: str, platform: str) -> tuple[Wheel, ...]:
+        """Return an environment's wheels, with size 0 and with `requires` not evaluated."""
         try:
-            chosen = self._entries(environment, platform)
-            conda = [_conda(entry) for entry in chosen if "conda" in entry]
-            wheels = [_wheel(entry) for entry in chosen if "pypi" in entry]
+            found = [_wheel(x) for x in self.entries(environment, platform) if "pypi" in x]
         except (AttributeError, KeyError, TypeError, ValueError):
             raise UsageError(
                 f"{self.path} has no readable lock for the environment {environment} on {platform}",
                 "Delete it and run `pixi install` again.",
             ) from None
-        return PlatformLock(
-            tuple(sorted(conda, key=lambda p: p.name)), tuple(sorted(wheels, key=lambda p: p.name))
-        )
+        return tuple(sorted(found, key=lambda wheel: wheel.name))
 
     def folders(self, environment: str, platform: str) -> dict[str, Path]:
         """Return the packages that come from a folder, such as deferred wheels, by name."""
-        local = (e for e in self._entries(environment, platform) if "://" not in _address(e))
+        local = (e for e in self.entries(environment, platform) if "://" not in _address(e))
         return {
             normalise(entry["name"]): self.path.parent / entry["pypi"]
             for entry in local
             if "pypi" in entry and not entry["pypi"].endswith(".whl")
         }
 
-    def _entries(self, environment: str, platform: str) -> list[dict[str, Any]]:
+    def entries(self, environment: str, platform: str) -> list[dict[str, Any]]:
+        """Return what the lock says of each package of an environment."""
         entries = {_address(entry): entry for entry in self.data["packages"]}
         listed = self.data["environments"][environment]["packages"]
         return [entries[_address(ref)] for ref in listed[self._key(platform, listed)]]
@@ -66,36 +59,15 @@ def _address(entry: Mapping[str, str]) -> str:
     return entry.get("conda") or entry["pypi"]
 
 
-def _filename(address: str) -> str:
+def filename_in(address: str) -> str:
     return unquote(urlsplit(address).path.rpartition("/")[2])
-
-
-def _conda(entry: dict[str, Any]) -> CondaPackage:
-    filename = _filename(entry["conda"])
-    name, version, build = filename.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
-    number = build.rpartition("_")[2]
-    return CondaPackage(
-        name=name,
-        version=version,
-        build=build,
-        # pixi leaves the number out when the build string ends with it.
-        build_number=entry.get("build_number", int(number) if number.isdigit() else 0),
-        subdir=entry["conda"].split("/")[-2],
-        filename=filename,
-        sha256=entry["sha256"],
-        md5=entry.get("md5", ""),
-        size=entry.get("size", 0),
-        depends=tuple(entry.get("depends", ())),
-        python_site_packages_path=entry.get("python_site_packages_path"),
-        license=entry.get("license"),
-    )
 
 
 def _wheel(entry: dict[str, Any]) -> Wheel:
     return Wheel(
         name=normalise(entry["name"]),
         version=str(entry.get("version", "")),
-        filename=_filename(entry["pypi"]),
+        filename=filename_in(entry["pypi"]),
         sha256=entry.get("sha256", ""),
         size=0,
         blake2b=filed_under(entry["pypi"]),

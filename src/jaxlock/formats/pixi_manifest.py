@@ -26,15 +26,8 @@ def system_requirements(request: Request) -> Table:
     return {name: floor for name, floor in floors.items() if floor}
 
 
-def _floors_to_state(record: Record, base: Record | None) -> Table:
-    """Return the floors, less those that the feature inherits from `base` or from pixi."""
-    inherited = _DEFAULT_FLOORS | (system_requirements(base.request) if base else {})
-    floors = system_requirements(record.request)
-    return {name: floor for name, floor in floors.items() if floor != inherited[name]}
-
-
-def feature(record: Record, deferred: Paths, base: Record | None = None) -> Table:
-    """Return the tables that pin a record, without what the feature of `base` pins already.
+def feature(record: Record, deferred: Paths, inherited: Mapping[str, str] = {}) -> Table:
+    """Return the tables that pin a record. Floors that are pixi's own or `inherited` are left out.
 
     A wheel is pinned by its version, and an override leads pixi to its deferred package. Given a
     folder as a direct dependency, pixi would install all such packages again at every `pixi run`.
@@ -42,20 +35,14 @@ def feature(record: Record, deferred: Paths, base: Record | None = None) -> Tabl
     """
     versions = Counter(name for name, _ in deferred)
     direct = {key: path for key, path in deferred.items() if versions[key[0]] > 1}
-    packages = {
-        platform: [
-            package
-            for package in lock.packages
-            if not base
-            or _pin(package, {}) not in (_pin(x, {}) for x in base.on(platform).packages)
-        ]
-        for platform, lock in record.platforms.items()
-    }
-    wheels = {(x.name, x.version) for own in packages.values() for x in own if isinstance(x, Wheel)}
+    locks = record.platforms
+    wheels = {(wheel.name, wheel.version) for lock in locks.values() for wheel in lock.wheels}
     overrides = {key[0]: {"path": deferred[key]} for key in sorted(wheels - direct.keys())}
-    pins = {platform: [_pin(x, direct) for x in own] for platform, own in packages.items()}
+    pins = {platform: [_pin(x, direct) for x in lock.packages] for platform, lock in locks.items()}
     shared = [pin for pin in next(iter(pins.values())) if all(pin in own for own in pins.values())]
-    table: Table = {"system-requirements": _floors_to_state(record, base), **_tables(shared)}
+    usual, needed = {**_DEFAULT_FLOORS, **inherited}, system_requirements(record.request)
+    floors = {name: floor for name, floor in needed.items() if floor != usual[name]}
+    table: Table = {"system-requirements": floors, **_tables(shared)}
     table["pypi-options"] = {"dependency-overrides": overrides}
     table["target"] = {
         platform: tables

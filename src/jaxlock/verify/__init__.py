@@ -253,7 +253,7 @@ def _pixi_lock_differences(env: Environment, lock: PlatformLock) -> Iterator[Dif
     from jaxlock.formats.pixi_lock import PixiLock
 
     pixi_lock, locked = PixiLock.read(path), {wheel.name: wheel for wheel in lock.wheels}
-    wheels = pixi_lock.packages(name, env.platform).wheels
+    wheels = pixi_lock.wheels(name, env.platform)
     folders = pixi_lock.folders(name, env.platform)
     for chosen in (chosen for chosen in wheels if chosen.name in locked):
         wheel = locked[chosen.name]
