@@ -60,11 +60,10 @@ def _fixes_beside(kind: str, record: Record) -> FixesPackage | None:
 
 def warnings(kind: str, record: Record, to_a_file: bool) -> list[str]:
     """Return what is unsafe about an export, because it lacks the package with the fixes."""
-    if kind in ("bundle", "pixi", "sif", "colab", "cyclonedx") or (
-        to_a_file and _fixes_beside(kind, record)
-    ):
+    fixes = _fixes_beside(kind, record)
+    if kind in ("bundle", "pixi", "sif", "colab", "cyclonedx") or (to_a_file and fixes):
         return []
-    tip = ["With -o FILE, the fixes are written beside it."] if _fixes_beside(kind, record) else []
+    tip = ["With -o FILE, the fixes are written beside it."] if fixes else []
     return [*formats.warnings(record), *tip]
 
 
@@ -78,7 +77,7 @@ def write_file(
         raise UsageError(f"{path} is not a plain file", "Use `-o -` for standard output.")
     content = text()
     if fixes:
-        fixes.write_wheel(path.absolute().parent)
+        files.write_bytes(path.absolute().with_name(fixes.wheel.filename), fixes.archive)
         say(f"Keep {fixes.wheel.filename} beside {path.name}: it fixes known faults of this JAX.")
     files.write_text(path.resolve(), content)
 

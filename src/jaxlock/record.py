@@ -127,9 +127,13 @@ class PlatformLock:
         return {normalise(package.name): package.version for package in self.packages}
 
     @property
+    def wheel_versions(self) -> dict[str, str]:
+        return {wheel.name: wheel.version for wheel in self.wheels}
+
+    @property
     def python_packages(self) -> dict[str, str]:
         """The versions of the wheels, and of the conda packages that an import finds."""
-        return importable(self.conda) | {wheel.name: wheel.version for wheel in self.wheels}
+        return importable(self.conda) | self.wheel_versions
 
 
 @dataclass(frozen=True)

@@ -147,16 +147,12 @@ def _pinned(
     return replace(new, platforms=found.platforms, versions=found.versions)
 
 
-def _wheels(lock: PlatformLock) -> dict[str, str]:
-    return {wheel.name: wheel.version for wheel in lock.wheels}
-
-
 def _target(locks: Mapping[str, PlatformLock], cpu: Mapping[str, Mapping[str, str]]) -> Target:
     """Keep the versions that the CPU lacks: the first platform's, and what differs elsewhere."""
 
     def own(platform: str, known: Mapping[str, str]) -> dict[str, str]:
         known = {**cpu.get(platform, {}), **known}
-        return {n: v for n, v in _wheels(locks[platform]).items() if known.get(n) != v}
+        return {n: v for n, v in locks[platform].wheel_versions.items() if known.get(n) != v}
 
     shared = own(next(iter(locks)), {})
     by_platform = {p: Lock(digest_of(lock.packages), own(p, shared)) for p, lock in locks.items()}
@@ -174,9 +170,9 @@ def _accelerated(cpu: Record, plan: Plan, index: ReleaseCache) -> Target | str:
         if plan.refused:
             return unsolved
         for platform in wanted:
-            lock = cpu.on(platform)
+            conda, versions = cpu.on(platform).conda, cpu.on(platform).wheel_versions
             try:
-                locks[platform] = locking.solve(request, platform, lock.conda, _wheels(lock), index)
+                locks[platform] = locking.solve(request, platform, conda, versions, index)
             except Refused:
                 return unsolved
             except Conflict as conflict:
@@ -184,6 +180,6 @@ def _accelerated(cpu: Record, plan: Plan, index: ReleaseCache) -> Target | str:
                     reason = f"It does not solve: {short(conflict.cause)}."
                     break
         if locks:
-            found = _target(locks, {platform: _wheels(cpu.on(platform)) for platform in locks})
+            found = _target(locks, {name: cpu.on(name).wheel_versions for name in locks})
             return replace(unsolved, platforms=found.platforms, versions=found.versions)
     return reason

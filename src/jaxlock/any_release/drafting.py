@@ -99,7 +99,7 @@ def _on_the_cpu(
 
 def _everywhere(base: Record, here: str, first: PlatformLock, index: ReleaseCache) -> Record:
     """Return the record with each platform that can have the versions of this one."""
-    versions = {wheel.name: wheel.version for wheel in first.wheels}
+    versions = first.wheel_versions
 
     def lock(platform: str) -> PlatformLock | None:
         try:

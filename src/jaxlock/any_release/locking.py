@@ -80,12 +80,9 @@ def record(
     if missing := [name for name in outline.platforms if name not in locks]:
         index = ReleaseCache(sources())
         made = in_parallel(lambda x: _attempt(recipe, outline, x, index, ours[x]), missing)
-        failed = {}
-        for name, outcome in zip(missing, made, strict=True):
-            if isinstance(outcome, JaxlockError):
-                failed[name] = outcome
-            else:
-                locks[name] = outcome
+        outcomes = dict(zip(missing, made, strict=True))
+        locks |= {name: x for name, x in outcomes.items() if isinstance(x, PlatformLock)}
+        failed = {name: x for name, x in outcomes.items() if isinstance(x, JaxlockError)}
         if failed and (platforms.current() in failed or not locks):
             raise failed.get(platforms.current()) or next(iter(failed.values()))
         for error in [*failed.values()][:1]:

@@ -306,11 +306,8 @@ def lines_for(requirement: Requirement, packages: PackageIndex, here: str) -> li
     def suits(line: str) -> bool:
         record = Catalog().record(line, "cpu")
         platform, lock = next(iter(record.platforms.items()))
-        system, locked = (
-            System.oldest(record, platform, record.request.python),
-            lock.python_packages,
-        )
-        ordered = packages.installable(requirement, system)
+        system = System.oldest(record, platform, record.request.python)
+        ordered, locked = packages.installable(requirement, system), lock.python_packages
         walk = packages.walk(requirement.package, ordered, system, locked, most_read=_CLEAN_WITHIN)
         return any(not (each.obstacle or each.failing) for each in walk)
 

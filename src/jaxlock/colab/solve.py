@@ -41,7 +41,7 @@ def solve(
     """Return the overlay for a record and `more` requirements, by default from public sources."""
     overlay, sources = Overlay(name, kind, inputs(record, rules, runtime)), sources or public()
     theirs, everything = runtime.real(kind, rules), runtime.everything(kind)
-    ours = {wheel.name: wheel.version for wheel in record.on(PLATFORM).wheels}
+    ours = record.on(PLATFORM).wheel_versions
     frozen = frozen_in(runtime, kind, rules)
     fixed = {n: v for n, v in frozen.items() if n in theirs}
     fixed |= {n: ours[n] for n in matching(ours, rules.from_line)}

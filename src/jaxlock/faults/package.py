@@ -86,9 +86,6 @@ class FixesPackage:
         """Return the wheel by its path, in the folder of another file."""
         return {posixpath.join(posixpath.dirname(path), self.wheel.filename): self.archive}
 
-    def write_wheel(self, folder: Path) -> None:
-        files.write_bytes(folder / self.wheel.filename, self.archive)
-
 
 def build(ledger: Ledger) -> FixesPackage:
     rules = [rule for fault in ledger.faults.values() for rule in _rules(fault, ledger)]

@@ -1,7 +1,6 @@
 """Writes the modulefile of an environment, for Lmod or for Environment Modules."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,35 +20,27 @@ class Module:
 
 
 def lua(module: Module) -> str:
-    return "\n".join(_lua(module)) + "\n"
-
-
-def _lua(module: Module) -> Iterator[str]:
-    yield f"-- {_ABOUT}"
-    yield from (f"{call}({_in_lua(module.title)})" for call in ("whatis", "help"))
-    yield 'family("jaxlock")'
-    yield f'prepend_path("PATH", {_in_lua(module.programs)})'
-    yield from (f'pushenv("{k}", {_in_lua(v)})' for k, v in module.variables.items())
+    title = _in_lua(module.title)
+    rows = [f"-- {_ABOUT}", f"whatis({title})", f"help({title})", 'family("jaxlock")']
+    rows.append(f'prepend_path("PATH", {_in_lua(module.programs)})')
+    rows += (f'pushenv("{name}", {_in_lua(value)})' for name, value in module.variables.items())
     if module.cuda_libraries:
-        yield f"-- {_GUARD}"
-        yield f"conflict({', '.join(map(_in_lua, _CUDA_MODULES))})"
-        yield "-- The priority keeps them ahead of a module that is loaded later."
+        rows += (f"-- {_GUARD}", f"conflict({', '.join(map(_in_lua, _CUDA_MODULES))})")
+        rows.append("-- The priority keeps them ahead of a module that is loaded later.")
     for folder in module.cuda_libraries:
-        yield f'prepend_path{{"LD_LIBRARY_PATH", {_in_lua(folder)}, priority = 100}}'
+        rows.append(f'prepend_path{{"LD_LIBRARY_PATH", {_in_lua(folder)}, priority = 100}}')
+    return "\n".join(rows) + "\n"
 
 
 def tcl(module: Module) -> str:
-    return "\n".join(_tcl(module)) + "\n"
-
-
-def _tcl(module: Module) -> Iterator[str]:
-    yield from ("#%Module", f"# {_ABOUT}", f"module-whatis {_in_tcl(module.title)}")
-    yield f"proc ModulesHelp {{}} {{ puts stderr {_in_tcl(module.title)} }}"
-    yield f"prepend-path PATH {_in_tcl(module.programs)}"
-    yield from (f"setenv {name} {_in_tcl(value)}" for name, value in module.variables.items())
+    rows = ["#%Module", f"# {_ABOUT}", f"module-whatis {_in_tcl(module.title)}"]
+    rows.append(f"proc ModulesHelp {{}} {{ puts stderr {_in_tcl(module.title)} }}")
+    rows.append(f"prepend-path PATH {_in_tcl(module.programs)}")
+    rows += (f"setenv {name} {_in_tcl(value)}" for name, value in module.variables.items())
     if module.cuda_libraries:
-        yield from (f"# {_GUARD}", f"conflict {' '.join(_CUDA_MODULES)}")
-    yield from (f"prepend-path LD_LIBRARY_PATH {_in_tcl(x)}" for x in module.cuda_libraries)
+        rows += (f"# {_GUARD}", f"conflict {' '.join(_CUDA_MODULES)}")
+    rows += (f"prepend-path LD_LIBRARY_PATH {_in_tcl(x)}" for x in module.cuda_libraries)
+    return "\n".join(rows) + "\n"
 
 
 def _in_lua(text: object) -> str:

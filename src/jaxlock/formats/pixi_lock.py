@@ -104,13 +104,13 @@ def dumps(
 
 def _entry(address: str, uses: list[Package], wheels: set[str]) -> dict[str, Any]:
     package = uses[0]
-    if isinstance(package, Wheel) and address.startswith(f"{pixi_deferred.BESIDE}/"):
-        return {"pypi": address, "name": package.name, "version": package.version}
     if isinstance(package, Wheel):
+        entry: dict[str, Any] = {"pypi": address, "name": package.name, "version": package.version}
+        if address.startswith(f"{pixi_deferred.BESIDE}/"):
+            return entry
         # One entry serves every platform, so it lists what all of them need. The manifest pins
         # the rest.
         shared = set(package.requires).intersection(*(getattr(use, "requires", ()) for use in uses))
-        entry = {"pypi": address, "name": package.name, "version": package.version}
         return entry | {"sha256": package.sha256, "requires_dist": sorted(shared)}
     keys = (
         "subdir",

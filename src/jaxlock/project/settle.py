@@ -84,7 +84,7 @@ class Settlement:
 
     def moved(self) -> dict[str, tuple[str, str]]:
         """Return the line's version and the project's, for each package where they differ."""
-        before = {wheel.name: wheel.version for wheel in self.base.on(self.platform).wheels}
+        before = self.base.on(self.platform).wheel_versions
         before |= {"python": self.base.request.python, **self.from_conda()}
         after = {"python": self.terms.python}
         if self.resolution:

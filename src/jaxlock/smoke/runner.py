@@ -234,10 +234,9 @@ def launch(
 
 
 def versions(env: Environment) -> dict[str, str]:
-    installed = env.importable()
+    installed = env.versions()
     names = (*_SHOWN, *(name for name in _SHOWN_IF_THERE if name in installed))
-    found = {n: installed[n].version if n in installed else "missing" for n in names}
-    return {"python": env.python_version, **found}
+    return {"python": env.python_version} | {name: installed.get(name, "missing") for name in names}
 
 
 def _judged(result: Result, options: Options) -> Result:

@@ -37,7 +37,7 @@ def resolve(
     of the `known` wheels, the index is not asked about it.
     """
     lock, request, sources = base.on(platform), base.request, index.sources
-    wheels = {wheel.name: wheel.version for wheel in lock.wheels}
+    wheels = lock.wheel_versions
     from_conda = {name: version for name, version in libraries(lock).items() if name not in wheels}
 
     def stays(name: str) -> bool:
