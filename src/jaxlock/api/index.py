@@ -91,6 +91,14 @@ class Index:
     def among(self, releases: int) -> list[Release]:
         return [release for i, release in enumerate(self.releases) if releases >> i & 1]
 
+    def first_version(self, releases: int) -> str:
+        """Return the version of the oldest of these releases."""
+        return self.among(releases)[0].version
+
+    def last_version(self, releases: int) -> str:
+        """Return the version of the newest of these releases."""
+        return self.among(releases)[-1].version
+
     def up_to(self, version: str) -> int:
         """Return the releases that are not newer than a version, which need not be indexed."""
         try:

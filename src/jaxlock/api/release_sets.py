@@ -53,6 +53,13 @@ def distance(release: int, others: int) -> int:
     return min(abs(end.bit_length() - release.bit_length()) for end in (others, oldest(others)))
 
 
+def nearest_run(runs: list[int], releases: int) -> int:
+    """Return the run that is nearest to a single release. For any other set, return the newest."""
+    if is_single(releases):
+        return min(runs, key=lambda run: distance(releases, run), default=0)
+    return runs[-1] if runs else 0
+
+
 def runs(releases: int) -> list[int]:
     """Split a set into its unbroken runs, oldest first."""
     return [(2 << last) - (1 << first) for first, last in layout.runs(releases)]

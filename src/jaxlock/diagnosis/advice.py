@@ -96,14 +96,6 @@ def releases_for(finding: Finding) -> int:
     return releases
 
 
-def stretch_near(index: Index, symbol: Symbol, failing: int) -> int:
-    """Return the run of releases with a symbol that is nearest to a single one, else the newest."""
-    runs = index.stretches(symbol)
-    if release_sets.is_single(failing):
-        return min(runs, key=lambda run: release_sets.distance(failing, run), default=0)
-    return runs[-1] if runs else 0
-
-
 def skew(
     symbol: Symbol,
     failing: int,
@@ -122,12 +114,14 @@ def skew(
     `stated` has the versions that the user gave.
     """
     index = api.load()
-    stretch = stretch or stretch_near(index, symbol, failing)
+    stretch = stretch or release_sets.nearest_run(index.stretches(symbol), failing)
     ends, newer = index.ends(stretch, symbol.lacks), release_sets.ends_later(failing, stretch)
     kind: Kind = "library_too_new"
     if newer:
         kind = "changed_signature" if symbol.name.endswith(")") else "removed_api"
-    situation = situation or _situation(index, failing, stretch)
+    jax = index.first_version(failing) if release_sets.is_single(failing) else None
+    may_be_older = installable(index, release_sets.older_than(failing, stretch))
+    situation = situation or verdict("JAX", newer, jax, may_be_older)
     message = f"{opening}, which works in {in_words(ends)}. {situation}"
     others = [run for run in index.stretches(symbol) if run != stretch]
     # Where a name went and came back, both the stretch before and the one after are ways out.
@@ -136,16 +130,18 @@ def skew(
         also = " and in ".join(in_words(index.ends(run, symbol.lacks)) for run in around)
         message += f" It also works in {also}."
     line = nearest_line(index, stretch, newer)
-    pin = f"Downgrade to an older JAX, jax<{_release_after(index, stretch)}. "
-    pin = pin if newer else f"Upgrade to a newer JAX, jax>={ends[0]}. "
-    use = pin if ends[newer] else ""
+    use = ""
+    if newer and ends[1]:
+        after = index.first_version(release_sets.following(stretch))
+        use = f"Downgrade to an older JAX, jax<{after}. "
+    elif not newer and ends[0]:
+        use = f"Upgrade to a newer JAX, jax>={ends[0]}. "
     found = Finding("error", kind, message, package, symbol.name, ends).on_line(line)
     offers = [use + (f"Line {line} {verb} it." if line else f"No line {verb} it.")]
     for other in filter(None, (nearest_line(index, run, run < stretch) for run in around)):
         offers.append(f"So does line {other}." if line else f"But line {other} does.")
     found = found.with_ways(*offers, topic="line")
     if package and package not in ("jax", "jaxlib"):
-        jax = index.among(failing)[0].version if release_sets.is_single(failing) else None
         if move := library_releases.avoiding(package, symbol.name, newer, jax, stated or {}):
             found = replace(found, library_fix=move.requirement).with_ways(move.sentence)
         if tested := _tested_releases(index, symbol, failing, package, newer):
@@ -162,19 +158,12 @@ def another_release(package: str, newer: bool) -> str:
     return f"Or downgrade {package}, if an older release of it does not use this name."
 
 
-def _release_after(index: Index, stretch: int) -> str | None:
-    later = index.among(release_sets.newer_than(index.every, stretch))
-    return later[0].version if later else None
-
-
-def _situation(index: Index, failing: int, stretch: int) -> str:
-    is_removed = release_sets.ends_later(failing, stretch)
-    verdict = f"This JAX is too {'new' if is_removed else 'old'} for it"
-    if release_sets.is_single(failing):
-        return f"{verdict}: this is jax {index.among(failing)[0].version}."
-    if is_removed and installable(index, release_sets.older_than(failing, stretch)):
-        return f"{verdict}, or else too old."
-    return f"{verdict}."
+def verdict(name: str, is_too_new: bool, version: str | None, may_be_older: bool) -> str:
+    """Return the sentence that calls the user's release of a package too new or too old."""
+    sentence = f"This {name} is too {'new' if is_too_new else 'old'} for it"
+    if version:
+        return f"{sentence}: this is {name.lower()} {version}."
+    return f"{sentence}, or else too old." if is_too_new and may_be_older else f"{sentence}."
 
 
 def installable(index: Index, releases: int) -> bool:

@@ -74,6 +74,10 @@ class Finding:
     def without_ways(self, *topics: Topic) -> "Finding":
         return replace(self, ways=tuple(x for x in self.ways if self.topics.get(x) not in topics))
 
+    def doubted(self, reason: str) -> "Finding":
+        """Return it as a warning that begins with the reason why it may not apply."""
+        return replace(self, severity="warning", message=f"{reason}: {self.message}")
+
     def rendered(self) -> "Finding":
         """Return it with its remedy written out as a command."""
         return replace(self, fix=self.remedy.command() if self.remedy else None)

@@ -21,10 +21,6 @@ def index_of(package: str | None) -> Index | None:
     return api.load(package) if package and package in INDEXED.keys() - NUMERICAL else None
 
 
-def version_of(index: Index, release: int) -> str:
-    return index.among(release)[0].version
-
-
 def release_at(index: Index, version: str | None) -> int:
     """Return the release of this version or, in an index of series, the one that it belongs to."""
     return release_sets.newest(index.up_to(version)) if version else 0
@@ -73,8 +69,8 @@ def avoiding(
     free = release_sets.without(beyond(accepting(index, "jax", None), run), uses)
     if not free:
         return None
-    nearest = release_sets.oldest if removed else release_sets.newest
-    edge = version_of(index, nearest(free))
+    nearest = index.first_version if removed else index.last_version
+    edge = nearest(free)
     sentence = (
         f"Or upgrade {package}: {edge} and newer do not use it."
         if removed
@@ -89,25 +85,19 @@ def avoiding(
     fitting = free & accepting(index, "jax", jax)
     if removed and not jax:
         return Move(sentence, f"{package}>={edge}")
-    return Move(sentence, f"{package}=={version_of(index, nearest(fitting))}" if fitting else None)
+    return Move(sentence, f"{package}=={nearest(fitting)}" if fitting else None)
 
 
 def known_users(symbol: str, removed: bool, stated: Mapping[str, str]) -> str | None:
     """Return a sentence on the libraries that may have made a use, for an error with no frames."""
     moves = []
     for package in [x for x in INDEXED if x in stated] or IN_LINES:
-        index = index_of(package)
-        uses = using(index, symbol) if index else 0
-        if (
-            not index
-            or not uses
-            or (package in stated and not uses & release_at(index, stated[package]))
-        ):
+        if not (index := index_of(package)) or not (uses := using(index, symbol)):
+            continue
+        if package in stated and not uses & release_at(index, stated[package]):
             continue
         if removed and (later := release_sets.newer_than(index.every, uses)):
-            moves.append(f"upgrade {package} to {version_of(index, later)}")
+            moves.append(f"upgrade {package} to {index.first_version(later)}")
         elif not removed and (earlier := release_sets.older_than(index.every, uses)):
-            moves.append(
-                f"downgrade {package} to {version_of(index, release_sets.newest(earlier))}"
-            )
+            moves.append(f"downgrade {package} to {index.last_version(earlier)}")
     return f"If the use is in a library: {', or '.join(moves)}." if moves else None

@@ -137,7 +137,7 @@ class Review:
                     yield FailingUse(library, use, use.symbol)
 
     def _distance(self, symbol: Symbol) -> int:
-        stretch = advice.stretch_near(api.load(), symbol, self.release)
+        stretch = release_sets.nearest_run(api.load().stretches(symbol), self.release)
         return release_sets.distance(self.release, stretch)
 
     def _warning(self, group: list[FailingUse]) -> Finding:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from jaxlock.diagnosis.explain import frames
@@ -26,7 +26,7 @@ _SEVERAL_RUNS = re.compile(r"(?m)^(FAILED|ERROR) \S+(::|\.py)|^_{3,} .* _{3,}$|^
 _DEPTH: dict[Role, int] = {"notice": 0, "fallback": 1, "symptom": 2, "cause": 3}
 #: Begins the note on hidden frames that JAX adds to an exception.
 _NOTE_OF_JAX = "-" * 20
-_EARLIER = "Earlier in the log, and not what ended the program: "
+_EARLIER = "Earlier in the log, and not what ended the program"
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,8 @@ def ranked(
         has_error = any(x.severity == "error" for x in findings)
         if (ending and not answered) or (crashed and not has_error and not ending):
             findings.insert(len(findings) if answered else 0, unknown)
-        findings += (_set_aside(each.finding) for each in earlier if each not in reasons)
+        findings += (each.finding.doubted(_EARLIER) for each in earlier if each not in reasons)
     findings.sort(key=lambda each: each.severity)
     if not any(each.severity == "error" for each in findings):
         findings += notices
     return findings or [unknown]
-
-
-def _set_aside(finding: Finding) -> Finding:
-    return replace(finding, severity="warning", message=_EARLIER + finding.message)

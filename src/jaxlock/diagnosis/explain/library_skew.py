@@ -10,7 +10,6 @@ from jaxlock.diagnosis import advice, library_releases
 from jaxlock.diagnosis.explain.event import Event, owner, whose
 from jaxlock.diagnosis.finding import Finding, Kind
 from jaxlock.diagnosis.fix import DOCTOR, use_line
-from jaxlock.diagnosis.library_releases import version_of
 from jaxlock.libraries import INDEXED, NUMERICAL, Library
 from jaxlock.rewrite import rules
 
@@ -18,38 +17,35 @@ LIBRARIES = {x.module: x for x in INDEXED.values() if x.package not in NUMERICAL
 #: The names by which code usually imports them.
 _CUSTOMARY = {"nn": "flax", "nnx": "flax", "linen": "flax", "hk": "haiku", "ocp": "orbax"}
 _CUSTOMARY |= {"eqx": "equinox"}
+UNNAMED = "The error names no library, so this may be a plain mistake. If it is skew"
 
 
 def explain_use(
     event: Event, library: Library, symbol: str, has: int, around: int, does: str = ""
-) -> Iterator[Finding]:
-    """Yield the finding for a symbol. The releases `has` have it, and `around` have its module."""
+) -> Finding:
+    """Return the finding for a symbol. The releases `has` have it, and `around` its module."""
     package, index = library.package, api.load(library.package)
     lacking = release_sets.without(index.every, has)
     stated = library_releases.release_at(index, event.stated.get(package))
     on_this_python = library_releases.accepting(index, "python", event.python)
     failing = stated & lacking or lacking & around & on_this_python or lacking & around or lacking
     runs = release_sets.runs(has)
-    run = runs[-1]
-    if release_sets.is_single(failing):
-        run = min(runs, key=lambda each: release_sets.distance(failing, each))
+    run = release_sets.nearest_run(runs, failing)
     is_removed = release_sets.ends_later(failing, run)
     frame, user = event.caller, owner(event.caller)
     if user == package:  # it only passed the call on
-        frame = next((x for x in reversed(event.frames) if _is_outside(x.package, package)), None)
+        outside = (x for x in reversed(event.frames) if x.package != package and not x.in_jax)
+        frame = next(outside, None)
         user = owner(frame)
     spans = [advice.in_words(index.ends(each, lacking), package) for each in (run, *runs)]
     message = f"{whose(frame)} {does or f'uses {symbol}'}, which works in {spans[0]}."
-    verdict = f" This {package} is too {'new' if is_removed else 'old'} for it"
-    if stated & lacking:
-        message += f"{verdict}: this is {package} {event.stated[package]}."
-    elif stated:
+    if stated & has:
         named = f"{package} {event.stated[package]}"
         message += f" The text names {named}, so Python may be importing another copy."
-    elif is_removed and release_sets.older_than(failing, run):
-        message += f"{verdict}, or else too old."
     else:
-        message += f"{verdict}."
+        version = event.stated[package] if stated else None
+        may_be_older = bool(release_sets.older_than(failing, run))
+        message += f" {advice.verdict(package, is_removed, version, may_be_older)}"
     if others := [each for each in spans[1:] if each != spans[0]]:
         message += f" It also works in {others[-1]}."
     kind: Kind = "library_too_new"
@@ -58,25 +54,18 @@ def explain_use(
     elif is_removed:
         kind = "changed_signature" if symbol.endswith(")") else "removed_api"
     finding = Finding("warning" if stated & has else "error", kind, message, user, symbol)
-    if package == "ml-dtypes" and is_removed:
-        finding = finding.with_ways(
-            *([] if user else ["If the failing code is JAX's own, upgrade jax and jaxlib."])
-        )
-    elif package == "ml-dtypes":
-        finding = finding.with_ways(
-            "An older TensorFlow holds ml_dtypes back, so upgrade that too."
-        )
+    if package == "ml-dtypes" and not is_removed:
+        way = "An older TensorFlow holds ml_dtypes back, so upgrade that too."
+        finding = finding.with_ways(way)
+    elif package == "ml-dtypes" and not user:
+        finding = finding.with_ways("If the failing code is JAX's own, upgrade jax and jaxlib.")
     finding = (_removed if is_removed else _not_yet)(finding, event, library, run)
-    yield replace(finding, package=user or package) if library.only else finding
-
-
-def _is_outside(owner: str | None, package: str) -> bool:
-    return owner not in (package, "jax", "jaxlib")
+    return replace(finding, package=user or package) if library.only else finding
 
 
 def _removed(finding: Finding, event: Event, library: Library, run: int) -> Finding:
     package, index, user = library.package, api.load(library.package), finding.package
-    gone, last = version_of(index, release_sets.following(run)), release_sets.newest(run)
+    gone, last = index.first_version(release_sets.following(run)), release_sets.newest(run)
     cap = package + "<" + re.sub(r"(\.0)+$", "", gone)
     jax = event.stated.get("jax", advice.lines()[0])
     line = _line_with(package, index, run, newest=True)
@@ -94,13 +83,13 @@ def _removed(finding: Finding, event: Event, library: Library, run: int) -> Find
         finding = finding.with_ways(edit, topic="edit")
     if package in event.stated or run & release_sets.oldest(index.every):
         return finding
-    first = version_of(index, release_sets.oldest(run))
+    first = index.first_version(run)
     return finding.with_ways(f"If yours is older than {first}, upgrade {package} to that instead.")
 
 
 def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Finding:
     package, index, user = library.package, api.load(library.package), finding.package
-    first, jax = version_of(index, release_sets.oldest(run)), event.stated.get("jax")
+    first, jax = index.first_version(run), event.stated.get("jax")
     needs = index.among(run)[0].requires
     floors = " and ".join(f"{x}{needs[x]}" for x in ("jax", "python") if x in needs)
     ways = [
@@ -152,12 +141,3 @@ def suspects(event: Event) -> Iterator[tuple[Library, bool]]:
     seen = in_sight(event)
     yield from ((each, True) for each in seen)
     yield from ((x, False) for x in LIBRARIES.values() if x not in seen and not x.only)
-
-
-def doubted(finding: Finding, is_sure: bool) -> Finding:
-    doubt = "The error names no library, so this may be a plain mistake. If it is skew: "
-    return (
-        finding
-        if is_sure
-        else replace(finding, severity="warning", message=doubt + finding.message)
-    )

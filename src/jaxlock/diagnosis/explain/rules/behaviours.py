@@ -30,7 +30,7 @@ def _finding(change: Behaviour, does: str, event: Event) -> Finding:
     failing, frame = symbol.lacks & event.possible or symbol.lacks, event.caller
     opening = f"{whose(frame)} {does}"
     finding = advice.skew(symbol, failing, owner(frame), opening, before, verb="allows")
-    way_back = change.way_back(api.load().among(failing)[-1].version)
+    way_back = change.way_back(api.load().last_version(failing))
     if change.in_saved_file:
         finding = replace(finding, package="jax", ways=(finding.ways[0], way_back))
     else:
@@ -58,7 +58,7 @@ def static_argument(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     )
     yield Finding("warning", "not_skew", message, symbol=change.symbol, ways=(change.advice,))
     if not kind or "dict" in name.lower():
-        last = api.load().among(change.releases()[0])[-1].version
+        last = api.load().last_version(change.releases()[0])
         message = (
             f"The other possible cause is old code that {change.errors[0].does}, which worked in "
             f"jax up to {last}. No line allows it, so it needs the same edit."

@@ -56,17 +56,13 @@ def _candidates(event: Event, qualified: str) -> tuple[list[Symbol], bool]:
 def _finding(
     event: Event, symbol: Symbol, failing: int, does: str, certain: bool, stretch: int = 0
 ) -> Finding:
-    frame = event.caller
-    found = advice.skew(
-        symbol, failing, owner(frame), f"{whose(frame)} {does}", stretch, stated=event.stated
-    )
-    if certain:
-        return found
+    package, opening = owner(event.caller), f"{whose(event.caller)} {does}"
+    found = advice.skew(symbol, failing, package, opening, stretch, stated=event.stated)
     doubt = (
         "The error does not show that this is version skew: the function may be another "
-        "library's, or the call a plain mistake. If it is skew: "
+        "library's, or the call a plain mistake. If it is skew"
     )
-    return replace(found, severity="warning", message=doubt + found.message)
+    return found if certain else found.doubted(doubt)
 
 
 def _mistake(function: Symbol, what: str) -> Finding:

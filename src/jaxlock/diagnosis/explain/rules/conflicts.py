@@ -101,12 +101,11 @@ def _accepting(demand: Demand, have: str, older: bool) -> str | None:
     here = library_releases.release_at(index, demand.version)
     if not here or fitting & here:  # the index does not hold this demand
         return None
-    nearest = (
-        release_sets.newest(release_sets.older_than(fitting, here))
-        if older
-        else release_sets.oldest(release_sets.newer_than(fitting, here))
-    )
-    return library_releases.version_of(index, nearest) if nearest else None
+    if older and (earlier := release_sets.older_than(fitting, here)):
+        return index.last_version(earlier)
+    if not older and (later := release_sets.newer_than(fitting, here)):
+        return index.first_version(later)
+    return None
 
 
 def _demands(text: str) -> list[Demand]:

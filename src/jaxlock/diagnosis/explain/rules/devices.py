@@ -73,5 +73,4 @@ def no_code_for_the_gpu(event: Event, found: re.Match[str]) -> Iterator[Finding]
         "`jaxlock install` chooses a target that has code for it. Otherwise upgrade the driver, "
         "or build from source.",
     )
-    found_here = Finding("error", "cuda_environment", opening, "jaxlib", remedy=DOCTOR, ways=ways)
-    yield found_here
+    yield Finding("error", "cuda_environment", opening, "jaxlib", remedy=DOCTOR, ways=ways)

@@ -41,8 +41,8 @@ def keyword(event: Event, found: re.Match[str]) -> Iterator[Finding]:
                 symbol = f"{title}()" if is_missing else f"{title}({name}=)"
                 is_special = bool(re.search("[a-z][A-Z]|[a-z]_[a-z]", title))
                 sure = bool(owner(event.caller)) if is_missing else in_sight or is_special
-                for each in library_skew.explain_use(event, library, symbol, works, exists, does):
-                    yield library_skew.doubted(each, sure)
+                finding = library_skew.explain_use(event, library, symbol, works, exists, does)
+                yield finding if sure else finding.doubted(library_skew.UNNAMED)
                 return
 
 
@@ -88,8 +88,8 @@ def unattributed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     if len(guesses) == 1:
         library, kind, works, exists = guesses[0]
         does, symbol = f"passes {name}= to {kind}", f"{kind}({name}=)"
-        for each in library_skew.explain_use(event, library, symbol, works, exists, does):
-            yield library_skew.doubted(each, is_sure=False)
+        finding = library_skew.explain_use(event, library, symbol, works, exists, does)
+        yield finding.doubted(library_skew.UNNAMED)
     elif (package := owner(frame)) and not any(api.load().called(function)):
         message = (
             f"{whose(frame)} passes {name}= to {function}, which does not take it. If the keyword "

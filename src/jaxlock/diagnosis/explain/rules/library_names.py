@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from jaxlock import api
 from jaxlock.api import Index, release_sets
@@ -24,8 +23,12 @@ def missing(event: Event, name: str, inner: list[str]) -> Iterator[Finding]:
     if has and has != index.every and owner(event.last) != library.package:
         # The error shows that the module around the name is there.
         around = index.name(name.rpartition(".")[0]).has or index.every
-        for finding in library_skew.explain_use(event, library, name, has, around):
-            yield _unless_shadowed(finding, event, library.module)
+        finding = library_skew.explain_use(event, library, name, has, around)
+        file = f"{library.module}.py"
+        if any(not x.inside and x.path.endswith(f"/{file}") for x in event.frames):
+            doubt = f"Your own file {file} may shadow the package: if so, rename it. Otherwise"
+            finding = finding.doubted(doubt)
+        yield finding
     elif has == index.every and index.name(name).importable and "attribute" in event.line:
         message = (
             f"{name} is a submodule that was never imported. That is not version skew: "
@@ -40,13 +43,6 @@ def _may_have(index: Index, name: str) -> int:
     hidden = release_sets.runs(release_sets.without(index.every, symbol.has | symbol.lacks))
     kept = (x for x in hidden if release_sets.previous(x) & symbol.has and not x & index.newest)
     return symbol.has | sum(kept)
-
-
-def _unless_shadowed(finding: Finding, event: Event, module: str) -> Finding:
-    if not any(not x.inside and x.path.endswith(f"/{module}.py") for x in event.frames):
-        return finding
-    doubt = f"Your own file {module}.py may shadow the package: if so, rename it. Otherwise: "
-    return replace(finding, severity="warning", message=doubt + finding.message)
 
 
 @rule(
@@ -66,6 +62,7 @@ def member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         index = api.load(library.package)
         has, exists = index.member(kind, name).has, index.listed(f"class {kind}", ".").has
         if has and release_sets.without(exists, has):
-            for each in library_skew.explain_use(event, library, f"{kind}.{name}", has, exists):
-                yield library_skew.doubted(each, is_sure or bool(re.search("[a-z][A-Z]", kind)))
+            finding = library_skew.explain_use(event, library, f"{kind}.{name}", has, exists)
+            is_distinctive = re.search("[a-z][A-Z]", kind)
+            yield finding if is_sure or is_distinctive else finding.doubted(library_skew.UNNAMED)
             return

@@ -21,7 +21,7 @@ _FAILED_IMPORTS = ("umath failed to import", "multiarray failed to import")
 
 def series(index: Index, releases: int) -> str:
     """Return the first of these releases, as `1.13`."""
-    return index.among(releases)[0].version.removesuffix(".0")
+    return index.first_version(releases).removesuffix(".0")
 
 
 def bound(library: str, symbol: Symbol) -> str | None:
@@ -69,7 +69,7 @@ def removed(name: str, needed: str, package: str | None, subject: str) -> Findin
     using = index.listed("uses", name).has if package in ("jax", None) else 0
     if not (using and "<" in needed and (later := release_sets.newer_than(index.every, using))):
         return finding
-    first, line = index.among(later)[0].version, advice.nearest_line(index, later, from_above=False)
+    first, line = index.first_version(later), advice.nearest_line(index, later, from_above=False)
     way = _move_to(f"jax {first} or later, which does not use it", line)
     return replace(finding, jax=(first, None), line=line, ways=(way,))
 
@@ -105,21 +105,16 @@ def other_numpy(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     package, text = owner(event.last), event.near
     whose_it_is = package or "the package that the traceback ends in"
     if "compiled against API version" in text or re.search(r"Expected 88 .* got 80", text):
-        message = (
-            f"{package or 'An extension'} was compiled against a newer NumPy than the loaded one."
-        )
+        against = "a newer NumPy than the loaded one"
         ways = ["Upgrade numpy.", f"Or install a build of {whose_it_is} for this NumPy."]
     elif re.search(r"Expected 96 .* got 88", text):
         # NumPy 2 has the smaller dtype. Such an extension also fails on a NumPy that was swapped.
-        message = (
-            f"{package or 'An extension'} was compiled against NumPy 1, and NumPy 2 is on disk."
-        )
+        against = "NumPy 1, and NumPy 2 is on disk"
         ways = ["Pin numpy<2.", f"Or upgrade {whose_it_is}, or reinstall it for this NumPy."]
     else:
-        message = (
-            f"{package or 'An extension'} was compiled against another NumPy than the loaded one."
-        )
+        against = "another NumPy than the loaded one"
         ways = [f"Reinstall numpy and {whose_it_is} together, as releases of about the same date."]
+    message = f"{package or 'An extension'} was compiled against {against}."
     ways.append("If NumPy was changed while Python ran, as in a notebook, restart it.")
     finding = Finding(
         "error", "third_party_skew", message, package, remedy=DOCTOR, cause="other NumPy"

@@ -60,10 +60,7 @@ def _too_new(
         stated = index.bit(event.stated.get(package, ""))
         installed = stated or (release_sets.newest(offered) if python else 0)
         if installed and (before := release_sets.older_than(offered, installed)):
-            old, new = (
-                library_releases.version_of(index, release_sets.newest(x))
-                for x in (before, installed)
-            )
+            old, new = index.last_version(before), index.last_version(installed)
             hint = f"{package} {new} installs on this Python. The release before it is {old}."
             return finding.with_ways(hint).fixed_by(f"{package}<{new}")
     return finding.on_line(line) if package else finding

@@ -60,10 +60,13 @@ def plugin_version(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         f"{family}-plugin is {found[2]} and jaxlib is {found[3]}. JAX only warns, and leaves the "
         "plugin's kernels out, so solvers and other calls fail later."
     )
-    finding = Finding(
-        "error", "plugin_mismatch", message, "jaxlib", line=advice.line_near(found[3])
-    )
-    yield finding.fixed_by(*(f"{family}-{part}=={found[3]}" for part in ("plugin", "pjrt")))
+    yield _plugin_mismatch(message, family, found[3])
+
+
+def _plugin_mismatch(message: str, family: str, jaxlib: str) -> Finding:
+    pins = (f"{family}-{part}=={jaxlib.partition('+')[0]}" for part in ("plugin", "pjrt"))
+    finding = Finding("error", "plugin_mismatch", message, "jaxlib", line=advice.line_near(jaxlib))
+    return finding.fixed_by(*pins)
 
 
 def stated_plugin(stated: Mapping[str, str]) -> Finding | None:
@@ -74,6 +77,4 @@ def stated_plugin(stated: Mapping[str, str]) -> Finding | None:
         return None
     side = "newer" if release_of(stated[plugin]) > release_of(jaxlib) else "older"
     message = f"{plugin} {stated[plugin]} is {side} than jaxlib {jaxlib}. They must be one version."
-    pins = (f"{plugin[:-7]}-{part}=={jaxlib.partition('+')[0]}" for part in ("plugin", "pjrt"))
-    finding = Finding("error", "plugin_mismatch", message, "jaxlib", line=advice.line_near(jaxlib))
-    return finding.fixed_by(*pins)
+    return _plugin_mismatch(message, plugin.removesuffix("-plugin"), jaxlib)
