@@ -11,7 +11,7 @@ from jaxlock.api import Index, Release, layout, release_sets
 from jaxlock.errors import UsageError
 from jaxlock.libraries import INDEXED, NUMERICAL
 from jaxlock.record import numbers
-from scripts.api_index import facts, library_facts, releases, survey
+from scripts.api_index import facts, library_facts, releases, survey, writing
 from scripts.api_index.releases import Published
 
 #: The oldest release of each index.
@@ -39,7 +39,7 @@ def add(path: Path, new: Mapping[str, tuple[Release, Iterable[facts.Fact]]]) -> 
         for name, fact in found:
             section = sections.setdefault(name, {})
             section[fact] = section.get(fact, 0) | bits[version]
-    files.write_text(path, layout.dumps([every[version] for version in bits], sections))
+    files.write_text(path, writing.dumps([every[version] for version in bits], sections))
 
 
 def _examined(package: str, release: Published) -> tuple[Release, Iterable[facts.Fact]] | None:
@@ -99,4 +99,4 @@ def run_probes(path: Path, added: Collection[str], passing: Callable[[str], list
             found[fact] |= index.bit(release.version)
     sections = {name: index.facts(name) for name in index.sections()}
     sections["behaviours"] = {fact: releases for fact, releases in found.items() if releases}
-    files.write_text(path, layout.dumps(index.releases, sections))
+    files.write_text(path, writing.dumps(index.releases, sections))

@@ -35,13 +35,18 @@ _BEHAVIOURS = Path(__file__).with_name("behaviours.py")
 _OLDEST_IMPORTED = Version("0.2.16")
 
 
+def program(change: changes.Behaviour) -> str:
+    """Return a change's probe, after the imports that it is given."""
+    return f"import jax\nimport jax.numpy as jnp\nimport numpy as np\n{change.probe}\n"
+
+
 def probes() -> dict[str, str]:
     """Return the probes that the index records, each by the fact that says that it passed.
 
     The fact holds a digest of the probe, so an edit to a probe shows that it must be run again.
     """
     measured = (each for each in changes.load().values() if each.is_measured)
-    return {f"{each.name}={_digest(each.program)}": each.program for each in measured}
+    return {f"{each.name}={_digest(program(each))}": program(each) for each in measured}
 
 
 def _digest(value: object) -> str:

@@ -11,12 +11,12 @@ import pytest
 from support.product import ROOT
 
 from jaxlock import api
-from jaxlock.api import Index, Release, layout
+from jaxlock.api import Index, Release
 from jaxlock.diagnosis import known_failures
 from jaxlock.diagnosis.explain import explain
 from jaxlock.measured import changes
 from jaxlock.rewrite.line_index import package_of
-from scripts.api_index import behaviours, build, survey
+from scripts.api_index import behaviours, build, survey, writing
 
 CHANGES = [*changes.load().values()]
 every_change = pytest.mark.parametrize("change", CHANGES, ids=lambda each: each.name)
@@ -34,7 +34,7 @@ def test_an_entry_is_complete(change):
     if change.effect != "random" and change.name != "numpy_2":
         assert change.advice or change.option
     if change.probe:
-        compile(change.program, change.name, "exec")
+        compile(survey.program(change), change.name, "exec")
     if change.option and change.package == "jax":
         assert api.load().listed("options", change.option.partition("=")[0]).has
     if change.array_method:
@@ -162,7 +162,7 @@ def test_an_edited_probe_is_run_on_every_release(tmp_path, monkeypatch, probe, r
     """Otherwise it is run only on the release that was added. 1.5 cannot be imported."""
     releases = [Release(x, "2024-01-01", x != "1.5") for x in ("1.0", "1.5", "2.0", "3.0")]
     stored = {".": 0b1101, "a=1": 0b0001, "deleted=1": 0b0001, "numpy_2": 0b1100}
-    (path := tmp_path / "jax.txt").write_text(layout.dumps(releases, {"behaviours": stored}))
+    (path := tmp_path / "jax.txt").write_text(writing.dumps(releases, {"behaviours": stored}))
     monkeypatch.setattr(survey, "probes", lambda: {probe: ""})
     asked = []
     build.run_probes(path, ["3.0"], lambda version: asked.append(version) or [probe])

@@ -9,13 +9,14 @@ from support import packages
 from jaxlock import faults
 from jaxlock._util import files
 from jaxlock.any_release import ReleaseCatalog, authoring, drafting
-from jaxlock.api import Release, layout
+from jaxlock.api import Release
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Proof
 from jaxlock.faults import ledger
 from jaxlock.recipe import Shelf
 from jaxlock.registry import sources
 from scripts import check, prove, weekly
+from scripts.api_index import writing
 from scripts.curate import recipes
 from scripts.pipeline.repository import Repository
 
@@ -42,7 +43,7 @@ def test_each_release_gets_a_recipe_or_a_reason(locked, mirror):
     mirror.add(flax := packages.wheel("flax", "0.9"))
     mirror.days["flax-1.0-py3-none-any.whl"] = "2020-04-01"
     mirror.days["jax-1.2.3-py3-none-any.whl"] = "2020-07-01"
-    index = layout.dumps([Release("1.1.3", "2020-05-02", imported=False)], {"jax": {".": 1}})
+    index = writing.dumps([Release("1.1.3", "2020-05-02", imported=False)], {"jax": {".": 1}})
     files.write_text(locked / "measured/api/jax.txt", index)
     assert curate_missing(locked).finish() == 0
     catalog = ReleaseCatalog(locked / "lockfiles", sources.public)
@@ -77,7 +78,7 @@ def test_check_finds_damage_to_the_recipes(locked, mirror, monkeypatch):
 
     (folder / "notes.txt").write_text("")
     assert "lockfiles/recipes/notes.txt is not a generated file" in problems()
-    index = layout.dumps([Release("1.0.0", "2019-01-01", True)], {"jax": {".": 1}})
+    index = writing.dumps([Release("1.0.0", "2019-01-01", True)], {"jax": {".": 1}})
     files.write_text(locked / "measured/api/jax.txt", index)
     assert "jax 1.0.0 has no line, recipe or reason" in problems()
     monkeypatch.setattr(check, "_MOST_RECIPE_BYTES", 1000)

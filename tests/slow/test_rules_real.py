@@ -9,6 +9,7 @@ from jaxlock.api.edits import applied
 from jaxlock.catalog import Catalog
 from jaxlock.measured import changes
 from jaxlock.rewrite import line_index, rules
+from scripts.api_index import survey
 
 LINES = Catalog().lines()[::-1]
 CHANGES = [each for each in changes.load().values() if each.probe]
@@ -40,7 +41,7 @@ def probe_runs(change):
 
 
 def probe(change):
-    return f"{change.program}'passed'"
+    return f"{survey.program(change)}'passed'"
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,11 @@ import shutil
 from dataclasses import replace
 
 from jaxlock._util import files
-from jaxlock.api import Release, layout
+from jaxlock.api import Release
 from jaxlock.compatibility import Failure, Span, Table
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.record import PlatformLock
+from scripts.api_index import writing
 from support import packages, product
 
 DAYS = {"1.0.0": "2021-01-01", "1.1.0": "2022-01-01", "1.2.3": "2023-01-01"}
@@ -36,7 +37,7 @@ def _index():
         for name in names:
             facts[name] = facts.get(name, 0) + 2**position
     releases = [Release(line, day, True) for line, day in DAYS.items()]
-    return layout.dumps(releases, {"jax": facts})
+    return writing.dumps(releases, {"jax": facts})
 
 
 def _table(line):

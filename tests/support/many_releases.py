@@ -9,10 +9,11 @@ From 1.1.16, jax itself needs `core` 2.0.
 import shutil
 
 from jaxlock._util import files
-from jaxlock.api import Release, layout
+from jaxlock.api import Release
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.recipe import Lock, Recipe, Shelf, Target, digest_of
 from jaxlock.record import PlatformLock, Record, Request
+from scripts.api_index import writing
 from support import packages, product
 
 HERE, CONDA = product.HERE, (product.PYTHON.package,)
@@ -87,7 +88,7 @@ def _index():
     for name, last in _LAST.items():
         facts[name] = sum(2**at for at, number in enumerate(NUMBERS.values()) if number <= last)
     facts["new"] = 2 ** len(NUMBERS) - 2
-    return layout.dumps(
+    return writing.dumps(
         [Release(version, "2020-01-01", True) for version in NUMBERS], {"jax": facts}
     )
 

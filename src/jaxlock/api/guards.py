@@ -62,6 +62,14 @@ def text(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
+def chain(node: ast.AST) -> list[Any]:
+    """Return the nodes `a.b.c`, `a.b` and `a` of a dotted name."""
+    nodes = [node]
+    while isinstance(nodes[-1], ast.Attribute):
+        nodes.append(nodes[-1].value)
+    return nodes
+
+
 def paths(node: ast.AST, scope: Scope) -> Paths:
     suffix = ""
     while type(node) is ast.Attribute:
@@ -73,8 +81,7 @@ def paths(node: ast.AST, scope: Scope) -> Paths:
 
 def is_returned(node: ast.AST, scope: Scope) -> bool:
     """Whether it is an abstract value, a program or the like from JAX, and not the user's data."""
-    while isinstance(node, ast.Attribute):
-        node = node.value
+    node = chain(node)[-1]
     if isinstance(node, ast.Call):
         return any(not _GIVES_DATA.match(name) for name, _ in paths(node.func, scope))
     return isinstance(node, ast.Name) and isinstance(scope.get(node.id), Returned)

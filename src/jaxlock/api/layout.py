@@ -15,8 +15,7 @@ In `behaviours`, `name=1a2b3c4d` says that the probe with this name and digest p
 
 import hashlib
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,8 +24,6 @@ from jaxlock.errors import UsageError
 
 Facts = dict[str, int]
 """Each fact with its releases, one bit for each, the oldest lowest."""
-
-_HEAD = "jaxlock API index, format 1, sha256:"
 
 
 @dataclass(frozen=True)
@@ -48,30 +45,9 @@ class Release:
     """The extras that install an accelerator's plugin."""
 
 
-def runs(releases: int) -> Iterator[tuple[int, int]]:
-    """Yield the first and last position of each unbroken run, oldest first."""
-    for run in re.finditer("1+", f"{releases:b}"[::-1]):
-        yield run.start(), run.end() - 1
-
-
-def dumps(releases: Sequence[Release], sections: Mapping[str, Facts]) -> str:
-    versions = [release.version for release in releases]
-
-    def spelled(first: int, last: int) -> str:
-        if last == len(versions) - 1:
-            return f"{versions[first]}-"
-        return versions[first] if first == last else f"{versions[first]}-{versions[last]}"
-
-    lines = [json.dumps(schema.plain(release)) for release in releases]
-    for name in sorted(sections):
-        groups: dict[int, list[str]] = {}
-        for fact, mask in sections[name].items():
-            groups.setdefault(mask, []).append(fact)
-        lines.append(f"[{name}]")
-        for mask in sorted(groups, key=lambda each: list(runs(each))):
-            lines += ["@" + ",".join(spelled(*run) for run in runs(mask)), *sorted(groups[mask])]
-    body = "\n".join(lines) + "\n"
-    return f"{_HEAD}{hashlib.sha256(body.encode()).hexdigest()}\n{body}"
+def heading(body: bytes) -> str:
+    """Return the first line of an index, which shows whether the rest was edited."""
+    return f"jaxlock API index, format 1, sha256:{hashlib.sha256(body).hexdigest()}"
 
 
 def read(path: Path) -> tuple[list[Release], dict[str, str]]:
@@ -81,7 +57,7 @@ def read(path: Path) -> tuple[list[Release], dict[str, str]]:
         head, _, body = path.read_bytes().partition(b"\n")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", tip) from None
-    if head != f"{_HEAD}{hashlib.sha256(body).hexdigest()}".encode():
+    if head != heading(body).encode():
         raise UsageError(f"{path} was edited, or is in another format", tip)
     listed, *sections = body.decode().split("\n[")
     releases = [schema.load(Release, json.loads(x), path, tip) for x in listed.splitlines()]

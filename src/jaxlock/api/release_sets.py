@@ -4,7 +4,7 @@ A set is an int with one bit for each release of an index, the oldest lowest. `&
 intersection and union, and 0 is the empty set. A single release is a set of one.
 """
 
-from jaxlock.api import layout
+import re
 
 
 def oldest(releases: int) -> int:
@@ -62,4 +62,5 @@ def nearest_run(runs: list[int], releases: int) -> int:
 
 def runs(releases: int) -> list[int]:
     """Split a set into its unbroken runs, oldest first."""
-    return [(2 << last) - (1 << first) for first, last in layout.runs(releases)]
+    oldest_first = f"{releases:b}"[::-1]
+    return [(1 << run.end()) - (1 << run.start()) for run in re.finditer("1+", oldest_first)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxlock.api import guards, syntax
+from jaxlock.api.bindings import Import, bindings
 from jaxlock.api.expressions import IMPORT, OF_A_VERSION, Context, Expressions, Use, parameters
 from jaxlock.api.guards import Scope, Truth
 from jaxlock.api.index import Index
@@ -64,7 +65,7 @@ class Scanner(Expressions):
                 return 0
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 self.define(node, scope, context)
-            elif isinstance(node, ast.Import | ast.ImportFrom):
+            elif isinstance(node, Import):
                 self.imports(node, scope, context)
             elif isinstance(node, _TRY):
                 context = context.where(self.attempt(node, scope, context))
@@ -75,7 +76,7 @@ class Scanner(Expressions):
         return context.reached
 
     def compound(self, node: ast.stmt, scope: Scope, context: Context) -> None:
-        bodies = ("body", "orelse", "finalbody", "handlers", "cases")
+        bodies = ("body", "orelse", "cases")
         heads = [value for name, value in ast.iter_fields(node) if name not in bodies]
         self.walk(heads, scope, context)
         before, items = self.raising, getattr(node, "items", ())
@@ -122,23 +123,19 @@ class Scanner(Expressions):
         self.block(node.finalbody, scope, context)
         return after
 
-    def imports(self, node: ast.Import | ast.ImportFrom, scope: Scope, context: Context) -> None:
-        source = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else ""
-        for alias in node.names:
-            full = f"{source}.{alias.name}" if source else alias.name
-            root = full.partition(".")[0]
-            name = alias.asname or (alias.name if source else root)
-            if root not in self.roots:
+    def imports(self, node: Import, scope: Scope, context: Context) -> None:
+        is_from = isinstance(node, ast.ImportFrom)
+        for _, alias, name, bound, full in bindings(node):
+            if full.partition(".")[0] not in self.roots:
                 self.annotations_run &= full != "__future__.annotations"
                 self.bind(name, (), scope, context.reached)
                 continue
-            symbol = module = self.index.module(source or full)
-            if source and alias.name != "*":
+            symbol = module = self.index.module(full.rpartition(".")[0] if is_from else full)
+            if is_from and alias.name != "*":
                 found = self.index.name(full)
                 has, lacks = found.has & ~module.lacks, found.lacks | module.lacks
                 symbol = replace(found, has=has, lacks=lacks, parent=module)
             self.use(symbol, alias, context, IMPORT)
-            bound = full if source or alias.asname else root
             where = self.goes_on(symbol) if bound == full else -1
             self.bind(name, ((bound, where),), scope, context.reached)
 

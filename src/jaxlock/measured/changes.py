@@ -102,11 +102,6 @@ class Behaviour:
     def is_measured(self) -> bool:
         return not self.stated_since
 
-    @property
-    def program(self) -> str:
-        """The probe, after the imports that it is given."""
-        return f"import jax\nimport jax.numpy as jnp\nimport numpy as np\n{self.probe}\n"
-
     @functools.cached_property
     def since(self) -> str:
         """The first release of its package that has the change, or "" if no indexed one has."""

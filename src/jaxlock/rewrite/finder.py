@@ -4,6 +4,7 @@ import ast
 from typing import Any, NamedTuple
 
 from jaxlock.api import Symbol, guards
+from jaxlock.api.bindings import Import
 from jaxlock.api.expressions import ANY_ERROR, ATTRIBUTE, Context
 from jaxlock.api.guards import Scope
 from jaxlock.api.scanner import Scanner
@@ -11,8 +12,6 @@ from jaxlock.measured import changes
 from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import behaviours
 from jaxlock.rewrite.line_index import PACKAGES, LineIndex
-
-Import = ast.Import | ast.ImportFrom
 
 
 class Site(NamedTuple):

@@ -4,24 +4,15 @@ import ast
 import bisect
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jaxlock.rewrite.finder import Import
+from jaxlock.api.bindings import Binding, Import, bindings
 from jaxlock.rewrite.line_index import LineIndex
 from jaxlock.rewrite.source import CannotEdit, Source
 from jaxlock.rewrite.templates import Template
-
-
-class Binding(NamedTuple):
-    statement: Import
-    alias: ast.alias
-    name: str
-    """The variable that it sets."""
-    path: str
-    """What that stands for: `jax` for `import jax.numpy`."""
-    imported: str
 
 
 class Place(NamedTuple):
@@ -45,20 +36,10 @@ def _line(binding: Binding) -> int:
     return binding.statement.lineno
 
 
-def _bindings(statement: Import) -> Iterator[Binding]:
-    for alias in statement.names:
-        if isinstance(statement, ast.ImportFrom):
-            full = f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
-            yield Binding(statement, alias, alias.asname or alias.name, full, full)
-        else:
-            path = alias.name if alias.asname else alias.name.partition(".")[0]
-            yield Binding(statement, alias, alias.asname or path, path, alias.name)
-
-
 class Imports:
     def __init__(self, source: Source, index: LineIndex, statements: Sequence[Import]) -> None:
         self.source, self.index = source, index
-        self.by_alias = {x.alias: x for each in statements for x in _bindings(each)}
+        self.by_alias = {x.alias: x for each in statements for x in bindings(each)}
         #: By variable and then by what it stands for, and by package. Each is in order.
         self._by_name: dict[str, dict[str, list[Binding]]] = {}
         self._by_package: dict[str, list[Binding]] = {}
@@ -72,14 +53,11 @@ class Imports:
             if each.statement in top:
                 self._at_top.setdefault(package, {}).setdefault((each.name, each.imported), each)
         self._top_lines = sorted(_line(x) for own in self._at_top.values() for x in own.values())
-        self._private_names: dict[str, str] = {}
-        self._plans: dict[Import, _Plan] = {}
+        self._plans = defaultdict[Import, _Plan](_Plan)
         self._helpers: dict[tuple[Template, tuple[Import, ...]], str] = {}
-        self._spelled: dict[tuple[str, Place], str] = {}
+        self.spell = functools.cache(self._spell)
+        self._unused = functools.cache(self._find_unused)
         self.emptied: list[ast.stmt] = []
-
-    def _plan(self, statement: Import) -> _Plan:
-        return self._plans.setdefault(statement, _Plan())
 
     def place(self, variable: str, path: str, line: int) -> Place:
         """Return the place of a use that begins with this variable."""
@@ -103,13 +81,8 @@ class Imports:
     def _last_line_of_block(self, statement: Import) -> int:
         return self.source.block_of(statement)[-1].end_lineno or 0
 
-    def spell(self, dotted: str, place: Place) -> str:
-        """Return the shortest text for a name here, adding an import if it needs one."""
-        if (dotted, place) not in self._spelled:
-            self._spelled[dotted, place] = self._spell(dotted, place)
-        return self._spelled[dotted, place]
-
     def _spell(self, dotted: str, place: Place) -> str:
+        """Return the shortest text for a name here, adding an import if it needs one."""
         parts = dotted.split(".")
         if parts[0] == "builtins" and self._is_free(parts[1], ""):
             return parts[1]
@@ -131,14 +104,12 @@ class Imports:
             self.add(statement, f"import {module}" if is_free else f"import {module} as {name}")
         return name + dotted.removeprefix(module)
 
-    def _unused(self, word: str) -> str:
+    def _find_unused(self, word: str) -> str:
         """Return a private name like this one that the file does not have."""
-        if word not in self._private_names:
-            name = f"_{word.lstrip('_')}"
-            while name in self.source.text and re.search(rf"(?<![\w.]){name}\b", self.source.text):
-                name += "_"
-            self._private_names[word] = name
-        return self._private_names[word]
+        name = f"_{word.lstrip('_')}"
+        while name in self.source.text and re.search(rf"(?<![\w.]){name}\b", self.source.text):
+            name += "_"
+        return name
 
     def _is_free(self, name: str, path: str) -> bool:
         """Whether a variable means this everywhere in the file, or else nothing."""
@@ -146,11 +117,11 @@ class Imports:
         return not others and not self.source.is_assigned(name)
 
     def add(self, beside: Import, text: str) -> None:
-        if text not in (added := self._plan(beside).added):
+        if text not in (added := self._plans[beside].added):
             added.append(text)
 
     def remove(self, binding: Binding) -> None:
-        self._plan(binding.statement).removed.append(binding.alias)
+        self._plans[binding.statement].removed.append(binding.alias)
 
     def rename(self, binding: Binding, new: str) -> None:
         """Import a name from its new place, under the variable that it had."""
@@ -180,7 +151,7 @@ class Imports:
         spell = functools.partial(self.spell, place=place._replace(line=min(place.line, first)))
         lines = template.definition(name, spell, self.source.indent_unit)
         for statement in place.origins:
-            self._plan(statement).definitions.append(lines)
+            self._plans[statement].definitions.append(lines)
 
     def helper(self, template: Template, old_name: str, place: Place) -> str:
         """Return the name of a helper that stands for a removed function, defining it once."""

@@ -5,14 +5,15 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxlock.api import Symbol, guards
+from jaxlock.api.bindings import Binding
 from jaxlock.api.edits import Edit
 from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import calls, rules, templates
 from jaxlock.rewrite.finder import Finder, Site
-from jaxlock.rewrite.imports import Binding, Imports, Place
+from jaxlock.rewrite.imports import Imports, Place
 from jaxlock.rewrite.line_index import PACKAGES, LineIndex, Match
 from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
 from jaxlock.rewrite.source import CannotEdit, Source
@@ -128,13 +129,13 @@ class _Rewriter:
 
     def note_use(self, site: Site) -> None:
         if site.runs:
-            self.still_used.setdefault(_chain(site.node)[-1].id, set()).add(site.name)
+            self.still_used.setdefault(guards.chain(site.node)[-1].id, set()).add(site.name)
 
     def name(self, site: Site) -> str | None:
         """Rewrite a name or attribute. Returns None if it is its import that has to change."""
         if not (match := self.index.match(site.name)):
             raise CannotEdit
-        chain = _chain(site.node)
+        chain = guards.chain(site.node)
         variable, depth = chain[-1].id, len(chain) - 1
         if len(match.rest) > depth:
             return None
@@ -177,7 +178,7 @@ class _Rewriter:
         return rule.replacement
 
     def remove_call(self, call: ast.Call | None) -> str:
-        if not call or not (statement := self.source.statement_of(call)):
+        if not call or not (statement := self.source.expression_statements.get(call)):
             raise CannotEdit("The call is part of a larger statement, so it cannot be deleted.")
         self.removed_statements.append(statement)
         return "nothing"
@@ -189,7 +190,6 @@ class _Rewriter:
         for name, site in by_keyword.items():
             if isinstance(rule := rules.BY_SYMBOL.get(site.name), Keyword):
                 failing[name] = rule
-        results: dict[str, str | CannotEdit] = {}
         try:
             self.source.require_placed(call.func)
             is_partial = guards.last_name(call.func) in ("partial", "Partial")
@@ -261,11 +261,3 @@ class _Rewriter:
         body = self.source.tree.body if "__all__" in self.source.text else []
         statements = (each for each in body if self.source.text_of(each).startswith("__all__"))
         return {guards.text(node) for each in statements for node in ast.walk(each)}
-
-
-def _chain(node: ast.expr) -> list[Any]:
-    """Return `a.b.c`, `a.b` and `a`."""
-    chain = [node]
-    while isinstance(chain[-1], ast.Attribute):
-        chain.append(chain[-1].value)
-    return chain

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jaxlock.api import guards
+from jaxlock.api.bindings import Import, bindings
 from jaxlock.api.edits import Edit
 from jaxlock.measured.changes import Behaviour
-from jaxlock.rewrite.finder import Import
 from jaxlock.rewrite.source import Source
 
 #: Ends each line that we write, so that a later run can tell it from the user's.
 MARK = "# jaxlock: old results"
+_READERS = ("get", "getenv")
 
 
 class Cell(NamedTuple):
@@ -140,11 +141,9 @@ class Settings:
 
     def _is_free(self, module: str) -> bool:
         """Whether nothing in the text gives a package's name another meaning."""
-        for each in (each for each in self.statements if isinstance(each, Import)):
-            for alias in (x for x in each.names if (x.asname or x.name) == module):
-                if isinstance(each, ast.ImportFrom) or alias.name != module:
-                    return False
-        return not self.source.is_assigned(module)
+        bound = (x for each in self.statements if isinstance(each, Import) for x in bindings(each))
+        is_taken = any(x.name == module and x.path != module for x in bound)
+        return not is_taken and not self.source.is_assigned(module)
 
 
 def _brought_by(statement: Import) -> Iterator[str]:
@@ -167,10 +166,7 @@ def _is_preamble(statement: ast.stmt) -> bool:
 def _value_set_by(node: ast.AST, behaviour: Behaviour) -> str | None:
     """Return the value that a node gives the option or its variable, or None if it gives none."""
     match node:
-        case ast.Call(function, [key, value]) if guards.last_name(function) not in (
-            "get",
-            "getenv",
-        ):
+        case ast.Call(function, [key, value]) if guards.last_name(function) not in _READERS:
             name = guards.text(key)
         case ast.Assign([ast.Subscript(_, key)], value):
             name = guards.text(key)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from jaxlock.api import syntax
+from jaxlock.api import guards, syntax
 from jaxlock.api.edits import LINE_END, Edit, applied, line_starts, offset_in
 
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -24,7 +24,7 @@ class Source:
     def __init__(self, text: str) -> None:
         """Parse the text, or raise SyntaxError."""
         self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
-        self._assigned: dict[str, bool] = {}
+        self.is_assigned = functools.cache(self._is_assigned)
 
     @functools.cached_property
     def starts(self) -> list[int]:
@@ -51,11 +51,8 @@ class Source:
 
     def require_placed(self, name: ast.expr) -> None:
         """Raise unless a dotted name is where Python says, with no comment inside it."""
-        parts, node = [], name
-        while isinstance(node, ast.Attribute):
-            parts.append(node.attr)
-            node = node.value
-        dotted, written = ".".join([getattr(node, "id", ""), *parts[::-1]]), self.text_of(name)
+        dotted = ".".join(map(guards.last_name, reversed(guards.chain(name))))
+        written = self.text_of(name)
         if written != dotted and re.sub(r"[\s\\()]", "", written) != dotted:
             raise CannotEdit("A comment stands between the parts of its dotted name.")
 
@@ -115,17 +112,14 @@ class Source:
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         return self._blocks[id(statement)]
 
-    def statement_of(self, call: ast.Call) -> ast.stmt | None:
-        """Return the statement that is this call and nothing else."""
-        return self._expression_statements.get(id(call))
-
     @functools.cached_property
     def _blocks(self) -> dict[int, list[ast.stmt]]:
         return {id(each): block for block in _blocks_in(self.tree) for each in block}
 
     @functools.cached_property
-    def _expression_statements(self) -> dict[int, ast.stmt]:
-        return {id(each.value): each for each in self.statements() if isinstance(each, ast.Expr)}
+    def expression_statements(self) -> dict[ast.expr, ast.stmt]:
+        """By its expression, each statement that is one expression and nothing else."""
+        return {each.value: each for each in self.statements() if isinstance(each, ast.Expr)}
 
     def remove_statements(self, statements: Collection[ast.stmt]) -> None:
         """Remove statements but keep their comments. A block that would be empty gets `pass`."""
@@ -169,19 +163,17 @@ class Source:
     def line_start_at(self, offset: int) -> int:
         return self.starts[bisect.bisect(self.starts, offset) - 1]
 
-    def is_assigned(self, name: str) -> bool:
+    def _is_assigned(self, name: str) -> bool:
         """Whether anything but an import binds this name, in any scope."""
-        if name not in self._assigned:
-            # Only the statements with a word that could bind it are worth walking.
-            bare = rf"{name}(?<![\w.\"'`]{name})(?<!import {name})(?<!from {name})\b(?![.(])"
-            patterns = bare, rf"def\s+{name}\b", rf"class\s+{name}\b"
-            found = (each for pattern in patterns for each in re.finditer(pattern, self.text))
-            lines = (bisect.bisect(self.starts, each.start()) for each in found)
-            body, ends = self.tree.body, [each.end_lineno or 0 for each in self.tree.body]
-            places = {bisect.bisect_left(ends, line) for line in lines} - {len(body)}
-            nodes = (node for place in places for node in ast.walk(body[place]))
-            self._assigned[name] = any(_binds(node) == name for node in nodes)
-        return self._assigned[name]
+        # Only the statements with a word that could bind it are worth walking.
+        bare = rf"{name}(?<![\w.\"'`]{name})(?<!import {name})(?<!from {name})\b(?![.(])"
+        patterns = bare, rf"def\s+{name}\b", rf"class\s+{name}\b"
+        found = (each for pattern in patterns for each in re.finditer(pattern, self.text))
+        lines = (bisect.bisect(self.starts, each.start()) for each in found)
+        body, ends = self.tree.body, [each.end_lineno or 0 for each in self.tree.body]
+        places = {bisect.bisect_left(ends, line) for line in lines} - {len(body)}
+        nodes = (node for place in places for node in ast.walk(body[place]))
+        return any(_binds(node) == name for node in nodes)
 
 
 def _needs_newer_python(edited: str, text: str) -> bool:
