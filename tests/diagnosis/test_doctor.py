@@ -95,7 +95,7 @@ def test_a_jax_that_is_newer_than_the_index(toy):
     toy.jax("99.0.0").add("lib", "1.0", "import jax\ndef f(): return jax.jit, jax.grad")
     report = toy.examine()
     assert summary(report) == [("warning", "removed_api", "lib", "jax.grad")]
-    assert "not in the index" in report.unchecked[0]
+    assert "does not know jax 99.0.0" in report.unchecked[0]
 
 
 @pytest.mark.parametrize(
