@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from jaxlock import integrity
 from jaxlock._util import files
 from jaxlock.environment import RECORD_COPY, Distribution, conda_packages, distributions
 from jaxlock.faults import package as fixes
@@ -55,7 +56,6 @@ def _copy(source: Path, target: Path) -> None:
 
 def _redirect_scripts(dist: Distribution, old: str, new: str) -> None:
     """Have a package's scripts start the new environment's Python, and correct their hashes."""
-    record = dist.text("RECORD")
     for name in dist.files():
         script = dist.info.parent / name
         if not name.startswith("..") or not script.is_file():
@@ -64,6 +64,5 @@ def _redirect_scripts(dist: Distribution, old: str, new: str) -> None:
         after = before.replace(os.fsencode(old + os.sep), os.fsencode(new + os.sep))
         if after != before and before.startswith((b"#!", b"MZ")):
             files.write_bytes(script, after, script.stat().st_mode)
-            record = record.replace(files.record_row(name, before), files.record_row(name, after))
-    if record != dist.text("RECORD"):
-        files.write_text(dist.info / "RECORD", record)
+            if files.record_row(name, before) in dist.text("RECORD"):  # an edit must still show
+                integrity.update_record(dist, {name: after})

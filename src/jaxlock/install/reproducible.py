@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
+from jaxlock import integrity
 from jaxlock._util import files
+from jaxlock.environment import distributions
 
 #: These say where the one who built it keeps their cache.
 _CACHE_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
@@ -19,8 +21,7 @@ def make_same_each_time(prefix: Path, site_packages: Path) -> None:
         files.write_text(path, json.dumps(kept, indent=1, sort_keys=True))
     files.write_text(prefix / "conda-meta" / "history", "")
     (prefix / ".lock").unlink(missing_ok=True)  # uv's, which a warm install does not run
-    for note in site_packages.glob("*.dist-info/uv_cache.json"):  # it holds a time
-        note.unlink()
-        rows = note.with_name("RECORD").read_text().splitlines(keepends=True)
-        others = (row for row in rows if not row.startswith(f"{note.parent.name}/{note.name},"))
-        files.write_text(note.with_name("RECORD"), "".join(others))
+    for dist in distributions(site_packages):
+        if (note := dist.info / "uv_cache.json").exists():  # it holds a time
+            note.unlink()
+            integrity.update_record(dist, {f"{dist.info.name}/{note.name}": None})

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from jaxlock import integrity
 from jaxlock._util import files
 from jaxlock.credentials import has_secret_beyond_login, urls, without_secrets
 from jaxlock.environment import Distribution, distributions
@@ -33,11 +34,7 @@ def hide_secrets(prefix: Path, addresses: Mapping[str, str]) -> None:
             note["url"] = re.sub(r"^git\+|(@[^/@]*)?(#.*)?$", "", url)
         note |= {"url": without_secrets(note["url"]), _FINGERPRINT: _fingerprint(url)}
         content = json.dumps(note).encode()
-        path = f"{dist.info.name}/{_NOTE}"
-        row = files.record_row(path, content) + "\n"
-        rows = dist.text("RECORD").splitlines(keepends=True)
-        listed = (row if each.startswith(f"{path},") else each for each in rows)
-        files.write_text(dist.info / "RECORD", "".join(listed))
+        integrity.update_record(dist, {f"{dist.info.name}/{_NOTE}": content})
         files.write_bytes(dist.info / _NOTE, content)
 
 

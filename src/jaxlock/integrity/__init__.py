@@ -46,6 +46,17 @@ def wheel_files(dist: Distribution) -> list[Listed] | None:
     return listed
 
 
+def update_record(dist: Distribution, contents: Mapping[str, bytes | None]) -> None:
+    """Correct the rows of these files in an installed wheel's RECORD. None removes a row."""
+    rows = []
+    for row in dist.text("RECORD").splitlines():
+        if (path := row.partition(",")[0]) not in contents:
+            rows.append(row)
+        elif (content := contents[path]) is not None:
+            rows.append(files.record_row(path, content))
+    files.write_text(dist.info / "RECORD", "".join(f"{row}\n" for row in rows))
+
+
 def conda_files(prefix: os.PathLike[str], meta: dict[str, Any]) -> Iterator[Listed]:
     root = os.fspath(prefix) + os.sep
     for entry in meta.get("paths_data", {}).get("paths", []):

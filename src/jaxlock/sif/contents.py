@@ -1,7 +1,5 @@
 """What an image holds: the environment in /opt/jax, and a jaxlock that runs on its Python."""
 
-import csv
-import io
 import json
 import re
 import shutil
@@ -10,7 +8,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from jaxlock import environment, verify
+from jaxlock import environment, integrity, verify
 from jaxlock._util import files
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import DATA, Catalog
@@ -112,16 +110,9 @@ def _redirect_scripts(prefix: Path, site: Path) -> list[str]:
             files.write_bytes(path, _LAUNCH.sub(_SHEBANG.encode(), content), 0o755)
             scripts[path.name] = path
     for dist in verify.installed_wheels(site, environment.conda_packages(prefix)):
-        rows = [*csv.reader(dist.text("RECORD").splitlines())]
-        listed = [
-            row for row in rows if row[0].rpartition("../bin/")[2] in scripts and "../" in row[0]
-        ]
-        for row in listed:
-            path = scripts[row[0].rpartition("/")[2]]
-            row[1:] = files.as_in_record(files.sha256(path)), str(path.stat().st_size)
-        if listed:
-            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-            files.write_text(dist.info / "RECORD", text.getvalue())
+        for listed in (x for x in dist.files() if "../bin/" in x):
+            if script := scripts.get(listed.rpartition("../bin/")[2]):
+                integrity.update_record(dist, {listed: script.read_bytes()})
     for listing in (prefix / "conda-meta").glob("*.json"):
         meta = json.loads(files.read_text(listing))
         for entry in meta["paths_data"]["paths"]:
