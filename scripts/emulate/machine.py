@@ -103,7 +103,7 @@ def _install_jaxlock(machine: Machine, catalog: Catalog, dependencies: tuple[str
     record, origin = catalog.tool("dev"), Origin(sources.public())
     lock, prefix = record.on(machine.platform), machine.disk / "python"
     used_at = Path(machine.inside(prefix))
-    conda.link(prefix, conda.gather(lock.conda, origin), used_at=used_at, platform=machine.platform)
+    conda.link(prefix, lock.conda, origin, used_at=used_at, platform=machine.platform)
     library = "Lib" if machine.is_windows else f"lib/python{record.request.python}"
     site = prefix / library / "site-packages"
     tool_set.unpack(_needed_by(dependencies, lock), origin, site)

@@ -113,16 +113,13 @@ def scratch_dir() -> Iterator[Path]:
 
     Each has a lock beside it, so those that a killed run left are known, and removed here.
     """
-    folder = _new_scratch_path()
-    for other in _scratch_locks(folder.parent):
+    for other in _scratch_locks():
         with contextlib.suppress(OSError), other.open("r+b") as file:
             lock_descriptor(file.fileno(), wait=False)
             _discard(other.with_suffix(""))
     with contextlib.ExitStack() as stack:
         with _gate():
-            stack.enter_context(file_lock(folder.with_suffix(".lock"), None))
-        stack.callback(_discard, folder)
-        folder.mkdir()
+            folder = _new_scratch(stack)
         yield folder
 
 
@@ -141,15 +138,11 @@ def alone() -> Iterator[Path]:
 
     Yields a folder for what is to be deleted, which happens after the others may go on.
     """
-    trash = _new_scratch_path()
     with contextlib.ExitStack() as stack:
         for attempt in itertools.count():
             with _gate():
-                if not any(map(is_held, _scratch_locks(trash.parent))):
-                    stack.enter_context(file_lock(trash.with_suffix(".lock"), None))
-                    stack.callback(_discard, trash)
-                    trash.mkdir()
-                    yield trash
+                if not any(map(is_held, _scratch_locks())):
+                    yield _new_scratch(stack)
                     return
             if not attempt:
                 say("Waiting for another run that is using the cache")
@@ -160,8 +153,13 @@ def _gate() -> contextlib.AbstractContextManager[int]:
     return file_lock(cache_dir() / _GATE, None)
 
 
-def _new_scratch_path() -> Path:
-    return cache_dir() / "tmp" / _signed(os.urandom(4).hex())
+def _new_scratch(stack: contextlib.ExitStack) -> Path:
+    """Make and lock a temporary folder, which the stack deletes. The caller must hold the gate."""
+    folder = cache_dir() / "tmp" / _signed(os.urandom(4).hex())
+    stack.enter_context(file_lock(folder.with_suffix(".lock"), None))
+    stack.callback(_discard, folder)
+    folder.mkdir()
+    return folder
 
 
 def _signed(start: str) -> str:
@@ -169,9 +167,9 @@ def _signed(start: str) -> str:
     return start + name_for("jaxlock", start)[:8]
 
 
-def _scratch_locks(tmp: Path) -> Iterator[Path]:
+def _scratch_locks() -> Iterator[Path]:
     """Yield the locks of jaxlock's temporary folders, and no file that the user keeps there."""
-    return (lock for lock in tmp.glob("*.lock") if lock.stem == _signed(lock.stem[:8]))
+    return (x for x in (cache_dir() / "tmp").glob("*.lock") if x.stem == _signed(x.stem[:8]))
 
 
 def _discard(folder: Path) -> None:

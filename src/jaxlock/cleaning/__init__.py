@@ -126,13 +126,9 @@ def _unused_conda_packages(used: set[str], downloads: list[Path]) -> Iterator[Pa
     kept = used | {path.name for path in unpacked if path.is_dir() and _is_linked(path)}
     yield from (x for x in unpacked if x.name.removesuffix(".lock") not in kept)
     for folder in downloads:
-        stems = (x.removesuffix(".conda").removesuffix(".tar.bz2") for x in _names(folder))
+        stems = (x.name.removesuffix(".conda").removesuffix(".tar.bz2") for x in folder.glob("*"))
         if not any(stem in kept or stem.endswith(".whl") for stem in stems):
             yield folder
-
-
-def _names(folder: Path) -> list[str]:
-    return os.listdir(folder) if folder.is_dir() else []
 
 
 def _unused_wheels(used: set[str], downloads: list[Path]) -> Iterator[Path]:
@@ -150,6 +146,6 @@ def _unused_wheels(used: set[str], downloads: list[Path]) -> Iterator[Path]:
     yield from (x for x in entries(places.UV_CACHE, RECEIPT) if x.stem in hashes)
     yield from (x for x in entries(places.CACHED_BYTECODE) if x.name.rsplit(" ", 2)[0] not in kept)
     for folder in downloads:
-        for name, version, *_ in (x.split("-") for x in _names(folder) if x.endswith(".whl")):
+        for name, version, *_ in (x.name.split("-") for x in folder.glob("*.whl")):
             if f"{normalise(name)} {version}" not in kept:
                 yield folder

@@ -68,13 +68,13 @@ def install(
             _empty(job)
             with_bytecode = fill.fill(job, lock)
             changed = [package.name for package in lock.packages]
-        changed += _supply_fixes(record, site := folder.site_packages(prefix, lock))
+        changed += _supply_fixes(record, site := job.site)
         jobs.make_jobs_known(prefix, site)
         cache_users.note(site)
         if copy or was.copied or is_there:
             hard_links.separate(prefix, everything=copy or was.copied)
         if compiled:
-            bytecode.compile_all(prefix, folder.stdlib(prefix, lock), keep_open=job.inherited)
+            bytecode.compile_all(prefix, site.parent, keep_open=job.inherited)
         else:
             bytecode_cache.supply(job, lock, {*changed} - with_bytecode, reused)
         if origin.bundle:  # with no network later either, the smoke tests need it here
@@ -144,7 +144,7 @@ def _update(job: wheels.Job, old: PlatformLock, lock: PlatformLock) -> list[str]
     before = {wheel.name: wheel.sha256 for wheel in old.wheels}
     new = [wheel for wheel in lock.wheels if before.get(wheel.name) != wheel.sha256]
     gone = sorted(before.keys() - {wheel.name for wheel in lock.wheels})
-    there = {dist.name for dist in distributions(folder.site_packages(job.prefix, lock))}
+    there = {dist.name for dist in distributions(job.site)}
     # Only a generation can be replaced by a new folder, so any other may gain packages under a job.
     if gone or any(x.name in there or folder.is_generation(job.prefix) for x in new):
         jobs.require_none(job.prefix)

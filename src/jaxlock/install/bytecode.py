@@ -39,11 +39,6 @@ def compile_all(
     )
 
 
-def compile_for(prefix: Path, root: Path, *folders: Path) -> None:
-    """Compile as if `root` were /, so that no file holds the path that an image was built in."""
-    compile_all(prefix, "-s", root, "-p", "/", *folders)
-
-
 def compile_files(prefix: Path, sources: Sequence[str], keep_open: Sequence[int]) -> None:
     """Compile these files with one process a core: compileall parallelises only folders."""
     by_size, count = sorted(sources, key=os.path.getsize), process.cores()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from jaxlock._util import cache, files, places
 from jaxlock.environment import Distribution, distributions
-from jaxlock.install import bytecode, folder
+from jaxlock.install import bytecode
 from jaxlock.install.imported_files import imported_files
 from jaxlock.install.wheels import Job
 from jaxlock.record import PlatformLock, Wheel
@@ -29,7 +29,7 @@ def supply(
     job: Job, lock: PlatformLock, installed: Collection[str], reused: Sequence[Wheel]
 ) -> None:
     """Give bytecode to the wheels that were just `installed`, if they are among the `reused`."""
-    site, python = folder.site_packages(job.prefix, lock), lock.versions["python"]
+    site, python = job.site, lock.versions["python"]
     lacking = [x for x in reused if x.name in installed and not unpack(x, python, site)]
     if not lacking or not any(wheel.name == "jax" for wheel in reused):
         return

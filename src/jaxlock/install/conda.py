@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,10 +24,6 @@ def _cache() -> Path:
     return cache.cache_dir() / places.CONDA_CACHE
 
 
-def gather(packages: Sequence[CondaPackage], origin: Origin) -> dict[CondaPackage, Path]:
-    return dict(zip(packages, origin.files(packages, "conda packages"), strict=True))
-
-
 def relink(
     prefix: Path, packages: Sequence[CondaPackage], origin: Origin, again: Sequence[CondaPackage]
 ) -> None:
@@ -37,12 +33,13 @@ def relink(
     for package in again:
         for unpacked in _cache().glob(f"{package.name}-{package.version}-{package.build}*"):
             files.remove(unpacked)
-    link(prefix, gather(packages, origin), again)
+    link(prefix, packages, origin, again)
 
 
 def link(
     prefix: Path,
-    packages: Mapping[CondaPackage, Path],
+    packages: Sequence[CondaPackage],
+    origin: Origin,
     again: Sequence[CondaPackage] = (),
     used_at: Path | None = None,
     platform: str | None = None,
@@ -56,6 +53,7 @@ def link(
 
     import rattler.exceptions
 
+    paths = origin.files(packages, "conda packages")
     locked = {package.name for package in packages}
     present = {path.name.rsplit("-", 2)[0] for path in (prefix / "conda-meta").glob("*.json")}
     # It makes no request. Any other client panics on a system that has no certificates.
@@ -64,7 +62,7 @@ def link(
     try:
         asyncio.run(
             rattler.install(
-                [_record(package, path) for package, path in packages.items()],
+                [*map(_record, packages, paths)],
                 prefix,
                 cache_dir=_cache(),
                 reinstall_packages={package.name for package in again},

@@ -6,16 +6,7 @@ from dataclasses import replace
 
 from jaxlock._util import process
 from jaxlock._util.console import say
-from jaxlock.install import (
-    bytecode,
-    bytecode_cache,
-    conda,
-    folder,
-    hard_links,
-    receipts,
-    repair,
-    wheels,
-)
+from jaxlock.install import bytecode, bytecode_cache, conda, hard_links, receipts, repair, wheels
 from jaxlock.record import PlatformLock, Wheel
 
 
@@ -25,7 +16,7 @@ def fill(job: wheels.Job, lock: PlatformLock) -> set[str]:
     Wheels that have receipts are copied while Python is linked. uv installs the others last, since
     it needs that Python.
     """
-    site, repeatable = folder.site_packages(job.prefix, lock), _repeatable(job, lock)
+    site, repeatable = job.site, _repeatable(job, lock)
     done, with_bytecode, python = set[str](), set[str](), lock.versions["python"]
 
     def repeat(wheel: Wheel) -> None:
@@ -55,10 +46,10 @@ def _repeatable(job: wheels.Job, lock: PlatformLock) -> Sequence[Wheel]:
 
 
 def _link_conda_packages(job: wheels.Job, lock: PlatformLock, pool: Executor) -> None:
-    conda.link(job.prefix, conda.gather(lock.conda, job.origin))
+    conda.link(job.prefix, lock.conda, job.origin)
     if damaged := conda.separate_and_check(job.prefix, lock.conda, pool):
         say(f"Reinstalling {', '.join(package.name for package in damaged)}")
         conda.relink(job.prefix, lock.conda, job.origin, again=damaged)
         if still := conda.separate_and_check(job.prefix, damaged, pool):
             raise repair.still_damaged(package.name for package in still)
-    bytecode.revive(folder.stdlib(job.prefix, lock))
+    bytecode.revive(job.site.parent)

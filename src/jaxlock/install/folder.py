@@ -129,7 +129,3 @@ def site_packages(prefix: Path, lock: PlatformLock) -> Path:
     if sys.platform == "win32":
         return prefix / "Lib" / "site-packages"
     return prefix / "lib" / f"python{'.'.join(python.version.split('.')[:2])}" / "site-packages"
-
-
-def stdlib(prefix: Path, lock: PlatformLock) -> Path:
-    return site_packages(prefix, lock).parent

@@ -45,8 +45,8 @@ def still_damaged(names: Iterable[str]) -> JaxlockError:
 def rewrite_paths(job: wheels.Job, lock: PlatformLock) -> list[str]:
     """Install again the packages that hold the folder's path, and return their names."""
     packages = conda.holding_the_path(job.prefix, lock.conda)
-    conda.link(job.prefix, conda.gather(lock.conda, job.origin), packages)
-    found = distributions(folder.site_packages(job.prefix, lock))
+    conda.link(job.prefix, lock.conda, job.origin, packages)
+    found = distributions(job.site)
     with_scripts = {x.name for x in found if any(path.startswith("..") for path in x.files())}
     again = [wheel for wheel in lock.wheels if wheel.name in with_scripts]
     wheels.link(replace(job, replacing=True), again)

@@ -153,7 +153,8 @@ class Client:
                 raise Stalled(address) from error
             is_tls = isinstance(error, requests.exceptions.SSLError)
             tip = _CERTIFICATE_TIP if is_tls else _NETWORK_TIP
-            raise Unreachable(f"cannot get {address}: {_root_cause(error)}", tip) from error
+            cause = str(inner := _innermost(error)) or type(inner).__name__
+            raise Unreachable(f"cannot get {address}: {cause}", tip) from error
 
     def _send(self, method: str, address: str, headers: dict[str, str]) -> requests.Response:
         parts, transport = urlsplit(address), self._transport
@@ -312,7 +313,3 @@ def _innermost(error: BaseException) -> BaseException:
 
 def _is_timeout(error: BaseException | None) -> bool:
     return error is not None and isinstance(_innermost(error), TimeoutError)
-
-
-def _root_cause(error: BaseException) -> str:
-    return str(cause := _innermost(error)) or type(cause).__name__

@@ -25,6 +25,12 @@ def client(sources: Sources) -> Client:
 _client = functools.cache(Client)
 
 
+def listed_at(place: Place, name: str, sources: Sources) -> list[Link]:
+    """Return the files on an index's page for a package, or all those of a page of links."""
+    url = place.address or ""
+    return index.links(client(sources), url if place.flat else index.project_page(url, name))
+
+
 def answering(sources: Sources) -> list[Place]:
     """Return the indexes, without the optional ones that do not answer and would stop uv."""
     with _ONE_AT_A_TIME:
@@ -33,14 +39,11 @@ def answering(sources: Sources) -> list[Place]:
 
 @functools.cache
 def _answers(place: Place, sources: Sources) -> bool:
-    address = place.address or ""
-    if path := local_path(address):
+    if path := local_path(place.address or ""):
         return path.exists()
     try:
         with contextlib.suppress(Forbidden):
-            index.links(
-                client(sources), address if place.flat else index.project_page(address, "jax")
-            )
+            listed_at(place, "jax", sources)
     except Unreachable as error:
         say(f"warning: continuing without one of your indexes: {error}")
         return False
@@ -50,15 +53,14 @@ def _answers(place: Place, sources: Sources) -> bool:
 def links(name: str, sources: Sources) -> list[Link]:
     """Return the files of a package. Raises Refused if an index forbids it and no other has it."""
     found: dict[str, Link] = {}
-    reason, settled, http = None, False, client(sources)
+    reason, settled = None, False
     with _FEW_AT_A_TIME:
         for place in answering(sources):
             # find-links add to whichever index has the package.
             if settled and not (place.flat and place.optional):
                 continue
-            page = place.address or ""
             try:
-                own = index.links(http, page if place.flat else index.project_page(page, name))
+                own = listed_at(place, name, sources)
             except Forbidden as error:
                 # Some extra indexes answer 403 for every package that they lack.
                 reason = error.reason if place == sources.main_place() else reason

@@ -37,12 +37,12 @@ def watching_the_index(sources: Sources) -> Iterator[threading.Event]:
     def watch() -> None:
         if over.wait(_PATIENCE):
             return
-        from jaxlock.registry import http, index, places
+        from jaxlock.registry import http, places
 
         with contextlib.suppress(JaxlockError):  # uv reports any other fault, if it meets it
             try:
-                if (main := sources.main_place()) and main.address and not main.flat:
-                    index.links(places.client(sources), index.project_page(main.address, "jax"))
+                if (main := sources.main_place()) and not main.flat:
+                    places.listed_at(main, "jax", sources)
             except http.Stalled as stalled:
                 stalls.extend([] if over.is_set() else [stalled])
                 over.set()

@@ -69,12 +69,13 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
         files.write_bytes(prefix / "bin" / "jaxlock", _JAXLOCK.encode(), 0o755)
 
     again = conda.holding_the_path(prefix, lock.conda)
-    conda.link(prefix, conda.gather(lock.conda, origin), again, used_at=PREFIX)
+    conda.link(prefix, lock.conda, origin, again, used_at=PREFIX)
     scripts = _redirect_scripts(prefix, site)
     activation.set_defaults(prefix, site, variables, used_at=PREFIX)
     placement.Placement(str(PREFIX)).write(prefix)
     reproducible.make_same_each_time(prefix, site)
-    bytecode.compile_for(prefix, root, *sources)
+    # It is compiled as if `root` were /, so that no file holds the path that it was built in.
+    bytecode.compile_all(prefix, "-s", root, "-p", "/", *sources)
     inspected = replace(environment.inspect(prefix), search_path=(site,))  # with no PYTHONPATH
     reference = fresh.require_locked_files(inspected, record, origin, used_at=PREFIX)
     if has_jaxlock(record):

@@ -41,7 +41,7 @@ def link(
 ) -> None:
     """Link these packages of the lock, and those that they depend on."""
     needed = dict.fromkeys(_with_dependencies(names, {x.name: x for x in lock.conda}, set()))
-    conda.link(prefix, conda.gather([*needed], origin), used_at=used_at)
+    conda.link(prefix, [*needed], origin, used_at=used_at)
 
 
 def _with_dependencies(
