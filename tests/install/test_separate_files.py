@@ -9,7 +9,9 @@ import pytest
 from support import packages, product
 from support.tools import run
 
+from jaxlock import integrity
 from jaxlock._util import cache, files
+from jaxlock.environment import Distribution
 from jaxlock.install import Origin, cache_users, install, wheels
 from jaxlock.record import PlatformLock, Record, Request
 from jaxlock.registry import sources
@@ -157,3 +159,11 @@ def test_an_added_package_is_its_own_and_is_checked(jaxlock, mirror):
     table = site_of("env") / "extra" / "table.txt"
     assert (table.read_text(), table.stat().st_nlink) == ("right", 1)
     assert (site_of("other") / "extra" / "table.txt").read_text() == "right"
+
+
+def test_only_the_named_rows_of_a_record_change(tmp_path):
+    kept = '"a,b.py",sha256=x,1\na-1.dist-info/RECORD,,\n'
+    files.write_text(tmp_path / "RECORD", f"../../../bin/a,sha256=x,1\nnote,sha256=x,1\n{kept}")
+    integrity.update_record(Distribution("a", "1", tmp_path), {"../../../bin/a": b"", "note": None})
+    empty = "sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU,0"
+    assert (tmp_path / "RECORD").read_text() == f"../../../bin/a,{empty}\n{kept}"
