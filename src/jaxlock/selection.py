@@ -94,7 +94,7 @@ def _expected_by_its_project(
         return Expected(record, workspace.parent, project.state.addresses)
     noted, copy = owner.read(env.prefix), Record.read(env.prefix / RECORD_COPY)
     near = noted and noted.root_from(env.prefix), find_root(str(env.prefix)), find_root()
-    for root in (Path(each) for each in near if each and folder.exists(Path(each))):
+    for root in filter(folder.exists, dict.fromkeys(Path(each) for each in near if each)):
         project = folder.open_project(root)
         if owner.is_projects(env.prefix, root, project.record("cpu")):
             sets = [name for name in (noted.sets if noted else ()) if name in project.state.sets]

@@ -191,3 +191,13 @@ def test_explain_advises_what_the_rules_do(tmp_path):
     (log := tmp_path / "log").write_text("AttributeError: module 'jax' has no attribute 'tree_map'")
     printed = product.Command()("explain", log, status=1)
     assert "Write jax.tree_util.tree_map in its place. `jaxlock migrate`" in printed
+
+
+def test_pins_are_read_only_in_the_given_code_and_the_lists(migrate):
+    header = '#!/usr/bin/env python\n# /// script\n# dependencies = ["jax==0.4.13"]\n# ///\n'
+    contents = {"job.v2": header, "other.py": header, "requirements.txt": "jax==0.4.13\n"}
+    pins = migrate(contents, "job.v2")["pins"]
+    assert [(x["file"], x["edited"]) for x in pins] == [
+        ("requirements.txt", False),
+        ("job.v2", True),
+    ]

@@ -36,3 +36,12 @@ def test_error_of_a_newer_python_gets_an_older_one_on_the_same_line(home, tmp_pa
         tmp_path / "work", init.Options(check="true", dry_run=True, no_deps=True), Sources(())
     )
     assert tried == [("0.4.30", "3.11"), ("0.4.30", "3.10")]
+
+
+def test_lines_that_do_not_solve_are_alike_by_their_packages():
+    def rejections(*packages):
+        return [check_failure.Rejected(f"no {x}", unlockable=[x]) for x in packages]
+
+    assert check_failure.hopeless(rejections("a1", "b", "a1", "a1"))
+    assert not check_failure.hopeless(rejections("a1", "a2", "a3"))
+    assert not check_failure.hopeless([*rejections("a", "a"), check_failure.rejection(Run("1", 1))])

@@ -1,6 +1,7 @@
 """No password or token in a requirement or an index option reaches a file that jaxlock writes."""
 
 import io
+import json
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -174,21 +175,45 @@ def test_netrc_serves_a_lock_whose_requirements_are_not_there(jaxlock, repositor
     jaxlock(*install)
 
 
+def store_the_secret(repository, **fields):
+    """Write the lock as the first release did."""
+    old = folder.open_project(repository)
+    old = replace(old, state=replace(old.state, **fields))
+    texts = render.files(old) | {STATE: sealed.dumps(old.state)}
+    for name, text in (texts | {"pixi.lock": texts["requirements-unhashed.txt"]}).items():
+        files.write_text(repository / "jaxlock.d" / name, text)
+    assert len(leaks(repository / "jaxlock.d")) == 4
+
+
+def test_every_command_warns_once_of_a_stored_secret(jaxlock, repository, tmp_path):
+    def warnings(*command, status=0):
+        return jaxlock(*command, cwd=repository, status=status).count(logins.STILL_STORED)
+
+    jaxlock("init", repository)
+    (repository / "train.py").write_text("import jax\n")
+    store_the_secret(repository)
+    assert warnings("init", "--dry-run") == 1
+    assert warnings("add", "--dry-run", "extra") == 1
+    assert warnings("remove", "--dry-run", "absent", status=1) == 1
+    assert warnings("upgrade", "--dry-run", "absent", status=1) == 1
+    assert warnings("export", "--format", "pylock") == 1
+    assert warnings("install", tmp_path / "env", "--target", "cpu") == 1
+    assert warnings("verify", "--python", tmp_path / "env") == 1
+    assert warnings("run", "--target", "cpu", "train.py") == 1
+    assert warnings("migrate", "--to", "1.2.3") == 1
+    assert warnings("bisect", "--good", "1.2.3", "--bad", "1.2.3", "train.py", status=2) == 1
+    (repository / "jaxlock.d/record-cpu.json").unlink()
+    assert warnings("init", "--dry-run") == 1
+    assert warnings("init") == 1
+
+
 @pytest.mark.parametrize("command", [["init"], ["add", "extra"], ["add", "flax"]])
 def test_project_that_holds_a_secret_is_cleaned(jaxlock, repository, command):
     jaxlock("init", repository)
     clean, ours = whole_folder.contents(repository), repository / "jaxlock.d"
-    old = folder.open_project(repository)
-    if command == ["init"]:  # the first release's digest covered the secret too
-        old = replace(old, state=replace(old.state, inputs="0" * 64))
-    texts = render.files(old) | {STATE: sealed.dumps(old.state)}
-    for name, text in (texts | {"pixi.lock": texts["requirements-unhashed.txt"]}).items():
-        files.write_text(ours / name, text)
-    assert len(leaks(ours)) == 4
-
-    assert logins.STILL_STORED in jaxlock("init", repository, "--dry-run")
-    assert logins.STILL_STORED in jaxlock("export", "--format", "pylock", "--project", repository)
-    assert logins.STILL_STORED in jaxlock("remove", "--dry-run", "absent", cwd=repository, status=1)
+    # The first release's digest covered the secret too.
+    store_the_secret(repository, **{"inputs": "0" * 64} if command == ["init"] else {})
+    assert jaxlock("init", repository, "--dry-run").count(logins.STILL_STORED) == 1
     assert len(leaks(ours)) == 4
     assert "Change it, since git's history keeps it" in jaxlock(*command, cwd=repository)
     assert leaks(ours) == []
@@ -251,6 +276,21 @@ def test_token_in_a_scripts_header(jaxlock, private, tmp_path):
     script.write_text(f"# /// script\n# dependencies = [{wanted!r}]\n# ///\nimport private\n")
     assert TOKEN not in jaxlock("run", "--line", "1.2.3", script)
     assert {path.resolve() for path in leaks(tmp_path)} == {script}
+
+
+@pytest.mark.parametrize(
+    "cell", ["%pip install URL", '!pip install "URL"', "!pip install URL\nx = 1"]
+)
+def test_token_in_a_notebook(jaxlock, private, tmp_path, cell):
+    private.login = None
+    serve_only_under(private, f"/{TOKEN}/")
+    source = cell.replace("URL", f"{private.address}/{TOKEN}/{PRIVATE.package.filename}")
+    cells = [{"cell_type": "code", "source": source.splitlines(keepends=True)}]
+    (notebook := Path("job.ipynb").absolute()).write_text(json.dumps({"cells": cells}))
+    assert "token in job.ipynb, cell 1 is kept out" in jaxlock("init", "--line", "1.2.3")
+    assert TOKEN not in jaxlock("install", tmp_path / "env", "--target", "cpu")
+    run(tmp_path / "env/bin/python", "-c", "import private")
+    assert leaks(tmp_path) == [notebook]
 
 
 def test_urls_that_differ_only_in_their_tokens_get_their_own_back(tmp_path):

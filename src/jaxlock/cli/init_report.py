@@ -9,7 +9,7 @@ from jaxlock._util import shell
 from jaxlock.catalog import environment_name
 from jaxlock.diagnosis.advice import in_words
 from jaxlock.project.init import Outcome
-from jaxlock.project.rank.fit import Effect, Reason
+from jaxlock.project.rank.fit import Effect
 from jaxlock.project.read import unread
 from jaxlock.project.store import FOLDER
 from jaxlock.requirement import Requirement, as_flags
@@ -67,8 +67,7 @@ def fields(outcome: Outcome) -> dict[str, object]:
 def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     line, ends = outcome.fit.line, outcome.fit.range()
     reasons = [f"  {_LABELS[reason.effect]}{reason.message}" for reason in outcome.reasons]
-    unresolved = [*map(str, outcome.unresolved)]
-    if unresolved:
+    if unresolved := outcome.unresolved:
         yield f"Unresolved: line {line} may not suit the code that was not read."
         yield from (*(f"  {each}" for each in unresolved), f"  {unread.TIP}")
     if not outcome.found:
@@ -82,7 +81,7 @@ def rows(outcome: Outcome, args: Namespace) -> Iterator[str]:
     yield f"Line {line}. {code} suits {in_words(ends)}." if any(ends) else f"Line {line}."
     yield from reasons
     yield from _requirements(outcome.settlement.wanted)
-    yield from (x for x in outcome.notes if x not in unresolved and not _is_in_a_gap(x, outcome))
+    yield from outcome.other_notes
     yield from outcome.migration
     if outcome.settlement.cutoff_reason and not args.uv:
         yield "`jaxlock upgrade PACKAGE` takes its newest working release, whatever its date."
@@ -100,10 +99,6 @@ def _gaps(outcome: Outcome) -> Iterator[str]:
         else:
             yield f"This project has no lock for {gap.in_words}:"
         yield from (f"  {reason.message}" for reason in gap.reasons)
-
-
-def _is_in_a_gap(note: str, outcome: Outcome) -> bool:
-    return any(Reason(note) in gap.reasons for gap in outcome.lacks)
 
 
 def _requirements(wanted: tuple[Requirement, ...]) -> Iterator[str]:

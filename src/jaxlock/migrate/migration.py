@@ -76,7 +76,7 @@ class _Migration:
             where = ", ".join(map(str, scope.paths))
             raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
         self.code = Code(scope, line_index.load(self.report.to))
-        self.pins = pins.Pins(self.code, pins.read(self.code, state))
+        self.pins = pins.Pins(self.code, pins.in_scope(self.code, state))
 
     def require_forward(self, line: str | None) -> None:
         if line and Version(line) > Version(self.report.to):

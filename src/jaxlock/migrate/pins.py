@@ -1,10 +1,10 @@
 """Finds the pins in a user's files that rule out the new line, and edits them."""
 
 import bisect
-import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -19,31 +19,26 @@ from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Pin
 from jaxlock.project.read import declared
-from jaxlock.project.read.declared import script, shell
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save import pins
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
-from jaxlock.requirement import Location, Requirement, from_command_line
+from jaxlock.requirement import Location, Requirement
 
 _OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
 _OLD_EXTRA = re.compile(r"\bcuda1[12]?[-_](pip|cudnn\d+)\b|\bcuda11([-_]local)?\b")
 
 
-def read(code: Code, state: State | None) -> list[Requirement]:
-    """Return what the repository declares, what `add` added, and what its code installs."""
-    scope, lists = code.scope, [code.scope.root / name for name in (state.lists if state else ())]
-    top = [path for pattern in ("*", "requirements/*") for path in scope.root.glob(pattern)]
-    paths = [*dict.fromkeys([*sorted(x for x in top if x.is_file()), *scope.files])]
-    found = declared.read(scope.root, paths, lists)
-    for document in (each for each, _ in code.results if not each.is_foreign):
-        for cell, commands in document.scripts:
-            place = str(Location(document.name, cell))
-            found += shell.installs(commands, place, document.path.parent, scope.root)
-        if "# /// script" in document.program:
-            with contextlib.suppress(UsageError):
-                found += script.read(document.program.replace("\r\n", "\n"), document.name) or ()
-    added = [*state.added, *(x for own in state.added_to.values() for x in own)] if state else []
-    found += map(from_command_line, added)
+def in_scope(code: Code, state: State | None) -> list[Requirement]:
+    """Return the requirements that a migration may have to move."""
+    root = code.scope.root
+    top = [path for pattern in ("*", "requirements/*") for path in root.glob(pattern)]
+    lists = declared.candidates(root, [*sorted(filter(Path.is_file, top)), *code.scope.files])
+    # The other code has no requirements, and scanning it again would be slow.
+    own = (each for each, _ in code.results if not each.is_foreign)
+    installing = (x.path for x in own if x.scripts or "# /// script" in x.program)
+    paths = [*dict.fromkeys([*(each.path for each in lists), *installing])]
+    found = read_requirements(root, state, scope=paths).declared.stated
     # A requirement that is only for an older Python stays as it is.
     line = Catalog().outline(code.to.line)
     settings = [*itertools.product(line.platforms, pythons.possible(line))]

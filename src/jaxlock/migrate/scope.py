@@ -46,9 +46,7 @@ class Scope:
         return any(real.startswith(os.path.join(each, "")) for each in self.paths)
 
     def code(self) -> Iterator[Path]:
-        for path in self.files:
-            if tree.is_code(path) or (path in self.paths and tree.is_script(path)):
-                yield path
+        return (path for path in self.files if tree.is_code(path, is_named=path in self.paths))
 
     def name(self, path: Path) -> str:
         return tree.shown(path, self.root)

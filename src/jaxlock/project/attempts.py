@@ -185,7 +185,8 @@ class Attempts:
                 return untested if plan.moved() else plan
             record = self._record_for_here(plan)
         except Conflict as conflict:
-            raise Rejected(f"the requirements do not solve: {short(str(conflict), 400)}") from None
+            why = f"the requirements do not solve: {short(str(conflict), 400)}"
+            raise Rejected(why, unlockable=conflict.packages) from None
         with temporary.installed(record, plan.resolution.addresses, self.index.sources) as env:
             self._run_check(env, fit.line)
             return plan.with_remarks(*self._smoke(env)) if smoke else plan

@@ -1,7 +1,7 @@
 """Reads a failed --check for a missing module, and for the lines or Pythons that may pass."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from jaxlock._util.console import printable, short
 from jaxlock.diagnosis import known_failures
@@ -19,11 +19,26 @@ _OUTSIDE = re.compile(
 
 
 class Rejected(Exception):
-    """A line does not work for the project. `run` is that of the check, if the check failed."""
+    """A line does not work for the project.
 
-    def __init__(self, why: str, run: Run | None = None) -> None:
+    `run` is that of the check, if the check failed. `unlockable` names the packages or the targets
+    that could not be locked, if that is the cause.
+    """
+
+    def __init__(self, why: str, run: Run | None = None, unlockable: Collection[str] = ()) -> None:
         super().__init__(why)
-        self.run, self._raised = run, run.failure.raised if run else ""
+        self.run, self.unlockable = run, {*unlockable}
+        self._raised = run.failure.raised if run else ""
+
+    def is_like(self, other: "Rejected") -> bool:
+        """Return whether both lines were rejected for the same cause."""
+        if not (self.run and other.run):
+            return not (self.run or other.run) and self.unlockable == other.unlockable
+        ours, theirs = self.run.failure, other.run.failure
+        # One statement may fail on a file whose name differs at each run.
+        if ours.raised and (ours.kind, ours.place) == (theirs.kind, theirs.place):
+            return self.missing_module == other.missing_module
+        return ours.is_like(theirs)
 
     @property
     def missing_module(self) -> str | None:
@@ -70,8 +85,7 @@ def hopeless(failures: Sequence[Rejected]) -> bool:
     last = failures[-1]
     if last.run and (last.run.status in (126, 127) or "can't open file" in last.run.output):
         return True  # the command did not start
-    gists = [re.sub(r"\S*[/\\]\S*|\d+", "", str(each)) for each in failures]
-    return gists.count(gists[-1]) >= PATIENCE and not last.may_be_versions
+    return sum(map(last.is_like, failures)) >= PATIENCE and not last.may_be_versions
 
 
 def no_line_works(tried: Sequence[tuple[str, str]], failures: Sequence[Rejected]) -> JaxlockError:

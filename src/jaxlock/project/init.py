@@ -72,6 +72,12 @@ class Outcome:
     """A sentence on the newer line that `migrate` could move the code to, if there is one."""
     unresolved: tuple[Unread, ...] = ()
     """The code that may use JAX and was not read, so that the line may not suit it."""
+    other_notes: tuple[str, ...] = ()
+    """The `notes` less those that repeat `unresolved` and `lacks`, for a report that shows all."""
+
+    def with_notes(self, first: Sequence[str], last: Sequence[str] = ()) -> "Outcome":
+        notes, other_notes = [*first, *self.notes, *last], (*first, *self.other_notes, *last)
+        return replace(self, notes=notes, other_notes=other_notes)
 
 
 def init(root: Path, options: Options, sources: Sources) -> Outcome:
@@ -100,7 +106,7 @@ def init(root: Path, options: Options, sources: Sources) -> Outcome:
         # Writing an unchanged lock restores a generated file that was lost, and removes any secret.
         if project:
             folder.write(root, project)
-    return replace(outcome, notes=[*damage, *outcome.notes], written=is_new)
+    return replace(outcome.with_notes(damage), written=is_new)
 
 
 def _with_new_cures(root: Path, project: Project, catalog: Catalog) -> tuple[Project, bool]:
@@ -135,9 +141,7 @@ def describe(
     notes += [] if line in catalog.lines() else api.load().not_knowing(line)
     notes += choice.notes_on_exact_pin(line, locked.tried)
     held_secret = bool(previous and previous.held_secret)
-    if held_secret and not is_written:
-        notes.append(logins.STILL_STORED)
-    else:
+    if is_written or not held_secret:  # otherwise the warning on opening the project still holds
         notes += logins.notes(settlement.wanted, was_stored=held_secret)
     if not fit.fits and choice.ranking.is_ignorable(fit):
         notes.append("No line suits all of the code. The code that fails here seems unused.")
@@ -145,12 +149,14 @@ def describe(
     if modules := ", ".join(survey.undeclared(versions)[:20]):
         notes.append(f"Imported, and not declared: {modules}. `{tool} add` adds a package.")
     compared = [x.versions(settlement.platform) for x in (previous, locked.project) if x]
+    harmless = (str(each) for each in survey.unread if not each.may_use_jax)
+    on_gaps = (reason.message for gap in locked.lacks for reason in gap.reasons)
     return Outcome(
         fit,
         choice.reasons(fit, versions, why_kept),
         settlement,
         target,
-        [*notes, *locked.notes],
+        [*map(str, survey.unread), *notes, *on_gaps, *locked.notes],
         locked.tried,
         locked.found,
         lacks=[*locked.lacks, *gaps.in_line(catalog, line, choice.ranking)],
@@ -158,4 +164,5 @@ def describe(
         sets=tuple(requirements.state.sets),
         migration=(*migration.pointer(catalog, fit, survey.code),),
         unresolved=survey.unresolved,
+        other_notes=(*harmless, *notes, *locked.notes),
     )

@@ -57,6 +57,7 @@ class Locked:
     is_unchanged: bool = False
     """Whether that is the previous lock, which was made from the same requirements."""
     notes: list[str] = field(default_factory=list)
+    """Those that are not among the reasons of `lacks`."""
     lacks: list[gaps.Gap] = field(default_factory=list)
     """The line's targets and platforms on which the requirements do not solve."""
 
@@ -195,8 +196,9 @@ class _Locking:
         sets_fail = any(state.sets.values()) and "cpu" not in project.optional
         if "cpu" not in made or sets_fail or (chosen and target not in made):
             attempts.note(fit.line, " ".join(notes))
-            raise Rejected(" ".join(notes))
+            raise Rejected(" ".join(notes), unlockable={*targets} - {*made})
         lacks = gaps.in_lock(targets, bases["cpu"], made, notes)
+        notes = [] if lacks else notes
         for name, moved in records.moved(bases, made).items():
             if nvidia := ", ".join(each for each in moved if each.startswith("nvidia")):
                 notes.append(f"The project moves {name} to {nvidia}. Test it with `jaxlock smoke`.")

@@ -47,21 +47,23 @@ def read_requirements(
     sets: Collection[str] = (),
     every_set: bool = False,
     edited: Mapping[Path, bytes] = {},
+    scope: Sequence[Path] | None = None,
 ) -> Requirements:
     """Read a repository, and apply the `stored` state of its lock. The keywords add to that state.
 
-    `edited` has the content to read in place of some files, by their real paths.
+    `edited` has the content to read in place of some files, by their real paths. With a `scope`,
+    only those files are read.
     """
     before = stored or _NOT_LOCKED
     choices = schema.load(Choices, before.choices | schema.plain(choices or {}), STATE)
     lists = lists or [root / name for name in before.lists]
     all_added = [*dict.fromkeys([*before.added, *added])]
     with tree.reading_as_edited(edited):
-        declared = survey(root, lists, all_added, before.added_to)
+        declared = survey(root, lists, all_added, before.added_to, scope)
         in_files = {x.name for x in declared.requirements if not x.location.is_command_line}
         if stored and not stored.targets:  # a repair has taken every locked package as added
             all_added = [name for name in all_added if name not in in_files]
-            declared = survey(root, lists, all_added)
+            declared = survey(root, lists, all_added, scope=scope)
     declared.require_sets(sets)
     sets = [name for name in declared.optional_sets if every_set or name in (*before.sets, *sets)]
     in_files -= {from_command_line(text).name for text in added}

@@ -62,8 +62,9 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
         notes = [*_fill(file, plan, outcome.target or "cpu", PackageIndex(sources))]
         changed = file.content() != as_read
         transaction.commit(root, {path: (as_read, file.content())})
-    notes = [*_fault_notes(plan, outcome.target or "cpu"), *outcome.notes, *notes]
-    return replace(outcome, notes=[*notes, *_python_notes(root, plan)], written=changed)
+    on_faults = [*_fault_notes(plan, outcome.target or "cpu")]
+    outcome = outcome.with_notes(on_faults, [*notes, *_python_notes(root, plan)])
+    return replace(outcome, written=changed)
 
 
 def _solve(root: Path, options: Options, sources: Sources, earlier_line: str | None) -> Outcome:

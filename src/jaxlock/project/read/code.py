@@ -66,10 +66,17 @@ class _File:
     cells: notebook.Notebook | None = None
 
 
-def read(root: Path, paths: Sequence[Path], hidden: Sequence[Path] = ()) -> Code:
-    """Read the code among these files. The `hidden` ones do not affect the choice of a line."""
+def read(
+    root: Path, paths: Sequence[Path], hidden: Sequence[Path] = (), named: Collection[Path] = ()
+) -> Code:
+    """Read the code among these files. The `hidden` ones do not affect the choice of a line.
+
+    The `named` ones may be scripts, whatever their suffixes.
+    """
     code, files, own = Code(), dict[str, _File](), {root.name} - well_known.PACKAGES.keys()
-    for path in (x for x in (*paths, *hidden) if x.suffix != ".pyi" and tree.is_code(x)):
+    for path in (*paths, *hidden):
+        if path.suffix == ".pyi" or not tree.is_code(path, is_named=path in named):
+            continue
         name = path.relative_to(root).as_posix()
         own.update(name.removesuffix(path.suffix).split("/") if path.suffix else ())
         code.files += 1

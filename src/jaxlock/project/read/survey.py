@@ -1,6 +1,7 @@
 """Everything that `init` reads of a repository."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,11 +35,17 @@ class Survey:
     """The modules for which a check needed another package."""
     written: tuple[Requirement, ...] = ()
     """The requirements in the repository's files, and not those that its code implies."""
+    stated: tuple[Requirement, ...] = ()
+    """All that the user wrote or added, with what does not count in a notebook or a header."""
     files: tuple[Path, ...] = ()
     """The files that they came from, and the others that might have had some."""
     notes: tuple[str, ...] = ()
-    unresolved: tuple[Unread, ...] = ()
-    """What may use JAX and was not read. The notes name these too."""
+    unread: tuple[Unread, ...] = ()
+
+    @property
+    def unresolved(self) -> tuple[Unread, ...]:
+        """What may use JAX and was not read."""
+        return tuple(each for each in self.unread if each.may_use_jax)
 
     def floors(self) -> list[Requirement]:
         pythons = self.code.main.pythons
@@ -150,17 +157,23 @@ def survey(
     lists: Sequence[Path],
     extra: Sequence[str],
     extra_in_sets: Mapping[str, Sequence[str]] = {},
+    scope: Sequence[Path] | None = None,
 ) -> Survey:
-    """Read a repository. `lists` replace its own files of requirements, and `extra` adds some."""
+    """Read a repository, or only the files of a `scope`, which may be empty.
+
+    `lists` replace its own files of requirements, and `extra` adds some.
+    """
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder", "Give the folder of a repository.")
     walk = tree.Walk(root)
-    paths, notes = [*walk.files(root)], walk.notes()
-    scanned, asked = code.read(root, paths, walk.hidden), declared.read(root, paths, lists)
-    unread = [*walk.unread, *scanned.unread]
-    if not (asked or extra or scanned.files or unread):
+    paths, notes = [*(walk.files(root) if scope is None else scope)], walk.notes()
+    scanned = code.read(root, paths, walk.hidden, named=scope or ())
+    asked, unread = declared.read(root, paths, lists), [*walk.unread, *scanned.unread]
+    if scope is None and not (asked or extra or scanned.files or unread):
         tip = "Give the folder of a repository, or start a new one with --with PACKAGE."
         raise UsageError(f"{root} has no Python file, notebook or list of dependencies", tip)
+    added = map(from_command_line, itertools.chain(extra, *extra_in_sets.values()))
+    stated = (*asked, *scanned.main.inline, *scanned.side.inline, *added)
     declares = declared.names_a_package(asked) or bool(lists and asked)
     inline, passed_over = _inline(scanned, declares)
     asked = declared.distinct([*asked, *([] if lists else inline)])
@@ -189,9 +202,10 @@ def survey(
         (*asked, *scanned.main.hints.caps(asked)),
         locked={each.name: each.specifier[2:] for each in locked if each.name},
         written=written,
+        stated=stated,
         files=tuple(sorted({*sources, *(x.path for x in declared.candidates(root, paths))})),
-        notes=(*map(str, unread), *notes),
-        unresolved=tuple(each for each in unread if each.may_use_jax),
+        notes=tuple(notes),
+        unread=tuple(unread),
     )
 
 

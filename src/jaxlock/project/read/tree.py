@@ -145,12 +145,12 @@ def _is_foreign(names: set[str], is_hidden: bool) -> bool:
     return bool(names & {"pyvenv.cfg", "conda-meta", *(".git", "CACHEDIR.TAG") * is_hidden})
 
 
-def is_code(path: Path) -> bool:
-    return path.suffix.lower() in _CODE if path.suffix else is_script(path)
-
-
-def is_script(path: Path) -> bool:
-    """Whether a file's first line has Python run it."""
+def is_code(path: Path, is_named: bool = False) -> bool:
+    """Whether a file is Python. With no suffix, or if the user named it, its first line decides."""
+    if path.suffix.lower() in _CODE:
+        return True
+    if path.suffix and not is_named:
+        return False
     with contextlib.suppress(OSError), path.open("rb") as file:
         return bool(re.match(rb"#!.*(python|\buv run)", file.readline(200)))
     return False

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from jaxlock._util import cache, files, replacement, sealed, swap, transaction
-from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, environment_name
 from jaxlock.credentials import has_secret
 from jaxlock.errors import UsageError
@@ -41,8 +40,7 @@ def open_project(root: Path) -> Project:
     """
     root = root.parent if root.name == FOLDER else root
     stored = read(root)
-    if held_secret := logins.held_by(stored.state):
-        say(f"warning: {logins.STILL_STORED}")
+    held_secret = logins.warn_if_held(stored.state)
     state = logins.restored(stored.state, stored.state.wanted, root)
     return replace(stored, state=state, held_secret=held_secret)
 

@@ -4,12 +4,14 @@ They stay in the user's own files, and a command that has to fetch such a URL re
 """
 
 import contextlib
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from jaxlock._util import files, schema
+from jaxlock._util.console import say
 from jaxlock.credentials import has_secret, without_secrets
 from jaxlock.project.store import FOLDER
 from jaxlock.record import normalise
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 _URL = re.compile(r"\b\w+://[^\s\"']+")
 _REVISION_AND_FRAGMENT = re.compile(r"[@#][^@]*$")
+_JSON_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
 STILL_STORED = f"{FOLDER} holds a password or token. `jaxlock init` takes it out."
 _ADVICE = "Write ${VARIABLE} in its place, or put a login in ~/.netrc, which pixi reads too."
 
@@ -44,8 +47,11 @@ def removed(document: T) -> T:
     return _mapped(document, lambda text, _: without_secrets(text))
 
 
-def held_by(document: object) -> bool:
-    return removed(document) != document
+def warn_if_held(stored: object) -> bool:
+    """Warn if a stored document has a secret, and return whether it has."""
+    if is_held := removed(stored) != stored:
+        say(f"warning: {STILL_STORED}")
+    return is_held
 
 
 def restored(document: T, wanted: Iterable[Requirement], root: Path) -> T:
@@ -53,7 +59,7 @@ def restored(document: T, wanted: Iterable[Requirement], root: Path) -> T:
     originals: dict[str, dict[str, str]] = {}
     for name in sorted({each.location.path for each in wanted if each.address}):
         with contextlib.suppress(OSError):  # the file is gone, and netrc may do instead
-            for url, around in _secret_urls(files.decoded((root / name).read_bytes(), "replace")):
+            for url, around in _secret_urls(_unescaped(root / name)):
                 alike = originals.setdefault(without_secrets(url), {})
                 alike[url] = f"{alike.get(url, '')} {around}"
     if not originals:
@@ -71,6 +77,14 @@ def restored(document: T, wanted: Iterable[Requirement], root: Path) -> T:
         return known.sub(original, text)
 
     return _mapped(document, restore)
+
+
+def _unescaped(path: Path) -> str:
+    """Return a file's text. In a notebook, an escape of JSON would pass for a part of a URL."""
+    text = files.decoded(path.read_bytes(), "replace")
+    if path.suffix.lower() != ".ipynb":
+        return text
+    return _JSON_ESCAPE.sub(lambda found: json.loads(f'"{found[0]}"'), text)
 
 
 def _secret_urls(text: str) -> Iterator[tuple[str, str]]:
@@ -91,6 +105,6 @@ def notes(wanted: Iterable[Requirement], *, was_stored: bool) -> list[str]:
             f"{FOLDER} held a password or token, which is no longer written there. "
             f"Change it, since git's history keeps it. {_ADVICE}"
         ]
-    if places := ", ".join(dict.fromkeys(each.place for each in wanted if held_by(each))):
+    if places := ", ".join(dict.fromkeys(x.place for x in wanted if removed(x) != x)):
         return [f"The password or token in {places} is kept out of {FOLDER}. {_ADVICE}"]
     return []

@@ -45,7 +45,8 @@ def open_or_recover(root: Path) -> tuple[Project | None, list[str]]:
     # The other side of a merge may have exempted them, or moved the cutoff for them.
     terms = replace(state.terms, undated=tuple(dict.fromkeys([*state.terms.undated, *versions])))
     state = replace(state, terms=terms, inputs="")
-    return Project(state, records, recovered=versions, held_secret=logins.held_by(state)), notes
+    held_secret = logins.warn_if_held(state)
+    return Project(state, records, recovered=versions, held_secret=held_secret), notes
 
 
 def _text(path: Path) -> str:
