@@ -113,6 +113,11 @@ class Requirement:
         return f"{self.file}:{self.line}" if self.line else self.file
 
     @property
+    def scopes(self) -> tuple[str, ...]:
+        """Its optional sets, or the empty name if it is a main requirement."""
+        return self.sets or (("",) if self.role == "required" else ())
+
+    @property
     def with_note(self) -> str:
         """Its text, its place and its note, as one message."""
         return f"{self.text} ({self.place}): {self.note}"

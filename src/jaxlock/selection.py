@@ -89,7 +89,7 @@ def _expected_by_its_project(
     from jaxlock.project.store import folder, owner
 
     if workspace.name == FOLDER:
-        project = folder.open_project(workspace)
+        project = folder.open_project(workspace.parent)
         record = project.record(target or env.prefix.name.replace("default", "cpu"))
         return Expected(record, workspace.parent, project.state.addresses)
     noted, copy = owner.read(env.prefix), Record.read(env.prefix / RECORD_COPY)

@@ -119,17 +119,18 @@ class Code:
         """Return the newest line, up to the target, that has all that remains."""
         symbols = {each.symbol for _, result in self.results for each in result.remaining}
         having = [*map(self._lines_with, [*symbols, *of_dependencies])]
-        return next((x for x in self._lines if all(x in lines for lines in having)), None)
+        return next((x for x in self.lines if all(x in lines for lines in having)), None)
 
     @functools.cached_property
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
+        """The target and the lines before it, newest first."""
         lines = Catalog().lines_with(self.to.line)
         return lines[lines.index(self.to.line) :]
 
     def _lines_with(self, symbol: Symbol) -> list[str]:
         if line_index.package_of(symbol.name) in (None, "jax"):
-            return [line for line in self._lines if not symbol.lacks & self.to.bit(line)]
-        return [line for line in self._lines if not line_index.load(line).lacks(symbol.name)]
+            return [line for line in self.lines if not symbol.lacks & self.to.bit(line)]
+        return [line for line in self.lines if not line_index.load(line).lacks(symbol.name)]
 
     def _advice(self, each: UseResult) -> str:
         symbol = each.symbol

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jaxlock.api.edits import Edit, applied, line_starts
 from jaxlock.errors import redact
+from jaxlock.project.save.text import lines_with_ends
 from jaxlock.requirement import Location
 
 _CONTEXT = 3
@@ -24,8 +25,8 @@ class _Change(NamedTuple):
 def unified(name: Location, text: str, edits: Sequence[Edit]) -> str:
     """Return the diff with no secret. Its context ends before a line that has one."""
     is_code = bool(name.cell) or name.path.endswith((".py", ".pyi", ".pyw"))
-    old, shown = _lines(text), _lines(redact(text, is_code=is_code))
-    new = _lines(redact(applied(text, edits), is_code=is_code))
+    old, shown = lines_with_ends(text), lines_with_ends(redact(text, is_code=is_code))
+    new = lines_with_ends(redact(applied(text, edits), is_code=is_code))
 
     def context(places: range) -> int:
         """Count the lines that can be shown, up to the first that cannot."""
@@ -65,11 +66,6 @@ def _span(start: int, count: int) -> str:
     return f"{start + bool(count)},{count}"
 
 
-def _lines(text: str) -> list[str]:
-    starts = line_starts(text)
-    return [*filter(None, (text[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)))]
-
-
 def _changes(text: str, old: list[str], edits: Sequence[Edit]) -> Iterator[_Change]:
     """Yield each run of lines that edits touch, less the lines at its ends that stay."""
     starts = [*line_starts(text)[: len(old)], len(text) + 1]
@@ -83,7 +79,7 @@ def _changes(text: str, old: list[str], edits: Sequence[Edit]) -> Iterator[_Chan
         own.append(Edit(edit.start - starts[first], edit.end - starts[first], edit.text))
         runs.append((first, after, own))
     for first, after, own in runs:
-        new = _lines(applied("".join(old[first:after]), own))
+        new = lines_with_ends(applied("".join(old[first:after]), own))
         while new and first < after and new[-1] == old[after - 1]:
             after -= 1
             new.pop()

@@ -12,7 +12,6 @@ from packaging.version import Version
 from jaxlock import api
 from jaxlock._util.console import assignments
 from jaxlock.api.edits import Edit
-from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from jaxlock.measured.changes import Behaviour
 from jaxlock.migrate.code import Code
@@ -140,11 +139,9 @@ class Keeping:
         return None
 
     def _last_line_that_keeps(self, each: Behaviour) -> str | None:
-        earlier = (x for x in Catalog().lines() if Version(x) < Version(self.report.to))
-        for line in earlier:
-            if Version(line) < Version(each.since) or each.option_on(line):
-                return line
-        return None
+        earlier = self.code.lines[1:]
+        keeping = (x for x in earlier if Version(x) < Version(each.since) or each.option_on(x))
+        return next(keeping, None)
 
     def _is_older_than(self, each: Behaviour) -> bool:
         """Whether the code uses a name of JAX that was deprecated or gone before the change."""
@@ -199,17 +196,16 @@ class Keeping:
             found |= imported
         return found
 
+    def _has_our_line(self, document: Document, each: Behaviour) -> bool:
+        is_marked = each.option and MARK in document.program
+        return bool(is_marked and self.settings(document).written(each))
+
     def _with_our_line(self, each: Behaviour) -> list[Document]:
-        marked = (x for x, _ in self.code.results if each.option and MARK in x.program)
-        return [document for document in marked if self.settings(document).written(each)]
+        return [document for document, _ in self.code.results if self._has_our_line(document, each)]
 
     def _remove(self, behaviours: Sequence[Behaviour]) -> None:
         for document, result in self.code.results:
-            own = [
-                x
-                for x in behaviours
-                if MARK in document.program and self.settings(document).written(x)
-            ]
+            own = [each for each in behaviours if self._has_our_line(document, each)]
             if own and self._can_edit(document, own):
                 edits = self.settings(document).removal(
                     own, "".join(x.text for x in document.edits)

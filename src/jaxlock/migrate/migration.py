@@ -69,7 +69,6 @@ class _Migration:
         self.report = MigrationReport(_indexed(options.to))
         self.named_origin = options.origin and _indexed(options.origin)
         self.project = folder.open_project(self.root) if folder.is_ours(self.root) else None
-        self.held_secret = bool(self.project and self.project.held_secret)
         state = self.project.state if self.project else None
         self.require_forward(self.named_origin or (state.terms.line if state else None))
         if not (any(scope.code()) or scope.walk.unread):
@@ -151,10 +150,8 @@ class _Migration:
         tried, code, requirements = None, self.code, self.pins.requirements
         is_stated = self.project or self.named_origin or origin.pinned(code, requirements)
         if self.options.check and not is_stated:  # the check passes on lines later than the code's
-            tried, old = (
-                old,
-                {**line_index.load(origin.oldest_possible(code, requirements)).versions},
-            )
+            oldest = origin.oldest_possible(code, requirements)
+            tried, old = old, {**line_index.load(oldest).versions}
         keeping.apply(old, {**code.to.versions, **self.pins.versions}, tried)
         return keeping.lost
 
@@ -191,9 +188,9 @@ class _Migration:
         is_new = new and new is not self.project
         files = {each.path: (each.file.data, contents[each.path]) for each in edited}
         detach = self.scope.hard_linked_outside(files)
-        if new and is_new:
+        if self.project and new and is_new:
             folder.write(self.root, new, files, detach)
-            self.report.notes += logins.notes((), was_stored=self.held_secret)
+            self.report.notes += logins.notes((), was_stored=self.project.held_secret)
         else:
             transaction.commit(self.scope.journal_folder, files, detach)
         self.report.notes += (

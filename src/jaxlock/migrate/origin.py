@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from packaging.version import Version
-
 from jaxlock import api
 from jaxlock.catalog import Catalog
 from jaxlock.migrate.code import Code
@@ -37,11 +35,6 @@ def oldest_possible(code: Code, requirements: Sequence[Requirement]) -> str:
     jax, lacking = api.load(), 0
     for name in {name for _, result in code.results for name in result.names}:
         lacking |= jax.name(name).lacks if line_index.package_of(name) == "jax" else 0
-    lines = [
-        line
-        for line in Catalog().lines_with(code.to.line)
-        if Version(line) <= Version(code.to.line)
-    ]
     floors = [each for each in requirements if each.name == "jax"]
-    allowed = [line for line in lines if all(each.allows(line) for each in floors)] or lines
+    allowed = [x for x in code.lines if all(each.allows(x) for each in floors)] or code.lines
     return ([line for line in allowed if not jax.bit(line) & lacking] or allowed)[-1]

@@ -59,10 +59,8 @@ def _working(package: str, line: str) -> list[str]:
     """Return the releases that are known to work on a line, oldest first."""
     if Catalog().release(line).recipe:  # it has no table, only the versions that were tested
         own = "jaxlib" if _OF_JAX.fullmatch(package) and package != "jax" else package
-        known = (
-            Catalog().outline(line).first.versions if own in ("jax", "jaxlib", *IN_LINES) else {}
-        )
-        return [known[own]] if own in known else []
+        known = Catalog().outline(line).first.versions
+        return [known[own]] if own in known and own in ("jax", "jaxlib", *IN_LINES) else []
     if _OF_JAX.fullmatch(package):
         return [line]
     return found.working if (found := measured.locked_on(line).get(package)) else []

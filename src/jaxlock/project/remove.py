@@ -12,7 +12,7 @@ from jaxlock.project.save import Saver
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import name_in, normalise
 from jaxlock.registry.sources import Sources
-from jaxlock.requirement import Requirement, from_command_line, in_words, is_lines_own
+from jaxlock.requirement import from_command_line, in_words, is_lines_own
 
 #: Among optional sets, stands for the project's own requirements.
 _BASE = ""
@@ -47,10 +47,6 @@ def remove(
         return editing.finish(project, [*notes, *lacking], saver, dry_run)
 
 
-def _scopes_of(each: Requirement) -> tuple[str, ...]:
-    return each.sets or (_BASE,)
-
-
 def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[str]:
     """Return where to remove a package from. Raises if no requirement there names it."""
     if is_lines_own(name) or name == "python":
@@ -58,12 +54,7 @@ def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[
         raise UsageError(f"{name} is fixed by the line, and cannot be removed", tip)
     named = [each for each in editing.project.state.wanted if each.name == name]
     named = [each for each in named if save or (each.role == "required" and not each.left_out)]
-    scopes = {
-        scope
-        for each in named
-        if each.role == "required" or each.sets
-        for scope in _scopes_of(each)
-    }
+    scopes = {scope for each in named for scope in each.scopes}
     if found := scopes.intersection(sets or scopes):
         return found
     where = f" in {in_words(sets)}" if sets else ""
@@ -73,7 +64,7 @@ def _scopes(editing: Edit, name: str, sets: Collection[str], save: bool) -> set[
 
 
 def _declared_at(state: State, name: str, scopes: set[str]) -> str:
-    named = (x for x in state.wanted if x.name == name and scopes.intersection(_scopes_of(x)))
+    named = (x for x in state.wanted if x.name == name and scopes.intersection(x.scopes))
     required = (each for each in named if each.role == "required")
     return ", ".join(dict.fromkeys(x.place for x in required if not x.location.is_command_line))
 
@@ -81,8 +72,8 @@ def _declared_at(state: State, name: str, scopes: set[str]) -> str:
 def _without(state: State, name: str, scopes: set[str], saver: Saver | None) -> State:
     wanted, removed = [], {*state.removed}
     for each in state.wanted:
-        hit = scopes.intersection(_scopes_of(each))
-        if each.name != name or not hit or (each.role != "required" and not each.sets):
+        hit = scopes.intersection(each.scopes)
+        if each.name != name or not hit:
             wanted.append(each)
             continue
         keys = {f"{scope} {name}".strip() for scope in hit}

@@ -177,7 +177,7 @@ class Ranking:
             names = ", ".join(sorted(avoided))
             reasons.append(Reason(f"Line {newer} has known bugs with no workaround: {names}."))
         if newer and not self.pin:
-            reasons += self._requirements_against(newer, fit.line)[:SHOWN]
+            reasons += self._requirements_against(newer, fit.line, "blocks_newer")[:SHOWN]
         reasons += self.uses(fit)
         if not fit.fits and self._floors:  # what rules out the lines that JAX's names allow
             clean = (line for line in self._lines if self.fit(line).fits)
@@ -216,15 +216,14 @@ class Ranking:
         faults = (fault for fault in self.fit(other).here if not fault.fails_on(line))
         uses = [reason_for(fault, line, effect) for fault in faults]
         pins = [self._pins_reason(effect)] if self.pin and self.pinned_line != other else []
-        asked = self._requirements_against(other, line)
+        asked = self._requirements_against(other, line, effect)
         return [*uses, *pins, *(x for x in asked if not pins or x.package not in ("jax", "jaxlib"))]
 
     def _pins_reason(self, effect: Effect) -> Reason:
         assert self.pin
         return _because(self.pin, "asks for", f"points to line {self.pinned_line}", effect)
 
-    def _requirements_against(self, other: str, line: str) -> list[Reason]:
-        effect: Effect = "blocks_newer" if Version(other) > Version(line) else "blocks_older"
+    def _requirements_against(self, other: str, line: str, effect: Effect) -> list[Reason]:
         here = self.soft_conflicts(line)
         unmet = [
             *self.hard_conflicts(other),

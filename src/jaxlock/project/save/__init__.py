@@ -22,11 +22,6 @@ def moved_to(each: Requirement, version: str) -> Requirement:
     return replace(each, text=text, specifier=specifier)
 
 
-def _scopes(each: Requirement) -> Sequence[str]:
-    """Return a requirement's optional sets, or the empty name if it is a main requirement."""
-    return each.sets or ([""] if each.role == "required" else [])
-
-
 class Saver:
     """Collects edits. Nothing is written until `changes` goes to the disk with the lock."""
 
@@ -111,7 +106,7 @@ class Saver:
 
     def _declared(self, name: str, sets: set[str]) -> list[Requirement]:
         named = (each for each in self._written if each.name == name)
-        return [x for x in named if sets.intersection(_scopes(x))]
+        return [x for x in named if sets.intersection(x.scopes)]
 
     def _place(self, optional_set: str) -> str:
         """Return the file that a new requirement belongs in."""
@@ -119,7 +114,7 @@ class Saver:
         main = declared.main_list(
             (x for x in files if x.depth == min(y.depth for y in files)), listing.read
         )
-        members = [x.file for x in self._written if optional_set in _scopes(x)]
+        members = [x.file for x in self._written if optional_set in x.scopes]
         having = sorted({x.file for x in self._written if x.name != "python"}.intersection(members))
         main_name = self._lists[0] if self._lists else main and tree.shown(main.path, self._root)
         having.sort(key=lambda name: (name != "pyproject.toml", name != main_name))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jaxlock.errors import UsageError
-from jaxlock.project.save.text import BY_HAND, UserFile
+from jaxlock.project.save.text import BY_HAND, UserFile, lines_with_ends
 from jaxlock.requirement import Requirement
 
 
@@ -13,7 +13,7 @@ class RequirementsFile:
     def __init__(self, path: Path) -> None:
         self._file = UserFile(path)
         #: A line that is removed becomes empty, so that the others keep their numbers.
-        self._lines: list[str] = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self._file.text)
+        self._lines = lines_with_ends(self._file.text)
         if self._file.text.lstrip().startswith("["):
             raise UsageError(f"--save cannot edit {path.name}, which is JSON", BY_HAND)
 

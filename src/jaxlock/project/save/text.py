@@ -1,10 +1,16 @@
 """A user's text file, to be written back in the encoding and with the line endings that it has."""
 
+import io
 import json
 import re
 from pathlib import Path
 
 BY_HAND = "Edit it yourself and run `jaxlock init`, or leave --save out."
+
+
+def lines_with_ends(text: str) -> list[str]:
+    """Split a text at its line ends. `str.splitlines` would also split it at a form feed."""
+    return io.StringIO(text, newline="").readlines()
 
 
 class UserFile:

@@ -38,7 +38,6 @@ def open_project(root: Path) -> Project:
 
     The secrets of those URLs are taken from the user's own files.
     """
-    root = root.parent if root.name == FOLDER else root
     stored = read(root)
     held_secret = logins.warn_if_held(stored.state)
     state = logins.restored(stored.state, stored.state.wanted, root)
