@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxlock import choose, faults, hardware, platforms, selection
 from jaxlock._util import files
@@ -25,37 +25,34 @@ if TYPE_CHECKING:
 _TOLD = RECORD_COPY.with_name("faults-told.txt")
 
 
+class Flags(NamedTuple):
+    """How to install. Each is the parameter of that name in `jaxlock.install.install`."""
+
+    compiled: bool = False
+    copy: bool = False
+    quick: bool = False
+
+
 def install_line(
-    prefix: Path,
-    sources: Sources,
-    line: str | None,
-    target: str | None,
-    compiled: bool = False,
-    copy: bool = False,
+    prefix: Path, sources: Sources, line: str | None, target: str | None, flags: Flags
 ) -> tuple[selection.Selection, list[str]]:
     """Install or repair an environment. Returns its lock, and the packages that were installed."""
     catalog = ReleaseCatalog.using(sources)
     selected = selection.select_line(line, target, prefix, hardware.detect(), catalog)
     own = folder.record_in(prefix)
     is_held = own is not None and selected[0] == holds.applied(own, catalog, quiet=True) != own
-    done = put(prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=is_held)
-    return selected, done
+    return selected, put(prefix, selected, Origin(sources), flags, update=is_held)
 
 
 def install_bundle(
-    prefix: Path,
-    path: Path,
-    line: str | None,
-    target: str | None,
-    compiled: bool = False,
-    copy: bool = False,
+    prefix: Path, path: Path, line: str | None, target: str | None, flags: Flags
 ) -> tuple[selection.Selection, list[str]]:
     from jaxlock.registry import bundle
 
     with bundle.opened(path) as unpacked:
         selected = selection.select_bundle(Record.read(unpacked / bundle.RECORD), line, target)
         origin = Origin(Sources(indexes=()), unpacked)
-        return selected, put(prefix, selected, origin, compiled=compiled, copy=copy)
+        return selected, put(prefix, selected, origin, flags)
 
 
 def install_project(
@@ -64,11 +61,8 @@ def install_project(
     root: Path,
     project: "Project",
     choice: tuple[str, str],
-    sets: Sequence[str] = (),
-    *,
-    compiled: bool = False,
-    quick: bool = False,
-    copy: bool = False,
+    sets: Sequence[str],
+    flags: Flags,
 ) -> tuple[selection.Selection, list[str]]:
     """Install a target, given with its reason. An environment of the project is updated.
 
@@ -86,9 +80,7 @@ def install_project(
     has_settings = before is not None and before.settings == settings
     if before and not has_settings:
         jobs.require_none(prefix)
-    installed = put(
-        prefix, selected, Origin(sources), compiled=compiled, copy=copy, update=ours, quick=quick
-    )
+    installed = put(prefix, selected, Origin(sources), flags, update=ours)
     lock = record.on(platforms.current())
     activation.set_defaults(prefix, folder.site_packages(prefix, lock), project.state.variables)
     locked = lock.versions
@@ -105,19 +97,12 @@ def install_project(
 
 
 def put(
-    prefix: Path,
-    selected: selection.Selection,
-    origin: Origin,
-    *,
-    compiled: bool = False,
-    update: bool = False,
-    quick: bool = False,
-    copy: bool = False,
+    prefix: Path, selected: selection.Selection, origin: Origin, flags: Flags, update: bool = False
 ) -> list[str]:
-    """Check the machine and the folder, and install. The flags are those of `install`."""
+    """Check the machine and the folder, and install. `update` is as for `install`."""
     (record, reason), machine = selected, hardware.detect()
     is_new, catalog = not os.path.exists(prefix / RECORD_COPY), ReleaseCatalog()
-    if is_new or not quick:
+    if is_new or not flags.quick:
         say(f"Line {record.line}, target {record.target}: {reason}")
         for note in catalog.caveats(record.line, record.target):
             say(f"note: {note}")
@@ -128,7 +113,7 @@ def put(
     lock, old = record.on(machine.platform), folder.lock_in(prefix)
     if is_new:
         preflight.require_space(
-            prefix, record, machine.platform, catalog.installed_mb(record), copy
+            prefix, record, machine.platform, catalog.installed_mb(record), flags.copy
         )
         download = size(sum(package.size for package in lock.packages))
         say(f"Installing {len(lock.packages)} packages ({download} packed) into {prefix}")
@@ -138,7 +123,7 @@ def put(
         say(f"Updating {prefix} to match the lock")
         for change in changes.between(old.python_packages, lock.python_packages):
             say(f"  {change}")
-    done = install(prefix, record, origin, compiled=compiled, copy=copy, update=update, quick=quick)
+    done = install(prefix, record, origin, update=update, **flags._asdict())
     _tell_once(prefix, [*notices.unsupported_gpus(cases), *notices.uncured(record)])
     return done
 

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     prefix, sets = Path(os.path.abspath(os.path.expanduser(args.dir))), options.sets(args)
     root = selection.project_root(args.project, or_here=not (args.bundle or args.line))
     selection.require_project_for(sets, root)
-    notes = []
+    flags, notes = provision.Flags(args.compile, args.copy), []
     if root:
         from jaxlock.project import changes
         from jaxlock.project.store.folder import open_project
@@ -48,24 +48,19 @@ def run(args: argparse.Namespace) -> int:
 
         project, sources = open_project(root), options.sources(args, root)
         choice = selection.target_of_project(project, args.target, prefix, hardware.detect())
-        flags = {"compiled": args.compile, "copy": args.copy}
         if link := project_environment.own_link(prefix, root):
             with project_environment.claimed(link):
                 made = project_environment.install(
-                    link, root, project, choice, sets, sources, **flags
+                    link, root, project, choice, sets, sources, flags
                 )
             done, notes = ((made.record, choice[1]), made.changed), [*filter(None, [made.problem])]
         else:
-            done = provision.install_project(prefix, sources, root, project, choice, sets, **flags)
+            done = provision.install_project(prefix, sources, root, project, choice, sets, flags)
         notes += changes.since_the_lock(root, project.state).notes
     elif args.bundle:
-        done = provision.install_bundle(
-            prefix, args.bundle, args.line, args.target, args.compile, args.copy
-        )
+        done = provision.install_bundle(prefix, args.bundle, args.line, args.target, flags)
     else:
-        done = provision.install_line(
-            prefix, options.sources(args), args.line, args.target, args.compile, args.copy
-        )
+        done = provision.install_line(prefix, options.sources(args), args.line, args.target, flags)
         notes = [] if args.line else [*filter(None, [unlocked_repository()])]
     for note in notes:
         say(f"warning: {note}")

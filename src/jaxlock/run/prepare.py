@@ -48,7 +48,7 @@ def _for_line(request: Request, sources: Sources) -> Ready:
         numbered = f"{name}.{number}" if number else name
         prefix = cache.cache_dir() / places.CACHED_ENVIRONMENTS / numbered
         with contextlib.suppress(jobs.InUse):  # it needs a repair, and a job is running in it
-            provision.put(prefix, selected, Origin(sources), quick=True)
+            provision.put(prefix, selected, Origin(sources), provision.Flags(quick=True))
             break
     usage.hold(str(prefix))
     # A release that becomes a line, or gets a recipe in place of its draft, changes a folder.

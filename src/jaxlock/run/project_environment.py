@@ -16,6 +16,7 @@ from jaxlock.faults import holds
 from jaxlock.install import carry_over, folder, generations, placement
 from jaxlock.project.store import owner
 from jaxlock.project.store.state import Project
+from jaxlock.provision import Flags
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import own_package
@@ -69,7 +70,7 @@ def hold(
         link = link_in(place, choice[0], sets)
     with claimed(link):
         installed = install(
-            link, root, project, choice, sets, sources, with_own_package, quick=True
+            link, root, project, choice, sets, sources, Flags(quick=True), with_own_package
         )
         usage.hold(str(installed.prefix))
     return installed
@@ -90,27 +91,17 @@ def install(
     choice: tuple[str, str],
     sets: Sequence[str],
     sources: Sources,
+    flags: Flags,
     with_own_package: bool = True,
-    *,
-    quick: bool = False,
-    compiled: bool = False,
-    copy: bool = False,
 ) -> Installed:
-    """Bring the environment at a claimed link to the lock. The flags are those of `install`."""
+    """Bring the environment at a claimed link to the lock."""
 
     def put(prefix: Path, replaced: Path | None) -> Installed:
         before = owner.read(replaced) if replaced else None
         kept = [name for name in (before.sets if before else ()) if name in project.state.sets]
+        copy = flags.copy or bool(replaced and placement.read(replaced).copied)
         (record, _), changed = provision.install_project(
-            prefix,
-            sources,
-            root,
-            project,
-            choice,
-            sets or kept,
-            compiled=compiled,
-            quick=quick,
-            copy=copy or bool(replaced and placement.read(replaced).copied),
+            prefix, sources, root, project, choice, sets or kept, flags._replace(copy=copy)
         )
         if replaced and before:
             site = folder.site_packages(replaced, record.on(platforms.current()))

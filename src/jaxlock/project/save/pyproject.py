@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from jaxlock.errors import UsageError
 from jaxlock.project.save.text import BY_HAND, UserFile
 from jaxlock.record import normalise
@@ -15,8 +17,6 @@ _POETRY = ("tool", "poetry")
 
 class Pyproject:
     def __init__(self, path: Path) -> None:
-        import tomlkit
-
         self._file = UserFile(path)
         try:
             self.document: Any = tomlkit.parse(re.sub(r"\r\n?", "\n", self._file.text))
@@ -49,8 +49,6 @@ class Pyproject:
 
     def add(self, text: str, optional_set: str) -> str:
         """Write a requirement, and return its text as a reader will give it."""
-        import tomlkit
-
         kind, _, name = optional_set.partition(":")
         each, existing = parse(text, ""), next(self._collections(optional_set), None)
         if self._is_poetrys() and not isinstance(existing, list):
@@ -75,8 +73,6 @@ class Pyproject:
 
     def table(self, *keys: str) -> Any:
         """Return the table under these keys, making it if there is none."""
-        import tomlkit
-
         found = self.document
         for position, key in enumerate(keys, 1):
             if key not in found:
@@ -97,8 +93,6 @@ class Pyproject:
         return text
 
     def retype(self, old: Requirement, text: str) -> None:
-        import tomlkit
-
         for collection, key in self._entries(old, old.sets or [""]):
             if not isinstance(collection, list):
                 text = text.partition(" = ")[2]
