@@ -45,7 +45,7 @@ def test_signal_reaches_the_command(jaxlock, number):
 
 def test_command_that_cannot_start_has_the_shells_status(jaxlock, home):
     assert "no such command" in jaxlock("run", "nothing-of-that-name", status=127)
-    assert "without quotes" in jaxlock("run", "python train.py", status=127)
+    assert "Do not put quotes" in jaxlock("run", "python train.py", status=127)
     (home / "plain").write_text("")
     assert "Permission denied" in jaxlock("run", home / "plain", status=126)
     assert "there is no command" in jaxlock("run", status=2)
