@@ -10,11 +10,11 @@ from packaging.version import Version
 
 from jaxlock._util import sealed, swap
 from jaxlock.catalog import RECIPES
-from jaxlock.colab.overlay import path_of
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.evidence import Evidence, Proof
+from jaxlock.export.colab.overlay import path_of
 from jaxlock.formats import pixi_deferred
-from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 from scripts import ROOT, compatibility, derived_files, gpu_code, whole_folder
 from scripts.colab import lock as colab

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxlock._util import files, sealed
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.evidence import LEVELS, Evidence
-from jaxlock.saved_run import SavedRun
+from jaxlock.smoke.saved_run import SavedRun
 from scripts import ROOT, derived_files
 from scripts.docs import suite_reports
 from scripts.pipeline.repository import Repository

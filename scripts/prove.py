@@ -9,19 +9,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from jaxlock import environment, hardware, platforms, saved_run
+from jaxlock import environment, hardware, platforms
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock._util.console import say
 from jaxlock.catalog import TARGETS, Catalog, full_target, pick_line
-from jaxlock.colab import runtime
-from jaxlock.colab.overlay import Overlay
 from jaxlock.errors import UsageError, handled
 from jaxlock.evidence import Evidence, Proof
+from jaxlock.export.colab import runtime
+from jaxlock.export.colab.overlay import Overlay
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry import sources
-from jaxlock.smoke import runner
+from jaxlock.smoke import runner, saved_run
 from jaxlock.verify import fresh
 from scripts import ROOT, derived_files
 from scripts.colab import replica

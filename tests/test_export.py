@@ -11,7 +11,7 @@ import yaml
 from packaging.pylock import Pylock
 from support import product
 
-from jaxlock.isolation import without_network
+from jaxlock.environment.isolation import without_network
 from jaxlock.registry.sources import uv_program
 
 FLAX = product.WHEELS["flax"].package

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.product import ROOT
 
-from jaxlock import isolation
+from jaxlock.environment import isolation
 
 SHOW = """\
 import json, os, socket

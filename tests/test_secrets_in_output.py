@@ -8,8 +8,8 @@ from support import product
 from support.product import Command
 from support.tools import run
 
-from jaxlock import saved_run
 from jaxlock._util import sealed
+from jaxlock.smoke import saved_run
 from jaxlock.smoke.result import Result
 from jaxlock.smoke.runner import Report
 

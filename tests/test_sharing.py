@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 from support import product
 
-from jaxlock import environment, layer, verify
+from jaxlock import environment, verify
 from jaxlock._util import files
 from jaxlock.diagnosis.doctor import layers
+from jaxlock.environment import layer
 from jaxlock.errors import UsageError
+from jaxlock.export.sif import wrappers
 from jaxlock.formats import modulefile
-from jaxlock.sif import wrappers
 
 
 def test_the_module_of_a_cpu_environment(jaxlock, env):

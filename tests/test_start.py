@@ -32,7 +32,7 @@ def test_ctrl_c_at_the_start_leaves_no_traceback(start, module):
 
 def test_the_redaction_is_loaded_only_when_there_is_something_to_show():
     program = "import sys, jaxlock.cli.run, jaxlock.run.launch; print(*sys.modules)"
-    assert "jaxlock.credentials" not in run(sys.executable, "-c", program)
+    assert "jaxlock.errors.credentials" not in run(sys.executable, "-c", program)
 
 
 def test_programs_get_their_signals_when_the_tests_ignore_them():

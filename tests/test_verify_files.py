@@ -13,10 +13,10 @@ from support import packages, product
 
 from jaxlock import environment, verify
 from jaxlock._util import cache, files
+from jaxlock.environment.integrity import archives, comparison, fingerprints
+from jaxlock.environment.integrity.layout import Layout
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
-from jaxlock.integrity import archives, comparison, fingerprints
-from jaxlock.integrity.layout import Layout
 from jaxlock.registry import sources
 from jaxlock.verify import fresh, reference
 

@@ -18,8 +18,8 @@ from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
+from jaxlock.environment.isolation import run_python, without_network
 from jaxlock.errors import JaxlockError
-from jaxlock.isolation import run_python, without_network
 from jaxlock.measured import changes
 from jaxlock.record import name_in, normalise, numbers
 from jaxlock.resolve.resolver import pins

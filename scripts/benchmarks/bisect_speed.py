@@ -12,8 +12,8 @@ from pathlib import Path
 from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
+from jaxlock.environment.isolation import without_network
 from jaxlock.errors import handled
-from jaxlock.isolation import without_network
 from scripts import ROOT, derived_files
 from scripts.benchmarks.timing import JAXLOCK
 from scripts.docs import figures

@@ -22,8 +22,8 @@ from jaxlock._util.versions import release_of
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import DOCTOR
+from jaxlock.environment.isolation import without_network
 from jaxlock.errors import JaxlockError, UsageError, handled
-from jaxlock.isolation import without_network
 from jaxlock.registry import sources
 from scripts import ROOT
 from scripts.docs import figures

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxlock import isolation
 from jaxlock._util import activation, cache, files, process
 from jaxlock.catalog import Catalog
+from jaxlock.environment import isolation
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.install import temporary
 from jaxlock.registry import sources

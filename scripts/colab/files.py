@@ -1,7 +1,7 @@
 """The files of an overlay, as a checkout has them and as a replica is given them."""
 
-from jaxlock.colab.overlay import Overlay, cases, requirements
-from jaxlock.colab.runtime import Runtime
+from jaxlock.export.colab.overlay import Overlay, cases, requirements
+from jaxlock.export.colab.runtime import Runtime
 from jaxlock.faults import package
 
 _BEHIND = "It was made for an earlier lock or list: the index refused a package since."

@@ -9,8 +9,8 @@ from pathlib import Path
 import tomli_w
 
 from jaxlock._util import files, schema
-from jaxlock.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Runtime
 from jaxlock.errors import UsageError, handled
+from jaxlock.export.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Runtime
 from jaxlock.formats.package_list import parse_row
 from jaxlock.record import normalise
 from scripts import ROOT

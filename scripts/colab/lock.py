@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from jaxlock import platforms
 from jaxlock._util.console import say
-from jaxlock.colab import solve
-from jaxlock.colab.overlay import Overlay, path_of
-from jaxlock.colab.runtime import PLATFORM, TARGETS, Kind
 from jaxlock.errors import JaxlockError
+from jaxlock.export.colab import solve
+from jaxlock.export.colab.overlay import Overlay, path_of
+from jaxlock.export.colab.runtime import PLATFORM, TARGETS, Kind
 from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
 from scripts.colab import replica

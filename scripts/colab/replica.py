@@ -10,15 +10,15 @@ from jaxlock import environment
 from jaxlock._util import files, process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
-from jaxlock.colab.overlay import Overlay
-from jaxlock.colab.runtime import PLATFORM, Kind, Runtime, matching
 from jaxlock.environment import Environment
+from jaxlock.environment.isolation import run_python, without_network
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
+from jaxlock.export.colab.overlay import Overlay
+from jaxlock.export.colab.runtime import PLATFORM, Kind, Runtime, matching
 from jaxlock.hardware import Gpu
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
-from jaxlock.isolation import run_python, without_network
 from jaxlock.record import PlatformLock
 from jaxlock.registry import sources
 from jaxlock.resolve.resolver import pins

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from jaxlock import platforms
 from jaxlock._util import files, sealed
 from jaxlock._util.console import say
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.compatibility import Failure
 from jaxlock.errors import JaxlockError
-from jaxlock.recipe import Shelf
 from jaxlock.record import Record, name_in
 from jaxlock.registry.refusal import Refused
 from scripts import derived_files, lock, prove, whole_folder

@@ -11,8 +11,8 @@ from jaxlock import platforms
 from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.any_release import authoring, locking
+from jaxlock.catalog.recipe import Conda, Hold, Recipe, Shelf, digest_of
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.recipe import Conda, Hold, Recipe, Shelf, digest_of
 from jaxlock.record import Record, name_in
 from jaxlock.registry import sources
 from jaxlock.registry.releases import ReleaseCache

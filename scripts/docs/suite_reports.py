@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jaxlock._util import sealed
-from jaxlock.saved_run import SavedRun
+from jaxlock.smoke.saved_run import SavedRun
 from scripts.docs.figures import code, table
 
 _FOLDER = Path("measured", "suite-reports")

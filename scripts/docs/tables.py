@@ -7,11 +7,11 @@ from pathlib import Path
 
 from jaxlock._util.console import size
 from jaxlock.catalog import Catalog, environment_name
-from jaxlock.colab.overlay import Overlay
-from jaxlock.colab.runtime import TARGETS
 from jaxlock.compatibility import Table
 from jaxlock.errors import UsageError
 from jaxlock.evidence import Proof, in_words
+from jaxlock.export.colab.overlay import Overlay
+from jaxlock.export.colab.runtime import TARGETS
 from jaxlock.libraries import IN_LINES
 from scripts.docs import (
     chips,

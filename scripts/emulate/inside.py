@@ -8,12 +8,12 @@ import json
 import sys
 from pathlib import Path
 
-from jaxlock import environment, saved_run
+from jaxlock import environment
 from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.errors import handled
 from jaxlock.registry import sources
-from jaxlock.smoke import prepare, runner
+from jaxlock.smoke import prepare, runner, saved_run
 
 _STAGE_SECONDS = 3600
 

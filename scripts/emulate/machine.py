@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from jaxlock import emulator
 from jaxlock._util import cache, process
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError
+from jaxlock.hardware import emulator
 from jaxlock.install import conda, tool_set
 from jaxlock.install.origin import Origin
 from jaxlock.record import PlatformLock, Wheel, name_in, normalise

@@ -5,8 +5,8 @@ import os
 import statistics
 from pathlib import Path
 
-from jaxlock import isolation
 from jaxlock.any_release import ReleaseCatalog
+from jaxlock.environment import isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.faults import plugin
 from jaxlock.faults.ledger import Ledger

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from jaxlock import hardware, platforms
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import Environment
+from jaxlock.environment.isolation import without_network
 from jaxlock.errors import JaxlockError
 from jaxlock.faults import package, plugin
 from jaxlock.faults.ledger import Fault, Ledger, Measured, Measurements
 from jaxlock.install import pytest_set, temporary
 from jaxlock.install.origin import Origin
-from jaxlock.isolation import without_network
 from jaxlock.registry import sources
 from jaxlock.smoke import known_faults, runner, stage
 from jaxlock.smoke.result import Result

@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxlock import isolation
 from jaxlock._util import cache, process
 from jaxlock.candidates.overwrites import other_builds, overwritten
 from jaxlock.compatibility import IMPORT, INSTALL, RUN, Failure
 from jaxlock.diagnosis import explain
-from jaxlock.environment import Environment, distributions
+from jaxlock.environment import Environment, distributions, isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.install import temporary
 from jaxlock.registry.sources import Sources

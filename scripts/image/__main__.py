@@ -9,13 +9,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import platforms, selection
+from jaxlock import platforms
 from jaxlock._util import process
 from jaxlock._util.cache import scratch_dir
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.cli import options
 from jaxlock.errors import JaxlockError, UsageError, handled
+from jaxlock.provision import selection
 from jaxlock.record import Record
 from jaxlock.registry.sources import Transport
 from scripts.image import context

@@ -6,9 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from jaxlock import environment, integrity, verify
+from jaxlock import environment, verify
 from jaxlock._util import files, process
 from jaxlock._util.cache import cache_dir
+from jaxlock.environment import integrity
 from jaxlock.errors import handled
 from jaxlock.export import render
 from jaxlock.install import bytecode, install, reproducible

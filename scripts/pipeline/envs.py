@@ -12,8 +12,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from jaxlock import platforms
 from jaxlock._util import files, schema
-from jaxlock.colab.runtime import Rules, Runtime
 from jaxlock.errors import UsageError
+from jaxlock.export.colab.runtime import Rules, Runtime
 from jaxlock.platforms import Platform
 from jaxlock.record import Dotted, Request, beside_pip, name_in, numbers
 from scripts.pipeline.pixi_solver import Job

@@ -6,11 +6,11 @@ from dataclasses import replace
 from jaxlock import environment
 from jaxlock._util import sealed
 from jaxlock.catalog import Catalog
+from jaxlock.environment.isolation import without_network
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.install import pytest_set
 from jaxlock.install.origin import Origin
-from jaxlock.isolation import without_network
 from jaxlock.registry import sources
 from jaxlock.smoke import runner
 from jaxlock.smoke.runner import Report

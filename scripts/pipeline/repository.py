@@ -10,8 +10,8 @@ from jaxlock import api
 from jaxlock._util import sealed, swap
 from jaxlock._util.locks import file_lock
 from jaxlock.catalog import RECIPES, Catalog
-from jaxlock.colab import overlay
 from jaxlock.evidence import Evidence
+from jaxlock.export.colab import overlay
 from jaxlock.formats import conda_lock, requirements
 from jaxlock.record import CondaPackage, Package, Record
 from jaxlock.smoke import suite

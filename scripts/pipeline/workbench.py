@@ -16,10 +16,10 @@ from jaxlock._util import sealed
 from jaxlock._util.cache import scratch_dir
 from jaxlock.candidates.package_index import obstacle_in
 from jaxlock.compatibility import Failure
+from jaxlock.environment.isolation import without_network
 from jaxlock.faults import ledger
 from jaxlock.install import install, pytest_set
 from jaxlock.install.origin import Origin
-from jaxlock.isolation import without_network
 from jaxlock.record import Record, name_in, normalise
 from jaxlock.registry import releases, sources
 from jaxlock.registry.fetch import in_parallel

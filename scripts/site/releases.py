@@ -6,9 +6,9 @@ from typing import Any
 from packaging.version import Version
 
 from jaxlock import faults
-from jaxlock.colab import overlay
-from jaxlock.colab.runtime import PLATFORM, TARGETS
 from jaxlock.evidence import Proof
+from jaxlock.export.colab import overlay
+from jaxlock.export.colab.runtime import PLATFORM, TARGETS
 from jaxlock.libraries import IN_LINES
 from jaxlock.record import name_in
 from scripts.docs import chips

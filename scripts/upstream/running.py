@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import isolation
 from jaxlock._util import process
 from jaxlock._util.cache import scratch_dir
+from jaxlock.environment import isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.smoke.result import portable_line
 from scripts.upstream import results as stored

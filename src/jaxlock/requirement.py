@@ -12,8 +12,8 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from jaxlock import platforms
-from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.formats import pixi_deferred
 from jaxlock.libraries import IN_LINES
 from jaxlock.record import normalise

@@ -9,9 +9,9 @@ from support import many_releases, packages, product, tools
 from jaxlock import choose
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import Catalog, NoSuchLine
+from jaxlock.catalog.recipe import CondaSets, digest_of
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.hardware import Gpu, Machine
-from jaxlock.recipe import CondaSets, digest_of
 
 VERSIONS = "import jax, flax; print(jax.__version__, flax.__version__)"
 ONLY_THE_CPU = f"Only the CPU on {product.HERE} is proven."

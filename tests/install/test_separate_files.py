@@ -9,9 +9,8 @@ import pytest
 from support import packages, product
 from support.tools import run
 
-from jaxlock import integrity
 from jaxlock._util import cache, files
-from jaxlock.environment import Distribution
+from jaxlock.environment import Distribution, integrity
 from jaxlock.install import Origin, cache_users, install, wheels
 from jaxlock.record import PlatformLock, Record, Request
 from jaxlock.registry import sources

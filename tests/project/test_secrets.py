@@ -14,9 +14,9 @@ from support.tools import run
 from jaxlock import requirement
 from jaxlock._util import files, sealed
 from jaxlock.cli.export import FORMATS
-from jaxlock.credentials import without_secrets
-from jaxlock.credentials.urls import for_export
 from jaxlock.errors import redact
+from jaxlock.errors.credentials import without_secrets
+from jaxlock.errors.credentials.urls import for_export
 from jaxlock.project.solve import conda, urls
 from jaxlock.project.store import STATE, folder, logins, render
 from jaxlock.project.store.state import State, Terms

@@ -4,9 +4,9 @@ import pytest
 from packaging.requirements import Requirement
 from support import product
 
-from jaxlock.colab import overlay
-from jaxlock.colab.runtime import Runtime
 from jaxlock.errors import UsageError
+from jaxlock.export.colab import overlay
+from jaxlock.export.colab.runtime import Runtime
 from scripts.colab import lists
 
 FREEZE = """\

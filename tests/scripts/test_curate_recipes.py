@@ -10,10 +10,10 @@ from jaxlock import faults
 from jaxlock._util import files
 from jaxlock.any_release import ReleaseCatalog, authoring, drafting
 from jaxlock.api import Release
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Proof
 from jaxlock.faults import ledger
-from jaxlock.recipe import Shelf
 from jaxlock.registry import sources
 from scripts import check, prove, weekly
 from scripts.api_index import writing

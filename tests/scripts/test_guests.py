@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 from support import checkout, packages, product
 
-from jaxlock import guests, isolation
+from jaxlock import guests
 from jaxlock._util import files
+from jaxlock.environment import isolation
 from jaxlock.errors import UsageError
 from jaxlock.registry import sources
 from scripts.docs import guest_tables

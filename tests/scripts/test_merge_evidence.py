@@ -9,7 +9,7 @@ from support import product
 from jaxlock._util import files
 from jaxlock.errors import handled
 from jaxlock.evidence import Proof
-from jaxlock.saved_run import Lock, SavedRun
+from jaxlock.smoke.saved_run import Lock, SavedRun
 from scripts import check, merge_evidence, prove, whole_folder
 from scripts.pipeline.repository import Repository
 

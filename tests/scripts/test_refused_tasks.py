@@ -8,10 +8,10 @@ from support import packages, product, tools
 from support.checkout import CUDNN, LIBTPU
 
 from jaxlock._util import files
-from jaxlock.colab import solve as colab_solve
-from jaxlock.colab.overlay import Overlay
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
+from jaxlock.export.colab import solve as colab_solve
+from jaxlock.export.colab.overlay import Overlay
 from jaxlock.registry import fetch, sources
 from jaxlock.registry.refusal import Refused
 from jaxlock.smoke.result import Result

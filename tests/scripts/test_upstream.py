@@ -13,8 +13,8 @@ from textwrap import dedent
 import pytest
 from support import checkout, packages, product
 
-from jaxlock import isolation
 from jaxlock._util import files
+from jaxlock.environment import isolation
 from jaxlock.errors import handled
 from jaxlock.install import pytest_set
 from jaxlock.record import PlatformLock, Record, Request

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 from support import packages
 
-from jaxlock import isolation
 from jaxlock._util import files
+from jaxlock.environment import isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.registry import sources

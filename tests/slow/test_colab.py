@@ -7,8 +7,8 @@ import pytest
 from support import product
 
 from jaxlock._util import process
-from jaxlock.colab import solve
 from jaxlock.errors import JaxlockError
+from jaxlock.export.colab import solve
 from scripts.colab import replica
 from scripts.pipeline.repository import Repository
 

@@ -9,7 +9,7 @@ from support.tools import outside_pixi, pixi, run
 
 from jaxlock import faults
 from jaxlock.catalog import Catalog
-from jaxlock.isolation import NO_HARDWARE, without_network
+from jaxlock.environment.isolation import NO_HARDWARE, without_network
 
 PROGRAMS = product.ROOT / "smoke_tests" / "faults" / "programs"
 CATALOG = Catalog()

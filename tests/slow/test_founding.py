@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.tools import run, uv_pip
 
-from jaxlock.isolation import without_network
+from jaxlock.environment.isolation import without_network
 
 NO_HARDWARE = {"JAX_PLATFORMS": "cpu", "JAX_PLATFORM_NAME": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
 

@@ -10,7 +10,7 @@ from support.tools import run
 
 from jaxlock._util import files
 from jaxlock.catalog import Catalog
-from jaxlock.colab import solve as colab
+from jaxlock.export.colab import solve as colab
 from jaxlock.registry import sources
 from scripts.pipeline.repository import Repository
 

@@ -10,7 +10,7 @@ from support.tools import uv_pip
 from jaxlock._util.cache import scratch_dir
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.explain import explain
-from jaxlock.isolation import without_network
+from jaxlock.environment.isolation import without_network
 
 IMPORTS = "import jax, jax.numpy as jnp, numpy as np\n"
 HEALTHY = """

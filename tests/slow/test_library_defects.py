@@ -6,7 +6,7 @@ import pytest
 from support.product import ROOT
 from support.tools import run
 
-from jaxlock import isolation
+from jaxlock.environment import isolation
 from scripts.upstream import ledger
 
 CASES = [(row, line) for row in ledger.read(ROOT).failures if row.program for line in row.lines]

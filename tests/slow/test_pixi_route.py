@@ -7,7 +7,7 @@ from support import product
 from support.tools import outside_pixi, pixi, run
 
 from jaxlock.catalog import Catalog, environment_name
-from jaxlock.isolation import without_network
+from jaxlock.environment.isolation import without_network
 
 CATALOG = Catalog()
 ROUTES = [(".", CATALOG.line("current"), t) for t in CATALOG.targets(CATALOG.line("current"))]

@@ -7,8 +7,8 @@ from support.tools import run
 from jaxlock._util import files
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import Catalog
-from jaxlock.isolation import without_network
-from jaxlock.recipe import digest_of
+from jaxlock.catalog.recipe import digest_of
+from jaxlock.environment.isolation import without_network
 from jaxlock.registry.refusal import Refused
 
 TRAIN = ROOT / "tests" / "support" / "train.py"

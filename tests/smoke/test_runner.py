@@ -5,7 +5,7 @@ import os
 import pytest
 from support.suite import lend_pytest, with_suite
 
-from jaxlock.isolation import without_network
+from jaxlock.environment.isolation import without_network
 
 DEVICES = """
 def test_devices(fact):

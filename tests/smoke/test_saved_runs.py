@@ -8,10 +8,10 @@ from support import packages, product
 from support.suite import with_suite
 from support.tools import uv_pip
 
-from jaxlock import emulator
 from jaxlock._util import sealed
-from jaxlock.saved_run import SavedRun
+from jaxlock.hardware import emulator
 from jaxlock.smoke.result import portable_line
+from jaxlock.smoke.saved_run import SavedRun
 
 DEVICES = """
 def test_devices(fact):

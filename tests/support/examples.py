@@ -3,8 +3,8 @@
 import json
 import re
 
-from jaxlock import isolation
 from jaxlock.catalog import Catalog
+from jaxlock.environment import isolation
 from jaxlock.rewrite import line_index
 from jaxlock.rewrite.rewriter import rewrite
 

@@ -10,8 +10,8 @@ import shutil
 
 from jaxlock._util import files
 from jaxlock.api import Release
+from jaxlock.catalog.recipe import Lock, Recipe, Shelf, Target, digest_of
 from jaxlock.evidence import Evidence, Proof
-from jaxlock.recipe import Lock, Recipe, Shelf, Target, digest_of
 from jaxlock.record import PlatformLock, Record, Request
 from scripts.api_index import writing
 from support import packages, product

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from jaxlock._util import cache, places
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.catalog.release import JaxRelease
 from jaxlock.faults import notices
-from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 
 if TYPE_CHECKING:

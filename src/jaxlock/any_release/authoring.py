@@ -8,9 +8,9 @@ from packaging.version import Version
 from jaxlock import faults
 from jaxlock._util.console import say, short
 from jaxlock.any_release import locking
+from jaxlock.catalog.recipe import Conda, Hold, Lock, Recipe, Target, digest_of
 from jaxlock.faults import plugin
 from jaxlock.faults.ledger import Fault
-from jaxlock.recipe import Conda, Hold, Lock, Recipe, Target, digest_of
 from jaxlock.record import PlatformLock, Record, name_in
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import ReleaseCache

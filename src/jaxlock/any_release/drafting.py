@@ -16,11 +16,11 @@ from jaxlock._util import cache, files
 from jaxlock._util.console import say
 from jaxlock.any_release import authoring, locking
 from jaxlock.catalog import Catalog, NoSuchLine
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Proof
 from jaxlock.install import temporary
 from jaxlock.libraries import NUMERICAL
-from jaxlock.recipe import Shelf
 from jaxlock.record import PlatformLock, Record, name_in
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.http import Unreachable

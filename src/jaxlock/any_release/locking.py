@@ -10,8 +10,8 @@ from jaxlock import platforms
 from jaxlock._util import cache, files, sealed
 from jaxlock._util.console import say, short
 from jaxlock.catalog import NotOnTheIndex
+from jaxlock.catalog.recipe import Recipe, digest_of
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.recipe import Recipe, digest_of
 from jaxlock.record import CondaPackage, PlatformLock, Record, Request, Wheel, importable, name_in
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel

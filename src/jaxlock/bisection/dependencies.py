@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlock import selection
 from jaxlock.catalog import Catalog
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import script
@@ -12,6 +11,7 @@ from jaxlock.project.requirements import read_requirements
 from jaxlock.project.solve import urls
 from jaxlock.project.store import USUAL_LISTS, folder
 from jaxlock.project.store.state import Project
+from jaxlock.provision import selection
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, from_command_line
 from jaxlock.run.request import script_with_header

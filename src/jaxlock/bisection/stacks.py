@@ -12,10 +12,10 @@ from jaxlock._util.console import short
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection.dependencies import Dependencies
 from jaxlock.candidates.package_index import PackageIndex
+from jaxlock.catalog.recipe import digest_of
 from jaxlock.errors import JaxlockError
 from jaxlock.project.lock import lock_as_declared
 from jaxlock.project.solve import inputs, pythons
-from jaxlock.recipe import digest_of
 from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused

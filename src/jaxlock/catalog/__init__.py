@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from jaxlock import platforms
 from jaxlock._util.versions import release_of
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.catalog.release import JaxRelease
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.evidence import Evidence
-from jaxlock.recipe import Shelf
 from jaxlock.record import Record
 
 __all__ = ["TARGETS", "Catalog"]

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from jaxlock._util import sealed
+from jaxlock.catalog.recipe import Recipe, Shelf
 from jaxlock.evidence import Evidence
-from jaxlock.recipe import Recipe, Shelf
 from jaxlock.record import PlatformLock, Record, Wheel
 
 

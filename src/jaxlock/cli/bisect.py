@@ -48,9 +48,9 @@ def run(args: argparse.Namespace) -> int:
     from dataclasses import asdict
     from pathlib import Path
 
-    from jaxlock import selection
     from jaxlock.bisection import steps
     from jaxlock.catalog import TARGETS, full_target
+    from jaxlock.provision import selection
     from jaxlock.record import normalise
     from jaxlock.run.request import with_python
 

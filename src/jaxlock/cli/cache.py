@@ -12,9 +12,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import cleaning
     from jaxlock._util.cache import location
     from jaxlock._util.console import size
+    from jaxlock.provision import cleaning
 
     rows, report = list[str](), dict[str, object](path=str(location()))
     if args.action:

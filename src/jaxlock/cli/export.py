@@ -31,8 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import export, platforms, selection
+    from jaxlock import export, platforms
     from jaxlock._util.console import Redacted, assignments, say, show
+    from jaxlock.provision import selection
 
     if args.output == "-" and args.json:
         raise UsageError("--json and the export cannot both use standard output", "Add -o PATH.")
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = list(record.platforms if "all" in chosen else dict.fromkeys(chosen))
     report = {"path": str(path.absolute()), "format": args.format, **options.identify(record)}
     if args.format == "colab":
-        from jaxlock.colab import export as colab
+        from jaxlock.export.colab import export as colab
 
         if chosen != [usual]:
             raise UsageError(f"Colab runs on {usual}", "Drop --platform.")
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             export.write_file(args.format, path, lambda: file.text, file.fixes)
     elif args.format == "sif":
-        from jaxlock import sif
+        from jaxlock.export import sif
 
         if chosen != [usual] or args.output == "-":
             raise UsageError(

@@ -23,12 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import hardware, provision, selection
+    from jaxlock import hardware
     from jaxlock._util.console import say
     from jaxlock.any_release import ReleaseCatalog
     from jaxlock.environment import python_in
     from jaxlock.install import activation
     from jaxlock.project.store import unlocked_repository
+    from jaxlock.provision import installation, selection
 
     if not args.dir:
         raise UsageError("the folder's name is empty", "Give one, as in `jaxlock install env`.")
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     prefix, sets = Path(os.path.abspath(os.path.expanduser(args.dir))), options.sets(args)
     root = selection.project_root(args.project, or_here=not (args.bundle or args.line))
     selection.require_project_for(sets, root)
-    flags, notes = provision.Flags(args.compile, args.copy), []
+    flags, notes = installation.Flags(args.compile, args.copy), []
     if root:
         from jaxlock.project import changes
         from jaxlock.project.store.folder import open_project
@@ -55,12 +56,14 @@ def run(args: argparse.Namespace) -> int:
                 )
             done, notes = ((made.record, choice[1]), made.changed), [*filter(None, [made.problem])]
         else:
-            done = provision.install_project(prefix, sources, root, project, choice, sets, flags)
+            done = installation.install_project(prefix, sources, root, project, choice, sets, flags)
         notes += changes.since_the_lock(root, project.state).notes
     elif args.bundle:
-        done = provision.install_bundle(prefix, args.bundle, args.line, args.target, flags)
+        done = installation.install_bundle(prefix, args.bundle, args.line, args.target, flags)
     else:
-        done = provision.install_line(prefix, options.sources(args), args.line, args.target, flags)
+        done = installation.install_line(
+            prefix, options.sources(args), args.line, args.target, flags
+        )
         notes = [] if args.line else [*filter(None, [unlocked_repository()])]
     for note in notes:
         say(f"warning: {note}")

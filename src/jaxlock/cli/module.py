@@ -12,8 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import site_module
     from jaxlock._util.console import say
+    from jaxlock.cluster import site_module
     from jaxlock.formats import modulefile
 
     module = site_module.describe(args.python)

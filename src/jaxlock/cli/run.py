@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
     if not ready or not launch.hold(ready.prefix):
         from pathlib import Path
 
-        from jaxlock import selection
         from jaxlock._util import cache
+        from jaxlock.provision import selection
         from jaxlock.run.prepare import prepare
 
         folder = Path(root) if root else None

@@ -43,10 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import environment, saved_run
+    from jaxlock import environment
     from jaxlock._util import files
     from jaxlock.catalog import Catalog
-    from jaxlock.smoke import prepare, runner
+    from jaxlock.smoke import prepare, runner, saved_run
 
     path = _file_to_write(args)
     if args.distributed:

@@ -29,7 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import environment, layer, selection, verify
+    from jaxlock import environment, verify
+    from jaxlock.environment import layer
+    from jaxlock.provision import selection
 
     given = environment.inspect(args.python)
     env, added = given.base or given, {x.name: x.version for x in layer.own_packages(given)}

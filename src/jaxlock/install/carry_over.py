@@ -4,9 +4,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from jaxlock import integrity
 from jaxlock._util import files
-from jaxlock.environment import RECORD_COPY, Distribution, conda_packages, distributions
+from jaxlock.environment import RECORD_COPY, Distribution, conda_packages, distributions, integrity
 from jaxlock.faults import package as fixes
 from jaxlock.install import folder, hard_links, placement
 

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jaxlock._util import files, process
+from jaxlock.environment.integrity import archives
+from jaxlock.environment.integrity.archives import Contents
+from jaxlock.environment.integrity.layout import Layout
 from jaxlock.errors import JaxlockError
 from jaxlock.install import shared_cache
 from jaxlock.install.origin import Origin
-from jaxlock.integrity import archives
-from jaxlock.integrity.archives import Contents
-from jaxlock.integrity.layout import Layout
 from jaxlock.record import CondaPackage, Package, Wheel
 from jaxlock.registry import store
 

@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from jaxlock import integrity
 from jaxlock._util.console import say
-from jaxlock.environment import RECORD_COPY, conda_packages, distributions
+from jaxlock.environment import RECORD_COPY, conda_packages, distributions, integrity
+from jaxlock.environment.integrity import comparison
+from jaxlock.environment.integrity.layout import Layout
 from jaxlock.errors import JaxlockError
 from jaxlock.install import conda, folder, hard_links, locked_contents, placement, wheels
-from jaxlock.integrity import comparison
-from jaxlock.integrity.layout import Layout
 from jaxlock.record import PlatformLock
 from jaxlock.registry import store
 

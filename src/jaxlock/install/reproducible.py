@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 
-from jaxlock import integrity
 from jaxlock._util import files
-from jaxlock.environment import distributions
+from jaxlock.environment import distributions, integrity
 
 #: These say where the one who built it keeps their cache.
 _CACHE_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")

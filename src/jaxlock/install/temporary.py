@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jaxlock import environment, isolation
+from jaxlock import environment
 from jaxlock._util import activation, cache
-from jaxlock.environment import Environment
+from jaxlock.environment import Environment, isolation
 from jaxlock.install import install
 from jaxlock.install.origin import Origin
 from jaxlock.install.urls import install_urls

@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from jaxlock import integrity
 from jaxlock._util import process
-from jaxlock.environment import distributions
+from jaxlock.environment import distributions, integrity
 from jaxlock.install import cache_users, hard_links
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import uv

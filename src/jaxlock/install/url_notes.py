@@ -6,10 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxlock import integrity
 from jaxlock._util import files
-from jaxlock.credentials import has_secret_beyond_login, urls, without_secrets
-from jaxlock.environment import Distribution, distributions
+from jaxlock.environment import Distribution, distributions, integrity
+from jaxlock.errors.credentials import has_secret_beyond_login, urls, without_secrets
 
 _NOTE = "direct_url.json"
 #: Our own key in the note. Without the whole URL, uv cannot tell that the package is there.

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from jaxlock._util import process
-from jaxlock.credentials.shapes import STARS
 from jaxlock.environment import inspect, python_in
 from jaxlock.errors import JaxlockError
+from jaxlock.errors.credentials.shapes import STARS
 from jaxlock.install import preflight, unlocked, url_notes
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve import uv

@@ -7,16 +7,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import api, environment, hardware, layer
+from jaxlock import api, environment, hardware
 from jaxlock._util import cache, files, shell
 from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.candidates.newest import Found, Search
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog
-from jaxlock.credentials import without_secrets
-from jaxlock.environment import Environment
+from jaxlock.environment import Environment, layer
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.install import unlocked
 from jaxlock.project import edit
 from jaxlock.project.save import Saver

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from jaxlock._util.console import printable, short
 from jaxlock.candidates.faults import Fault
-from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.store.state import State

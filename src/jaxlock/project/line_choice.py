@@ -6,8 +6,8 @@ from jaxlock import platforms
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import NoSuchLine, full_target
-from jaxlock.credentials import without_logins
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_logins
 from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.fit import Fit, Reason
 from jaxlock.project.rank.ranking import Ranking

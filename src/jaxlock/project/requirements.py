@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlock._util import schema
-from jaxlock.credentials import without_secrets
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read import tree
 from jaxlock.project.read.survey import Survey, survey
 from jaxlock.project.settle import Choices

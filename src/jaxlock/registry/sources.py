@@ -178,7 +178,7 @@ def _address(place: str) -> str:
 
 def without_credentials(address: str) -> str:
     """Return the URL of an index or channel with no login, token or query, to write it down."""
-    from jaxlock.credentials import urls
+    from jaxlock.errors.credentials import urls
 
     return urls.for_export(address)
 

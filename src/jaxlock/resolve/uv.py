@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 from jaxlock._util import places, process
 from jaxlock._util.cache import cache_dir, scratch_dir
 from jaxlock._util.console import waiting
-from jaxlock.credentials import has_secret_beyond_login, urls
 from jaxlock.errors import JaxlockError, redact
+from jaxlock.errors.credentials import has_secret_beyond_login, urls
 from jaxlock.registry import sources as registries
 from jaxlock.resolve import network
 

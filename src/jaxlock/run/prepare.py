@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from jaxlock import hardware, platforms, provision, selection
+from jaxlock import hardware, platforms
 from jaxlock._util import cache, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
@@ -17,6 +17,7 @@ from jaxlock.install import generations, jobs
 from jaxlock.install.origin import Origin
 from jaxlock.project import changes
 from jaxlock.project.store import FOLDER, STATE, USUAL_LISTS, folder
+from jaxlock.provision import installation, selection
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import project_environment, script, stamp
@@ -48,7 +49,7 @@ def _for_line(request: Request, sources: Sources) -> Ready:
         numbered = f"{name}.{number}" if number else name
         prefix = cache.cache_dir() / places.CACHED_ENVIRONMENTS / numbered
         with contextlib.suppress(jobs.InUse):  # it needs a repair, and a job is running in it
-            provision.put(prefix, selected, Origin(sources), provision.Flags(quick=True))
+            installation.put(prefix, selected, Origin(sources), installation.Flags(quick=True))
             break
     usage.hold(str(prefix))
     # A release that becomes a line, or gets a recipe in place of its draft, changes a folder.

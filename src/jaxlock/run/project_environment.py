@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxlock import hardware, platforms, provision, selection
+from jaxlock import hardware, platforms
 from jaxlock._util import cache, locks, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import TARGETS
@@ -16,7 +16,8 @@ from jaxlock.faults import holds
 from jaxlock.install import carry_over, folder, generations, placement
 from jaxlock.project.store import owner
 from jaxlock.project.store.state import Project
-from jaxlock.provision import Flags
+from jaxlock.provision import installation, selection
+from jaxlock.provision.installation import Flags
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 from jaxlock.run import own_package
@@ -100,7 +101,7 @@ def install(
         before = owner.read(replaced) if replaced else None
         kept = [name for name in (before.sets if before else ()) if name in project.state.sets]
         copy = flags.copy or bool(replaced and placement.read(replaced).copied)
-        (record, _), changed = provision.install_project(
+        (record, _), changed = installation.install_project(
             prefix, sources, root, project, choice, sets or kept, flags._replace(copy=copy)
         )
         if replaced and before:

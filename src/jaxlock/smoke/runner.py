@@ -9,16 +9,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import choose, emulator, faults, hardware
+from jaxlock import choose, faults, hardware
 from jaxlock._util import process
 from jaxlock._util.console import coloured, say
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import Catalog
 from jaxlock.environment import Environment
+from jaxlock.environment.isolation import without_network
 from jaxlock.errors import JaxlockError, UsageError, redact
 from jaxlock.evidence import Level, Proof
 from jaxlock.faults import ledger
-from jaxlock.isolation import without_network
+from jaxlock.hardware import emulator
 from jaxlock.libraries import LIBRARIES
 from jaxlock.smoke import known_faults, stage, suite
 from jaxlock.smoke.result import Result, Status, describe_devices

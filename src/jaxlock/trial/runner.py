@@ -10,10 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import isolation
 from jaxlock._util import activation, cache, files, process, shell
 from jaxlock._util.console import say
-from jaxlock.environment import Environment
+from jaxlock.environment import Environment, isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.trial import landlock, observation, workspace
 from jaxlock.trial.observation import Observed

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
-from jaxlock import environment, integrity, layer
+from jaxlock import environment
 from jaxlock._util import shell
 from jaxlock.catalog import Catalog, full_target
-from jaxlock.environment import RECORD_COPY, Distribution, Environment
+from jaxlock.environment import RECORD_COPY, Distribution, Environment, integrity, layer
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
 from jaxlock.record import PlatformLock, Record, Wheel

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from jaxlock import integrity
 from jaxlock._util import files
-from jaxlock.environment import Environment, distributions
+from jaxlock.environment import Environment, distributions, integrity
+from jaxlock.environment.integrity import archives, bytecode, comparison, fingerprints
+from jaxlock.environment.integrity.archives import Contents
+from jaxlock.environment.integrity.layout import Layout
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
 from jaxlock.install import jobs, placement
-from jaxlock.integrity import archives, bytecode, comparison, fingerprints
-from jaxlock.integrity.archives import Contents
-from jaxlock.integrity.layout import Layout
 from jaxlock.verify.reference import Reference
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from jaxlock._util import cache, files
 from jaxlock.catalog import DATA
+from jaxlock.environment.integrity.archives import Contents
+from jaxlock.environment.integrity.layout import Layout
 from jaxlock.errors import JaxlockError, redact
 from jaxlock.install import locked_contents
 from jaxlock.install.origin import Origin
-from jaxlock.integrity.archives import Contents
-from jaxlock.integrity.layout import Layout
 from jaxlock.record import Package, Wheel
 
 #: An image has no archives. Its jaxlock has this among its data, beside the locks that it trusts.

@@ -19,8 +19,8 @@ from jaxlock.diagnosis.finding import Finding, Severity
 from jaxlock.diagnosis.fix import Unset
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
+from jaxlock.environment.isolation import run_python
 from jaxlock.hardware import Gpu
-from jaxlock.isolation import run_python
 
 _SMOKE = DATA / "smoke_tests"
 _WITH_KERNELS = ("libcudnn_ops*.so.*", "libcublas.so.*", "libcusolver.so.*")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlock import environment, layer
+from jaxlock import environment
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import Uninstall
-from jaxlock.environment import Environment
+from jaxlock.environment import Environment, layer
 from jaxlock.record import name_in
 
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from jaxlock._util import process
 from jaxlock._util.console import short
 from jaxlock.environment import Environment
-from jaxlock.isolation import run_python
+from jaxlock.environment.isolation import run_python
 
 Step = tuple[str, str]
 """A function of the probe, and its argument."""

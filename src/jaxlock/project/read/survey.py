@@ -9,8 +9,8 @@ from pathlib import Path
 
 from jaxlock.candidates.faults import Fault
 from jaxlock.catalog import Catalog, full_target
-from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.libraries import IN_LINES
 from jaxlock.project.read import code, declared, tree, well_known
 from jaxlock.project.read.declared import locks

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock._util import replacement, transaction
-from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read import declared, tree
 from jaxlock.project.read.declared import listing
 from jaxlock.project.save import pins

@@ -11,8 +11,8 @@ from email.parser import HeaderParser
 from jaxlock._util import cache
 from jaxlock._util.console import say
 from jaxlock.candidates.faults import Fault, faults_in
-from jaxlock.credentials import without_logins
 from jaxlock.environment import distributions
+from jaxlock.errors.credentials import without_logins
 from jaxlock.project.read import well_known
 from jaxlock.project.store.state import State
 from jaxlock.registry.sources import Sources

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from jaxlock._util import cache, files, replacement, sealed, swap, transaction
 from jaxlock.catalog import TARGETS, environment_name
-from jaxlock.credentials import has_secret
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import has_secret
 from jaxlock.project.store import FOLDER, STATE, logins, optional
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import Record

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from jaxlock._util import files, schema
 from jaxlock._util.console import say
-from jaxlock.credentials import has_secret, without_secrets
+from jaxlock.errors.credentials import has_secret, without_secrets
 from jaxlock.project.store import FOLDER
 from jaxlock.record import normalise
 from jaxlock.requirement import Requirement

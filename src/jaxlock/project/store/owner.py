@@ -8,9 +8,9 @@ from pathlib import Path
 
 from jaxlock._util import cache, files, sealed
 from jaxlock.any_release import ReleaseCatalog
-from jaxlock.credentials import without_secrets
 from jaxlock.environment import RECORD_COPY
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.store import FOLDER
 from jaxlock.record import Record, Word
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from jaxlock import requirement
-from jaxlock.credentials import without_secrets
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read.declared import alternatives
 from jaxlock.requirement import Requirement, Role
 

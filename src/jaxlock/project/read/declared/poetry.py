@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxlock import requirement
-from jaxlock.credentials import without_secrets
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read.declared import alternatives
 from jaxlock.project.read.declared.document import Document, url_of
 from jaxlock.requirement import Requirement, Role

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from jaxlock import requirement
 from jaxlock.api import syntax
-from jaxlock.credentials import without_secrets
 from jaxlock.errors import UsageError
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import conditions, listing
 from jaxlock.project.read.declared.conditions import Condition

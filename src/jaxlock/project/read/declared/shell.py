@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlock import requirement
-from jaxlock.credentials import without_secrets
+from jaxlock.errors.credentials import without_secrets
 from jaxlock.project.read import tree
 from jaxlock.project.read.declared import conda, conda_spec, listing
 from jaxlock.requirement import Requirement

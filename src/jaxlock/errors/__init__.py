@@ -38,7 +38,7 @@ def redact(text: str, *, is_code: bool = False) -> str:
     is Python, in which `token=x` passes a variable.
     """
     # `jaxlock run` imports this module, and compiling the patterns would slow its start.
-    from jaxlock.credentials import shapes, urls, values, variables
+    from jaxlock.errors.credentials import shapes, urls, values, variables
 
     return values.masked(urls.masked(shapes.masked(variables.masked(text)), is_code), is_code)
 

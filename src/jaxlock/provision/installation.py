@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jaxlock import choose, faults, hardware, platforms, selection
+from jaxlock import choose, faults, hardware, platforms
 from jaxlock._util import files
 from jaxlock._util.console import say, size
 from jaxlock.any_release import ReleaseCatalog
@@ -15,6 +15,7 @@ from jaxlock.faults import holds, notices
 from jaxlock.install import activation, folder, install, jobs, preflight
 from jaxlock.install.origin import Origin
 from jaxlock.install.urls import install_urls, uninstall_urls
+from jaxlock.provision import selection
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
 

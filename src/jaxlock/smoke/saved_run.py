@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlock import environment, integrity, layer, verify
+from jaxlock import environment, verify
 from jaxlock._util import schema, sealed
 from jaxlock._util.console import redacted
 from jaxlock.catalog import Catalog
-from jaxlock.environment import Environment
+from jaxlock.environment import Environment, integrity, layer
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.record import Record, Word

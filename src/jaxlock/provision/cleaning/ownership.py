@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from jaxlock._util import cache, files, places
 from jaxlock._util.usage import RUNNING
+from jaxlock.catalog.recipe import Shelf
 from jaxlock.environment import INSTALLING, RECORD_COPY
 from jaxlock.project.store import FOLDER
-from jaxlock.recipe import Shelf
 
 _RELEASE = r"\d+(\.\d+)+"
 _PACKAGE_FILE = re.compile(r"(.+\.(?:whl|conda|tar\.bz2|tar\.gz|zip))(\.part|\.lock)?")

@@ -9,11 +9,11 @@ from jaxlock._util import cache, files, process
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.export.sif import contents, header, system, wrappers
 from jaxlock.install import preflight
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
-from jaxlock.sif import contents, header, system, wrappers
 
 # No owner, time or umask of the builder's gets in, so that two builds are the same bytes.
 _PACKING = ("-all-root", "-mkfs-time", "0", "-all-time", "0", "-no-xattrs", "-no-hardlinks")

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote, urlsplit
 
-from jaxlock.credentials import shapes, variables
-from jaxlock.credentials.shapes import PLACEHOLDER, STARS, looks_random
+from jaxlock.errors.credentials import shapes, variables
+from jaxlock.errors.credentials.shapes import PLACEHOLDER, STARS, looks_random
 
 # People type passwords as they are, with @ and even /, so a non-numeric port starts a password.
 _LOGIN = re.compile(r"://(?<!file://)([^\s/]*|[^\s/:@\[]+:(?!\d+/|\$\{)[^\s@]{0,200})@")

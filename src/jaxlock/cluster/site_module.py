@@ -8,8 +8,8 @@ from pathlib import Path
 from jaxlock import environment
 from jaxlock.environment import Environment
 from jaxlock.errors import UsageError
+from jaxlock.export.sif import wrappers
 from jaxlock.formats.modulefile import Module
-from jaxlock.sif import wrappers
 
 
 def describe(python: str | None) -> Module:

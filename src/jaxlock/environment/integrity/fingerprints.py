@@ -12,7 +12,7 @@ import struct
 from collections.abc import Callable, Iterable
 
 from jaxlock._util import files
-from jaxlock.integrity.layout import SCRIPTS, Layout
+from jaxlock.environment.integrity.layout import SCRIPTS, Layout
 
 #: For a program that an installer generates on Windows, which no archive has.
 GENERATED = "generated:"

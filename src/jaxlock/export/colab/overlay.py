@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jaxlock import faults
-from jaxlock.colab.runtime import LATEST, Kind, Runtime
 from jaxlock.evidence import Proof
+from jaxlock.export.colab.runtime import LATEST, Kind, Runtime
 from jaxlock.faults import notices
 from jaxlock.faults.package import FixesPackage
 from jaxlock.formats import comment

@@ -6,7 +6,7 @@
 
 import re
 
-from jaxlock.credentials import shapes, urls, values
+from jaxlock.errors.credentials import shapes, urls, values
 
 
 def without_secrets(text: str) -> str:

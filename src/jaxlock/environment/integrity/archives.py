@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from jaxlock._util import cache, files
-from jaxlock.integrity import fingerprints
-from jaxlock.integrity.layout import SCRIPTS, Layout
+from jaxlock.environment.integrity import fingerprints
+from jaxlock.environment.integrity.layout import SCRIPTS, Layout
 
 #: The fingerprints that each file may have, by its path from the environment's prefix.
 Contents = dict[str, list[str]]

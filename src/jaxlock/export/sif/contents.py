@@ -8,10 +8,11 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from jaxlock import environment, integrity, verify
+from jaxlock import environment, verify
 from jaxlock._util import files
 from jaxlock._util.versions import release_of
 from jaxlock.catalog import DATA, Catalog
+from jaxlock.environment import integrity
 from jaxlock.install import (
     activation,
     bytecode,
@@ -90,7 +91,7 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
 def _copy_jaxlock(target: Path, origin: Origin) -> Path:
     """Copy the running jaxlock into the image, beside its locked dependencies."""
     tool_set.unpack(Catalog().tool("image").on(PLATFORM).wheels, origin, target)
-    package, ignored = Path(__file__).parents[1], shutil.ignore_patterns(*_NOT_SHIPPED)
+    package, ignored = Path(__file__).parents[2], shutil.ignore_patterns(*_NOT_SHIPPED)
     shutil.copytree(
         package, target / "jaxlock", ignore=shutil.ignore_patterns("__pycache__", "data")
     )

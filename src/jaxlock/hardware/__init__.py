@@ -86,7 +86,7 @@ def _tpus() -> tuple[str, ...]:
 
 
 def _with_nvidia(machine: Machine) -> Machine:
-    from jaxlock import nvml  # ctypes is slow to import
+    from jaxlock.hardware import nvml  # ctypes is slow to import
 
     try:
         driver, found = nvml.query()

@@ -5,8 +5,8 @@ import os
 import re
 from urllib.parse import quote, unquote
 
-from jaxlock.credentials.names import Secrecy, secrecy
-from jaxlock.credentials.shapes import PLACEHOLDER, looks_random, stars_for
+from jaxlock.errors.credentials.names import Secrecy, secrecy
+from jaxlock.errors.credentials.shapes import PLACEHOLDER, looks_random, stars_for
 
 
 def masked(text: str) -> str:

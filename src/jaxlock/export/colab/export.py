@@ -10,10 +10,10 @@ from jaxlock import measured, requirement
 from jaxlock._util import files, schema, sealed
 from jaxlock._util.console import say, short
 from jaxlock.catalog import DATA, Catalog
-from jaxlock.colab import overlay, solve
-from jaxlock.colab.overlay import Overlay, Overlays
-from jaxlock.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Rules, Runtime
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.export.colab import overlay, solve
+from jaxlock.export.colab.overlay import Overlay, Overlays
+from jaxlock.export.colab.runtime import ALL, LATEST, PLATFORM, TARGETS, Kind, Rules, Runtime
 from jaxlock.faults import notices, package
 from jaxlock.faults.package import FixesPackage
 from jaxlock.libraries import NUMERICAL

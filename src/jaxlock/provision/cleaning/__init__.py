@@ -9,9 +9,15 @@ from pathlib import Path
 
 from jaxlock._util import cache, locks, places
 from jaxlock._util.usage import RUNNING
-from jaxlock.cleaning.ownership import PARTS, RECEIPT, UNPACKED_WHEEL, WHEEL_STAMP, entries
 from jaxlock.environment import distributions
 from jaxlock.install import cache_users
+from jaxlock.provision.cleaning.ownership import (
+    PARTS,
+    RECEIPT,
+    UNPACKED_WHEEL,
+    WHEEL_STAMP,
+    entries,
+)
 from jaxlock.record import normalise
 
 #: `prune` takes an environment of `jaxlock run` that has not been used for so long.

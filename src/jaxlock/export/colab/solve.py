@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from jaxlock._util import sealed
-from jaxlock.colab.overlay import Overlay
-from jaxlock.colab.runtime import PLATFORM, Kind, Rules, Runtime, matching
 from jaxlock.errors import JaxlockError
+from jaxlock.export.colab.overlay import Overlay
+from jaxlock.export.colab.runtime import PLATFORM, Kind, Rules, Runtime, matching
 from jaxlock.record import Record, Wheel, name_in, normalise, numbers
 from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel

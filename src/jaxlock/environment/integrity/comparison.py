@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jaxlock._util import process
-from jaxlock.integrity import Damage, fingerprints
-from jaxlock.integrity.archives import Contents
-from jaxlock.integrity.layout import SCRIPTS, Layout
+from jaxlock.environment.integrity import Damage, fingerprints
+from jaxlock.environment.integrity.archives import Contents
+from jaxlock.environment.integrity.layout import SCRIPTS, Layout
 
 #: What installers, venvs and jaxlock put beside the packages' files.
 _INSTALLER_FILES = re.compile(

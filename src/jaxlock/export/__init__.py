@@ -8,9 +8,9 @@ from jaxlock import faults, formats
 from jaxlock._util import cache, files
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
-from jaxlock.credentials import urls
-from jaxlock.credentials.shapes import STARS
 from jaxlock.errors import JaxlockError, UsageError
+from jaxlock.errors.credentials import urls
+from jaxlock.errors.credentials.shapes import STARS
 from jaxlock.faults import package
 from jaxlock.faults.package import FixesPackage
 from jaxlock.formats import conda_lock, cyclonedx, pixi_workspace, pylock, requirements

@@ -7,8 +7,8 @@ import re
 import string
 from dataclasses import dataclass
 
-from jaxlock.credentials.names import CUES, Secrecy, secrecy
-from jaxlock.credentials.shapes import PLACEHOLDER, STARS, looks_random, stars_for
+from jaxlock.errors.credentials.names import CUES, Secrecy, secrecy
+from jaxlock.errors.credentials.shapes import PLACEHOLDER, STARS, looks_random, stars_for
 
 Span = tuple[int, int]
 

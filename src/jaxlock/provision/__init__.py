@@ -1,0 +1,1 @@
+"""Gives a command the environment that it means, and cleans up the cache behind it."""
