@@ -221,7 +221,12 @@ def test_only_the_console_prints():
         if isinstance(node, ast.Call) and ast.unparse(node.func) in ("print", "sys.stdout.write")
     }
     # `run` prints only fixed text and what its stamp holds, which was redacted as it was stored.
-    assert printing <= {"_util/console.py", "errors.py", "cli/run.py", "_util/activation.py"}
+    assert printing <= {
+        "_util/console.py",
+        "errors/__init__.py",
+        "cli/run.py",
+        "_util/activation.py",
+    }
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_stored_project_with_extras_and_groups_opens_whole(jaxlock, project):
     assert exported(jaxlock) == set()
     assert exported(jaxlock, "--extra", "plots") == {"viewer", "helper"}
     assert exported(jaxlock, "--group", "dev", "--group", "notebook") == {"other", "helper"}
-    assert "warning" not in jaxlock("run", "--group", "dev", "python", "-c", "import other")
+    assert "warning" not in jaxlock("export", "--format", "constraints", "--group", "dev")
 
 
 def test_second_list_of_requirements_is_a_group(jaxlock, project):

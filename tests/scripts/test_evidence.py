@@ -77,7 +77,7 @@ def test_list_marks_the_proofs_of_an_earlier_suite(tiny_product, home, tmp_path)
     rows, report = listed()
     assert rows == ["ran*", "compiled*, ran*"]
     assert [*report["earlier_suite"]["1.2.3"]] == ["cpu", "cuda12"]
-    assert "earlier suite" in jaxlock("list")
+    assert "earlier version of the smoke tests" in jaxlock("list")
 
 
 @pytest.fixture

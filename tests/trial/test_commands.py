@@ -152,7 +152,7 @@ def test_command_that_goes_on_through_srun_gets_a_real_copy(jaxlock, tmp_path):
     (tmp_path / "bin" / "srun").chmod(0o755)
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "LOG": str(log := tmp_path / "log")}
     printed = jaxlock(*COMMANDS["init"]("srun python train.py", "--allow-write", log), env=env)
-    assert "what srun starts cannot be confined" in printed
+    assert "programs that srun starts cannot be confined" in printed
     assert (log.read_text(), sizes()) == ("started\n", [30 * 10**6, 6, 7, 4])
 
 
