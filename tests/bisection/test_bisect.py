@@ -1,7 +1,9 @@
 """`jaxlock bisect` on twenty-one tiny releases, which support/many_releases.py describes."""
 
+import importlib.util
 import math
 import os
+import py_compile
 from pathlib import Path
 
 import pytest
@@ -202,6 +204,24 @@ def test_any_change_voids_a_killed_search(bisect, any_jaxlock, tmp_path, monkeyp
     child = any_jaxlock.start(*bisect.start(code))
     with child:
         assert "the search starts again" in child.stderr.readline()
+        child.terminate()
+
+
+@pytest.mark.parametrize(("edits", "said"), [(False, "Resuming"), (True, "starts again")])
+def test_a_module_counts_by_its_source_and_not_its_bytecode(
+    bisect, any_jaxlock, tmp_path, edits, said
+):
+    source, log = tmp_path / "library" / "mine.py", tmp_path / "runs"
+    files.write_text(source, "rate = 1")
+    py_compile.compile(source, importlib.util.cache_from_source(source))
+    code = f"sys.path.append({str(source.parent)!r}); import mine; jax.old"
+    any_jaxlock.kill(lambda: log.exists() and len(bisect.runs()) >= 2, *bisect.start(code))
+    if edits:
+        source.write_text("rate = 10")
+    else:
+        py_compile.compile(source, importlib.util.cache_from_source(source))
+    with any_jaxlock.start(*bisect.start(code)) as child:
+        assert said in child.stderr.readline()
         child.terminate()
 
 

@@ -260,4 +260,6 @@ def _states(place: Workspace, env: Environment) -> dict[str, str]:
     ours, others = below(env.prefix, place.scratch), below(*_SYSTEM_FOLDERS, cache.cache_dir())
     paths = (x for x in place.read if is_within(x, place.real_root) or not x.startswith(others))
     own = (x for x in paths if not x.startswith(ours) and not place.is_allowed(x))
-    return {path: state for path in own if (state := file_state(path))}
+    # Python opens only the bytecode of a module, which any other process may write again.
+    sources = map(observation.source_of, own)
+    return {path: state for path in sources if (state := file_state(path))}
