@@ -22,8 +22,8 @@ class Measured:
         requirement: Requirement, pins: Mapping[str, str], system: System, target: str
     ) -> "Measured | None":
         """Return None unless this is a line's JAX, and the package was tested as an addition."""
-        results = measured.results(requirement.package, pins["jax"], target)
-        if not results or results.is_locked:
+        results = measured.unlocked(requirement.package, pins["jax"], target)
+        if not results:
             return None
         setup = results.setup
         is_alike = (system.python, system.platform) == (setup.python, setup.platform)

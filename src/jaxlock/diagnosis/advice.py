@@ -204,7 +204,7 @@ def _tested_releases(index: Index, symbol: Symbol, failing: int, package: str, n
     side = release_sets.newer_than if newer else release_sets.older_than
     line = nearest_line(index, failing) if release_sets.is_single(failing) else None
     line = line or nearest_line(index, side(symbol.lacks, symbol.has), from_above=not newer)
-    results = measured.locked_on(line or "").get(package)
+    results = measured.locked(package, line or "")
     if results and results.failed_on(symbol.name):
         tested = " and ".join(map(str, dict.fromkeys([results.oldest, results.newest])))
         outcome = (

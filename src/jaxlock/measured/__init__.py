@@ -106,22 +106,26 @@ class Results:
 
 def results(package: str, jax: str, target: str = "cpu") -> Results | None:
     """Return what was measured of a package on a line, on this target or else on the CPU."""
-    if (locked := compatibility.read(jax)) and package in locked.libraries:
-        return _from_span(package, locked)
+    return locked(package, jax) or unlocked(package, jax, target)
+
+
+def locked(package: str, jax: str) -> Results | None:
+    """Return what was measured of a package, if the line's own lock has it."""
+    table = compatibility.read(jax)
+    return _from_span(package, table) if table and package in table.libraries else None
+
+
+def unlocked(package: str, jax: str, target: str = "cpu") -> Results | None:
+    """Return what was measured of a package that is not in the line's lock."""
     tables = (guests.read(jax, each) for each in dict.fromkeys([target, "cpu"]))
     return next((_from_guest(package, x) for x in tables if x and package in x.guests), None)
-
-
-def unlocked(package: str, jax: str) -> Results | None:
-    """Return what was measured of a package on a line, unless the line's own lock has it."""
-    return found if (found := results(package, jax)) and not found.is_locked else None
 
 
 def best(package: str, jax: str) -> str | None:
     """Return the tested release of a package for a JAX that is a line or has a recipe."""
     release = Catalog().find(jax)
-    locked = release and release.outline().on(guests.PLATFORM).versions.get(package)
-    return locked or (found.best if (found := results(package, jax)) else None)
+    version = release and release.outline().on(guests.PLATFORM).versions.get(package)
+    return version or (found.best if (found := results(package, jax)) else None)
 
 
 def locked_on(jax: str) -> dict[str, Results]:
@@ -153,13 +157,14 @@ def substitute(package: str, jax: str) -> str | None:
 def _from_span(package: str, table: compatibility.Table) -> Results:
     span = table.libraries[package]
     beyond = span.failed.get(span.after or "") if span.newest == span.locked else None
+    working = span.installable
     return Results(
         package=package,
         jax=table.line,
         is_locked=True,
         best=span.locked,
-        working=span.installable,
-        undeclared=tuple({*span.passed, *span.inferred} - {*span.installable}),
+        working=working,
+        undeclared=tuple({*span.passed, *span.inferred} - {*working}),
         oldest=span.oldest,
         newest=span.newest,
         before=span.before,

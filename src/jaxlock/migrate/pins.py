@@ -63,7 +63,7 @@ def _working(package: str, line: str) -> list[str]:
         return [known[own]] if own in known and own in ("jax", "jaxlib", *IN_LINES) else []
     if _OF_JAX.fullmatch(package):
         return [line]
-    return found.working if (found := measured.locked_on(line).get(package)) else []
+    return found.working if (found := measured.locked(package, line)) else []
 
 
 def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, str]:

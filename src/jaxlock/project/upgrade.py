@@ -174,7 +174,7 @@ class _Upgrade:
 
     def lines_bounds(self, name: str) -> Iterator[_Bound]:
         line = self.editing.line
-        if span := measured.locked_on(self.old.terms.line).get(name):
+        if span := measured.locked(name, self.old.terms.line):
             failed = [f"!={version}" for version in span.failed]
             bounds = ",".join([*failed, *([f"<={span.newest}"] if span.after else [])])
             yield _Bound(bounds, f"only {name} up to {span.newest} passes the smoke tests here")

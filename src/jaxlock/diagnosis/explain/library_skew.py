@@ -110,7 +110,7 @@ def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Find
 
 def _line_with(package: str, index: Index, releases: int, newest: bool) -> str | None:
     for line in advice.lines() if newest else reversed(advice.lines()):
-        results = measured.locked_on(line).get(package)
+        results = measured.locked(package, line)
         if results and index.bit(results.best or "") & releases:
             return line
     return None
