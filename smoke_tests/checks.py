@@ -16,7 +16,9 @@ def assert_close(actual: Any, expected: Any) -> None:
     import numpy as np
 
     assert np.shape(actual) == np.shape(expected)
-    np.testing.assert_allclose(np.asarray(actual), expected, rtol=1e-3, atol=1e-4)
+    # JAX's own tests allow a TPU's exp and log an error of 2e-4, and a test may add up a few.
+    absolute = 1e-3 if setting.PLATFORM == "tpu" else 1e-4
+    np.testing.assert_allclose(np.asarray(actual), expected, rtol=1e-3, atol=absolute)
 
 
 def require(condition: object, problem: str) -> None:

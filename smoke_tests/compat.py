@@ -36,6 +36,8 @@ CUSTOM_JVP_PRIMITIVES = ("custom_jvp_call", "custom_jvp_call_jaxpr")
 CAN_COMPILE_FOR_ABSENT_GPU = JAX >= (0, 4, 38)
 #: Until pmap was rebuilt on shard_map, it asked for the real backend.
 CAN_PMAP_FOR_ABSENT_GPU = JAX >= (0, 8, 0)
+#: The oldest release whose plugin was seen to compile a Pallas kernel with no other package.
+HAS_OWN_PALLAS_COMPILER = JAX >= (0, 4, 38)
 
 
 def mesh(devices: Sequence[Any]) -> Any:

@@ -112,7 +112,7 @@ class Workbench:
 
     def run_suite(self, changes: Mapping[str, str]) -> Failure | None:
         """Return the first failure of any stage that runs on a CPU, other than a known one."""
-        stages = (name for name in suite.STAGES if name != "compilers")
+        stages = (name for name in suite.STAGES if name not in suite.FOR_ACCELERATORS.values())
         # A swapped library most often fails among the libraries, and then the rest need not run.
         for name in sorted(stages, key=lambda name: name != "libraries"):
             failure = self.run(Selection(name), changes).failure

@@ -18,6 +18,13 @@ def test_default_backend_is_the_expected_one(devices, fact):
         require(False, f"JAX fell back to the {platform} and left the {setting.PLATFORM}: {why}")
     if platform == "cpu":
         assert len(devices) == setting.CPU_DEVICES
+    elif platform == "gpu":
+        # XLA passes over a GPU that it cannot start, and only logs it.
+        require(
+            len(devices) >= setting.ACCELERATORS,
+            f"JAX uses {len(devices)} of the {setting.ACCELERATORS} GPUs that the driver shows. "
+            "Look for a full or failing GPU in nvidia-smi, or hide it with CUDA_VISIBLE_DEVICES.",
+        )
 
 
 def test_matmul_qr_and_fft_match_numpy():

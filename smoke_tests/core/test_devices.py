@@ -40,7 +40,9 @@ def test_pmap_collectives(devices, rows):
             lax.axis_index("i"),
         )
 
-    total, mean, top, gathered, shifted, index = jax.pmap(collectives, axis_name="i")(rows)
+    # Without `devices`, the collectives would span every process of a job.
+    mapped = jax.pmap(collectives, axis_name="i", devices=devices)
+    total, mean, top, gathered, shifted, index = mapped(rows)
     assert_placed(total, devices, [rows.sum(0)] * n)
     assert_close(mean, [rows.mean(0)] * n)
     assert_close(top, [rows.max(0)] * n)

@@ -32,6 +32,9 @@ def test_every_task_brings_its_devices(job, fact):
     require(platform == setting.PLATFORM, f"JAX fell back to the {platform}")
     seen = len({device.process_index for device in devices})
     require(seen == job["size"], f"JAX sees the devices of {seen} of {job['size']} tasks")
+    if platform == "gpu":
+        have, given = jax.local_device_count(), len(job["local_device_ids"])
+        require(have == given, f"JAX uses {have} of this task's {given} GPUs")
 
 
 def test_all_reduce():

@@ -5,21 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from jaxlock.smoke.suite import STAGES
 from support import product
 
 
 def with_suite(tiny_product, folder, env, **stages):
     shutil.copytree(tiny_product, folder)
     suite = folder / "jaxlock" / "data" / "smoke_tests"
-    for stage in (
-        "packages",
-        "libraries",
-        "core",
-        "faults",
-        "numerics",
-        "compilers",
-        "distributed",
-    ):
+    for stage in (*STAGES, "distributed"):
         shutil.rmtree(suite / stage)
         (suite / stage).mkdir()
         if stage in stages:

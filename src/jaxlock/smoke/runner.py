@@ -269,11 +269,13 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
             say(f"  {name}: " + ", ".join(f"{n} {outcome}" for outcome, n in counts.items()))
         return ran
 
-    absent = target != "cpu" and platform == "cpu"
+    left_out = set(suite.FOR_ACCELERATORS.values())
+    if target != "cpu":
+        left_out.remove(suite.FOR_ACCELERATORS[platform])
     say(f"Running the smoke tests in {env.prefix} (target {target}, on the {platform.upper()})")
     # An accelerator serves one process at a time.
     with ThreadPoolExecutor(process.cores(2) if platform == "cpu" else 1) as pool:
-        ran = list(pool.map(run_stage, (s for s in options.stages if s != "compilers" or absent)))
+        ran = list(pool.map(run_stage, (s for s in options.stages if s not in left_out)))
     results = tuple(result for each in ran for result in each.results)
     if not results:
         tip = "Give --only a part of a test's name."

@@ -8,7 +8,9 @@ from jaxlock.catalog import DATA
 
 FOLDER = DATA / "smoke_tests"
 #: Each runs in a process of its own, so that a crash in one leaves the others' results.
-STAGES = ("packages", "libraries", "core", "faults", "numerics", "compilers")
+STAGES = ("packages", "libraries", "core", "faults", "numerics", "compilers", "accelerator")
+#: The same workloads are compiled where the target's accelerator is absent, and run where it is.
+FOR_ACCELERATORS = {"cpu": "compilers", "gpu": "accelerator", "tpu": "accelerator"}
 #: These go on after a test that crashes or hangs, since the cause may be a known fault.
 RESUMED = ("faults", "numerics")
 
