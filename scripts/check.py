@@ -14,7 +14,6 @@ from jaxlock.catalog.recipe import Shelf
 from jaxlock.errors import JaxlockError, handled
 from jaxlock.evidence import Evidence, Proof
 from jaxlock.export.colab.overlay import path_of
-from jaxlock.formats import pixi_deferred
 from jaxlock.record import Record
 from scripts import ROOT, compatibility, derived_files, gpu_code, whole_folder
 from scripts.colab import lock as colab
@@ -38,7 +37,8 @@ def problems(repository: Repository) -> list[str]:
             found += others[name](repository) if name in others else _line(repository, name)
         except JaxlockError as error:
             found.append(str(error))
-    known = (*others, pixi_deferred.FOLDER, Path(manifest.FIXES).name, *repository.envs.lines)
+    shared = (Path(x).name for x in (manifest.DEFERRED, manifest.FIXES, manifest.MAPPING))
+    known = (*others, *shared, *repository.envs.lines)
     there = repository.catalog.folder.glob("[!.]*")
     strays = [f"lockfiles/{path.name}" for path in there if path.name not in known]
     try:

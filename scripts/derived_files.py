@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from jaxlock import compatibility
 from jaxlock._util import files, swap
 from jaxlock.faults import package
+from jaxlock.formats import pixi_manifest
 from jaxlock.record import Record
 from scripts import whole_folder
 from scripts.docs import chart, tables
@@ -24,7 +25,8 @@ def texts(repository: Repository) -> dict[str, str | bytes]:
         f"lockfiles/{n}/pixi.toml": repository.pixi_manifest(x, "../..") for n, x in folders.items()
     }
     derived |= manifest.deferred_files([at_root, *folders.values()], dev)
-    records = (record for line in folders.values() for record in line.values())
+    records = [record for line in folders.values() for record in line.values()]
+    derived[manifest.MAPPING] = pixi_manifest.mapping_text([dev, *records])
     if any(map(package.for_record, records)):
         derived |= package.current().beside(f"{manifest.FIXES}/")
     measured = [*filter(None, (compatibility.read(n, repository.compatibility) for n in lines))]

@@ -184,9 +184,12 @@ def _manifest(
     conda = {"python": f"{request.python}.*"}
     for spec in (*request.conda, *request.from_conda):
         conda[name_in(spec)] = spec.removeprefix(name_in(spec)).strip() or "*"
+    floors = {"libc": request.glibc, "macos": request.macos}
+    # A newer pixi warns of the empty mapping and of the floors, and still obeys both. The conda
+    # packages are not known yet, and the floors choose among wheels.
     document: dict[str, Any] = {
-        "workspace": pixi_manifest.workspace("solve", job.platforms),
-        "system-requirements": pixi_manifest.system_requirements(request),
+        "workspace": pixi_manifest.workspace("solve", job.platforms) | {"conda-pypi-map": {}},
+        "system-requirements": {name: floor for name, floor in floors.items() if floor},
         "dependencies": conda,
         "pypi-options": {"no-build": True},
         "target": {},

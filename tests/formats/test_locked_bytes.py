@@ -1,5 +1,6 @@
 """The real pixi installs the locked bytes or nothing, from each kind of manifest."""
 
+import platform
 import shutil
 from dataclasses import replace
 
@@ -168,6 +169,18 @@ def test_source_release_is_checked_before_it_is_built(root, mirror, tmp_path):
 
     mirror.add(source)
     pixi(workspace, "run", "--locked", "python", "-c", "import tool; assert not hasattr(tool, 'x')")
+
+
+def test_wheel_for_a_newer_glibc_than_pixi_assumes_is_installed_once(root, mirror, tmp_path):
+    name = f"tool-1.0-py3-none-manylinux_2_31_{platform.machine()}.whl"
+    mirror.add(tool := renamed(packages.wheel("tool", "1.0"), name))
+    record = product.record(more=[tool], glibc="2.31")
+    workspace = workspace_for(record, mirror, tmp_path / "workspace")
+    pixi(workspace, "install", "--locked")
+    (mark,) = workspace.glob(".pixi/envs/*/lib/*/site-packages/tool-*/INSTALLER")
+    before = mark.stat().st_mtime_ns
+    pixi(workspace, "run", "--locked", "python", "-c", "import tool")
+    assert mark.stat().st_mtime_ns == before
 
 
 def test_wheel_whose_version_varies_by_platform(root, mirror, tmp_path):

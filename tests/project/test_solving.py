@@ -193,11 +193,7 @@ def test_pixi_is_told_when_a_conda_package_is_not_the_wheel_of_its_name():
     lock = line.on("linux-64")
     tzdata = replace(lock, wheels=(*lock.wheels, packages.wheel("tzdata", "2025.2").package))
     state = State(Terms(line.line, line.request.python), ("cpu",), "")
-    plain, clashing = (
-        render.files(Project(state, {"cpu": replace(line, platforms={"linux-64": each})}))
-        for each in (lock, tzdata)
-    )
-    assert "conda-pypi.json" not in "".join([*plain, plain["pixi.toml"]])
+    clashing = render.files(Project(state, {"cpu": replace(line, platforms={"linux-64": tzdata})}))
     assert 'conda-pypi-map = { conda-forge = "conda-pypi.json" }' in clashing["pixi.toml"]
     names = json.loads(clashing["conda-pypi.json"])
     assert (names["tzdata"], names["pip"]) == (None, "pip")

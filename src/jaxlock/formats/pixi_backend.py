@@ -19,6 +19,7 @@ import http.client
 import json
 import netrc
 import os
+import platform
 import re
 import shutil
 import ssl
@@ -41,6 +42,9 @@ _PLATFORMS = {
     ("macosx", "arm64"): "osx-arm64",
     ("win", "amd64"): "win-64",
 }
+#: The system that pixi assumes, by the start of a wheel's platform tag.
+_ASSUMED = {"manylinux": (2, 28), "macosx": (13, 0)}
+_SECURITY = "/usr/bin/security"
 _ATTEMPTS = 4
 _ELSEWHERE = (
     "A bundle or another index can supply it: set PIP_FIND_LINKS to the wheels folder of a "
@@ -63,31 +67,56 @@ def build_wheel(folder: str, project: str, files: dict[str, list[str]]) -> str:
     `files` has each platform's file name and SHA-256, and in an export also its URL.
     """
     parts = sysconfig.get_platform().split("-")
-    platform = _PLATFORMS.get((parts[0], parts[-1]), "-".join(parts))
-    if platform not in files:
-        sys.exit(f"error: {project} is locked for {', '.join(files)}, and not for {platform}")
-    filename, sha256, *urls = files[platform]
+    here = _PLATFORMS.get((parts[0], parts[-1]), "-".join(parts))
+    if here not in files:
+        sys.exit(f"error: {project} is locked for {', '.join(files)}, and not for {here}")
+    filename, sha256, *urls = files[here]
     path = Path(folder, filename)
     try:
+        name = _name_for_pixi(filename)
         _fetch(project, path, urls)
         _check(path, sha256)
-        return filename if filename.endswith(".whl") else _build(path)
+        return path.replace(path.with_name(name)).name if name.endswith(".whl") else _build(path)
     except Failure as failure:
         path.unlink(missing_ok=True)
         sys.exit(str(failure))
+
+
+def _name_for_pixi(filename: str) -> str:
+    """Return the name under which pixi accepts a wheel that this machine can run.
+
+    pixi compares a wheel's tags with the system that it assumes, and not with the machine. A wheel
+    that needs a newer system, as libtpu does, is compared with the machine here and then renamed.
+    """
+    stem, _, tags = filename.removesuffix(".whl").rpartition("-")
+    found = [re.fullmatch(r"(manylinux|macosx)_(\d+)_(\d+)_(\w+)", x) for x in tags.split(".")]
+    floors = [((int(x[2]), int(x[3])), x[1], x[4]) for x in found if x]
+    if len(floors) < len(found):
+        return filename
+    needed, kind, machine = min(floors)
+    if needed <= _ASSUMED[kind]:
+        return filename
+    is_mac = kind == "macosx"
+    system, has = ("macOS", platform.mac_ver()[0]) if is_mac else ("glibc", platform.libc_ver()[1])
+    if (*map(int, re.findall(r"\d+", has)), 0) < needed:
+        raise Failure(
+            f"{filename} needs {system} {needed[0]}.{needed[1]} or later; this machine has {has}",
+            "Use an older line, or run the container image under Apptainer or podman.",
+        )
+    return "{}-{}_{}_{}_{}.whl".format(stem, kind, *_ASSUMED[kind], machine)
 
 
 def _build(source: Path) -> str:
     """Replace a source release with its wheel, which the pip that comes with Python builds."""
     client = _Client(_pixi_settings())
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"PIP_WHEEL_DIR": folder, **client.pip_settings(_indexes(client))}
+        settings = {"PIP_WHEEL_DIR": folder, **client.pip_settings(_indexes(client), Path(folder))}
         build = ["pip", "wheel", "--no-deps", "--no-cache-dir", "--use-pep517", str(source)]
         for command in (["ensurepip"], build):
             done = subprocess.run([sys.executable, "-m", *command], env={**os.environ, **settings})
             if done.returncode:
                 raise Failure(f"cannot build {source.name}", "pip's output above has the cause.")
-        (wheel,) = Path(folder).iterdir()
+        (wheel,) = Path(folder).glob("*.whl")
         shutil.copy(wheel, source.parent)
     source.unlink()
     return wheel.name
@@ -182,18 +211,35 @@ def _download(client: _Client, url: str, path: Path) -> None:
     raise Failure(f"the download of {path.name} keeps breaking off", "Check the network.")
 
 
-def _system_authorities() -> list[str]:
-    """pixi trusts the system's authorities, and conda's Python only its own."""
-    stores = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
-    wanted = sys.platform == "linux" and not os.environ.get("SSL_CERT_FILE")
-    return [store for store in stores if wanted and os.path.isfile(store)]
+def _keychain_authorities() -> Iterator[str]:
+    """Yield each certificate that a user or an administrator added to macOS and that it trusts."""
+    listed = subprocess.run([_SECURITY, "find-certificate", "-a", "-p"], capture_output=True)
+    with tempfile.NamedTemporaryFile() as file:
+        # -l lets it be an authority, and -L keeps the check off the network.
+        verify = [_SECURITY, "verify-cert", "-l", "-L", "-p", "ssl", "-c", file.name]
+        for pem in re.findall(rb"(?s)-+BEGIN CERTIFICATE.*?END CERTIFICATE-+", listed.stdout):
+            Path(file.name).write_bytes(pem + b"\n")
+            if subprocess.run(verify, capture_output=True).returncode == 0:
+                yield pem.decode()
+
+
+def _trust_the_system(context: ssl.SSLContext) -> None:
+    """pixi trusts the system's authorities. conda's Python does that only on Windows."""
+    if sys.platform == "darwin":
+        for pem in _keychain_authorities():
+            with contextlib.suppress(ssl.SSLError):  # OpenSSL cannot read all that macOS can
+                context.load_verify_locations(cadata=pem)
+    elif sys.platform == "linux":
+        stores = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+        for store in filter(os.path.isfile, stores):
+            context.load_verify_locations(store)
 
 
 @functools.lru_cache
 def _tls(is_checked: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
-    for store in _system_authorities():
-        context.load_verify_locations(store)
+    if not os.environ.get("SSL_CERT_FILE"):
+        _trust_the_system(context)
     if not is_checked:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
@@ -243,8 +289,11 @@ class _Client:
             tip = "Check the network, the proxy, SSL_CERT_FILE and the free disk space."
             raise Failure(f"cannot get {filename} from {_host(url)}: {error}", tip) from None
 
-    def pip_settings(self, indexes: list[str]) -> dict[str, str]:
-        """Return the variables with which pip gets a build's tools from the first of these."""
+    def pip_settings(self, indexes: list[str], folder: Path) -> dict[str, str]:
+        """Return the variables with which pip gets a build's tools from the first of the indexes.
+
+        pip takes its authorities from one file, which is written into the folder if need be.
+        """
         if not indexes:
             return {}
         index, parts = indexes[0], urlsplit(indexes[0])
@@ -254,9 +303,11 @@ class _Client:
         if kind == "Basic" and "@" not in parts.netloc:
             index = index.replace("://", f"://{quote(base64.b64decode(login), safe=':')}@", 1)
         settings = {"PIP_INDEX_URL": index}
-        authorities = [*map(os.environ.get, ("PIP_CERT", "SSL_CERT_FILE")), *_system_authorities()]
-        if store := next(filter(None, authorities), None):
+        if store := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
             settings["PIP_CERT"] = store
+        elif trusted := _tls(True).get_ca_certs(binary_form=True):
+            (folder / "authorities.pem").write_text("".join(map(ssl.DER_cert_to_PEM_cert, trusted)))
+            settings["PIP_CERT"] = str(folder / "authorities.pem")
         if parts.scheme == "http" or not self._is_checked(index):
             settings["PIP_TRUSTED_HOST"] = _host(index)
         return settings

@@ -6,28 +6,42 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from jaxlock.record import CondaPackage, Package, Record, Request, Wheel
+from jaxlock.record import CondaPackage, Package, Record, Wheel, importable
 
 Table = dict[str, Any]
 #: The folder of each deferred wheel, by name and version.
 Paths = Mapping[tuple[str, str], str]
-#: pixi's own floors. From 0.71 it warns of each table that states any.
-_DEFAULT_FLOORS = {"libc": "2.28", "macos": "13.0"}
+#: The file that tells pixi each conda package's name on the index.
+MAPPING = "conda-pypi.json"
 
 
-def workspace(name: str, platforms: Iterable[str], channel: str = "conda-forge") -> Table:
-    # With no mapping, pixi needs no service beyond the channel and the index.
-    return {"name": name, "channels": [channel], "platforms": [*platforms], "conda-pypi-map": {}}
+def workspace(
+    name: str, platforms: Iterable[str], channel: str = "conda-forge", mapping: str = MAPPING
+) -> Table:
+    """Return the [workspace] table. `mapping` is the path of a file from `mapping_text`."""
+    table: Table = {"name": name, "channels": [channel], "platforms": [*platforms]}
+    return table | {"conda-pypi-map": {channel: mapping}}
 
 
-def system_requirements(request: Request) -> Table:
-    """Return the oldest glibc and macOS, which belong in the lock since they select wheels."""
-    floors = {"libc": request.glibc, "macos": request.macos}
-    return {name: floor for name, floor in floors.items() if floor}
+def mapping_text(records: Iterable[Record]) -> str:
+    """Return each conda package's name on the index as JSON, with null for those that have none.
+
+    pixi would ask its own service about any that is left out. The ways to turn that off are either
+    deprecated from pixi 0.71 or unknown before it. A name alone can also mislead: conda's tzdata
+    is not the tzdata that pandas needs.
+    """
+    conda = (x for record in records for lock in record.platforms.values() for x in lock.conda)
+    names: dict[str, str | None] = {}
+    for each in conda:
+        names[each.name] = next(iter(importable([each])), names.get(each.name))
+    return json.dumps(names, indent=2, sort_keys=True) + "\n"
 
 
-def feature(record: Record, deferred: Paths, inherited: Mapping[str, str] = {}) -> Table:
-    """Return the tables that pin a record. Floors that are pixi's own or `inherited` are left out.
+def feature(record: Record, deferred: Paths) -> Table:
+    """Return the tables that pin a record.
+
+    They state no oldest glibc or macOS, since pixi has no one way to say that before and after
+    0.71. The pins have chosen the files already, and `pixi_backend` checks the machine.
 
     A wheel is pinned by its version, and an override leads pixi to its deferred package. Given a
     folder as a direct dependency, pixi would install all such packages again at every `pixi run`.
@@ -40,9 +54,7 @@ def feature(record: Record, deferred: Paths, inherited: Mapping[str, str] = {}) 
     overrides = {key[0]: {"path": deferred[key]} for key in sorted(wheels - direct.keys())}
     pins = {platform: [_pin(x, direct) for x in lock.packages] for platform, lock in locks.items()}
     shared = [pin for pin in next(iter(pins.values())) if all(pin in own for own in pins.values())]
-    usual, needed = {**_DEFAULT_FLOORS, **inherited}, system_requirements(record.request)
-    floors = {name: floor for name, floor in needed.items() if floor != usual[name]}
-    table: Table = {"system-requirements": floors, **_tables(shared)}
+    table = _tables(shared)
     table["pypi-options"] = {"dependency-overrides": overrides}
     table["target"] = {
         platform: tables

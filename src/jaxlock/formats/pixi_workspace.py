@@ -25,6 +25,7 @@ def files(record: Record, url: Addresses, channel: str, index: str) -> dict[str,
 
     urls = {wheel.sha256: url(wheel) for each in deferred for wheel in each.wheels.values()}
     texts = pixi_deferred.texts(deferred, urls)
+    texts[pixi_manifest.MAPPING] = pixi_manifest.mapping_text([record])
     texts["pixi.lock"] = pixi_lock.dumps({"default": record.platforms}, location, channel, index)
     texts["pixi.toml"] = header(record, "pixi install --locked") + pixi_manifest.dumps(document)
     beside = fixes.beside("pixi.toml") if fixes else {}
