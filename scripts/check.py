@@ -155,6 +155,9 @@ def _line(repository: Repository, name: str) -> Iterator[str]:
     for path in sorted(made.keys() | wanted.keys()):
         if made.get(path) != wanted.get(path) and not _was_refused(line, path, wanted.get(path)):
             yield f"lockfiles/{name}/{path} is stale: its line or envs/ has changed"
+    for overlay in line.colab:
+        for gpu, libraries in colab.lacking_gpus(overlay, repository.envs.colab).items():
+            yield f"lockfiles/{name}/{overlay.path} has no code for the {gpu} in {libraries[0]}"
     yield from _folder(repository, name, repository.line_files(line))
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from jaxlock import platforms
 from jaxlock._util.console import say
 from jaxlock.errors import JaxlockError
+from jaxlock.evidence import Proof, lacking_code
 from jaxlock.export.colab import solve
 from jaxlock.export.colab.overlay import Overlay, path_of
-from jaxlock.export.colab.runtime import PLATFORM, TARGETS, Kind
+from jaxlock.export.colab.runtime import PLATFORM, TARGETS, Kind, Rules
 from jaxlock.record import Record
 from jaxlock.registry.refusal import Refused
 from scripts.colab import replica
@@ -32,6 +33,12 @@ def wanted(
 
 def proven(overlay: Overlay) -> bool:
     return bool(overlay.conflict or overlay.replica)
+
+
+def lacking_gpus(overlay: Overlay, rules: Rules) -> dict[str, list[str]]:
+    """Return each of Colab's GPUs for which the replica lacked code, with the libraries."""
+    shown = overlay.replica or Proof("locked")
+    return {name: x for name, gpu in rules.gpus.items() if (x := lacking_code(shown, gpu))}
 
 
 def overlays(

@@ -1,13 +1,15 @@
 import datetime
+from dataclasses import replace
 
 import pytest
 from packaging.requirements import Requirement
 from support import product
 
 from jaxlock.errors import UsageError
-from jaxlock.export.colab import overlay
+from jaxlock.export.colab import overlay, solve
 from jaxlock.export.colab.runtime import Runtime
-from scripts.colab import lists
+from scripts.colab import lists, lock
+from scripts.pipeline.repository import Repository
 
 FREEZE = """\
 # A comment==1
@@ -45,3 +47,15 @@ def test_file_says_what_it_changes_and_stops_on_another_python(python, expected)
     rows = [Requirement(row[:-1]) for row in text.splitlines() if row.endswith("\\")]
     chosen = (row for row in rows if row.marker.evaluate({"python_version": python}))
     assert [f"{row.name}{row.specifier}" for row in chosen] == expected
+
+
+def test_new_gpu_is_judged_by_the_code_that_the_replica_had():
+    repository = Repository(product.ROOT)
+    rules, runtime = repository.envs.colab, repository.envs.runtimes["latest"]
+    lines = map(repository.read_line, repository.catalog.lines())
+    shipped = next(x for line in lines for x in line.colab if x.kind == "gpu" and x.replica)
+    assert (rules.gpus["G4"], lock.lacking_gpus(shipped, rules)) == (120, {})
+
+    more, record = replace(rules, gpus={**rules.gpus, "K80": 37}), product.record()
+    assert [*lock.lacking_gpus(shipped, more)] == ["K80"]
+    assert solve.inputs(record, more, runtime) == solve.inputs(record, rules, runtime)

@@ -25,8 +25,12 @@ class _Inputs:
 
 
 def inputs(record: Record, rules: Rules, runtime: Runtime) -> str:
+    """Return a digest of what an overlay depends on.
+
+    The GPUs are left out. A proof lists the architectures that it found, and so answers for any.
+    """
     undated = replace(runtime, source="", date=None, others={})  # type: ignore[arg-type]
-    return sealed.digest(_Inputs(record.digest, rules, undated))
+    return sealed.digest(_Inputs(record.digest, replace(rules, gpus={}), undated))
 
 
 def solve(
