@@ -15,7 +15,7 @@ from scripts.pipeline.repository import Repository
 
 PIXI = tools.pixi()
 SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "JAXLOCK_", "SSL_", "REQUESTS_", "CURL_")
-SCHEDULERS = ("SLURM_", "OMPI_", "PMI", "TPU_", "JOB_COMPLETION", "JAX_")
+SCHEDULERS = ("SLURM_", "OMPI_", "PMI", "TPU_", "JOB_COMPLETION", "JAX_", "CUDA_", "NVIDIA_")
 
 
 def pytest_configure():

@@ -12,7 +12,6 @@ from jaxlock.errors import JaxlockError
 from jaxlock.evidence import Proof
 from jaxlock.hardware import Gpu, Machine
 from jaxlock.install import preflight
-from jaxlock.smoke.runner import platform_for
 
 
 def linux(driver=None, *gpus, platform="linux-64", **more):
@@ -98,30 +97,6 @@ def test_driver_470_gets_cuda11_on_the_line_that_has_it():
 def test_system_too_old_or_unknown(target, machine, cause):
     with pytest.raises(JaxlockError, match=cause):
         preflight.require_system(Catalog().record("0.12.1", target), machine)
-
-
-def test_tpus_are_read_from_sysfs(tmp_path, monkeypatch):
-    # The second is Google's network card.
-    for slot, ids in enumerate([("0x1ae0", "0x0063"), ("0x1ae0", "0x0042"), ("0x8086", "0x0063")]):
-        device = tmp_path / f"0000:00:0{slot}.0"
-        device.mkdir()
-        for name, value in zip(("vendor", "device"), ids, strict=True):
-            (device / name).write_text(value + "\n")
-    monkeypatch.setattr(hardware, "PCI_DEVICES", tmp_path)
-    monkeypatch.setattr(hardware.platforms, "current", lambda: "linux-64")
-    assert hardware.detect().tpus == ("v5e",)
-
-
-def test_smoke_uses_whatever_hardware_is_visible(monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert platform_for("cuda12", linux("535", A100), False) == "gpu"
-    assert platform_for("tpu", linux(tpus=("v5e",)), False) == "tpu"
-    assert platform_for("cuda12", linux(), False) == "cpu"
-    with pytest.raises(JaxlockError, match="sysfs lists no TPU"):
-        platform_for("tpu", linux("535", A100), True)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    with pytest.raises(JaxlockError, match="CUDA_VISIBLE_DEVICES hides every GPU"):
-        platform_for("cuda12", linux("535", A100), True)
 
 
 def test_an_intel_mac_that_reports_10_16(monkeypatch, tmp_path):

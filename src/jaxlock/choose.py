@@ -9,7 +9,7 @@ from jaxlock.catalog import TARGETS, Catalog
 from jaxlock.errors import JaxlockError
 from jaxlock.evidence import lacking_code
 from jaxlock.faults import plugin
-from jaxlock.hardware import Machine
+from jaxlock.hardware import Machine, trouble
 
 __all__ = ["Choice", "choose"]
 # CUDA 13 is the smaller download and has the newest cuDNN, so it wins where both would run.
@@ -27,24 +27,29 @@ def choose(
 ) -> Choice:
     """Return the target that suits a machine, preferring one that is `among` these.
 
-    If the machine has an accelerator that no target supports, this raises an error and does not
-    fall back to the CPU.
+    If there is a sign of an accelerator that no target can use, this raises an error. It falls back
+    to the CPU only if a variable such as JAX_PLATFORMS asks for that.
     """
-    if machine.driver_error:
-        raise JaxlockError(
-            f"an NVIDIA driver is installed but does not answer: {machine.driver_error}",
-            "Choose the target yourself: --target cuda on a login node, or --target cpu.",
-        )
-    if machine.tpus:
-        found = f"{len(machine.tpus)} x TPU {machine.tpus[0]}"
-    elif machine.gpus:
-        models = {f"{g.name} (compute capability {g.architecture / 10})" for g in machine.gpus}
-        found = f"{' and '.join(sorted(models))} with driver {machine.driver}"
-    elif machine.platform.startswith("linux"):
-        return Choice("cpu", "found no NVIDIA GPU and no TPU")
-    else:
+    if not machine.platform.startswith("linux"):
         return Choice("cpu", f"JAX's CUDA and TPU builds are for Linux, not {machine.platform}")
+    if not machine.seems_accelerated:
+        return Choice("cpu", "found no NVIDIA GPU and no TPU")
+    try:
+        return _for_accelerator(machine, line, catalog, among)
+    except JaxlockError:
+        if not machine.cpu_request:
+            raise
+        return Choice("cpu", machine.cpu_request)
 
+
+def _for_accelerator(
+    machine: Machine, line: str, catalog: Catalog, among: Collection[str]
+) -> Choice:
+    if unusable := trouble.unusable(machine):
+        other = "tpu" if machine.tpu_sign else "cuda"
+        tip = f"Or name the target: --target {other} for other nodes, or --target cpu."
+        raise JaxlockError(unusable.cause, f"{unusable.cure} {tip}")
+    found = machine.accelerators
     target, obstacles = _best(machine, line, catalog, among)
     if not target:
         target, obstacles = _best(machine, line, catalog)
@@ -56,7 +61,13 @@ def choose(
         raise JaxlockError(message, way_around_corruption(machine, line, catalog))
     options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
     way_out = next((f"--line {other} (target {fit}), or " for other, fit in options if fit), "")
-    raise JaxlockError(message, f"Use {way_out}--target cpu.")
+    tip = f"Use {way_out}--target cpu."
+    alone = {gpu: _best(replace(machine, gpus=(gpu,)), line, catalog)[0] for gpu in machine.gpus}
+    if suited := ",".join(gpu.uuid for gpu in machine.gpus if alone[gpu] and gpu.uuid):
+        others = " and ".join(gpu.name for gpu in alone if not alone[gpu])
+        if others:
+            tip = f"Hide the {others} with CUDA_VISIBLE_DEVICES={suited}. Or u{tip[1:]}"
+    raise JaxlockError(message, tip)
 
 
 def corruption(machine: Machine, cases: Collection[faults.Case]) -> str | None:

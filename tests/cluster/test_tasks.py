@@ -71,12 +71,29 @@ def test_no_layout(variables, given, message):
         layout.detect(variables, *given)
 
 
+def members_that_see(*gpus):
+    return [Member(rank, len(gpus), "a", {}, tuple(own)) for rank, own in enumerate(gpus)]
+
+
 @pytest.mark.parametrize(
-    ("visible", "expected"), [(4, [[0, 1], [2, 3], [0, 1, 2, 3]]), (1, [[0], [0], [0]])]
+    ("seen", "expected"),
+    [
+        (["ABCD", "ABCD"], [[0, 1], [2, 3]]),
+        (["ABCD", "EFGH"], [[0, 1, 2, 3], [0, 1, 2, 3]]),
+        (["AB", "BA"], [[0], [0]]),
+        (["AB", "AB", "CD", "CD"], [[0], [1], [0], [1]]),
+    ],
 )
-def test_tasks_of_a_host_share_its_gpus(visible, expected):
-    members = [Member(rank, 3, host, {}) for rank, host in enumerate("aab")]
-    assert [roster.own_devices(member, members, visible) for member in members] == expected
+def test_tasks_share_out_the_gpus_that_they_have_in_common(seen, expected):
+    members = members_that_see(*seen)
+    assert [roster.own_devices(member, members) for member in members] == expected
+    assert roster.obstacles(members) == {}
+
+
+@pytest.mark.parametrize("seen", [["ABC", "ABC"], ["A", "A"]])
+def test_no_gpu_is_left_out_or_used_twice(seen):
+    (obstacle,) = roster.obstacles(members_that_see(*seen)).values()
+    assert "a number of tasks that divides them" in obstacle
 
 
 @pytest.fixture
@@ -117,6 +134,11 @@ def test_job_passes_and_only_rank_0_reports(job):
     first, *others = job.finish([job(rank, "--json") for rank in range(3)], 0)
     assert (first.json["ok"], first.json["hosts"], others) == (True, [HOST] * 3, ["", ""])
     assert os.listdir() == []
+
+
+def test_require_device_fails_a_job_on_the_cpu(job):
+    report = job.finish([job(rank, "--require-device", size=2) for rank in range(2)], 1)[0]
+    assert f"FAILED rank 0 on {HOST}, rank 1 on {HOST}\n    --require-device" in report
 
 
 @pytest.mark.parametrize("odd", [0, 2])

@@ -55,6 +55,14 @@ def submit(nodes, *command, **options):
     return run(*nodes.on("node1"), *command, env=VARIABLES, timeout=300, **options)
 
 
+def for_cpus(nodes, script):
+    """Return a copy of a job script that does not demand the GPUs that these hosts lack."""
+    copy = nodes.folder / script
+    copy.write_text((JOB_SCRIPTS / script).read_text().replace(" --require-device", ""))
+    copy.chmod(0o755)
+    return copy
+
+
 def sbatch(nodes, tasks, script, *arguments):
     submit(
         nodes,
@@ -64,7 +72,7 @@ def sbatch(nodes, tasks, script, *arguments):
         f"-n{tasks}",
         "-o",
         "job.log",
-        JOB_SCRIPTS / script,
+        for_cpus(nodes, script),
         *arguments,
     )
     return (nodes.folder / "job.log").read_text()
@@ -92,7 +100,7 @@ def test_mpirun_script_on_two_hosts(nodes):
     agent.write_text(f'#!/bin/sh\nshift\nexec {" ".join(nodes.on("node2"))} sh -c "$*"\n')
     agent.chmod(0o755)
     options = ["--mca", "plm_rsh_agent", agent, "--host", "node1:2,node2:2", "--bind-to", "none"]
-    output = submit(nodes, JOB_SCRIPTS / "openmpi.sh", "env", "-n", 4, *options)
+    output = submit(nodes, for_cpus(nodes, "openmpi.sh"), "env", "-n", 4, *options)
     assert "4 on 2 hosts" in output
     assert PASSED in output
 

@@ -24,7 +24,7 @@ UNSQUASH = not (os.path.exists("/dev/fuse") and os.stat("/dev/fuse").st_mode & s
 JOB = """\
 #!/bin/bash -e
 srun python -c 'import equinox, sys; print("equinox in", sys.prefix)'
-srun jaxlock smoke --distributed --require-device
+srun jaxlock smoke --distributed
 """
 
 

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from support import driver
 from support.suite import lend_pytest, with_suite
 
 from jaxlock.environment.isolation import without_network
@@ -16,12 +17,12 @@ CHIP = "import pytest\n@pytest.mark.chip('A100')\ndef test_builds():\n    {}\n"
 
 @pytest.fixture
 def smoke(jaxlock, tiny_product, tmp_path):
-    def run(*flags, target="cpu", status=0, **stages):
+    def run(*flags, target="cpu", status=0, machine=None, **stages):
         env = tmp_path / "env"
         jaxlock("install", env, "--target", target)
         command = with_suite(tiny_product, tmp_path / "product", env, core=DEVICES, **stages)
-        hidden = {"CUDA_VISIBLE_DEVICES": ""}
-        return command("smoke", "--python", env, *flags, status=status, env=hidden)
+        machine = machine or {"CUDA_VISIBLE_DEVICES": ""}
+        return command("smoke", "--python", env, *flags, status=status, env=machine)
 
     return run
 
@@ -38,6 +39,15 @@ def test_summary(smoke):
 def test_level_with_no_gpu(smoke, body, level):
     output = smoke(target="cuda", compilers=CHIP.format(body))
     assert f"evidence: {level} (no GPU here" in output
+
+
+@pytest.mark.parametrize("has_gpu", [True, False])
+def test_the_workloads_are_run_on_a_gpu_and_compiled_without_one(smoke, tmp_path, has_gpu):
+    machine = driver.variables(tmp_path, "580.65.06", "NVIDIA A100", 80) if has_gpu else None
+    stages = dict.fromkeys(("compilers", "accelerator"), CHIP.format("pass"))
+    tests = smoke("--json", target="cuda", machine=machine, **stages).json["tests"]
+    ran = {each["test"].partition("/")[0] for each in tests}
+    assert ran == {"core", "accelerator" if has_gpu else "compilers"}
 
 
 def test_require_device(smoke):

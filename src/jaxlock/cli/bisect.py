@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="L",
         help="the fixed JAX of --package (default: the project's, or current)",
     )
-    add("--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)")
+    add("--target", metavar="T", help=f"{options.TARGET_HELP} ({options.CPU_BY_DEFAULT})")
     about = "a requirement that every step must meet; may be repeated"
     add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help=about)
     options.add_timeout(parser, "for each run", 1800)
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock.run.request import with_python
 
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
-    package, target = normalise(args.package), full_target(args.target)
+    package, target = normalise(args.package), full_target(options.target_or_cpu(args, "bisect"))
     _require_sensible(args, command, package)
     if target not in TARGETS:
         raise UsageError(f"there is no target {args.target!r}", f"Choose {options.TARGET_HELP}.")

@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--format", required=True, choices=(*FORMATS, "colab", "sif"))
     add("--line", metavar="L", help=f"{options.LINE_HELP} (default: the project's, or current)")
-    add("--target", metavar="T", default="cpu", help=f"{options.TARGET_HELP} (default: cpu)")
+    add("--target", metavar="T", help=f"{options.TARGET_HELP} ({options.CPU_BY_DEFAULT})")
     about = "such as linux-64, or all; may be repeated (default: all; for a bundle, this machine)"
     add("--platform", action="append", metavar="P", help=about)
     add(
@@ -40,8 +40,11 @@ def run(args: argparse.Namespace) -> int:
     if args.runtime and args.format != "colab":
         raise UsageError("--runtime is only for Colab", "Drop it, or use --format colab.")
     root = selection.project_root(args.project, or_here=not args.line)
+    # These three install nothing on a machine such as this one.
+    is_harmless = args.format in ("constraints", "cyclonedx", "colab") and args.target is None
+    target = "cpu" if is_harmless else options.target_or_cpu(args, "export")
     record, variables = selection.to_export(
-        root, args.line, args.target, options.sets(args), options.catalog(args)
+        root, args.line, target, options.sets(args), options.catalog(args)
     )
     if args.format != "sif" and (settings := assignments(variables)):
         say(f"warning: To get the project's results, set {settings} where this is used.")

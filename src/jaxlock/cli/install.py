@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import hardware
+    from jaxlock import cpu_fallback, hardware
     from jaxlock._util.console import say
     from jaxlock.any_release import ReleaseCatalog
     from jaxlock.environment import python_in
@@ -42,13 +42,14 @@ def run(args: argparse.Namespace) -> int:
     root = selection.project_root(args.project, or_here=not (args.bundle or args.line))
     selection.require_project_for(sets, root)
     flags, notes = installation.Flags(args.compile, args.copy), []
+    machine, project = hardware.detect(), None
     if root:
         from jaxlock.project import changes
         from jaxlock.project.store.folder import open_project
         from jaxlock.run import project_environment
 
         project, sources = open_project(root), options.sources(args, root)
-        choice = selection.target_of_project(project, args.target, prefix, hardware.detect())
+        choice = selection.target_of_project(project, args.target, prefix, machine)
         if link := project_environment.own_link(prefix, root):
             with project_environment.claimed(link):
                 made = project_environment.install(
@@ -65,9 +66,12 @@ def run(args: argparse.Namespace) -> int:
             prefix, options.sources(args), args.line, args.target, flags
         )
         notes = [] if args.line else [*filter(None, [unlocked_repository()])]
+    (record, reason), changed = done
+    if selection.asks_for_cpu(args.target, project):
+        cpu_fallback.remember_request(prefix)
+    notes += cpu_fallback.warnings(machine) if record.target.startswith("cuda") else []
     for note in notes:
         say(f"warning: {note}")
-    (record, reason), changed = done
     notes = [*notes, *ReleaseCatalog().caveats(record.line, record.target)]
     python = python_in(prefix)
     report = {"prefix": str(prefix), "python": str(python), **options.identify(record)}

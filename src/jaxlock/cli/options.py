@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LINE_HELP = "any JAX release, such as 0.4.35, a series such as 0.4, or current"
 TARGET_HELP = "cpu, cuda (the same as cuda12), cuda11, cuda12, cuda13 or tpu"
+CPU_BY_DEFAULT = "default: cpu, but a machine with a GPU or TPU must name one"
 APPLY_HINT = "The next `jaxlock run`, `jaxlock install` or `pixi install` applies it."
 
 
@@ -62,6 +63,18 @@ def _pattern(text: str) -> str:
         return re.compile(text).pattern
     except re.error as error:
         raise ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
+
+
+def target_or_cpu(args: Namespace, command: str) -> str:
+    """Return --target. Its default is the CPU, which is refused beside a GPU or TPU."""
+    if args.target is not None:
+        return str(args.target)
+    from jaxlock import cpu_fallback, hardware
+
+    machine = hardware.detect()
+    cure = f"Give --target {'tpu' if machine.tpus else 'cuda'}."
+    cpu_fallback.refuse(machine, "cpu", f"without --target, `jaxlock {command}`", cure)
+    return "cpu"
 
 
 def add_python(parser: ArgumentParser) -> None:

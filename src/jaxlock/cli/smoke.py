@@ -13,7 +13,7 @@ from jaxlock.errors import UsageError
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_python(parser)
-    add("--require-device", action="store_true", help="fail if the target's GPU or TPU is absent")
+    add("--require-device", action="store_true", help="fail unless the tests run on a GPU or TPU")
     add(
         "--isolate", action="store_true", help="cut tests on simulated devices off from the network"
     )
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock import environment
+    from jaxlock import cpu_fallback, environment, hardware
     from jaxlock._util import files
     from jaxlock.catalog import Catalog
     from jaxlock.smoke import prepare, runner, saved_run
@@ -60,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
                 f"--{name.replace('_', '-')} is only for a test across nodes", "Add --distributed."
             )
     env = environment.inspect(args.python)
+    if "jax" in env.importable():
+        cpu_fallback.refuse_to_test(hardware.detect(), env)
     record = saved_run.exact_record(env, Catalog()) if args.evidence else None
     report = prepare.run(env, lambda: options.sources(args), chosen)
     if args.verbose:

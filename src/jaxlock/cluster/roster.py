@@ -5,9 +5,12 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from jaxlock import cpu_fallback
 from jaxlock.cluster.layout import Layout
 from jaxlock.environment import Environment, conda_packages
-from jaxlock.smoke import suite
+from jaxlock.errors import JaxlockError
+from jaxlock.hardware import Machine
+from jaxlock.smoke import runner, suite
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,28 @@ class Member:
     host: str
     traits: dict[str, str]
     """What must be the same on every task: each package's version, and a few more."""
+    gpus: tuple[str, ...] = ()
+    """A name for each GPU that the task sees, in CUDA's order, which no other GPU has."""
+    obstacle: str | None = None
+    """Why the task cannot run the tests."""
 
     def __str__(self) -> str:
         return f"rank {self.rank} on {self.host}"
 
 
-def describe(env: Environment, layout: Layout, platform: str) -> Member:
+def describe(env: Environment, layout: Layout, machine: Machine, require_device: bool) -> Member:
+    """Describe this task. One that has no device still connects, so that the report can name it."""
+    platform, obstacle, host = "cpu", None, socket.gethostname()
+    try:
+        cpu_fallback.refuse_to_test(machine, env)
+        platform = runner.platform_for(env.target(), machine, require_device)
+    except JaxlockError as error:
+        obstacle = f"{error}\n{error.tip}"
+    gpus = machine.gpus if platform == "gpu" else ()
+    if any(gpu.is_mig_instance for gpu in gpus):
+        obstacle = "NCCL does not work on MIG instances.\nAsk for whole GPUs."
+    # Where the driver gives no UUID, an index is all there is.
+    names = tuple(f"{host} {gpu.uuid}" if gpu.uuid.isdecimal() else gpu.uuid for gpu in gpus)
     conda = conda_packages((env.base or env).prefix)
     traits = {name: f"{meta.get('version')} {meta.get('build')}" for name, meta in conda.items()}
     traits |= env.versions()
@@ -32,7 +51,7 @@ def describe(env: Environment, layout: Layout, platform: str) -> Member:
         "devices": platform,
         "smoke tests": suite.digest(stages=["distributed"]).removeprefix("sha256:")[:12],
     }
-    return Member(layout.rank, layout.size, socket.gethostname(), traits)
+    return Member(layout.rank, layout.size, host, traits, names, obstacle)
 
 
 def differences(members: Sequence[Member]) -> dict[int, list[str]]:
@@ -48,10 +67,31 @@ def differences(members: Sequence[Member]) -> dict[int, list[str]]:
     return found
 
 
-def own_devices(me: Member, members: Sequence[Member], visible: int) -> list[int]:
-    """Return this task's GPUs. The tasks of one host divide the visible GPUs among them."""
-    neighbours = [member.rank for member in members if member.host == me.host]
-    visible = max(visible, 1)
-    share = max(visible // len(neighbours), 1)
-    first = neighbours.index(me.rank) * share % visible
-    return list(range(first, first + share))
+def own_devices(me: Member, members: Sequence[Member]) -> list[int]:
+    """Return CUDA's numbers for this task's GPUs. Only GPUs that several see are shared out."""
+    members = [member for member in members if not set(me.gpus).isdisjoint(member.gpus)]
+    by_viewers: dict[tuple[int, ...], list[str]] = {}
+    for gpu in sorted(me.gpus):
+        viewers = tuple(member.rank for member in members if gpu in member.gpus)
+        by_viewers.setdefault(viewers, []).append(gpu)
+    own = []
+    for viewers, gpus in by_viewers.items():
+        # Every task must cut the list alike, so it is in the order that the first of them has.
+        gpus.sort(key=next(member for member in members if member.rank == viewers[0]).gpus.index)
+        place = viewers.index(me.rank)
+        own += gpus[place * len(gpus) // len(viewers) : (place + 1) * len(gpus) // len(viewers)]
+    return sorted(map(me.gpus.index, own))
+
+
+def obstacles(members: Sequence[Member]) -> dict[int, str]:
+    """Return, by rank, why a task cannot take part. Each needs as many GPUs as the others."""
+    found = {member.rank: member.obstacle for member in members if member.obstacle}
+    counts = {x.rank: len(own_devices(x, members)) for x in members if x.gpus}
+    most = max(counts.values(), default=0)
+    for rank, count in () if found else counts.items():
+        if count < most:
+            found[rank] = (
+                f"It gets {count} of the GPUs, and another task gets {most}.\n"
+                "Give each host as many working GPUs, and a number of tasks that divides them."
+            )
+    return found

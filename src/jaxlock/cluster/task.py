@@ -16,7 +16,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import hardware
+from jaxlock import cpu_fallback, hardware
 from jaxlock._util import schema
 from jaxlock._util.console import say
 from jaxlock.cluster import link, roster
@@ -53,10 +53,11 @@ def run(task: Task) -> Iterator[JobResult]:
     report short.
     """
     machine = hardware.detect()
-    # A task with no device still connects, so that the job's report can name it.
-    platform = runner.platform_for(task.env.target(), machine, require_device=False)
+    me = roster.describe(task.env, task.layout, machine, task.options.require_device)
+    if me.gpus:
+        cpu_fallback.warn(machine)
     with contextlib.ExitStack() as stack:
-        session = _Session(task, roster.describe(task.env, task.layout, platform), machine, stack)
+        session = _Session(task, me, machine, stack)
         yield session.lead() if task.layout.rank == 0 else session.follow()
 
 
@@ -96,6 +97,8 @@ class _Session:
         hosts = {member.rank: member.host for member in members}
         late = f"did not reach {self.task.layout.coordinator} within {self.task.patience:.0f} s"
         problems = [Problem("missing", r, None, late) for r in range(size) if r not in hosts]
+        obstacles = roster.obstacles(members)
+        problems += (Problem("failed", rank, hosts[rank], why) for rank, why in obstacles.items())
         for rank, found in roster.differences(members).items():
             problems.append(Problem("differs", rank, hosts[rank], "\n".join(found)))
         outcome = JobResult(
@@ -183,11 +186,9 @@ class _Session:
 
     def _start_tests(self, members: tuple[Member, ...], folder: dict[str, str]) -> None:
         """Start the tests in a background thread. They are killed when this task ends."""
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        count = len(visible.split(",") if visible else self.machine.gpus)
         job = folder | {
             "runner": os.getpid(),
-            "local_device_ids": roster.own_devices(self.me, members, count),
+            "local_device_ids": roster.own_devices(self.me, members) or [0],
             "coordinator": self.task.layout.coordinator,
             **asdict(self.task.layout),
         }
@@ -207,7 +208,7 @@ class _Session:
 
     def _tests(self, job: str, abandon: threading.Event) -> dict[str, Any]:
         task = self.task
-        platform = runner.platform_for(task.env.target(), self.machine, task.options.require_device)
+        platform = self.me.traits["devices"]
         # After one failure the tasks are out of step, so each stops at its first.
         options = replace(task.options, cpu_devices=1)  # with more, the gloo of JAX 0.4 deadlocks
         launch = runner.launch(task.env, task.pytest, options, platform, self.machine)

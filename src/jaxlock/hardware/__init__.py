@@ -3,26 +3,14 @@
 import contextlib
 import os
 import platform
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import platforms
 from jaxlock._util import process
+from jaxlock.hardware import signs
 
 __all__ = ["Gpu", "Machine", "detect"]
-PCI_DEVICES = Path("/sys/bus/pci/devices")
-_GOOGLE = "0x1ae0"
-# Google's network and disk controllers have the same vendor, so the device decides.
-_TPUS = {
-    "0x0027": "v2 or v3",
-    "0x005e": "v4",
-    "0x0062": "v5p",
-    "0x0063": "v5e",
-    "0x006f": "v6e",
-    "0x0076": "7x",
-    "0x007c": "8t",
-    "0x0083": "8i",
-}
 
 
 @dataclass(frozen=True)
@@ -30,6 +18,12 @@ class Gpu:
     name: str
     architecture: int
     """The compute capability without its dot: 70 for a V100."""
+    uuid: str = field(default="", compare=False, repr=False)
+    """That of the GPU or its MIG instance. If the driver gives none, it is the GPU's index."""
+
+    @property
+    def is_mig_instance(self) -> bool:
+        return self.uuid.startswith("MIG-")
 
 
 @dataclass(frozen=True)
@@ -39,18 +33,55 @@ class Machine:
     macos: str | None = None
     driver: str | None = None
     gpus: tuple[Gpu, ...] = ()
+    """Those that CUDA gives this process, in CUDA's order."""
     tpus: tuple[str, ...] = ()
     driver_error: str | None = None
-    """Why an NVIDIA driver that is installed did not answer."""
+    """Why the NVIDIA driver did not answer, on a machine that seems to have a GPU."""
     newest_cuda: int = 0
     """The newest major version of CUDA that the driver's library runs, if that is known."""
+    hidden_gpus: tuple[Gpu, ...] = ()
+    """Those that work, and that CUDA does not give this process."""
+    failed_gpus: tuple[str, ...] = ()
+    """For each visible GPU that cannot be used, its index and the reason."""
+    gpu_sign: str | None = None
+    """What suggests an NVIDIA GPU, where the driver shows none."""
+    tpu_sign: str | None = None
+    """What suggests a TPU, where sysfs lists none."""
+    driver_folder: str | None = None
+    """A folder that has the driver's libraries, where the loader does not find them."""
+    cpu_request: str | None = None
+    """The variable by which the user keeps JAX on the CPU, with its value."""
+    shared_memory: int | None = None
+    """The size of /dev/shm in bytes."""
+
+    @property
+    def seems_accelerated(self) -> bool:
+        """Whether there is any sign of a GPU or TPU, usable or not."""
+        of_gpus = self.gpus, self.hidden_gpus, self.failed_gpus, self.driver_error, self.gpu_sign
+        return any((*of_gpus, self.tpus, self.tpu_sign))
+
+    @property
+    def accelerators(self) -> str | None:
+        """The usable GPUs or TPUs, in words."""
+        if self.tpus:
+            return f"{len(self.tpus)} x TPU {self.tpus[0]}"
+        models = {f"{g.name} (compute capability {g.architecture / 10})" for g in self.gpus}
+        return f"{' and '.join(sorted(models))} with driver {self.driver}" if models else None
 
 
 def detect() -> Machine:
     name = platforms.current()
     if not name.startswith("linux"):
         return Machine(name, macos=_macos())
-    return _with_nvidia(Machine(name, _glibc(), tpus=_tpus()))
+    tpus = signs.tpu_chips()
+    machine = Machine(
+        name,
+        _glibc(),
+        tpus=tpus,
+        tpu_sign=None if tpus else signs.of_a_tpu(),
+        cpu_request=signs.cpu_request(has_tpu=bool(tpus)),
+    )
+    return _with_nvidia(machine)
 
 
 def _macos() -> str | None:
@@ -76,21 +107,36 @@ def _glibc() -> str | None:
         return None
 
 
-def _tpus() -> tuple[str, ...]:
-    found = []
-    for device in sorted(PCI_DEVICES.glob("*.0")):
-        with contextlib.suppress(OSError, KeyError):
-            if (device / "vendor").read_text().strip() == _GOOGLE:
-                found.append(_TPUS[(device / "device").read_text().strip()])
-    return tuple(found)
-
-
 def _with_nvidia(machine: Machine) -> Machine:
-    from jaxlock.hardware import nvml  # ctypes is slow to import
+    from jaxlock.hardware import nvml, visibility  # ctypes is slow to import
 
     try:
-        driver, found = nvml.query()
+        driver, cards = nvml.query()
     except nvml.DriverError as error:
-        return replace(machine, driver_error=str(error))
-    gpus = tuple(Gpu(name, 10 * major + minor) for name, major, minor in found)
-    return replace(machine, driver=driver, gpus=gpus, newest_cuda=nvml.newest_cuda() if gpus else 0)
+        sign = signs.of_a_gpu(has_kernel_module=not isinstance(error, nvml.NotLoaded))
+        if not sign and isinstance(error, nvml.NoLibrary | nvml.NotLoaded):
+            return machine
+        machine = replace(machine, driver_error=str(error), gpu_sign=sign)
+        if not isinstance(error, nvml.NoLibrary):
+            return machine
+        # A container may be given libcuda alone, which is enough for JAX on one GPU.
+        newest_cuda = nvml.newest_cuda() if signs.gpu_device_file() else 0
+        return replace(machine, driver_folder=signs.driver_folder(), newest_cuda=newest_cuda)
+
+    def as_gpu(card: nvml.Card) -> Gpu:
+        uuid = next(iter(card.mig_instances), card.uuid or str(card.index))
+        return Gpu(card.name, card.architecture, uuid)
+
+    visible = visibility.visible(cards, os.environ)
+    hidden = (x for x in cards if not x.error and all(x.index != y.index for y in visible))
+    gpus = tuple(as_gpu(card) for card in visible if not card.error)
+    return replace(
+        machine,
+        driver=driver,
+        gpus=gpus,
+        newest_cuda=nvml.newest_cuda() if gpus else 0,
+        hidden_gpus=tuple(map(as_gpu, hidden)),
+        failed_gpus=tuple(f"GPU {card.index} ({card.error})" for card in visible if card.error),
+        gpu_sign=None if gpus else signs.of_a_gpu(has_kernel_module=True),
+        shared_memory=signs.shared_memory(),
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from jaxlock import faults
+from jaxlock import choose, cpu_fallback, faults, hardware
 from jaxlock._util import cache, transaction
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
@@ -57,6 +57,8 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
             raise UsageError(
                 f"uv cannot install line {plan.base.line}, whose jaxlib is from conda-forge", tip
             )
+        if options.choices.target != "cpu":
+            _require_an_extra_for_the_machine(plan, outcome.target)
         if options.dry_run:
             return outcome
         notes = [*_fill(file, plan, outcome.target or "cpu", PackageIndex(sources))]
@@ -73,6 +75,25 @@ def _solve(root: Path, options: Options, sources: Sources, earlier_line: str | N
     wanted = read_requirements(root, None, choices=options.choices, sets=sets, every_set=True)
     how = replace(options.for_lock(root), versions_only=True, earlier_line=earlier_line)
     return describe(lock(wanted, None, None, sources, how), wanted, tool="uv")
+
+
+def _require_an_extra_for_the_machine(plan: Settlement, target: str | None) -> None:
+    """Raise if uv would install a JAX that leaves this machine's accelerator idle.
+
+    Constraints install nothing, so only a requirement of the project can bring in the plugin.
+    """
+    machine, line, catalog = hardware.detect(), plan.base.line, ReleaseCatalog()
+    if not machine.seems_accelerated or machine.cpu_request:
+        return
+    is_required = any(each.accelerator for each in plan.wanted)
+    installed = target if target and is_required else "cpu"
+    driver = catalog.outline(line, installed).driver if installed in catalog.targets(line) else None
+    what = "the JAX that pyproject.toml requires"
+    if cpu_fallback.trouble_with(machine, installed, what, "", driver):
+        # This raises an error of its own if the line has no target for the machine.
+        extra = choose.choose(machine, line, catalog).target
+        cure = f"Run `uv add --frozen 'jax[{extra}]'`, and then this command again."
+        cpu_fallback.refuse(machine, installed, what, cure, oldest_driver=driver)
 
 
 def _fault_notes(plan: Settlement, target: str) -> Iterator[str]:

@@ -51,7 +51,8 @@ def install_bundle(
     from jaxlock.registry import bundle
 
     with bundle.opened(path) as unpacked:
-        selected = selection.select_bundle(Record.read(unpacked / bundle.RECORD), line, target)
+        record = Record.read(unpacked / bundle.RECORD)
+        selected = selection.select_bundle(record, line, target, hardware.detect())
         origin = Origin(Sources(indexes=()), unpacked)
         return selected, put(prefix, selected, origin, flags)
 

@@ -10,7 +10,7 @@ from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import Catalog, full_target, is_release
 from jaxlock.environment import RECORD_COPY, Environment
-from jaxlock.errors import UsageError
+from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import holds
 from jaxlock.project.store import FOLDER, find_root
 from jaxlock.record import Record
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Selection = tuple[Record, str]
 """A lock, and the reason to show for it."""
+_ELSEWHERE = "Install into a new folder, with --target {}."
 
 
 def project_root(named: str | None, *, or_here: bool) -> Path | None:
@@ -105,10 +106,46 @@ def _expected_by_its_project(
     return Expected(copy, Path(noted.root), noted.at_urls) if noted else None
 
 
-def select_bundle(record: Record, line: str | None, target: str | None) -> Selection:
+def select_bundle(
+    record: Record, line: str | None, target: str | None, machine: "Machine"
+) -> Selection:
     if not _matches(record, line, target):
         raise UsageError(f"the bundle holds {record.title}", "Drop --line and --target.")
+    _require_it_suits("the bundle", record, target, machine, "Export one with --target {}.")
     return record, "the bundle's lock"
+
+
+def asks_for_cpu(target: str | None, project: "Project | None" = None) -> bool:
+    """Whether the user named the CPU, in this command or when the project was locked."""
+    if target in (None, "auto") and project:
+        return project.state.choices.get("target") == "cpu"
+    return target == "cpu"
+
+
+def _require_it_suits(
+    holder: Path | str, record: Record, target: str | None, machine: "Machine", cure: str
+) -> None:
+    """Raise if a folder's or bundle's lock would leave the accelerator idle, and was not named.
+
+    `cure` has a place for the target that suits the machine.
+    """
+    from jaxlock import choose, cpu_fallback
+
+    is_cpu = record.target == "cpu"
+    if target not in (None, "auto") or not machine.seems_accelerated:
+        return
+    if not target and is_cpu and isinstance(holder, Path) and cpu_fallback.was_requested(holder):
+        return
+    if not is_cpu and not machine.accelerators:  # it is for other nodes, or for a later job
+        return
+    try:
+        suited = choose.choose(machine, record.line, ReleaseCatalog()).target
+    except JaxlockError:
+        suited = "tpu" if machine.tpus else "cuda"
+    keep = f"To take it as it is, give --target {record.target}."
+    cpu_fallback.refuse(
+        machine, record.target, str(holder), cure.format(suited), keep, record.driver
+    )
 
 
 def target_of_project(
@@ -120,7 +157,10 @@ def target_of_project(
 
     if target is not None and target != "auto":
         return full_target(target), "the project's lock, as asked"
+    if asks_for_cpu(target, project):
+        return "cpu", "the project's lock, which `jaxlock init --target cpu` made"
     if prefix and (own := folder.record_in(prefix)):
+        _require_it_suits(prefix, own, target, machine, "Change it with --target {}.")
         return own.target, "the project's lock"
     line, asked = project.state.terms.line, project.state.target or ""
     wants_gpu, catalog = machine.gpus and asked.startswith("cuda"), ReleaseCatalog()
@@ -145,14 +185,18 @@ def select_line(
     from jaxlock.install import folder
 
     own = folder.record_in(prefix) if prefix else None
-    if own and _matches(own, line, target):
+    if prefix and own and _matches(own, line, target):
+        _require_it_suits(prefix, own, target, machine, _ELSEWHERE)
         return holds.applied(own, catalog), "the folder's own lock"
     if prefix and not own and os.path.exists(prefix / RECORD_COPY):
         # That copy is damaged, so the packages have to show what the environment is.
         env = environment.inspect(prefix)
         jax = env.importable().get("jax")
         line = line or (jax.version if jax else None)
-        target = env.target() if target in (None, "auto") else target
+        if target in (None, "auto"):
+            found = catalog.record(catalog.find_or_draft(line or "current").version, env.target())
+            _require_it_suits(prefix, found, target, machine, _ELSEWHERE)
+            target = found.target
     line = catalog.find_or_draft(line or "current").version
     if target is None or target == "auto":
         choice = choose.choose(machine, line, catalog)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from jaxlock import hardware, platforms
+from jaxlock import cpu_fallback, hardware, platforms
 from jaxlock._util import cache, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import RECORD_COPY, python_in
@@ -42,8 +42,10 @@ def prepare(request: Request, sources: Sources) -> Ready:
 
 def _for_line(request: Request, sources: Sources) -> Ready:
     catalog = ReleaseCatalog.using(sources)
-    selected = selection.select_line(request.line, request.target, None, hardware.detect(), catalog)
+    machine = hardware.detect()
+    selected = selection.select_line(request.line, request.target, None, machine, catalog)
     record = selected[0]
+    cpu_fallback.refuse_to_run(machine, record)
     name = f"{record.line}-{record.target}-{record.digest.removeprefix('sha256:')[:12]}"
     for number in itertools.count():
         numbered = f"{name}.{number}" if number else name
@@ -52,6 +54,8 @@ def _for_line(request: Request, sources: Sources) -> Ready:
             installation.put(prefix, selected, Origin(sources), installation.Flags(quick=True))
             break
     usage.hold(str(prefix))
+    if selection.asks_for_cpu(request.target):
+        cpu_fallback.remember_request(prefix)
     # A release that becomes a line, or gets a recipe in place of its draft, changes a folder.
     defined_in = catalog.release(record.line).path_of(record.target)
     locks = [catalog.folder, catalog.shelf.folder, defined_in]
@@ -109,4 +113,6 @@ def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[
     replaced = [x for x in generations.replaced(link) if not usage.is_abandoned(x)]
     if link != prefix:
         own |= stamp.states([link / RECORD_COPY])
+    if record.target.startswith("cuda"):
+        warnings = [*warnings, *cpu_fallback.warnings(hardware.detect())]
     return Ready(str(prefix), [*warnings], watched | own, {}, [*map(str, replaced)])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxlock import hardware, platforms
+from jaxlock import cpu_fallback, hardware, platforms
 from jaxlock._util import cache, locks, places, usage
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.catalog import TARGETS
@@ -58,8 +58,10 @@ def hold(
     with_own_package: bool,
 ) -> Installed:
     """Return an environment that matches the lock, marked as in use until this process ends."""
-    choice = selection.target_of_project(project, target, None, hardware.detect())
-    project.record(choice[0], sets)  # raises, before the target becomes part of a path
+    machine = hardware.detect()
+    choice = selection.target_of_project(project, target, None, machine)
+    # An unknown target raises here, before it becomes part of a path.
+    cpu_fallback.refuse_to_run(machine, project.record(choice[0], sets))
     link = link_in(root, choice[0], sets)
     current = generations.newest(link)
     if not is_writable(str(root)) or (current and not os.access(current, os.W_OK)):
@@ -74,6 +76,8 @@ def hold(
             link, root, project, choice, sets, sources, Flags(quick=True), with_own_package
         )
         usage.hold(str(installed.prefix))
+    if selection.asks_for_cpu(target, project):
+        cpu_fallback.remember_request(installed.prefix)
     return installed
 
 

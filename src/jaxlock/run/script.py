@@ -48,7 +48,7 @@ def lock(
     line = line and ReleaseCatalog.using(sources).find_or_draft(line).version
     machine = hardware.detect()
     if target in (None, "auto"):
-        target = None if machine.gpus or machine.tpus or machine.driver_error else "cpu"
+        target = None if machine.seems_accelerated else "cpu"
     key = hashlib.sha256(os.fsencode(f"{path} {line} {target}")).hexdigest()[:12]
     root = cache.cache_dir() / places.CACHED_ENVIRONMENTS / f"script-{key}"
     name = path.name if path.suffix == ".py" and path.name != "setup.py" else f"{path.name}.py"

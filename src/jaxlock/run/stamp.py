@@ -1,8 +1,10 @@
 """Remembers that an environment was ready for a request, until a file that matters changes."""
 
 import contextlib
+import functools
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable
@@ -12,6 +14,11 @@ from jaxlock._util import usage
 from jaxlock.run.request import Request
 
 FOLDER = "stamps"
+_DEVICE_FILES = ("/dev/nvidiactl", "/dev/nvidia0", "/dev/dxg", "/dev/accel0", "/dev/vfio/0")
+_ON_DEVICES = re.compile(
+    r"(CUDA|NVIDIA)_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|JAX_PLATFORM\w+|SLURM_\w*GPUS\w*"
+    r"|TPU_ACCELERATOR_TYPE|TPU_CHIPS_PER_HOST_BOUNDS|LD_LIBRARY_PATH"
+)
 
 
 class Ready(NamedTuple):
@@ -41,12 +48,21 @@ def _state(path: str) -> str:
     return f"{found.st_size} {found.st_mtime_ns} {found.st_ino}"
 
 
+@functools.cache
+def _machine() -> list[object]:
+    """Return what decides whether JAX gets an accelerator. A cluster's nodes share folders."""
+    variables = {k: v for k, v in sorted(os.environ.items()) if _ON_DEVICES.fullmatch(k)}
+    found: list[object] = [os.uname().nodename, variables]
+    if any(map(os.path.exists, _DEVICE_FILES)):
+        # A driver is upgraded and a GPU fails while no file changes, so only the driver can tell.
+        from jaxlock import hardware
+
+        found.append(repr(hardware.detect()))
+    return found
+
+
 def _key(request: Request) -> str:
-    """Return a stamp's key. It names the machine, since a cluster's nodes share their folders."""
-    machine = None
-    if request.target in (None, "auto") and sys.platform == "linux":
-        devices = ("/dev/nvidiactl", "/dev/dxg", "/dev/accel0", "/dev/vfio/0")
-        machine = os.uname().nodename, [*map(os.path.exists, devices)]
+    machine = _machine() if request.target != "cpu" and sys.platform == "linux" else None
     # These decide whether a lock gets later holds, and whether a GPU is refused.
     choices = [os.environ.get(name) for name in ("JAXLOCK_FIXES", "JAXLOCK_ALLOW_FAULTY_GPU")]
     return json.dumps([request, machine, choices, __file__, _state(__file__)])

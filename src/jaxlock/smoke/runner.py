@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from jaxlock import choose, faults, hardware
+from jaxlock import choose, cpu_fallback, faults, hardware
 from jaxlock._util import process
 from jaxlock._util.console import coloured, say
 from jaxlock._util.versions import release_of
@@ -67,6 +67,8 @@ class Report:
     """False when only some tests were asked for, which proves no level."""
     log: str = ""
     emulator: str | None = None
+    cpu_request: str | None = None
+    """The variable that kept the tests from an accelerator that is here."""
 
     def with_outcome(self, outcome: Status) -> list[Result]:
         return [result for result in self.results if result.outcome == outcome]
@@ -180,33 +182,41 @@ class Report:
             hardware = "CPU" if self.target == "cpu" else "devices"
             return f"the suite passed on this machine's {hardware}"
         absent = f"no {'TPU' if self.target == 'tpu' else 'GPU'} here, so nothing ran on one"
+        if self.cpu_request:
+            absent = f"{self.cpu_request}, so the tests ran on the CPU"
         if self.level == "compiled":
             return f"{absent}; the tests compiled for {', '.join(self.compiled_for)}"
         return f"{absent}; its libraries load"
 
 
 def platform_for(target: str, machine: hardware.Machine, require_device: bool) -> str:
-    """Return the JAX platform to test on. A visible accelerator is always used."""
-    if target == "cpu":
-        return "cpu"
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if target == "tpu" and machine.tpus:
+    """Return the JAX platform to test on. A visible accelerator is always used.
+
+    Raises if an environment for an accelerator would be tested on the CPU beside one.
+    """
+    is_cuda = target.startswith("cuda")
+    if target != "cpu":
+        cure = "Test it on a node that has its kind of accelerator."
+        cpu_fallback.refuse(machine, target, "the environment", cure, cpu_fallback.BY_VARIABLE)
+    if not machine.cpu_request and target == "tpu" and machine.tpus:
         return "tpu"
-    # A driver that does not answer still means hardware, and the run will say what JAX makes of it.
-    if target != "tpu" and (machine.gpus or machine.driver_error) and not hidden:
+    if not machine.cpu_request and is_cuda and (machine.gpus or machine.newest_cuda):
         return "gpu"
-    if require_device:
-        why = "no NVIDIA driver reports a GPU"
-        if target == "tpu":
-            why = "sysfs lists no TPU chip"
-        elif machine.gpus:
-            why = "CUDA_VISIBLE_DEVICES hides every GPU"
+    if not require_device:
+        return "cpu"
+    if target == "cpu":
         raise JaxlockError(
-            f"--require-device: this {target} environment has no device to run on: {why}",
-            "Run it on a node with the hardware (in a container, pass the devices in), "
-            "or drop the flag to check what can be checked without it.",
+            "--require-device: this environment has no CUDA plugin and no libtpu",
+            "Install one with --target cuda or --target tpu, or drop the flag to test on the CPU.",
         )
-    return "cpu"
+    why = machine.cpu_request or (
+        "no NVIDIA driver reports a GPU" if is_cuda else "sysfs lists no TPU chip"
+    )
+    raise JaxlockError(
+        f"--require-device: this {target} environment has no device to run on: {why}",
+        "Run it on a node with the hardware (in a container, pass the devices in), "
+        "or drop the flag to check what can be checked without it.",
+    )
 
 
 def launch(
@@ -224,14 +234,27 @@ def launch(
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "JAXLOCK_SMOKE_TARGET": env.target(),
         "JAXLOCK_SMOKE_PLATFORM": platform,
+        "JAXLOCK_SMOKE_ACCELERATORS": str(_accelerators(platform, machine)),
         "JAXLOCK_SMOKE_GPUS": json.dumps(gpus),
         "JAXLOCK_SMOKE_CPU_DEVICES": str(options.cpu_devices),
         "JAXLOCK_SMOKE_UNSUPPORTED": json.dumps(refused),
         "JAXLOCK_SMOKE_NUMERICS": "all" if options.numerics else "sample",
     }
+    # NCCL does not work on MIG instances, and a recent driver may give a process several.
+    if platform == "gpu" and machine.gpus and machine.gpus[0].is_mig_instance:
+        variables["CUDA_VISIBLE_DEVICES"] = machine.gpus[0].uuid
     command = [str(env.python), "-c", _START, str(pytest), "--continue-on-collection-errors"]
     command += [f"-k={options.only}"] if options.only else []
     return stage.Launch(tuple(command), variables, options.timeout)
+
+
+def _accelerators(platform: str, machine: hardware.Machine) -> int:
+    """Return how many GPUs or TPU chips the tests should get, or 0 if that is not known."""
+    if platform == "tpu":
+        named = os.environ.get("TPU_VISIBLE_CHIPS") or os.environ.get("TPU_VISIBLE_DEVICES")
+        return len(named.split(",") if named else machine.tpus)
+    is_narrowed = os.environ.get("JAX_CUDA_VISIBLE_DEVICES") or machine.failed_gpus
+    return len(machine.gpus) if platform == "gpu" and not is_narrowed else 0
 
 
 def versions(env: Environment) -> dict[str, str]:
@@ -248,6 +271,8 @@ def _judged(result: Result, options: Options) -> Result:
 def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
     target, machine = env.target(), hardware.detect()
     platform = platform_for(target, machine, options.require_device)
+    if platform == "gpu":
+        cpu_fallback.warn(machine)
     start = launch(env, pytest, options, platform, machine)
     expected = known_faults.Expectations(env, options.gpus or machine.gpus)
     plan = {known_faults.VARIABLE: json.dumps(expected.plan(options.timeout / 3))}
@@ -290,4 +315,5 @@ def run(env: Environment, pytest: Path, options: Options = Options()) -> Report:
         whole=not options.only and options.stages == suite.STAGES,
         log="".join(each.log for each in ran),
         emulator=emulator.detect(env.platform),
+        cpu_request=machine.cpu_request if machine.seems_accelerated else None,
     )

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from jaxlock import hardware
 from jaxlock._util import activation, cache, files, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment, isolation
@@ -75,6 +76,8 @@ class Trials:
         """
         allowed = [os.path.realpath(path) for path in self.command.allowed]
         variables = self._variables(env, defaults, keep_bytecode)
+        if env.target() == "cpu" and self._idle_accelerators:
+            self._warn(f"the command runs on the CPU, and not on the {self._idle_accelerators}.")
         with workspace.opened(self.command.root, allowed, bool(self._launcher)) as place:
             if self._launcher:
                 self._warn(
@@ -97,6 +100,11 @@ class Trials:
         if not run.status:
             self._require_use(observed)
         return run
+
+    @functools.cached_property
+    def _idle_accelerators(self) -> str | None:
+        machine = hardware.detect()
+        return None if machine.cpu_request else machine.accelerators
 
     def _variables(
         self, env: Environment, defaults: Mapping[str, str], keep_bytecode: bool

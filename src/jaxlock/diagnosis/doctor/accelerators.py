@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
-from jaxlock import api
+from jaxlock import api, cpu_fallback
 from jaxlock._util.versions import allows, release_of, series_of
 from jaxlock.api import Release
 from jaxlock.catalog import Catalog
@@ -13,7 +13,7 @@ from jaxlock.choose import is_driver_too_old
 from jaxlock.diagnosis import advice, gpus
 from jaxlock.diagnosis.finding import Finding, Kind, Severity
 from jaxlock.diagnosis.stack import Stack
-from jaxlock.hardware import Machine
+from jaxlock.hardware import Machine, trouble
 
 # JAX supports a libtpu of up to a month before it. Older ones fail Pallas, or crash.
 _LIBTPU_DAYS = 31
@@ -141,17 +141,30 @@ def check_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
     def extra(name: str) -> list[str]:
         return [f"jax[{name}]=={stack.jax}"] if not release or name in release.extras else []
 
-    if machine.driver_error:
-        message = f"An NVIDIA driver is installed but does not answer: {machine.driver_error}."
-        yield problem("warning", "cuda_environment", "jax", message)
+    is_asked = machine.cpu_request or (stack.env and cpu_fallback.is_meant_for_the_cpu(stack.env))
+    severity: Severity = "warning" if is_asked else "error"
+    way = "" if is_asked else cpu_fallback.BY_VARIABLE
     conda_cuda = stack.env and any(stack.env.prefix.glob("conda-meta/jaxlib-*-cuda*.json"))
-    if machine.gpus and not majors and not conda_cuda:
-        gpu = machine.gpus[0].name
-        message = f"This machine has a GPU ({gpu}), and this JAX is for the CPU only."
-        yield problem("warning", "cuda_environment", "jax", message, *extra("cuda12"))
-    if machine.tpus and not any(name.startswith("libtpu") for name in stack.versions):
+    has_cuda = bool(majors or conda_cuda)
+    has_libtpu = any(name.startswith("libtpu") for name in stack.versions)
+    if machine.cpu_request and machine.seems_accelerated and (has_cuda or has_libtpu):
+        message = f"{machine.cpu_request}, so JAX runs on the CPU."
+        yield problem("warning", "cuda_environment", "jax", message, way="Unset it.")
+    elif unusable := trouble.unusable(machine):
+        kind: Kind = "tpu_environment" if machine.tpu_sign else "cuda_environment"
+        # With libcuda alone JAX does use the GPU, though jaxlock cannot tell which it is.
+        level: Severity = "warning" if has_cuda and machine.newest_cuda else severity
+        yield problem(level, kind, "jax", f"No accelerator: {unusable.cause}.", way=unusable.cure)
+    if machine.gpus and not has_cuda:
+        message = (
+            f"This machine has a GPU ({machine.gpus[0].name}), and this JAX has no CUDA plugin."
+        )
+        yield problem(severity, "cuda_environment", "jax", message, *extra("cuda12"), way=way)
+    if machine.tpus and not has_libtpu:
         message = f"This machine has a TPU ({machine.tpus[0]}), and this JAX has no libtpu."
-        yield problem("warning", "tpu_environment", "jax", message, *extra("tpu"))
+        yield problem(severity, "tpu_environment", "jax", message, *extra("tpu"), way=way)
+    for each in trouble.partial(machine) if has_cuda else ():
+        yield problem("warning", "cuda_environment", "jax", f"{each.cause}.", way=each.cure)
     yield from check_driver(stack, machine)
 
 

@@ -1,0 +1,65 @@
+"""Says why JAX cannot use a machine's accelerators, or all of them, and what cures that."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jaxlock._util.console import size
+from jaxlock.hardware import Machine
+
+#: What NCCL's guide gives a container. Docker's and Kubernetes' default is 64 MiB.
+_SHARED_MEMORY_FOR_NCCL = 2**30
+_PASS_IN = "In a container, pass the GPUs in (--gpus all, or --nv for Apptainer)."
+
+
+class Trouble(NamedTuple):
+    cause: str
+    cure: str
+
+
+def unusable(machine: Machine) -> Trouble | None:
+    """Return why the machine has no usable accelerator, if there is a sign of one."""
+    if machine.gpus or machine.tpus:
+        return None
+    if machine.driver_error:
+        return _of_the_driver(machine)
+    if machine.failed_gpus:
+        cause = f"no GPU can be used: {', '.join(machine.failed_gpus)}"
+        return Trouble(
+            cause, "See what `nvidia-smi -L` says, and tell the machine's administrator."
+        )
+    if machine.hidden_gpus:
+        value, count = os.environ.get("CUDA_VISIBLE_DEVICES", ""), len(machine.hidden_gpus)
+        cause = f"CUDA_VISIBLE_DEVICES hides every GPU: it is {value!r:.100}, and there are {count}"
+        return Trouble(cause, "Unset it, or give it indexes or UUIDs from `nvidia-smi -L`.")
+    if machine.gpu_sign:
+        cause = f"{machine.gpu_sign}, but the NVIDIA driver shows this process no GPU"
+        return Trouble(cause, f"In a job, ask for one (--gres=gpu:1 under Slurm). {_PASS_IN}")
+    if machine.tpu_sign:
+        cause = f"{machine.tpu_sign}, but sysfs lists no TPU chip that JAX knows"
+        return Trouble(
+            cause, "In a container, pass the chips in (--privileged, or google.com/tpu)."
+        )
+    return None
+
+
+def _of_the_driver(machine: Machine) -> Trouble:
+    cause = f"the NVIDIA driver does not answer: {machine.driver_error}"
+    cause = f"{machine.gpu_sign}, but {cause}" if machine.gpu_sign else cause
+    if machine.driver_folder:
+        return Trouble(cause, f"Add {machine.driver_folder} to LD_LIBRARY_PATH.")
+    cure = (
+        "Get `nvidia-smi` to work: install the driver, or reboot if it was upgraded. "
+        f"In a job, ask for a GPU. {_PASS_IN}"
+    )
+    return Trouble(cause, cure)
+
+
+def partial(machine: Machine) -> Iterator[Trouble]:
+    """Yield what is wrong with a machine on which some GPUs work."""
+    if machine.gpus and machine.failed_gpus:
+        cure = "If JAX does not start, leave it out of CUDA_VISIBLE_DEVICES."
+        yield from (Trouble(f"{gpu} cannot be used", cure) for gpu in machine.failed_gpus)
+    if len(machine.gpus) > 1 and 0 < (machine.shared_memory or 0) < _SHARED_MEMORY_FOR_NCCL // 2:
+        cause = f"/dev/shm holds {size(machine.shared_memory or 0)}, which NCCL may run out of"
+        yield Trouble(cause, "Give the container --shm-size=1g, or an emptyDir in memory there.")
