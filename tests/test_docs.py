@@ -28,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANIFEST = files.read_toml(ROOT / "pixi.toml")
 TASKS = MANIFEST["tasks"] | MANIFEST["feature"]["dev"]["tasks"]
 BLOCK = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```$")
-OTHER_PROGRAMS_FLAGS = {"--find-links", "--gpus", "--nv", "--token"}
+OTHER_PROGRAMS_FLAGS = {"--env", "--env-file", "--find-links", "--gpus", "--nv", "--token"}
 # The architecture page shows rules as they stand in a module of rules, without its imports.
 NAMES_FOR_RULES = """
 import importlib, pkgutil

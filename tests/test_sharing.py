@@ -90,7 +90,8 @@ def test_a_wrapper_runs_its_name_in_the_image_beside_it(jaxlock, tmp_path):
     fake.chmod(0o755)
     variables = {"PATH": f"{fake.parent}:{os.defpath}"}
     said = subprocess.check_output([folder / "python", "-c", "a b"], env=variables, text=True)
-    *_, given, program, option, code = said.splitlines()
+    (given,) = (row for row in said.splitlines() if row.endswith(".sif"))
+    program, option, code = said.splitlines()[-3:]
     assert (os.path.normpath(given), program, option, code) == (str(image), "python", "-c", "a b")
     assert "line 1.2.3" in jaxlock("module", "--python", folder / "python").out
 

@@ -68,6 +68,16 @@ def test_apptainer(sif):
     assert "evidence: ran" in run("unshare", "-n", *command)
 
 
+def test_apptainer_file_takes_the_users_variables(jaxlock, needs, room):
+    jaxlock("export", "--format", "sif", "--target", "cpu", "-o", room / "jax.sif")
+    files.write_text(room / "variables", "B=2\n")
+    options = ["--no-privs", "--env", "A=1", "--env-file", room / "variables"]
+    given = {"APPTAINERENV_C": "3", "SINGULARITYENV_D": "4", "APPTAINERENV_APPEND_PATH": "/mine"}
+    command = [needs("apptainer"), "--quiet", "exec", *options, room / "jax.sif", "printenv"]
+    said = run("unshare", "-n", *command, "A", "B", "C", "D", "PATH", env=given)
+    assert said.split() == ["1", "2", "3", "4", "/opt/jax/bin:/usr/bin:/mine"]
+
+
 def derive(image, folder, line, **options):
     shutil.copy(product.ROOT / "tests" / "support" / "train.py", folder)
     mount = "--mount=type=secret,id=ca,mode=0444 export PIP_CERT=/run/secrets/ca &&"

@@ -9,7 +9,7 @@ from jaxlock._util import cache, files, process
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.export.sif import contents, header, system, wrappers
+from jaxlock.export.sif import contents, header, startup, system, wrappers
 from jaxlock.install import preflight
 from jaxlock.install.origin import Origin
 from jaxlock.record import Record
@@ -34,6 +34,7 @@ def write(path: Path, record: Record, sources: Sources, variables: Mapping[str, 
         say(f"Installing {record.title} for the image")
         names = contents.build(root, record, origin, variables)
         system.build(root, scratch / "sysroot", tools, origin)
+        startup.write(root, contents.PREFIX)
         system.link(packer, ["squashfs-tools"], tools, origin)
         say("Packing the image, which can take some minutes")
         for each in (path, programs):

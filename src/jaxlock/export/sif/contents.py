@@ -43,13 +43,9 @@ from jaxlock.cli import program
 
 program()
 """
-# --nv puts the host's driver in that folder.
-_VARIABLES = f"""\
-export PATH={PREFIX}/bin:/usr/bin PYTHONNOUSERSITE=1 LD_LIBRARY_PATH=/.singularity.d/libs
-"""
 #: What the wheel leaves out of a checkout's data.
 _NOT_SHIPPED = ["__pycache__", ".*", "pixi.*", "conda-lock.yml", "requirements*.txt"]
-_NOT_SHIPPED += ["deferred", "*.whl"]
+_NOT_SHIPPED += ["conda-pypi.json", "deferred", "*.whl"]
 _SHIPPED = ("lockfiles", "measured", "smoke_tests", "envs/colab")
 
 
@@ -81,10 +77,6 @@ def build(root: Path, record: Record, origin: Origin, variables: Mapping[str, st
     reference = fresh.require_locked_files(inspected, record, origin, used_at=PREFIX)
     if has_jaxlock(record):
         reference.write(root / _TOOL.relative_to("/") / "jaxlock" / "data", PREFIX)
-    files.write_text(root / ".singularity.d" / "env" / "90-environment.sh", _VARIABLES)
-    files.write_bytes(
-        root / ".singularity.d" / "runscript", b'#!/bin/sh\nexec python "$@"\n', 0o755
-    )
     return sorted({"python", "python3", f"python{record.request.python}", *scripts})
 
 

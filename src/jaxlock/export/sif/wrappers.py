@@ -22,8 +22,9 @@ runner=$(command -v apptainer || command -v singularity) || {{
 }}
 # Apptainer passes the host's variables on, and a site's modules may have set these.
 unset CUDA_ROOT PYTHONHOME
-set -- "${{0##*/}}" "$@"
-[ -n "$JAXLOCK_LAYER" ] && set -- env PATH="$JAXLOCK_LAYER/bin:/opt/jax/bin:/usr/bin" "$@"
+# The program is the environment's, whatever the user has Apptainer put on PATH.
+first="${{JAXLOCK_LAYER:+$JAXLOCK_LAYER/bin:}}/opt/jax/bin"
+set -- /bin/sh -c 'PATH=$0:${{PATH#/opt/jax/bin:}}; exec "$@"' "$first" "${{0##*/}}" "$@"
 options=
 for certificates in /etc/ssl /etc/pki; do
     [ -d $certificates ] && options="$options --bind $certificates"
