@@ -31,6 +31,9 @@ spec:
                     limits: {nvidia.com/gpu: 8}
                   volumeMounts:
                     - {name: shared, mountPath: /shared}
+                    - {name: shm, mountPath: /dev/shm}
               volumes:
                 - name: shared
                   persistentVolumeClaim: {claimName: YOUR_CLAIM}
+                - name: shm  # a pod has only 64 MB, and NCCL fails to start when that runs out
+                  emptyDir: {medium: Memory}
