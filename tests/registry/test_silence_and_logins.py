@@ -6,6 +6,7 @@ import time
 
 import pytest
 from support import product
+from support.mirror import LOGIN_PAGE
 
 from jaxlock._util import console
 from jaxlock.errors import JaxlockError
@@ -15,9 +16,6 @@ from jaxlock.registry.releases import System
 from jaxlock.resolve import messages, network, uv
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver
-
-LOGIN = b"""<!DOCTYPE html><title>Sign in</title><a href="/forgot">Help</a>
-<form method="post"><input name="user"><input type="password"></form>"""
 
 
 @pytest.fixture
@@ -87,13 +85,13 @@ def test_threads_report_one_wait_once(capsys):
 
 @pytest.mark.parametrize("command", [["init"], ["install", "env", "--target", "cpu"]])
 def test_login_page_is_named(jaxlock, project, mirror, command):
-    answer_with(mirror, LOGIN, "/simple/")
+    answer_with(mirror, LOGIN_PAGE, "/simple/")
     said = jaxlock(*command, status=1)
     assert ("answered with a login page" in said, "~/.netrc" in said) == (True, True)
 
 
 def test_login_page_in_place_of_a_file(mirror):
-    answer_with(mirror, LOGIN, ".whl")
+    answer_with(mirror, LOGIN_PAGE, ".whl")
     with pytest.raises(http.LoginWanted):
         fetch.fetch([product.WHEELS["flax"].package], sources.configured())
 
@@ -102,7 +100,7 @@ def test_login_page_in_place_of_a_file(mirror):
 def test_login_is_named_through_uv(mirror, how):
     """Only a dependency asks for it, so that nothing but uv looks there."""
     if how == "page":
-        answer_with(mirror, LOGIN, "/jaxlib/")
+        answer_with(mirror, LOGIN_PAGE, "/jaxlib/")
     else:
         mirror.errors["jaxlib"] = 401
     with pytest.raises(JaxlockError, match="wants a login") as raised:
@@ -112,7 +110,7 @@ def test_login_is_named_through_uv(mirror, how):
 
 
 def test_login_page_at_a_requirements_url(mirror, tmp_path):
-    answer_with(mirror, LOGIN)
+    answer_with(mirror, LOGIN_PAGE)
     wanted = f"x @ {mirror.address}/x-1.0-py3-none-any.whl"
     command = ["pip", "install", f"--target={tmp_path / 'x'}", wanted]
     failed = uv.run(command, sources.configured())

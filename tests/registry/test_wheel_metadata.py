@@ -6,7 +6,7 @@ import pytest
 from support import product
 
 from jaxlock._util import cache, files
-from jaxlock.registry import index, releases, sources
+from jaxlock.registry import fetch, http, index, releases, sources, store
 
 WHEEL = product.WHEELS["jaxlib"]
 
@@ -55,3 +55,29 @@ def test_a_page_with_a_base_address(tmp_path):
     (tmp_path / "index.html").write_text(page)
     (found,) = index.links(None, tmp_path.as_uri())
     assert (found.address, found.has_metadata) == ("http://files.test/a/x-1-py3-none-any.whl", True)
+
+
+@pytest.mark.parametrize("status", [400, 405, 416, 501])
+@pytest.mark.parametrize("refused", ["suffix", "suffix HEAD", "range", "range HEAD"])
+def test_a_server_that_refuses_ranges_or_head(mirror, refused, status):
+    mirror.speaks_json, mirror.serves_ranges = False, True
+    mirror.refuses = dict.fromkeys(refused.split(), status)
+    assert name_in(link()) == "jaxlib"
+    _, last_span = mirror.requests[-1]
+    assert bool(last_span) == ("suffix" in refused)
+    assert releases.locked("jaxlib", "1.2.3", link(), sources.configured()).size == len(WHEEL.data)
+
+
+def test_a_broken_download_starts_again_where_ranges_are_refused(mirror):
+    mirror.refuses, mirror.drops = {"range": 416}, {WHEEL.package.filename: 1}
+    fetch.fetch([WHEEL.package], sources.configured())
+    assert store.path(WHEEL.package).read_bytes() == WHEEL.data
+
+
+@pytest.mark.parametrize("how", ["page", "redirect"])
+def test_a_login_page_is_taken_for_neither_metadata_nor_a_size(mirror, how):
+    mirror.speaks_json, mirror.login, mirror.guarded, mirror.asks_by = False, "a:b", "/store/", how
+    with pytest.raises(http.LoginWanted):
+        name_in(link())
+    with pytest.raises(http.LoginWanted):
+        releases.locked("jaxlib", "1.2.3", link(), sources.configured())

@@ -16,6 +16,8 @@ import trustme
 from jaxlock.record import Wheel
 
 JSON = "application/vnd.pypi.simple.v1+json"
+LOGIN_PAGE = b"""<!DOCTYPE html><title>Sign in</title><a href="/forgot">Help</a>
+<form method="post"><input name="user"><input type="password"></form>"""
 
 
 class Mirror:
@@ -23,6 +25,12 @@ class Mirror:
         self.built, self.files, self.requests = [], {}, []
         self.login = None
         """user:password, if every request must have it."""
+        self.guarded = "/"
+        """Only the paths that have this in them need the login."""
+        self.asks_by = "401"
+        """How it asks for the login: "401", a "page" with status 200, or a "redirect" to one."""
+        self.allowed = None
+        """The names on its allow-list, if it has one. Any other package is answered with 404."""
         self.drops = {}
         """By file name, how many more times its download breaks off halfway."""
         self.errors = {}
@@ -33,11 +41,16 @@ class Mirror:
         """The status and Retry-After of the next answers, until none is left."""
         self.serves_ranges = False
         """Whether it honours any range, and not only one that resumes a download."""
+        self.refuses = {}
+        """The status for a kind of request: "HEAD", any "range", or a "suffix" range."""
         self.lists_hashes = True
         self.speaks_json = True
         """With the JSON simple API and .metadata files, as the public index. Otherwise HTML."""
+        self.serves_metadata = True
+        """Whether it has .metadata files, if it speaks JSON."""
         self.days = {}
-        """By file name, when it was uploaded, if not long ago."""
+        """By file name, when it was uploaded, if not long ago. None gives the file no date."""
+        self.gives_dates = True
         self.yanked = set()
         """File names."""
         self.flowing = threading.Event()
@@ -69,14 +82,14 @@ class Mirror:
 
     def page(self, path, as_json):
         *_, parent, last = path.rstrip("/").split("/")
-        packages = [each.package for each in self.built]
+        packages = [each.package for each in self.built if self._allows(each.package)]
         if parent == "simple":
             rows = [self._row(p) for p in packages if isinstance(p, Wheel) and p.name == last]
             if rows and as_json:
                 page = {"meta": {"api-version": "1.1"}, "name": last, "files": rows}
                 return json.dumps(page).encode()
             return "\n".join(map(_anchor, rows)).encode() or None
-        if self.speaks_json and last.endswith(".whl.metadata"):
+        if self.speaks_json and self.serves_metadata and last.endswith(".whl.metadata"):
             wheel = self.page(path.removesuffix(".metadata"), as_json)
             return wheel and _metadata(wheel)
         if last == "repodata.json":
@@ -88,14 +101,18 @@ class Mirror:
             return json.dumps({"info": {"subdir": parent}, "packages": listed}).encode()
         return self.files[last] if any(p.filename == last for p in packages) else None
 
+    def _allows(self, package):
+        return self.allowed is None or package.name in self.allowed
+
     def _row(self, wheel):
+        day = self.gives_dates and self.days.get(wheel.filename, "2020-01-01")
         return {
             "filename": wheel.filename,
             "url": f"../../store/{wheel.sha256[:6]}/{wheel.filename}",
             "hashes": {"sha256": wheel.sha256} if self.lists_hashes else {},
-            "upload-time": f"{self.days.get(wheel.filename, '2020-01-01')}T00:00:00Z",
+            **({"upload-time": f"{day}T00:00:00Z"} if day else {}),
             "size": wheel.size,
-            "core-metadata": self.speaks_json,
+            "core-metadata": self.speaks_json and self.serves_metadata,
             "yanked": wheel.filename in self.yanked and "withdrawn",
         }
 
@@ -114,7 +131,8 @@ def secure_mirror(authority_file):
 def _anchor(row):
     fragment = "".join(f"#{name}={digest}" for name, digest in row["hashes"].items())
     yanked = f' data-yanked="{row["yanked"]}"' if row["yanked"] else ""
-    attributes = f'data-upload-time="{row["upload-time"]}" href="{row["url"]}{fragment}"{yanked}'
+    day = f'data-upload-time="{row["upload-time"]}" ' if "upload-time" in row else ""
+    attributes = f'{day}href="{row["url"]}{fragment}"{yanked}'
     return f"<a {attributes}>{row['filename']}</a>"
 
 
@@ -133,8 +151,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         mirror.requests.append((self.path, self.headers.get("Range")))
         mirror.flowing.wait(60)
         expected = mirror.login and "Basic " + base64.b64encode(mirror.login.encode()).decode()
-        if expected and self.headers.get("Authorization") != expected:
-            return self.send_error(401)
+        if path == "/sso":
+            return self._ask_for_login("page")
+        if expected and mirror.guarded in path and self.headers.get("Authorization") != expected:
+            return self._ask_for_login(mirror.asks_by)
+        span = self.headers.get("Range", "")
+        kinds = [self.command, *["range"] * bool(span), *["suffix"] * span.startswith("bytes=-")]
+        if status := next(filter(None, map(mirror.refuses.get, kinds)), None):
+            return self.send_error(status)
         last = path.rstrip("/").rpartition("/")[2]
         if status := mirror.errors.get(last.removesuffix(".metadata")):
             return self.send_error(status, explain=mirror.reason)
@@ -147,9 +171,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         body = mirror.page(path, as_json)
         if body is None:
             return self.send_error(404)
-        first, _, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
+        first, _, last = span.removeprefix("bytes=").partition("-")
         resumed = (first and not last) or (mirror.serves_ranges and last)
         self.send_response(206 if resumed else 200)
+        if mirror.serves_ranges and "range" not in mirror.refuses:
+            self.send_header("Accept-Ranges", "bytes")
         self.send_header("Cache-Control", "no-cache")
         self.send_header("ETag", f'"{zlib.crc32(body)}"')
         if resumed:
@@ -168,3 +194,15 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     do_HEAD = do_GET
+
+    def _ask_for_login(self, how):
+        if how == "401":
+            return self.send_error(401)
+        self.send_response(302 if how == "redirect" else 200)
+        if how == "redirect":
+            self.send_header("Location", "/sso")
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(LOGIN_PAGE)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(LOGIN_PAGE)

@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
@@ -36,6 +36,8 @@ _BLOCK = 1 << 18
 _PAGE = re.compile(
     rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|\?xml|html|head|body|form|script|meta)"
 )
+_AS_STORED = {"Accept-Encoding": "identity"}
+_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 _NETWORK_TIP = "Check the network, --proxy and --cert, then run it again: finished files are kept."
 _STALL_TIP = (
     "Try again, or use another mirror. For a slow one, set UV_HTTP_TIMEOUT to more seconds."
@@ -63,6 +65,10 @@ class Forbidden(Unreachable):
         """What the server says of it."""
 
 
+class Unsupported(Unreachable):
+    """The server does not take this kind of request, such as HEAD or a range."""
+
+
 class Stalled(Unreachable):
     """The server was silent for too long."""
 
@@ -78,6 +84,15 @@ class LoginWanted(Unreachable):
     def __init__(self, address: str, answer: str) -> None:
         self.cause = f"the server wants a login: it answered {answer}"
         super().__init__(f"cannot get {address}: {self.cause}", LOGIN_TIP)
+
+
+class Part(NamedTuple):
+    """What a server sends of a file."""
+
+    start: int
+    size: int
+    """That of the whole file, or 0 if the server does not say."""
+    blocks: Iterator[bytes]
 
 
 class _Retry(urllib3.Retry):
@@ -189,14 +204,33 @@ class Client:
             if not path.is_file():
                 raise Missing(f"there is no {path}")
             return path.stat().st_size
-        plain = {"Accept-Encoding": "identity"}
-        # A signed URL may allow GET alone, so a forbidden HEAD decides nothing.
-        with contextlib.suppress(Forbidden), self.request("HEAD", address, **plain) as response:
-            if "Content-Length" in response.headers:
+        # Some servers and signed URLs allow GET alone, so no answer to HEAD is final.
+        refusals = contextlib.suppress(Forbidden, Missing, Unsupported)
+        with refusals, self.request("HEAD", address, **_AS_STORED) as response:
+            may_be_a_page = "html" in response.headers.get("Content-Type", "")
+            if "Content-Length" in response.headers and not may_be_a_page:
                 return int(response.headers["Content-Length"])
-        with self.request("GET", address, **plain) as response:
-            length = response.headers.get("Content-Length")
-            return int(length) if length else sum(map(len, response.iter_content(_BLOCK)))
+        with self.part(address) as part:
+            return part.size or sum(map(len, part.blocks))
+
+    @contextlib.contextmanager
+    def part(self, address: str, span: str = "") -> Iterator[Part]:
+        """Ask for a range of a file's bytes, as in `10-19`, `10-` or `-10`, or else for all.
+
+        A server may send more than that. Raises Unsupported if it refuses the range.
+        """
+        headers = _AS_STORED | ({"Range": f"bytes={span}"} if span else {})
+        with self.request("GET", address, **headers) as response:
+            start, size = 0, int(response.headers.get("Content-Length") or 0)
+            if response.status_code == 206:
+                if not (given := _RANGE.match(response.headers.get("Content-Range", ""))):
+                    raise Unsupported(f"{address} sent a part and did not say which", _NETWORK_TIP)
+                start, size = map(int, given.groups())
+            blocks = response.iter_content(_BLOCK)
+            first = next(blocks, b"")
+            if not start and _PAGE.match(first):
+                raise LoginWanted(address, "with a login page or another web page")
+            yield Part(start, size, itertools.chain([first], blocks))
 
     def sha256(self, address: str) -> str:
         digest = hashlib.sha256()
@@ -232,7 +266,7 @@ class Client:
                 before = file.tell()
                 try:
                     for offset, block in self._blocks(address, before):
-                        if offset < file.tell():  # the server ignored the range
+                        if offset < file.tell():  # the server ignored or refused the range
                             file.truncate(file.seek(offset))
                         file.write(block)
                         advance(len(block), package.filename)
@@ -254,14 +288,14 @@ class Client:
                 file.seek(offset)
                 blocks = iter(lambda: file.read(_BLOCK), b"")
             else:
-                headers = {"Accept-Encoding": "identity"}
-                headers |= {"Range": f"bytes={offset}-"} if offset else {}
-                response = stack.enter_context(self.request("GET", address, **headers))
-                offset = offset if response.status_code == 206 else 0
-                blocks = response.iter_content(_BLOCK)
+                try:
+                    part = stack.enter_context(self.part(address, f"{offset}-" if offset else ""))
+                except Unsupported:
+                    if not offset:
+                        raise
+                    part = stack.enter_context(self.part(address))
+                offset, blocks = part.start, part.blocks
             for block in blocks:
-                if not offset and not path and _PAGE.match(block):
-                    raise LoginWanted(address, "with a login page or another web page")
                 yield offset, block
                 offset += len(block)
 
@@ -276,6 +310,8 @@ def _pause_after(response: requests.Response, address: str, attempt: int) -> flo
         raise LoginWanted(address, "401")
     if status in (403, 451):
         raise Forbidden(answer, _stated_reason(response))
+    if status in (400, 405, 416, 501):
+        raise Unsupported(answer, _NETWORK_TIP)
     if status not in _PAUSES:
         raise Unreachable(answer, _NETWORK_TIP)
     asked = _retry_after(response)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO, cast
 from urllib.parse import urlsplit
 
-from jaxlock.registry.http import Client, Forbidden, Missing
+from jaxlock._util import cache
+from jaxlock.registry.http import Client, Forbidden, Missing, Unsupported
 from jaxlock.registry.index import Link
 
 _PIECE = 2**16
@@ -22,7 +23,8 @@ def fetch(client: Client, wheel: Link) -> bytes:
         with contextlib.suppress(Missing, Forbidden), client.request("GET", beside) as response:
             if re.search(rb"(?m)^Metadata-Version:", response.content[:_PIECE]):
                 return response.content
-    return inside(cast(IO[bytes], _RemoteFile(client, wheel.address)))
+    with cache.scratch_dir() as folder, (folder / "piece").open("w+b") as piece:
+        return inside(cast(IO[bytes], _RemoteFile(client, wheel, piece)))
 
 
 def inside(wheel: Path | IO[bytes]) -> bytes:
@@ -34,18 +36,31 @@ def inside(wheel: Path | IO[bytes]) -> bytes:
 
 
 class _RemoteFile(io.RawIOBase):
-    """A file that is read by ranges, its end first. A server that ignores them sends it whole."""
+    """A file that is read by ranges, its end first. A server with no ranges sends it whole.
 
-    def __init__(self, client: Client, address: str) -> None:
-        self._client, self._address, self._position = client, address, 0
-        self._get(f"-{_PIECE}")
+    `piece` holds what came last. It is on disk, since a whole wheel may have a gigabyte.
+    """
+
+    def __init__(self, client: Client, wheel: Link, piece: IO[bytes]) -> None:
+        self._client, self._address, self._piece, self._position = client, wheel.address, piece, 0
+        try:
+            self._get(f"-{_PIECE}")
+        except Unsupported:  # many servers take a range only if it counts from the start
+            size = wheel.size or client.size(wheel.address)
+            self._get_between(max(0, size - _PIECE), size)
+
+    def _get_between(self, start: int, end: int) -> None:
+        try:
+            self._get(f"{start}-{end - 1}")
+        except Unsupported:
+            self._get("")
 
     def _get(self, span: str) -> None:
-        headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
-        with self._client.request("GET", self._address, **headers) as response:
-            self._data = response.content
-            given = re.match(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
-        self._start, self._size = map(int, given.groups()) if given else (0, len(self._data))
+        with self._client.part(self._address, span) as part:
+            self._piece.truncate(self._piece.seek(0))
+            self._piece.writelines(part.blocks)
+        self._start, self._end = part.start, part.start + self._piece.tell()
+        self._size = max(part.size, self._end)
 
     def seekable(self) -> bool:
         return True
@@ -57,7 +72,10 @@ class _RemoteFile(io.RawIOBase):
     def read(self, size: int | None = -1) -> bytes:
         start = self._position
         end = self._size if size is None or size < 0 else min(start + size, self._size)
-        if start < end and not self._start <= start < end <= self._start + len(self._data):
-            self._get(f"{start}-{min(max(end, start + _PIECE), self._size) - 1}")
-        self._position = max(start, end)
-        return self._data[start - self._start : end - self._start]
+        if start >= end:
+            return b""
+        if not self._start <= start < end <= self._end:
+            self._get_between(start, min(max(end, start + _PIECE), self._size))
+        self._position = end
+        self._piece.seek(start - self._start)
+        return self._piece.read(end - start)
