@@ -101,6 +101,15 @@ def test_target_that_was_left_to_the_cutoff(any_jaxlock, mirror):
     assert "Test tpu with `jaxlock smoke`." in done
 
 
+def test_target_that_was_left_to_the_cutoff_on_an_index_with_no_dates(any_jaxlock, mirror):
+    command = ("export", "--format=constraints", "--line=1.1.3", "--target=tpu")
+    mirror.add(packages.wheel("libtpu", "0.1"), late := packages.wheel("libtpu", "0.2"))
+    mirror.days[late.package.filename], mirror.gives_dates = "2024-01-02", False
+    assert "no upload date for libtpu 0.2, which may be later" in any_jaxlock(*command)
+    mirror.gives_dates = True
+    assert "libtpu==0.1" in any_jaxlock(*command).out
+
+
 def test_refusal_is_told_as_one_beside_other_indexes(any_jaxlock, mirror, tmp_path):
     mirror.errors["libtpu"] = 403
     for name in ("extra", "links"):

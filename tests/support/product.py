@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -109,6 +110,28 @@ class Command:
 
     def __call__(self, *args, status=0, **options):
         return self.finish(self.start(*args, **options), status)
+
+
+@contextlib.contextmanager
+def preloaded(product):
+    """Yield a quicker Command, for a table with many rows. It can only be called."""
+    command = [sys.executable, "-m", "support.preloaded"]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(product), str(ROOT / "tests")])}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as server:
+
+        def call(*args, status=0):
+            with tempfile.TemporaryDirectory() as folder:
+                paths = [f"{folder}/out", f"{folder}/err"]
+                request = [[*map(str, args)], dict(os.environ), os.getcwd(), paths]
+                print(json.dumps(request), file=server.stdin, flush=True)
+                ended = int(server.stdout.readline())
+                said = Output(*(Path(each).read_text() for each in paths))
+            assert "Traceback (most recent call last)" not in said, said
+            assert ended == status, said
+            return said
+
+        yield call
 
 
 class Output(str):

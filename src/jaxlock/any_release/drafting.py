@@ -24,8 +24,9 @@ from jaxlock.libraries import NUMERICAL
 from jaxlock.record import PlatformLock, Record, name_in
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.http import Unreachable
-from jaxlock.registry.releases import Release, ReleaseCache
+from jaxlock.registry.releases import Release, ReleaseCache, Undated
 from jaxlock.registry.sources import Sources
+from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict
 from jaxlock.smoke import prepare, runner
 
@@ -61,8 +62,15 @@ def draft(jax: str, catalog: Catalog, sources: Sources, folder: Path, unknown: N
 def _cutoff(release: Release, every: Iterable[Release]) -> str | None:
     """Return the last day before the next release. The newest has none, as the current line."""
     final = (x for x in every if not (x.is_yanked or Version(x.version).is_prerelease))
-    later = (x.day for x in final if Version(x.version) > Version(release.version))
-    following = min((day for day in later if day > release.day), default=None)
+    later = [x for x in final if Version(x.version) > Version(release.version)]
+    try:
+        following = min((x.day for x in later if x.day > release.day), default=None)
+    except Undated as error:
+        say(
+            f"warning: {error}, so jax {release.version} gets no cutoff, and takes the newest "
+            f"libraries. For those of its time, use {dates.OTHER_INDEX}."
+        )
+        return None
     return str(following - datetime.timedelta(days=1)) if following else None
 
 

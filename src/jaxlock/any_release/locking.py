@@ -17,6 +17,7 @@ from jaxlock.registry import releases
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import ReleaseCache, System
 from jaxlock.registry.sources import Sources
+from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
 
@@ -45,7 +46,7 @@ def solve(
     if request.cutoff and not complete:
         exact = (name_in(each) for each in request.pypi if "==" in each)
         cutoff = datetime.date.fromisoformat(request.cutoff)
-        resolver = replace(resolver, cutoff=cutoff, undated={*versions, *exact})
+        resolver = replace(resolver, cutoff=cutoff, undated={*versions, *exact}, index=index)
     known = resolver.resolve_offline(request.pypi) if complete else None
     resolution = known or resolver.resolve(request.pypi)
     if complete and (more := sorted(resolution.versions.keys() - versions.keys())):
@@ -102,10 +103,15 @@ def _attempt(
         conda, versions = outline.on(platform).conda, recipe.pins(target, platform)
         try:
             lock = solve(outline.request, platform, conda, versions, index, complete=bool(expected))
+            chosen = dict(sorted(lock.wheel_versions.items() - versions.items()))
+            notes = dates.notes(chosen, outline.request.cutoff, index)
         except Conflict as conflict:
             return _lacking(recipe, target, conflict)
         except JaxlockError as error:
             return error
+        if notes:  # the lock is not kept, so that it lasts only as long as the dates are missing
+            _warn(f"{outline.title}: {notes[0]}")
+            return lock
     is_as_made = expected in (None, digest_of(lock.packages))
     if not is_as_made:
         _warn(

@@ -16,6 +16,7 @@ from jaxlock.project.store.state import Terms
 from jaxlock.record import PlatformLock, importable, name_in, normalise
 from jaxlock.registry.releases import System
 from jaxlock.requirement import is_lines_own, parse
+from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
 
@@ -37,7 +38,7 @@ class Mixer:
         days = [each.record.request.cutoff for each in (core, rest)]
         for name, version in pinned.items():
             if version not in (core.versions.get(name), rest.versions.get(name)):
-                days.append(str(self.index.all_releases(name)[version].day))
+                days.append(str(self.index.all_releases(name)[version].earliest or ""))
         return None if None in days else max(filter(None, days))
 
     def _mixed(
@@ -78,6 +79,7 @@ class Mixer:
             cutoff=datetime.date.fromisoformat(cutoff) if cutoff else None,
             undated={*pinned, *exact, *(project.state.terms.undated if project else ())},
             interpreter=conda.interpreter(record, system, sources) if built else None,
+            index=self.index,
         )
         held = [x.requirement for x in self._dependencies.held if x.name not in pinned]
         at_urls = [f"{name} @ {address}" for name, address in core.addresses.items()]
@@ -88,7 +90,10 @@ class Mixer:
         lock = records.on_platform(terms, record, self._here, resolution, self.index, known)
         sourced = tuple(wheel.name for wheel in lock.wheels if wheel.is_source)
         request = replace(request, from_source=sourced)
-        return Stack(replace(record, request=request, platforms={self._here: lock}), core.addresses)
+        had = {*core.versions.items(), *rest.versions.items(), *pinned.items()}
+        notes = dates.notes(dict(sorted(resolution.versions.items() - had)), cutoff, self.index)
+        mixed = replace(record, request=request, platforms={self._here: lock})
+        return Stack(mixed, core.addresses, tuple(notes))
 
 
 def _unbounded(text: str) -> str:

@@ -20,6 +20,7 @@ from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused
 from jaxlock.requirement import Requirement
+from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict, UvFailed
 
 
@@ -45,7 +46,7 @@ class Stack:
     """For this platform alone."""
     addresses: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    """A note on each requirement of the user's that had to be relaxed."""
+    """A note on each requirement of the user's that had to be relaxed, and on missing dates."""
 
     @property
     def jax(self) -> str:
@@ -112,8 +113,10 @@ class Stacks:
                         f"{each.text} cannot be installed with it. {each.note}", tip
                     )
                 changed.append(each)
-        noted = tuple(f"{each.text}: {each.note}" for each in changed)
-        return Stack(record, settlement.resolution.addresses, noted)
+        noted = [f"{each.text}: {each.note}" for each in changed]
+        new = dict(sorted(settlement.versions.items() - bases[0].first.versions.items()))
+        noted += dates.notes(new, settlement.terms.cutoff, self.index)
+        return Stack(record, settlement.resolution.addresses, tuple(noted))
 
 
 def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack:

@@ -6,7 +6,7 @@ What was measured decides first. Any other release is judged by its metadata, so
 import datetime
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from jaxlock.install import temporary
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release, System
 from jaxlock.requirement import Requirement
-from jaxlock.resolve import uv
+from jaxlock.resolve import dates, uv
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
 
@@ -65,6 +65,8 @@ class Search:
     """The versions of packages that may move, within the `bounds`, if a release needs that."""
     bounds: Sequence[str] = ()
     target: str = "cpu"
+    tips: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By name and version, the next step for each release that the index kept from resolving."""
 
     def newest(self, requirement: Requirement) -> Found:
         """Return the newest release that resolves and imports. Raises if there is none."""
@@ -74,7 +76,8 @@ class Search:
             if not self.packages.sources.may_build(name):
                 problem += " without being built, which is turned off"
             if not self.packages.all_releases(name):
-                problem = f"the index has no package {name}"
+                tip = "Check its name. If the index has an allow-list, ask for it to be added."
+                raise JaxlockError(f"the index has no package {name}", tip)
             raise JaxlockError(problem, "Check its name and version.")
         reasons: dict[str, str] = {}
         if found := self.first_that_works(requirement, installable, reasons):
@@ -82,9 +85,10 @@ class Search:
         versions = (release.version for release in installable if release.version in reasons)
         shown = [f"\n  {version} {reasons[version]}" for version in versions]
         problem = f"found no release of {requirement.text} that works with jax {self.pins['jax']}"
+        tips = (self.tips.get((name, release.version)) for release in installable)
         raise JaxlockError(
             f"{problem}, so nothing was changed:{''.join(shown[:3] + shown[3:][-2:])}",
-            self._where_it_works(requirement),
+            next(filter(None, tips), None) or self._where_it_works(requirement),
         )
 
     def _where_it_works(self, requirement: Requirement) -> str:
@@ -171,6 +175,7 @@ class Search:
                     new, built = self.resolve(resolver, _pinned(requirement, release))
                 except (Conflict, Refused) as conflict:
                     reasons.setdefault(version, short(str(conflict), 200))
+                    self.tips[name, version] = conflict.tip
                     continue
                 if new in failed:
                     continue
@@ -228,14 +233,14 @@ class Search:
         yield from (*in_functions, *on_import)
 
     def resolvers(self, name: str, release: Release) -> Iterator[Resolver]:
-        """Yield a resolver with this JAX's cutoff, and then one with the release's own day."""
+        """Yield a resolver with this JAX's cutoff, and then with the release's date, if any."""
         local = [package for package, version in self.pins.items() if "+" in version]
         on_index = self.pins.get("jaxlib") in self.packages.all_releases("jaxlib")
         jax = self.packages.all_releases("jax").get(self.pins["jax"])
         from_source = ["jax"] if jax and not jax.wheels else []
         if not release.wheel_for(self.system):
             from_source.append(name)
-        for day in dict.fromkeys([self.cutoff, release.day]):
+        for day in dict.fromkeys([self.cutoff, release.uploaded]):
             yield Resolver(
                 self.system,
                 self.packages.sources,
@@ -248,7 +253,17 @@ class Search:
                 from_source=from_source,
                 cutoff=day,
                 undated=[name, *self.pins, *self.unpinned],
+                index=self.packages,
             )
+
+    def notes_on_dates(self, found: Iterable[Found]) -> list[str]:
+        """Return a note on what these bring that has no date, and was not measured with them."""
+        brought: dict[str, str] = {}
+        for each in found:
+            results = measured.unlocked(each.name, self.pins["jax"]) if each.measured else None
+            known = {each.name: each.version, **(results.setup.brings if results else {})}
+            brought |= {name: v for name, v in each.new.items() if known.get(name) != v}
+        return dates.notes(brought, self.cutoff, self.packages)
 
     def resolve(
         self, resolver: Resolver, requirement: Requirement

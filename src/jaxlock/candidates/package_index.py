@@ -133,12 +133,20 @@ class PackageIndex(releases.ReleaseCache):
         if archive.size > _LARGEST_SCANNED_MB * 2**20:
             why = f"it is larger than {_LARGEST_SCANNED_MB} MB, the most that jaxlock scans"
             return [Fault.not_read(archive.filename, why, f"{name} {release.version}")]
-        first, last = str(release.day - _TESTING_LAG), str(release.day)
-        tested = api.load().where(lambda jax: first <= jax.date <= last)
+        tested = self._tested_with(release)
         faults = scanned.faults_of(archive, self.sources)
         return [
             x for x in faults if x.unread or not tested or release_sets.without(tested, x.failing)
         ]
+
+    def _tested_with(self, release: Release) -> int:
+        """Return the releases of JAX of its time or, with no date, all that its metadata allows."""
+        if day := release.uploaded:
+            return api.load().where(lambda jax: str(day - _TESTING_LAG) <= jax.date <= str(day))
+        stated = (releases.metadata(wheel, self.sources) for wheel in release.wheels[:1])
+        needs = (need for each in stated for need in releases.requirements(each))
+        bounds = [need.specifier for need in needs if need.name == "jax" and not need.marker]
+        return api.load().where(lambda jax: all(jax.version in each for each in bounds))
 
 
 def obstacle_in(metadata: Message, system: System | None, pins: Mapping[str, str]) -> str | None:

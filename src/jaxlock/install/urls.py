@@ -29,9 +29,11 @@ def install_urls(
     command += (f"{name} @ {url}" for name, url in addresses.items())
 
     def run_uv(options: list[str]) -> process.Finished:
-        finished = uv.run([*command, *options], sources)
-        if finished.status and cutoff:
-            finished = uv.run([*command, *options, *uv.era_options(cutoff)], sources)
+        def build(era: list[str]) -> process.Finished:
+            return uv.run([*command, *options, *era], sources)
+
+        if (finished := build([])).status:
+            return uv.with_older_tools(build, cutoff) or finished
         return finished
 
     finished = unlocked.install(inspect(prefix).site_packages, addresses, sources, run_uv)

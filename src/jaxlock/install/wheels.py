@@ -98,8 +98,9 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
         if uv_downloads and not _uv_install(job, wheels, into).status:
             return
         # Today's setuptools refuses many a source release of earlier years.
-        era = uv.era_options(job.record.request.cutoff, (wheel.name for wheel in wheels))
-        if sourced and era and not _uv_install(job, wheels, [*into, *era]).status:
+        cutoff, names = job.record.request.cutoff if sourced else None, (x.name for x in wheels)
+        run = uv.with_older_tools(lambda era: _uv_install(job, wheels, into + era), cutoff, names)
+        if run and not run.status:
             return
     paths = job.origin.files(wheels, "wheels")
     links = [f"--find-links={place.as_uri()}" for place in dict.fromkeys(p.parent for p in paths)]

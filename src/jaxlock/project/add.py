@@ -238,4 +238,5 @@ def _choose_releases(requirements: Sequence[Requirement], search: Search) -> Add
         chosen.append(search.newest(replace(each, specifier=f"=={pinned}") if pinned else each))
         search = replace(search, pins={**search.pins, **chosen[-1].new})
     jax = search.pins["jax"]
-    return Added(jax, chosen, [] if jax in Catalog().lines() else api.load().not_knowing(jax))
+    notes = [] if jax in Catalog().lines() else api.load().not_knowing(jax)
+    return Added(jax, chosen, [*notes, *search.notes_on_dates(chosen)])

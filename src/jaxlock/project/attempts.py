@@ -1,7 +1,7 @@
 """Tries one line for a repository: solves it, and runs the user's check and the smoke tests."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
@@ -18,7 +18,15 @@ from jaxlock.project.check_failure import Rejected
 from jaxlock.project.rank.fit import Fit
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.settle import Choices, Settlement
-from jaxlock.project.solve import guest_versions, kept_versions, pythons, records, relaxation, urls
+from jaxlock.project.solve import (
+    guest_versions,
+    kept_versions,
+    pythons,
+    records,
+    relaxation,
+    undated,
+    urls,
+)
 from jaxlock.project.solve.start import unsolved
 from jaxlock.project.store.state import Project
 from jaxlock.record import Record
@@ -174,11 +182,19 @@ class Attempts:
         plan = relaxation.Solver(plan, self.index, self.choices, later, preferred).run(cuda)
         return plan.with_remarks(*guest_versions.remarks(plan))
 
+    def undated(
+        self, plan: Settlement, records: Iterable[Record] = (), bases: Iterable[Record] = ()
+    ) -> dict[str, str]:
+        """Return the versions that were chosen with no date. Raises if --cutoff forbids that."""
+        old = self.locked_on(plan.base.line)
+        return undated.chosen(plan, records, [plan.base, *bases], old, self.choices, self.index)
+
     def _once(self, fit: Fit, keep_failing_pins: bool) -> Settlement:
         say(f"Solving on line {fit.line}")
         try:
             plan = self._solve_with_best_python(fit, keep_failing_pins)
             assert plan.resolution
+            self.undated(plan)  # so that a cutoff that cannot be applied stops it before any test
             smoke = self.smokes and bool(plan.moved())
             if plan.platform != platforms.current() or not (self.trials or smoke):
                 untested = plan.with_remarks("The smoke tests were not run on these versions.")
@@ -186,7 +202,7 @@ class Attempts:
             record = self._record_for_here(plan)
         except Conflict as conflict:
             why = f"the requirements do not solve: {short(str(conflict), 400)}"
-            raise Rejected(why, unlockable=conflict.packages) from None
+            raise Rejected(why, unlockable=conflict.packages, tip=conflict.tip) from None
         with temporary.installed(record, plan.resolution.addresses, self.index.sources) as env:
             self._run_check(env, fit.line)
             return plan.with_remarks(*self._smoke(env)) if smoke else plan

@@ -25,9 +25,11 @@ class Rejected(Exception):
     that could not be locked, if that is the cause.
     """
 
-    def __init__(self, why: str, run: Run | None = None, unlockable: Collection[str] = ()) -> None:
+    def __init__(
+        self, why: str, run: Run | None = None, unlockable: Collection[str] = (), tip: str = ""
+    ) -> None:
         super().__init__(why)
-        self.run, self.unlockable = run, {*unlockable}
+        self.run, self.unlockable, self.tip = run, {*unlockable}, tip
         self._raised = run.failure.raised if run else ""
 
     def is_like(self, other: "Rejected") -> bool:
@@ -97,4 +99,4 @@ def no_line_works(tried: Sequence[tuple[str, str]], failures: Sequence[Rejected]
     tip = "Correct the check, add a package with --with, or name the line with --line."
     if module := failures[0].missing_module:
         tip = f"Name the package that has {module}, with --with PACKAGE."
-    return JaxlockError("\n".join(map(printable, lines)), tip)
+    return JaxlockError("\n".join(map(printable, lines)), failures[0].tip or tip)

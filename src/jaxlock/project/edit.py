@@ -25,9 +25,11 @@ from jaxlock.project.solve import inputs, records
 from jaxlock.project.store import USUAL_LISTS, folder, logins
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import Record, name_in
+from jaxlock.registry import fetch
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import as_flags, in_words
+from jaxlock.resolve import dates
 
 
 @dataclass(frozen=True)
@@ -112,11 +114,17 @@ class Edit:
         """Solve every target for a state, with the `new` versions. Raises if another would move."""
         old, settled = self.project, inputs.libraries(self.project.whole()["cpu"].on(self.platform))
         bases = [self._as_base(record, new) for record in old.records.values()]
-        pinned = replace(state.terms, undated=(*state.terms.undated, *settled))
+        locked = records.versions_in(old.whole().values())
+        exempt = (*state.terms.undated, *sorted({name for name, _ in locked}))
+        pinned = replace(state.terms, undated=exempt)
         project, notes = records.lock_project(
             replace(state, terms=pinned), bases, {**settled, **new}, self.index, old
         )
-        project = replace(project, state=replace(project.state, terms=state.terms))
+        # What only another target or platform needs was chosen just now.
+        elsewhere = records.versions_in(project.whole().values()) - locked - {*new.items()}
+        undated = dates.undated(dict(sorted(elsewhere)) if pinned.cutoff else {}, self.index)
+        terms = replace(state.terms, undated=(*state.terms.undated, *undated))
+        project = replace(project, state=replace(project.state, terms=terms))
         problems = [
             f"{target} would need {', '.join(others)}."
             for target, moved in records.moved(old.whole(), project.whole()).items()
@@ -124,11 +132,19 @@ class Edit:
         ]
         on_cpu = [project.records, *([project.optional] if any(state.sets.values()) else [])]
         if problems or not all("cpu" in x and self.platform in x["cpu"].platforms for x in on_cpu):
+            self._require_listed()
             raise JaxlockError(
                 f"that would move a pin, so nothing was changed: {' '.join(problems or notes)}",
                 "`jaxlock init --with PACKAGE` solves the project again, and may move pins.",
             )
-        return project, notes
+        return project, [*notes, *dates.notes(undated, terms.cutoff, self.index)]
+
+    def _require_listed(self) -> None:
+        """Raise an error if the index has no release of a locked package."""
+        names = [wheel.name for wheel in self.project.whole()["cpu"].on(self.platform).wheels]
+        listed = fetch.in_parallel(self.index.all_releases, names)
+        if missing := [name for name, own in zip(names, listed, strict=True) if not own]:
+            raise fetch.not_listed(missing, self.index.sources.index_addresses())
 
     def _as_base(self, record: Record, new: Mapping[str, str]) -> Record:
         """Return a record less the project's own requirements and the `new` packages.

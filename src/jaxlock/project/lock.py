@@ -18,7 +18,7 @@ from jaxlock.project.rank.fit import Fit
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.requirements import Requirements
 from jaxlock.project.settle import Choices, Settlement
-from jaxlock.project.solve import records, relaxation, start, urls
+from jaxlock.project.solve import records, relaxation, start, undated, urls
 from jaxlock.project.store import logins
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import Record
@@ -181,9 +181,11 @@ class _Locking:
 
     def lock_targets(self, fit: Fit, settlement: Settlement) -> Locked:
         """Find the files of the settled versions for every target. Raises Rejected if it cannot."""
+        attempts, choices = self.attempts, self.requirements.choices
         if self.options.dry_run or self.options.versions_only:
-            return self.result(fit, settlement)
-        attempts, chosen = self.attempts, self.requirements.choices.target
+            with_no_date = attempts.undated(settlement)
+            return self.result(fit, undated.exempting(settlement, with_no_date, choices))
+        chosen = choices.target
         target, _ = attempts.survey.target(self.catalog, fit.line, chosen)
         targets = [t for t in self.catalog.targets(fit.line) if not chosen or t in ("cpu", target)]
         say(f"Locking {', '.join(targets)}")
@@ -197,6 +199,10 @@ class _Locking:
         if "cpu" not in made or sets_fail or (chosen and target not in made):
             attempts.note(fit.line, " ".join(notes))
             raise Rejected(" ".join(notes), unlockable={*targets} - {*made})
+        with_no_date = attempts.undated(settlement, project.whole().values(), bases.values())
+        settlement = undated.exempting(settlement, with_no_date, choices)
+        terms = replace(project.state.terms, undated=settlement.terms.undated)
+        project = replace(project, state=replace(project.state, terms=terms))
         lacks = gaps.in_lock(targets, bases["cpu"], made, notes)
         notes = [] if lacks else notes
         for name, moved in records.moved(bases, made).items():

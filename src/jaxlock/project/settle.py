@@ -97,10 +97,10 @@ class Settlement:
     def with_remarks(self, *remarks: str) -> "Settlement":
         return replace(self, remarks=(*self.remarks, *remarks))
 
-    def postponed(self, day: datetime.date, why: str, *packages: str) -> "Settlement":
+    def postponed(self, day: datetime.date | None, why: str, *packages: str) -> "Settlement":
         """Return it with a cutoff no earlier than this day, for the sake of these packages."""
         plan = replace(self, late=self.late.union(packages))
-        if not self.terms.cutoff_day or day <= self.terms.cutoff_day:
+        if not day or not self.terms.cutoff_day or day <= self.terms.cutoff_day:
             return plan
         cutoff = str(day) if day < datetime.date.today() else None
         return replace(plan, terms=replace(self.terms, cutoff=cutoff), cutoff_reason=why)

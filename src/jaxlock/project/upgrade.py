@@ -48,6 +48,7 @@ def upgrade(
             )
         with editing.searching() as search:
             found = [*work.choose(search)]
+            work.notes += search.notes_on_dates(found)
         new = {name: version for each in found for name, version in each.new.items()}
         project, notes = editing.project, list[str]()
         if new:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.record import CondaPackage, Package, Wheel
 from jaxlock.registry import index, refusal, store
 from jaxlock.registry.http import WORKERS, Client, Forbidden, Missing, Unreachable
+from jaxlock.registry.places import package_of
 from jaxlock.registry.sources import Sources
 
 T = TypeVar("T")
@@ -39,6 +40,16 @@ def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
     )
 
 
+def not_listed(packages: Iterable[str], places: Sequence[str]) -> JaxlockError:
+    """Return the error for locked packages of which the index has no release at all."""
+    names = ", ".join(dict.fromkeys(packages))
+    return JaxlockError(
+        f"these locked packages are missing from the index ({', '.join(places)}): {names}",
+        "If it has an allow-list, ask for them to be added. "
+        "Or use another index (--index-url), or install from a bundle (--from).",
+    )
+
+
 def locate(packages: Sequence[Package], sources: Sources) -> dict[str, str]:
     """Return the URL of each file, by SHA-256. The URLs may hold credentials."""
     found, forbidden = search(packages, sources)
@@ -63,6 +74,7 @@ def search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str
     places = [*indexes, *sources.find_links]
     failures: dict[str, Unreachable] = {}
     forbidden: Reasons = {}
+    has_releases: set[str] = set()
 
     with contextlib.closing(Client(sources.for_wheels, places)) as client:
         links = functools.cache(functools.partial(index.links, client))
@@ -82,6 +94,8 @@ def search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str
                 except Unreachable as error:
                     failures[place if error.__cause__ else f"{place} {wheel.name}"] = error
                     continue
+                if any(package_of(link.filename) == wheel.name for link in listed):
+                    has_releases.add(wheel.name)
                 for link in (link for link in listed if link.filename == wheel.filename):
                     if link.sha256 in (None, wheel.sha256):
                         found[wheel.sha256] = link.address
@@ -95,6 +109,8 @@ def search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str
     if missing and failures:
         raise next(iter(failures.values()))
     if lost := [wheel for wheel in missing if wheel not in forbidden]:
+        if indexes and not any(wheel.name in has_releases for wheel in lost):
+            raise not_listed((wheel.name for wheel in lost), places)
         raise gone(lost, places)
     return found, {wheel: forbidden[wheel] for wheel in missing}
 

@@ -65,7 +65,7 @@ def links(name: str, sources: Sources) -> list[Link]:
                 # Some extra indexes answer 403 for every package that they lack.
                 reason = error.reason if place == sources.main_place() else reason
                 continue
-            own = [link for link in own if not place.flat or _package_of(link) == name]
+            own = [link for link in own if not place.flat or package_of(link.filename) == name]
             found = {link.filename: link for link in own} | found
             settled = bool(found) and not sources.best_match
     if reason is not None and not found:
@@ -73,5 +73,5 @@ def links(name: str, sources: Sources) -> list[Link]:
     return [*found.values()]
 
 
-def _package_of(link: Link) -> str:
-    return normalise(re.split(r"-\d", link.filename, maxsplit=1)[0])
+def package_of(filename: str) -> str:
+    return normalise(re.split(r"-\d", filename, maxsplit=1)[0])

@@ -18,6 +18,7 @@ from packaging.version import Version
 from jaxlock import platforms
 from jaxlock._util import cache, files
 from jaxlock._util.places import CACHED_METADATA
+from jaxlock.errors import JaxlockError
 from jaxlock.formats import filed_under
 from jaxlock.record import Record, Wheel, normalise, numbers
 from jaxlock.registry import places, refusal, wheel_metadata
@@ -26,6 +27,14 @@ from jaxlock.registry.index import Link
 from jaxlock.registry.sources import Sources
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+class Undated(JaxlockError):
+    def __init__(self, filename: str) -> None:
+        super().__init__(
+            f"the index gives no upload date for {filename}",
+            "This needs an index that gives upload dates (PEP 700).",
+        )
 
 
 @dataclass(frozen=True)
@@ -65,16 +74,30 @@ class System:
 class Release:
     version: str
     links: tuple[Link, ...]
+    follows: datetime.date | None = None
+    """The date of the nearest lower version that has one."""
+
+    @property
+    def uploaded(self) -> datetime.date | None:
+        """The date of its first file, or None if the index dates none of them."""
+        first = min((link.uploaded[:10] for link in self.links if link.uploaded), default=None)
+        return datetime.date.fromisoformat(first) if first else None
 
     @property
     def day(self) -> datetime.date:
-        """The date of its first file, or today on an index that gives no dates."""
-        days = [datetime.date.fromisoformat(x.uploaded[:10]) for x in self.links if x.uploaded]
-        return min(days, default=datetime.date.today())
+        """The same, for work that cannot do without it. Raises Undated."""
+        if not (day := self.uploaded):
+            raise Undated(self.links[0].filename)
+        return day
+
+    @property
+    def earliest(self) -> datetime.date | None:
+        """Its date or, with none, that of the version before it, which it is taken to follow."""
+        return self.uploaded or self.follows
 
     def is_within(self, cutoff: datetime.date | str | None) -> bool:
-        """Whether it came out by that day. No cutoff admits every release."""
-        return not cutoff or str(self.day) <= str(cutoff)
+        """Whether nothing shows that it came out after that day. No cutoff admits every release."""
+        return not cutoff or str(self.earliest or "") <= str(cutoff)
 
     @property
     def is_yanked(self) -> bool:
@@ -123,7 +146,11 @@ def look_up(name: str, sources: Sources, *, every: bool = False) -> dict[str, Re
             version = _version_in(link.filename)
             if every or not (link.yanked or version.is_prerelease):
                 found[version].append(link)
-    return {str(v): Release(str(v), tuple(found[v])) for v in sorted(found)}
+    releases, before = dict[str, Release](), None
+    for version in sorted(found):
+        releases[str(version)] = release = Release(str(version), tuple(found[version]), before)
+        before = release.earliest
+    return releases
 
 
 class ReleaseCache:
@@ -139,6 +166,17 @@ class ReleaseCache:
             if name not in self._releases:
                 self._releases[name] = look_up(name, self.sources, every=True)
         return self._releases[name]
+
+    def partly_undated(self) -> set[str]:
+        """Return the packages that were read so far and have a file with no upload date."""
+        return {name for name in [*self._releases] if False in self._dating(name)}
+
+    def has_shown_no_date(self) -> bool:
+        """Whether files were read, and none of them had an upload date."""
+        return {each for name in [*self._releases] for each in self._dating(name)} == {False}
+
+    def _dating(self, name: str) -> set[bool]:
+        return {bool(x.uploaded) for each in self._releases[name].values() for x in each.links}
 
 
 def _version_in(filename: str) -> Version:

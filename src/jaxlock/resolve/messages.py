@@ -12,6 +12,17 @@ from jaxlock.registry import places, refusal
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.network import NeedsLogin
 
+_UNDATED = re.compile(r"`?([\w.+!-]+)`? is missing an upload date")
+_NOT_FOUND = "was not found in the package registry"
+_NOT_FOUND_TIP = (
+    "If the index has an allow-list, ask for the missing package to be added. "
+    "Or use another index (--index-url)."
+)
+_PARTS_TIP = (
+    "uv reads part of a wheel by HEAD and a range, and this server refuses one in a way that stops "
+    "it. Ask for metadata files (PEP 658) on the mirror, or use another index (--index-url)."
+)
+
 
 @dataclass(eq=False)
 class Conflict(JaxlockError):
@@ -56,7 +67,7 @@ def raise_if_refused(output: str, sources: Sources) -> None:
     """Raise Refused if that is why this run of uv or pixi failed."""
     text = unwrapped(output)
     names = re.findall(r"error: the index refuses (\S+\.whl)", text)  # formats/pixi_backend.py
-    not_found = re.findall(r"([\w.-]+) was not found in the package registry", text)
+    not_found = re.findall(rf"([\w.-]+) {_NOT_FOUND}", text)
     if not names and re.search(r"\b(403 Forbidden|451 Unavailable)", text):
         names = not_found or re.findall(r"([\w.+!-]+\.(?:whl|tar\.gz))\b", text)[:1]
     if names:
@@ -76,7 +87,19 @@ def resolution_error(output: str) -> JaxlockError:
         return _version_conflict(re.sub(r".*?(?=Because)", "", text, count=1))
     if "invalid peer certificate" in text:
         return UvFailed(f"uv: {text}", "Give your site's certificate bundle with --cert.")
+    if re.search(r"\b(416 Range Not|501 Not Implemented)", text):
+        return UvFailed(f"uv: {text}", _PARTS_TIP)
     return UvFailed(f"uv: {text}", "Check the network and the index settings.")
+
+
+def undated(output: str) -> set[str]:
+    """Return the packages of which a cutoff hid a file for its lack of an upload date."""
+    return set(map(places.package_of, _UNDATED.findall(output)))
+
+
+def without_warnings(output: str) -> str:
+    """Return the output of a failed run from its error on."""
+    return output[error.start() :] if (error := re.search(r"(?m)^error: ", output)) else output
 
 
 def _build_conflict(release: str, text: str) -> Conflict:
@@ -100,7 +123,8 @@ def _version_conflict(text: str) -> Conflict:
     without_wheels |= dict(re.findall(rf"{package} ha(?:s|ve) no usable wheels", text))
     cuda = re.search(r"nvidia-\w+-cu(\d+)<0", text)  # the constraint that keeps it out
     return Conflict(
-        text,
+        text.replace(_NOT_FOUND, "is missing from the index"),
+        _NOT_FOUND_TIP if _NOT_FOUND in text else "",
         packages=sorted(set(words), key=lambda word: (text.rfind(word), word)),
         without_wheels=without_wheels,
         broken=[name for name, _ in re.findall(rf"{package} has invalid metadata", text)],

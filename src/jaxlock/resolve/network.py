@@ -16,6 +16,9 @@ _PATIENCE = 3
 _NOT_FOUND = re.compile(
     r"there (?:are|is) no versions? of ([\w.-]+)|\b([\w.-]+) was not found in the package registry"
 )
+_UNREADABLE = re.compile(r"(?:Metadata for|The structure of) `([\w.-]+)` \(v([\w.+!]+)\)")
+_ARCHIVE = re.compile(r"(?i)zip|archive|extract")
+_RELEASE = re.compile(r"Failed to download (?:and build )?`([\w.-]+)==([\w.+!]+)`")
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,19 @@ def missing_login(
     """
     names = [one or other for one, other in _NOT_FOUND.findall(failed.output)]
     urls = [url for text in given for url in re.findall(r"(?:^|@ )(https?://\S+)", text)]
-    if not names and not (urls and re.search(r"(?i)zip|archive|extract", failed.output)):
+    unreadable = _UNREADABLE.findall(failed.output)
+    if _ARCHIVE.search(failed.output):
+        unreadable += _RELEASE.findall(failed.output)
+    elif not (names or unreadable):
         return None
-    from jaxlock.registry import http, places
+    from jaxlock.registry import http, places, releases
 
     try:
         if names:
             places.links(names[0], sources)
+        for name, version in unreadable[:1]:
+            if release := releases.look_up(name, sources, every=True).get(version):
+                places.client(sources).require_file(release.links[0].address)
         for url in () if names else urls:
             places.client(sources).require_file(os.path.expandvars(url))
     except http.LoginWanted as error:

@@ -5,16 +5,17 @@ import re
 import sys
 import zipfile
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxlock import platforms
 from jaxlock._util import cache, process
 from jaxlock.record import Wheel, name_in
+from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.http import LOGIN_TIP
-from jaxlock.registry.releases import System
+from jaxlock.registry.releases import ReleaseCache, System
 from jaxlock.registry.sources import Sources
-from jaxlock.resolve import messages, network, uv
+from jaxlock.resolve import dates, messages, network, uv
 
 _TRIPLES = {"osx-64": "x86_64-apple-darwin", "osx-arm64": "aarch64-apple-darwin"}
 _TRIPLES |= {"win-64": "x86_64-pc-windows-msvc"}
@@ -45,16 +46,19 @@ class Resolver:
     from_source: Collection[str] = ()
     """Every other package needs a wheel."""
     cutoff: datetime.date | None = None
+    """Hides what is known to be later. A release with no date may be chosen: see `dates`."""
     undated: Collection[str] = ()
     """Exempt from the cutoff."""
     interpreter: Path | None = None
     """Builds the source releases. The default is the one that runs jaxlock."""
     given: Collection[Wheel] = ()
     """Taken as their record describes them, so that the index is not asked and cannot refuse."""
+    index: ReleaseCache | None = None
+    """What the command has read of the index, which saves runs of uv where dates are missing."""
 
     def resolve(self, requirements: Iterable[str], *options: str) -> Resolution:
         """Return the chosen versions. Raises Conflict if the requirements cannot all hold."""
-        found = self._compile([*requirements], options)
+        found = self._within_cutoff([*requirements], options)
         if isinstance(found, Resolution):
             return found
         if isinstance(found, network.NeedsLogin):
@@ -64,11 +68,41 @@ class Resolver:
 
     def resolve_offline(self, requirements: Iterable[str]) -> Resolution | None:
         """Resolve from uv's cache alone, which may be out of date. Returns None if that fails."""
-        found = self._compile([*requirements], ["--offline"])
-        return found if isinstance(found, Resolution) else None
+        found, hidden = self._compile([*requirements], ["--offline"])
+        return found if isinstance(found, Resolution) and not hidden else None
 
-    def _compile(self, asked: list[str], options: Iterable[str]) -> Resolution | process.Finished:
-        """Return uv's resolution, or else its failed run."""
+    def _within_cutoff(
+        self, asked: list[str], options: Iterable[str]
+    ) -> Resolution | process.Finished:
+        """Run uv until its cutoff hides no file for lack of a date."""
+        if not self.cutoff:
+            return self._compile(asked, options)[0]
+        index, missed = self.index or ReleaseCache(self.sources), set[str]()
+        while True:
+            # uv stops at the first package that has no dates, so it would need a run for each.
+            if index.has_shown_no_date():
+                found, _ = replace(self, cutoff=None)._compile(asked, options)
+                if isinstance(found, Resolution):
+                    given = (wheel.name for wheel in self.given)
+                    free = found.versions.keys() - {*self.undated, *given}
+                    in_parallel(index.all_releases, [*free])
+                if index.has_shown_no_date():
+                    return found
+            names = sorted((index.partly_undated() | missed).difference(self.undated))
+            bounds = (x for n in names for x in dates.bounds(n, index.all_releases(n), self.cutoff))
+            exempting = replace(
+                self, undated=[*self.undated, *names], constraints=[*self.constraints, *bounds]
+            )
+            found, hidden = exempting._compile(asked, options)
+            if not (hidden := hidden.difference(exempting.undated)):
+                return found
+            missed |= hidden
+            in_parallel(index.all_releases, [*hidden])
+
+    def _compile(
+        self, asked: list[str], options: Iterable[str]
+    ) -> tuple[Resolution | process.Finished, set[str]]:
+        """Return uv's resolution or failed run, and the packages whose undated files it hid."""
         with cache.scratch_dir() as folder:
             folder.chmod(0o700)  # a requirement may hold a password
             local = [f"{w.name} @ {_metadata_only(w, folder).as_uri()}" for w in self.given]
@@ -76,7 +110,7 @@ class Resolver:
             wanted, answer = folder / "requirements.in", folder / "requirements.txt"
             wanted.write_text("\n".join(asked), "utf-8")
             answer.write_text("\n".join(pins(self.preferred)), "utf-8")
-            command = ["-q", "pip", "compile", *self._options(), *options]
+            command = ["pip", "compile", *self._options(), *options]
             for name, rows in {**lists, "excludes": self.excluded}.items():
                 if rows:
                     (folder / name).write_text("\n".join(rows), "utf-8")
@@ -84,13 +118,14 @@ class Resolver:
             listed = [*asked, *self.constraints, *self.overrides]
             command += ("-o", str(answer), str(wanted))
             finished = uv.run(command, self.sources, lasting=True, listed=listed)
+            hidden = messages.undated(finished.output)
             if finished.status:
-                return finished
+                return replace(finished, output=messages.without_warnings(finished.output)), hidden
             found = _parsed(answer.read_text("utf-8"))
         for wheel in self.given:
             if found.addresses.pop(wheel.name, None):
                 found.versions[wheel.name] = wheel.version
-        return found
+        return found, hidden
 
     def _options(self) -> list[str]:
         glibc = (self.system.glibc or "2.28").replace(".", "_")

@@ -3,19 +3,19 @@
 import contextlib
 import datetime
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from jaxlock._util import places, process
 from jaxlock._util.cache import cache_dir, scratch_dir
-from jaxlock._util.console import waiting
+from jaxlock._util.console import say, waiting
 from jaxlock.errors import JaxlockError, redact
 from jaxlock.errors.credentials import has_secret_beyond_login, urls
 from jaxlock.registry import sources as registries
-from jaxlock.resolve import network
+from jaxlock.resolve import messages, network
 
 _LASTING = {"cache-control": {"files": "max-age=365000000, immutable"}}
 #: The setting for the system's certificate store, once an index has been found to need it.
@@ -23,11 +23,14 @@ _system_certificates: dict[str, str] = {}
 
 
 def era_options(cutoff: datetime.date | str | None, undated: Iterable[str] = ()) -> list[str]:
-    """Return the options that hide releases after a date, also from a build's tools."""
+    """Return the options that hide releases after a date, also from a build's tools.
+
+    uv also hides every file that has no upload date, unless its package is exempt as `=false`.
+    """
     if not cutoff:
         return []
     end = datetime.date.fromisoformat(str(cutoff)) + datetime.timedelta(days=1)
-    exempt = (f"--exclude-newer-package={name}=9000-01-01" for name in undated)
+    exempt = (f"--exclude-newer-package={name}=false" for name in undated)
     return [f"--exclude-newer={end}T00:00:00Z", *exempt]
 
 
@@ -100,10 +103,44 @@ def run(
     return finished
 
 
+def with_older_tools(
+    attempt: Callable[[list[str]], process.Finished],
+    cutoff: str | None,
+    undated: Iterable[str] = (),
+) -> process.Finished | None:
+    """Repeat a failed build with the tools of a cutoff. Returns None if that cannot be tried."""
+    if not cutoff:
+        return None
+    finished = attempt(era_options(cutoff, undated))
+    if finished.status and (tools := sorted(messages.undated(finished.output))):
+        say(
+            f"warning: a build failed, and cannot be tried with the tools of {cutoff}, "
+            f"since the index gives no upload dates for {', '.join(tools)}"
+        )
+        return None
+    return finished
+
+
 def has_token(sources: registries.Sources) -> bool:
     """Whether the URL of an index has a token, so that uv must cache nothing that it serves."""
     named = filter(None, (*sources.indexes, *sources.find_links))
     return any(urls.for_export(x) != urls.without_login(x) for x in named if x.startswith("http"))
+
+
+def _with_login(index: str) -> str:
+    """Return the URL with its login from netrc.
+
+    uv itself looks there only after an error status, which a login page does not have.
+    """
+    parts = urlsplit(index)
+    if "@" in parts.netloc or not parts.hostname:
+        return index
+    from requests.utils import get_netrc_auth
+
+    if not (login := get_netrc_auth(index)):
+        return index
+    user, password = (quote(each, safe="") for each in login)
+    return parts._replace(netloc=f"{user}:{password}@{parts.netloc}").geturl()
 
 
 def _main_index(sources: registries.Sources, lasting: bool) -> dict[str, Any]:
@@ -118,7 +155,7 @@ def _all_indexes(sources: registries.Sources) -> tuple[dict[str, Any], dict[str,
 
     entries, links, logins = list[dict[str, Any]](), [], dict[str, str]()
     for number, place in enumerate(answering(sources)):
-        parts = urlsplit(place.address or "")
+        parts = urlsplit(_with_login(place.address or ""))
         if place.flat and place.optional:
             links.append(parts.geturl())
             continue
@@ -166,7 +203,7 @@ def _variables(sources: registries.Sources, cache: Path) -> dict[str, str]:
         "UV_PYTHON_DOWNLOADS": "never",  # they would come from a host that is not the user's
         "UV_NO_GITHUB_FAST_PATH": "1",  # it would go around the mirror in git's own settings
         "UV_NO_WRAP": "1",  # a secret that is broken over two lines cannot be recognised
-        "UV_DEFAULT_INDEX": next(iter(sources.indexes), None),
+        "UV_DEFAULT_INDEX": next((x and _with_login(x) for x in sources.indexes), None),
         "UV_INSECURE_HOST": " ".join(transport.insecure_hosts),
         "SSL_CERT_DIR" if os.path.isdir(transport.cert or "") else "SSL_CERT_FILE": transport.cert,
         "SSL_CLIENT_CERT": transport.client_cert,

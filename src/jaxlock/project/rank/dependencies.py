@@ -17,6 +17,8 @@ from jaxlock.requirement import Requirement
 
 #: Of a dependency's releases, how many have their source read, and how many their metadata.
 _MOST_READ, _FURTHEST = 4, 16
+#: With no dates, the release of a line's time is found by reading back from the newest.
+_MOST_READ_UNDATED = 24
 
 
 def using_jax(requirements: Sequence[Requirement], index: PackageIndex) -> list[Requirement]:
@@ -82,10 +84,13 @@ def _best_by_source(
     later = [release for release in every[::-1] if not release.is_within(cutoff)]
     read: list[Candidate] = []
     blocked: list[Candidate] = []
-    for ordered, most in ((within, 1), (later, _MOST_READ)):
+    first = within[:_FURTHEST], 1
+    if cutoff and within and not within[0].uploaded:
+        first = within, _MOST_READ_UNDATED
+    for ordered, most in (first, (later[:_FURTHEST], _MOST_READ)):
         # With no system, since the project's Python may be taken in place of the line's.
-        pins, left = {"jax": line.line}, most - len(read)
-        for candidate in index.walk(name, ordered[:_FURTHEST], None, pins, most_read=left):
+        pins, left = {"jax": line.line}, max(1, most - len(read))
+        for candidate in index.walk(name, ordered, None, pins, most_read=left):
             (blocked if candidate.obstacle else read).append(candidate)
             if not (candidate.obstacle or candidate.failing):
                 break

@@ -51,8 +51,10 @@ def look_up(
         if not newest.wheel_for(system):
             terms = replace(plan.terms, from_source=(*plan.terms.from_source, name))
             plan = replace(plan, terms=terms)
-        if name not in locked and not choices.cutoff:
-            floors[name] = [r for r in usable if r.day >= newest.day - _RECENT][-1].version
+        if name not in locked and not choices.cutoff and newest.uploaded:
+            since = newest.uploaded - _RECENT
+            recent = (r for r in usable[::-1] if r.earliest and r.earliest >= since)
+            floors[name] = next(recent).version
     return plan, floors, preferred
 
 
@@ -81,7 +83,7 @@ def _admitting(
         return replace(plan, terms=terms, late=plan.late | {each.package})
     if choices.cutoff:
         return plan
-    return plan.postponed(oldest.day, f"for {each.name} {oldest.version}", each.package)
+    return plan.postponed(oldest.earliest, f"for {each.name} {oldest.version}", each.package)
 
 
 def first_after(releases: Iterable[Release], others: Iterable[Release]) -> Release | None:

@@ -66,6 +66,7 @@ def resolve(
         undated={*fixed, *from_conda, *exact, *terms.undated, "pip"},
         interpreter=conda.interpreter(base, system, sources) if built else None,
         given=[w for w in known if fixed.get(w.name) == w.version and w.name not in overridden],
+        index=index,
     )
     as_line = {n: v for n, v in (wheels | from_conda).items() if resolver.preferred[n] == v} | fixed
     while True:

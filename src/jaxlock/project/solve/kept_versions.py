@@ -31,7 +31,8 @@ def apply(
     terms, undated = plan.terms, [] if choices.cutoff else [*theirs]
     if old:
         before = old.state.terms
-        undated += (name for name in before.undated if name in ours)
+        if choices.cutoff == old.state.choices.get("cutoff"):  # a new one is for every package
+            undated += (name for name in before.undated if name in ours)
         moved = any(in_line.get(name, version) != version for name, version in ours.items())
         terms = replace(
             terms,

@@ -164,6 +164,12 @@ def _accelerator_wheels(
     return []
 
 
+def versions_in(records: Iterable[Record]) -> set[tuple[str, str]]:
+    """Return the name and version of each Python package, on any platform of these records."""
+    locks = (lock for record in records for lock in record.platforms.values())
+    return {pair for lock in locks for pair in lock.python_packages.items()}
+
+
 def moved(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, list[str]]:
     """Return, by target, the wheels that both have at different versions."""
     by_target: dict[str, list[str]] = {}

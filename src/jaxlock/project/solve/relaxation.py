@@ -176,7 +176,8 @@ class Solver:
             others = self.index.matching(replace(each, specifier=""))
             if following := availability.first_after(others, tried):
                 if self.may_postpone:
-                    plan = plan.postponed(following.day, f"for {name} {following.version}", name)
+                    reason = f"for {name} {following.version}"
+                    plan = plan.postponed(following.earliest, reason, name)
                 before = self.stepped_from.get(each) or each.changed(why)
                 note = "The next release that installs is used."
                 stepped = before.changed(note, f"=={following.version}")

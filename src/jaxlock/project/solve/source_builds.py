@@ -2,7 +2,7 @@
 
 import sys
 
-from jaxlock._util import cache
+from jaxlock._util import cache, process
 from jaxlock._util.console import say
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.settle import Settlement
@@ -26,7 +26,11 @@ def builds(name: str, version: str, plan: Settlement, index: PackageIndex) -> bo
         with cache.scratch_dir() as folder:
             command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
             command.append(f"{name}=={version}")
-            tools = dict.fromkeys([(), (*uv.era_options(plan.terms.cutoff, [name]),)])
-            runs = (uv.run([*command, *each], index.sources, lasting=True) for each in tools)
-            index.built[key] = any(not run.status for run in runs)
+
+            def build(options: list[str]) -> process.Finished:
+                return uv.run([*command, *options], index.sources, lasting=True)
+
+            if (run := build([])).status:
+                run = uv.with_older_tools(build, plan.terms.cutoff, [name]) or run
+            index.built[key] = not run.status
     return index.built[key]
