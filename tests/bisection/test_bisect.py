@@ -255,11 +255,13 @@ def test_dependency_that_cannot_be_had(bisect, any_jaxlock):
 
 
 def test_header_of_a_script(any_jaxlock, mirror):
-    mirror.add(packages.wheel("tool", "1.0"))
+    mirror.add(tool := packages.wheel("tool", "1.0"))
+    mirror.days[tool.package.filename] = None
     header = '# /// script\n# dependencies = ["jax==1.0.0", "tool"]\n# ///\n'
     files.write_text(Path("t.py"), f"{header}import tool, jax\njax.old\n")
     done = any_jaxlock("bisect", "--good=1.1.7", "--bad=1.1.8", "--json", "t.py")
     assert found(done) == ("jax", "1.1.7", "1.1.8")
+    assert "no upload date for tool 1.0, which may be later than the cutoff" in done
 
 
 def test_cache_behind_a_link(bisect, tmp_path, monkeypatch):

@@ -99,7 +99,7 @@ MIRRORS = {
         "remove",
         {
             "init": Works(LOCKED | {"tool": "2.0"}, ("no upload date for tool 2.0,",)),
-            "cutoff": Fails(["no upload date for tool 2.0\n", "--with tool==2.0"]),
+            "cutoff": Fails(["no upload date for tool 2.0\n", "--with NAME==VERSION"]),
         },
     ),
     "no metadata files": Kind({"serves_metadata": False, "serves_ranges": True}, "add"),

@@ -58,6 +58,13 @@ def test_server_error_is_no_conflict(mirror):
     assert not isinstance(raised.value, Conflict)
 
 
+def test_head_that_stops_uv_is_not_blamed_on_the_network(mirror):
+    mirror.serves_metadata, mirror.refuses = False, {"HEAD": 501}
+    with pytest.raises(JaxlockError, match="501") as raised:
+        Resolver(System(packages.PYTHON, product.HERE), sources.configured()).resolve(["flax"])
+    assert "Ask for metadata files" in raised.value.tip
+
+
 def test_certificate_that_uv_rejects_is_not_blamed_on_the_network():
     output = "error: Failed to fetch\n  Caused by: invalid peer certificate: UnknownIssuer\n"
     assert "--cert" in resolution_error(output).tip

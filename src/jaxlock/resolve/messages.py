@@ -87,7 +87,7 @@ def resolution_error(output: str) -> JaxlockError:
         return _version_conflict(re.sub(r".*?(?=Because)", "", text, count=1))
     if "invalid peer certificate" in text:
         return UvFailed(f"uv: {text}", "Give your site's certificate bundle with --cert.")
-    if re.search(r"\b(416 Range Not|501 Not Implemented)", text):
+    if re.search(r"\b(405 Method Not|416 Range Not|501 Not Implemented)", text):
         return UvFailed(f"uv: {text}", _PARTS_TIP)
     return UvFailed(f"uv: {text}", "Check the network and the index settings.")
 

@@ -42,11 +42,11 @@ def chosen(
     found = dates.undated({name: version for name, version in new if name not in exempt}, index)
     pinned = {x.package for _, x in plan.active() if _is_exact(x.specifier)}
     if choices.cutoff and (free := {n: v for n, v in found.items() if n not in pinned}):
-        example = "==".join(next(iter(free.items())))
         raise JaxlockError(
             f"--cutoff {cutoff} cannot be applied, so nothing was written: "
             f"the index {dates.lacking(free)}",
-            f"Use {dates.OTHER_INDEX}, or pin each of these exactly, as in --with {example}.",
+            f"Use {dates.OTHER_INDEX}, pin each of these with --with NAME==VERSION, "
+            "or lock without --cutoff.",
         )
     return found
 
@@ -58,8 +58,9 @@ def exempting(plan: Settlement, found: dict[str, str], choices: Choices) -> Sett
     cutoff = plan.terms.cutoff
     if not choices.cutoff:
         say(
-            f"warning: the line's cutoff cannot be applied to releases that have no upload date. "
-            f"To apply it, run `jaxlock init --cutoff {cutoff}` with {dates.OTHER_INDEX}."
+            "warning: the line's cutoff cannot be applied to releases that have no upload date. "
+            "Ask for the versions that you need or, in a project, run "
+            f"`jaxlock init --cutoff {cutoff}` with {dates.OTHER_INDEX}."
         )
     note = f"The index {dates.lacking(found)}, which may be later than the cutoff, {cutoff}."
     terms = replace(plan.terms, undated=(*plan.terms.undated, *found))
