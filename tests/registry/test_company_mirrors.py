@@ -127,15 +127,15 @@ MIRRORS = {
         {"allowed": ALLOWED - {"helper"}},
         "",
         {
-            "run": Fails(["missing from the index", "): helper\n", "allow-list"]),
-            "remove": Fails(["missing from the index", "): helper\n", "allow-list"]),
+            "run": Fails(["missing from the index", "\n  helper-1.0-", "allow-list"]),
+            "remove": Fails(["missing from the index", "\n  helper-1.0-", "allow-list"]),
         },
     ),
     "allow-list that lacks a package of the line": Kind(
         {"allowed": ALLOWED - {"flax"}},
         "",
         {
-            "run": Fails(["missing from the index", "): flax\n"]),
+            "run": Fails(["missing from the index", "\n  flax-1.0-"]),
             "init": Fails(["flax is missing from the index", "allow-list"]),
         },
     ),

@@ -141,9 +141,9 @@ class Edit:
 
     def _require_listed(self) -> None:
         """Raise an error if the index has no release of a locked package."""
-        names = [wheel.name for wheel in self.project.whole()["cpu"].on(self.platform).wheels]
-        listed = fetch.in_parallel(self.index.all_releases, names)
-        if missing := [name for name, own in zip(names, listed, strict=True) if not own]:
+        wheels = self.project.whole()["cpu"].on(self.platform).wheels
+        listed = fetch.in_parallel(self.index.all_releases, [wheel.name for wheel in wheels])
+        if missing := [wheel for wheel, own in zip(wheels, listed, strict=True) if not own]:
             raise fetch.not_listed(missing, self.index.sources.index_addresses())
 
     def _as_base(self, record: Record, new: Mapping[str, str]) -> Record:

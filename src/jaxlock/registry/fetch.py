@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -40,11 +40,11 @@ def gone(packages: Sequence[Package], places: Sequence[str]) -> JaxlockError:
     )
 
 
-def not_listed(packages: Iterable[str], places: Sequence[str]) -> JaxlockError:
+def not_listed(wheels: Sequence[Wheel], places: Sequence[str]) -> JaxlockError:
     """Return the error for locked packages of which the index has no release at all."""
-    names = ", ".join(dict.fromkeys(packages))
     return JaxlockError(
-        f"these locked packages are missing from the index ({', '.join(places)}): {names}",
+        f"these locked packages are missing from the index ({', '.join(places)}):\n"
+        + "\n".join(f"  {wheel.filename}" for wheel in wheels),
         "If it has an allow-list, ask for them to be added. "
         "Or use another index (--index-url), or install from a bundle (--from).",
     )
@@ -110,7 +110,7 @@ def search(packages: Sequence[Package], sources: Sources) -> tuple[dict[str, str
         raise next(iter(failures.values()))
     if lost := [wheel for wheel in missing if wheel not in forbidden]:
         if indexes and not any(wheel.name in has_releases for wheel in lost):
-            raise not_listed((wheel.name for wheel in lost), places)
+            raise not_listed(lost, places)
         raise gone(lost, places)
     return found, {wheel: forbidden[wheel] for wheel in missing}
 
