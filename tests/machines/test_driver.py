@@ -87,9 +87,9 @@ def test_a_gpu_that_is_kept_for_a_virtual_machine_is_no_sign(enter):
     assert not hardware.detect().seems_accelerated
 
 
-def test_libcuda_alone_is_enough_to_test_on_the_gpu(enter, monkeypatch):
+def test_libcuda_alone_is_enough_to_test_on_the_gpu(enter, driver_library, monkeypatch):
     enter(fleet.Described("", paths=fleet.DEVICE_FILES))
-    monkeypatch.setattr(nvml, "newest_cuda", lambda: 12)
+    monkeypatch.setattr(nvml, "CUDA_LIBRARY", str(driver_library / "libcuda.so.1"))
     assert platform_for("cuda12", hardware.detect(), require_device=True) == "gpu"
 
 

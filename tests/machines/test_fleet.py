@@ -16,9 +16,11 @@ from support.toy_stack import Toy
 from jaxlock import cli, environment, hardware
 from jaxlock.cluster import roster
 from jaxlock.cluster.layout import Layout
-from jaxlock.diagnosis import doctor
+from jaxlock.diagnosis import doctor, stack
+from jaxlock.hardware import nvml
 from jaxlock.install import preflight
 from jaxlock.provision import installation
+from jaxlock.run import launch, stamp
 from jaxlock.smoke import prepare, stage, suite
 
 LINE = "0.12.1"
@@ -162,12 +164,13 @@ class Reached(BaseException):
     """The command came as far as the work that these tests leave out."""
 
 
+def reach(what):
+    raise Reached(what)
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs jaxlock. Returns what it would install or test with, or else how it failed."""
-
-    def reach(what):
-        raise Reached(what)
 
     def run(*words):
         try:
@@ -313,6 +316,37 @@ def test_smoke_demands_no_code_for_a_hidden_card(variables_of_the_tests):
 def test_smoke_uses_one_mig_instance(variables_of_the_tests):
     machine = fleet.MIG_SLICE.under(CUDA_VISIBLE_DEVICES="MIG-gpu1-3,MIG-gpu1-4")
     assert variables_of_the_tests(machine, "cuda13")["CUDA_VISIBLE_DEVICES"] == "MIG-gpu1-3"
+
+
+@pytest.mark.parametrize(
+    ("error", "cure"), [("999", "nvidia_uvm"), ("802", "fabricmanager"), (None, "CAPABILITIES")]
+)
+def test_cuda_that_does_not_start_though_the_driver_answers(
+    enter, command, environments, monkeypatch, capsys, error, cure
+):
+    enter(fleet.B200)
+    env = environments["cuda13"]
+    ready = stamp.Ready(str(env.prefix), [], {}, {}, [], uses_gpu=True)
+    monkeypatch.setattr(stamp, "read", lambda _: ready)
+    monkeypatch.setattr(launch, "start", lambda *_: reach("started"))
+    assert command("run", "--line", LINE, "python") == "started"
+    if error:
+        monkeypatch.setenv("STAND_IN_CUDA", error)
+    else:  # a container with NVIDIA_DRIVER_CAPABILITIES=utility
+        monkeypatch.setattr(nvml, "CUDA_LIBRARY", "libcuda-absent.so.1")
+    assert cure in command("run", "--line", LINE, "python").words
+    (found,) = doctor.cuda.on_the_gpu(stack.of_environment(env), env, 60)
+    assert (found.severity, cure in found.ways[0]) == ("error", True)
+
+
+def test_doctor_offers_an_install_only_where_one_helps(enter, environments):
+    def fix(machine, target):
+        enter(machine)
+        return doctor.examine(stack.of_environment(environments[target]), hardware.detect()).fix
+
+    assert f"jax[cuda13]=={LINE}" in fix(fleet.B200, "cpu")
+    assert f"jax[cuda12]=={LINE}" in fix(fleet.SLURM_NODE, "cpu")
+    assert fix(fleet.GKE_POD, "cpu") is None
 
 
 @pytest.mark.parametrize("words", [["install", "env"], ["run", "python"]])

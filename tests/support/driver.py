@@ -10,7 +10,8 @@ from support.tools import run
 
 NOT_SUPPORTED, NO_PERMISSION, NOT_LOADED, LOST, MISMATCH = 3, 4, 9, 15, 18
 
-# STAND_IN_DRIVER has one row for the driver, and then one for each GPU.
+# STAND_IN_DRIVER has one row for the driver, and then one for each GPU. STAND_IN_CUDA is what
+# cuInit answers.
 LIBRARY = r"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +36,7 @@ const char *nvmlErrorString(int s) {
     return s == 4 ? "Insufficient Permissions" : s == 9 ? "Driver Not Loaded"
         : s == 15 ? "GPU is lost" : s == 18 ? "Driver/library version mismatch" : "Not Supported";
 }
+int cuInit(unsigned flags) { return getenv("STAND_IN_CUDA") ? atoi(getenv("STAND_IN_CUDA")) : 0; }
 int cuDriverGetVersion(int *version) { *version = atoi(driver) < 580 ? 12000 : 13000; return 0; }
 int nvmlSystemGetDriverVersion(char *s, unsigned n) { snprintf(s, n, "%s", driver); return 0; }
 int nvmlDeviceGetCount_v2(unsigned *n) { *n = count; return 0; }

@@ -50,7 +50,7 @@ class Described:
         monkeypatch.setattr(signs, "ROOT", root)
         monkeypatch.setattr(signs, "shared_memory", lambda: self.shared_memory)
         monkeypatch.setattr(nvml, "LIBRARY", str(found))
-        monkeypatch.setattr(nvml, "newest_cuda", lambda: 0)
+        monkeypatch.setattr(nvml, "CUDA_LIBRARY", str(found))
         monkeypatch.setattr(platforms, "current", lambda: self.platform)
         monkeypatch.setattr(hardware, "_glibc", lambda: "2.35")
 

@@ -48,4 +48,6 @@ def run(args: argparse.Namespace) -> int:
     warnings = ready.warnings if root or args.line or request.script else [unlocked_repository()]
     for warning in filter(None, warnings):
         print(f"warning: {warning}", file=sys.stderr)
+    if ready.uses_gpu:
+        launch.require_cuda()
     return launch.start(ready.prefix, command, ready.variables)

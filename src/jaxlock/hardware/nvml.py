@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 from dataclasses import dataclass
 
-LIBRARY = "libnvidia-ml.so.1"
+LIBRARY, CUDA_LIBRARY = "libnvidia-ml.so.1", "libcuda.so.1"
 _LONGEST_TEXT = 96
 _NO_PERMISSION, _NOT_LOADED = 4, 9
 
@@ -49,7 +49,7 @@ def newest_cuda() -> int:
     With NVIDIA's forward-compatibility package, that is newer than the kernel driver's own.
     """
     try:
-        library, version = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        library, version = ctypes.CDLL(CUDA_LIBRARY), ctypes.c_int()
         return 0 if library.cuDriverGetVersion(ctypes.byref(version)) else version.value // 1000
     except (OSError, AttributeError):
         return 0

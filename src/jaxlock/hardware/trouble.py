@@ -1,15 +1,30 @@
 """Says why JAX cannot use a machine's accelerators, or all of them, and what cures that."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jaxlock._util import process
 from jaxlock._util.console import size
-from jaxlock.hardware import Machine
+from jaxlock.hardware import Machine, nvml, signs
 
 #: What NCCL's guide gives a container. Docker's and Kubernetes' default is 64 MiB.
 _SHARED_MEMORY_FOR_NCCL = 2**30
 _PASS_IN = "In a container, pass the GPUs in (--gpus all, or --nv for Apptainer)."
+# A process in which CUDA has started cannot fork, or change the GPUs that it sees.
+_START_CUDA = "import ctypes, sys; print('cuInit gave', ctypes.CDLL(sys.argv[1]).cuInit(0))"
+_SECONDS_TO_START = 60
+#: By the error's number in cuda.h.
+_CUDA_CURES = {
+    34: "Take the CUDA toolkit's `stubs` folder off LD_LIBRARY_PATH.",
+    100: "Check CUDA_VISIBLE_DEVICES, and that the job or container was given a GPU.",
+    802: "Start nvidia-fabricmanager, of the same version as the driver.",
+    803: "Take CUDA's `compat` folder off LD_LIBRARY_PATH, or reboot if the driver was upgraded.",
+    804: "Take CUDA's `compat` folder off LD_LIBRARY_PATH, since this GPU does not support it.",
+    999: "Load the kernel module nvidia_uvm again, or reboot. A suspend often causes this.",
+}
 
 
 class Trouble(NamedTuple):
@@ -29,8 +44,8 @@ def unusable(machine: Machine) -> Trouble | None:
             cause, "See what `nvidia-smi -L` says, and tell the machine's administrator."
         )
     if machine.hidden_gpus:
-        value, count = os.environ.get("CUDA_VISIBLE_DEVICES", ""), len(machine.hidden_gpus)
-        cause = f"CUDA_VISIBLE_DEVICES hides every GPU: it is {value!r:.100}, and there are {count}"
+        value = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        cause = f"CUDA_VISIBLE_DEVICES is {value!r:.100}, which hides every GPU"
         return Trouble(cause, "Unset it, or give it indexes or UUIDs from `nvidia-smi -L`.")
     if machine.gpu_sign:
         cause = f"{machine.gpu_sign}, but the NVIDIA driver shows this process no GPU"
@@ -53,6 +68,21 @@ def _of_the_driver(machine: Machine) -> Trouble:
         f"In a job, ask for a GPU. {_PASS_IN}"
     )
     return Trouble(cause, cure)
+
+
+def of_starting_cuda() -> Trouble | None:
+    """Start CUDA in a process of its own, and return why that fails although the driver answers."""
+    if not signs.gpu_device_file():
+        return None
+    command = [sys.executable, "-I", "-S", "-c", _START_CUDA, nvml.CUDA_LIBRARY]
+    finished = process.run(command, check=False, timeout=_SECONDS_TO_START)
+    if "OSError" in finished.output:
+        cure = "In a container, set NVIDIA_DRIVER_CAPABILITIES=compute,utility."
+        return Trouble(f"{nvml.CUDA_LIBRARY} cannot be loaded", f"{cure} Else install the driver.")
+    if not (failure := re.search(r"cuInit gave ([1-9]\d*)", finished.output)):
+        return None
+    cure = _CUDA_CURES.get(int(failure[1]), "See what `nvidia-smi` says.")
+    return Trouble(f"CUDA does not start: cuInit fails with error {failure[1]}", cure)
 
 
 def partial(machine: Machine) -> Iterator[Trouble]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from jaxlock._util import activation, usage
+from jaxlock.errors import JaxlockError
 
 _INSTALLING = ".jaxlock-installing"
 
@@ -23,6 +24,15 @@ def hold(prefix: str) -> bool:
     if descriptor is not None:
         os.close(descriptor)
     return False
+
+
+def require_cuda() -> None:
+    """Raise if CUDA does not start. JAX would only log that, and go on with the CPU."""
+    from jaxlock.hardware import trouble
+
+    if found := trouble.of_starting_cuda():
+        tip = f"{found.cure} To use the CPU, give --target cpu."
+        raise JaxlockError(f"JAX would run on the CPU: {found.cause}", tip)
 
 
 def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:

@@ -113,6 +113,7 @@ def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[
     replaced = [x for x in generations.replaced(link) if not usage.is_abandoned(x)]
     if link != prefix:
         own |= stamp.states([link / RECORD_COPY])
-    if record.target.startswith("cuda"):
-        warnings = [*warnings, *cpu_fallback.warnings(hardware.detect())]
-    return Ready(str(prefix), [*warnings], watched | own, {}, [*map(str, replaced)])
+    machine, is_cuda = hardware.detect(), record.target.startswith("cuda")
+    warnings = [*warnings, *(cpu_fallback.warnings(machine) if is_cuda else ())]
+    uses_gpu = is_cuda and machine.seems_accelerated and not machine.cpu_request
+    return Ready(str(prefix), warnings, watched | own, {}, [*map(str, replaced)], uses_gpu)

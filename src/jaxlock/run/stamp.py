@@ -31,6 +31,7 @@ class Ready(NamedTuple):
     """For the command, unless the user has set them."""
     replaced: list[str]
     """The environments of earlier locks that are kept for their jobs."""
+    uses_gpu: bool
 
 
 def states(paths: Iterable[str | os.PathLike[str]]) -> dict[str, str]:

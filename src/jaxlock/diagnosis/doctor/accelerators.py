@@ -9,7 +9,7 @@ from jaxlock import api, cpu_fallback
 from jaxlock._util.versions import allows, release_of, series_of
 from jaxlock.api import Release
 from jaxlock.catalog import Catalog
-from jaxlock.choose import is_driver_too_old
+from jaxlock.choose import is_driver_too_old, obstacle
 from jaxlock.diagnosis import advice, gpus
 from jaxlock.diagnosis.finding import Finding, Kind, Severity
 from jaxlock.diagnosis.stack import Stack
@@ -21,7 +21,7 @@ _APART = "Give torch an environment of its own, or install its CPU build."
 
 
 def problem(
-    severity: Severity, kind: Kind, package: str, message: str, *needs: str, way: str = ""
+    severity: Severity, kind: Kind, package: str | None, message: str, *needs: str, way: str = ""
 ) -> Finding:
     """Return a finding with the requirements that repair it, and one other way out."""
     return Finding(severity, kind, message, package, ways=(way,) if way else (), requirements=needs)
@@ -154,18 +154,29 @@ def check_machine(stack: Stack, machine: Machine) -> Iterator[Finding]:
         kind: Kind = "tpu_environment" if machine.tpu_sign else "cuda_environment"
         # With libcuda alone JAX does use the GPU, though jaxlock cannot tell which it is.
         level: Severity = "warning" if has_cuda and machine.newest_cuda else severity
-        yield problem(level, kind, "jax", f"No accelerator: {unusable.cause}.", way=unusable.cure)
+        yield problem(
+            level, kind, None, f"JAX gets no accelerator: {unusable.cause}.", way=unusable.cure
+        )
     if machine.gpus and not has_cuda:
         message = (
             f"This machine has a GPU ({machine.gpus[0].name}), and this JAX has no CUDA plugin."
         )
-        yield problem(severity, "cuda_environment", "jax", message, *extra("cuda12"), way=way)
+        yield problem(
+            severity, "cuda_environment", "jax", message, *extra(_cuda_for(stack, machine)), way=way
+        )
     if machine.tpus and not has_libtpu:
         message = f"This machine has a TPU ({machine.tpus[0]}), and this JAX has no libtpu."
         yield problem(severity, "tpu_environment", "jax", message, *extra("tpu"), way=way)
     for each in trouble.partial(machine) if has_cuda else ():
         yield problem("warning", "cuda_environment", "jax", f"{each.cause}.", way=each.cure)
     yield from check_driver(stack, machine)
+
+
+def _cuda_for(stack: Stack, machine: Machine) -> str:
+    """Return jax's extra for CUDA 12, which suits most machines, unless only another suits."""
+    catalog, line = Catalog(), advice.line_near(stack.jax)
+    targets = (x for x in ("cuda12", "cuda13") if line and x in catalog.targets(line))
+    return next((x for x in targets if line and not obstacle(machine, line, x, catalog)), "cuda12")
 
 
 def check_driver(stack: Stack, machine: Machine) -> Iterator[Finding]:

@@ -20,7 +20,7 @@ from jaxlock.diagnosis.fix import Unset
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
 from jaxlock.environment.isolation import run_python
-from jaxlock.hardware import Gpu
+from jaxlock.hardware import Gpu, trouble
 
 _SMOKE = DATA / "smoke_tests"
 _WITH_KERNELS = ("libcudnn_ops*.so.*", "libcublas.so.*", "libcusolver.so.*")
@@ -102,8 +102,14 @@ def architectures(env: Environment, major: str, gpus: tuple[Gpu, ...]) -> Iterat
 
 
 def on_the_gpu(stack: Stack, env: Environment, timeout: float) -> Iterator[Finding]:
+    if found_trouble := trouble.of_starting_cuda():
+        message = f"JAX gets no accelerator: {found_trouble.cause}."
+        yield problem("error", "cuda_environment", None, message, way=found_trouble.cure)
+        return
     step = ("accelerate", "")
-    variables = {"JAX_PLATFORMS": "cuda", "JAX_PLATFORM_NAME": ""}
+    # With its filter on, JAX ends a traceback with a note on the filter, and not with the error.
+    variables = {"JAX_PLATFORMS": "cuda,cpu", "JAX_PLATFORM_NAME": ""}
+    variables["JAX_TRACEBACK_FILTERING"] = "off"
     outcome = probe_runner.run(env, [step], timeout, variables)[step]
     if outcome.failed:
         found = explain(outcome.output, stack.jax)[0]

@@ -45,7 +45,7 @@ def assemble(findings: list[Finding], unchecked: list[str], remedies: Remedies) 
             line = remedies.line(suitable, [finding.package] if is_error else [])
             needs, fix = shared if is_error else remedies.move(suitable), use_line(line)
             finding = finding.without_ways("line", "untested_release")
-        elif is_error:
+        elif is_error and not _is_the_machines(finding):
             if needs or _lacks_a_jaxlib(finding):
                 needs, fix = shared, None
             fix = fix or use_line(line)
@@ -79,6 +79,11 @@ def _for_all_errors(errors: list[Finding], remedies: Remedies) -> tuple[list[str
         moved = remedies.move(suitable, broken)
         needs = moved and moved + [x for x in needs if name_in(x) not in map(name_in, moved)]
     return needs, remedies.line(suitable, broken)
+
+
+def _is_the_machines(finding: Finding) -> bool:
+    """Whether it is about the driver or the devices, which no install repairs."""
+    return finding.kind in ("cuda_environment", "tpu_environment") and not finding.package
 
 
 def _moves_jax(finding: Finding) -> bool:
