@@ -30,7 +30,10 @@ def was_requested(prefix: Path) -> bool:
 
 
 def is_meant_for_the_cpu(env: Environment) -> bool:
-    return env.target() == "cpu" and was_requested((env.base or env).prefix)
+    """Whether the user named the CPU: with --target, or as pixi's environment `cpu`."""
+    prefix = (env.base or env).prefix
+    is_named = was_requested(prefix) or prefix.parts[-3:] == (".pixi", "envs", "cpu")
+    return is_named and env.target() == "cpu"
 
 
 def trouble_with(

@@ -74,3 +74,6 @@ def test_uv_gets_a_plugin_only_from_a_requirement(jaxlock, project, a100):
 def test_a_check_says_that_it_leaves_the_gpu_idle(jaxlock, project, a100):
     output = jaxlock("init", "--check", "python -c 'import jax'", env=a100)
     assert "the command runs on the CPU, and not on the NVIDIA A100" in output
+    hidden = a100 | {"CUDA_VISIBLE_DEVICES": "1"}
+    flags = "--check", "python -c 'import jax'", "--target", "cuda"
+    assert f"error: {REFUSAL}" in jaxlock("init", *flags, env=hidden, status=1)

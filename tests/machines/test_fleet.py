@@ -313,6 +313,13 @@ def test_smoke_demands_no_code_for_a_hidden_card(variables_of_the_tests):
     assert json.loads(variables["JAXLOCK_SMOKE_GPUS"]) == {"NVIDIA GeForce RTX 4090": 89}
 
 
+@pytest.mark.parametrize(("name", "is_refused"), [("cpu", False), ("default", True)])
+def test_pixis_environment_cpu_is_a_request_for_the_cpu(enter, command, tmp_path, name, is_refused):
+    enter(fleet.B200)
+    toy = Toy(tmp_path / ".pixi" / "envs" / name).jax(LINE)
+    assert isinstance(command("smoke", "--python", toy.prefix), Fails) == is_refused
+
+
 def test_smoke_uses_one_mig_instance(variables_of_the_tests):
     machine = fleet.MIG_SLICE.under(CUDA_VISIBLE_DEVICES="MIG-gpu1-3,MIG-gpu1-4")
     assert variables_of_the_tests(machine, "cuda13")["CUDA_VISIBLE_DEVICES"] == "MIG-gpu1-3"

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from support import packages
@@ -85,3 +86,11 @@ def test_folder_that_is_no_uv_project(jaxlock, project):
     assert "uv init --bare" in jaxlock("init", "--uv", status=2)
     write(project, {"pyproject.toml": START, "uv.toml": ""})
     assert "uv.toml would override" in jaxlock("init", "--uv", status=2)
+
+
+def test_no_cutoff_is_set_for_an_index_with_no_dates(indexed_jaxlock, mirror):
+    mirror.gives_dates = False
+    path = Path("pyproject.toml")
+    path.write_text('[project]\nname = "a"\nversion = "1"\ndependencies = ["jax==1.0.0"]\n')
+    assert "no upload dates" in indexed_jaxlock("init", "--uv")
+    assert "exclude-newer" not in path.read_text()

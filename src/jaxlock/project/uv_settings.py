@@ -27,6 +27,7 @@ from jaxlock.record import INSTALLERS, name_in, normalise
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import optional_sets, parse
+from jaxlock.resolve import dates
 
 _PYTHON = re.compile(r"(?:\((.*)\) and )?python_version == '3\.\d+'")
 
@@ -171,6 +172,12 @@ def _fill(file: Pyproject, plan: Settlement, target: str, index: PackageIndex) -
 
     own = table.get("exclude-newer")
     day = terms.cutoff_day and f"{terms.cutoff_day + datetime.timedelta(days=1)}T00:00:00Z"
+    if day and dates.undated({"jax": terms.line}, index):
+        why = "The index gives no upload dates, and uv hides such files under exclude-newer"
+        if own is None:
+            yield f"{why}, so that is not set. Run this with {dates.OTHER_INDEX} to set it."
+            return
+        yield f"{why}. To add a package, use {dates.OTHER_INDEX}, or delete that setting."
     if own is not None and not _is_marked(own):
         if not day:
             return

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from jaxlock import platforms
-from jaxlock._util import cache, files
+from jaxlock._util import cache, files, process
 from jaxlock._util.console import short
 from jaxlock.environment import distributions, python_in
 from jaxlock.errors import UsageError
@@ -75,14 +75,17 @@ def _package_name(root: Path) -> str | None:
 
 def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str | None:
     """Install the project as editable, and return any problem. uv rebuilds only after a change."""
-    command: list[str | Path] = ["-q", "pip", "install", "--no-deps", "--python", python_in(prefix)]
+    command: list[str | Path] = ["pip", "install", "--no-deps", "--python", python_in(prefix)]
     command += ["--no-sources", "--editable", root.as_uri(), "--link-mode=copy"]
     before = _build_folders(root)
+
+    def build(era: list[str]) -> process.Finished:
+        return uv.run([*command, *era], sources, lasting=True)
+
     try:
         with _building_outside(root):
-            finished = uv.run(command, sources, lasting=True)
-            if finished.status and (era := uv.era_options(record.request.cutoff)):
-                finished = uv.run([*command, *era], sources, lasting=True)
+            if (finished := build([])).status:
+                finished = uv.with_older_tools(build, record.request.cutoff) or finished
     finally:
         for made in _build_folders(root) - before:
             with contextlib.suppress(OSError):

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlock import hardware
+from jaxlock import cpu_fallback, hardware
 from jaxlock._util import activation, cache, files, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment, isolation
@@ -76,8 +76,7 @@ class Trials:
         """
         allowed = [os.path.realpath(path) for path in self.command.allowed]
         variables = self._variables(env, defaults, keep_bytecode)
-        if env.target() == "cpu" and self._idle_accelerators:
-            self._warn(f"the command runs on the CPU, and not on the {self._idle_accelerators}.")
+        self._check_the_machine(env.target())
         with workspace.opened(self.command.root, allowed, bool(self._launcher)) as place:
             if self._launcher:
                 self._warn(
@@ -101,10 +100,13 @@ class Trials:
             self._require_use(observed)
         return run
 
-    @functools.cached_property
-    def _idle_accelerators(self) -> str | None:
+    def _check_the_machine(self, target: str) -> None:
+        """A trial is on the CPU by design, unless a target was named. Then it must get that."""
         machine = hardware.detect()
-        return None if machine.cpu_request else machine.accelerators
+        if target != "cpu":
+            cpu_fallback.refuse(machine, target, "the trial", "Give another --target.")
+        elif machine.accelerators and not machine.cpu_request:
+            self._warn(f"the command runs on the CPU, and not on the {machine.accelerators}.")
 
     def _variables(
         self, env: Environment, defaults: Mapping[str, str], keep_bytecode: bool
