@@ -3,6 +3,8 @@
 This shows that they are right and that they can fail. It shows nothing of any accelerator.
 """
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -31,16 +33,24 @@ def _pretend():
     jax.local_devices = lambda: [types.SimpleNamespace(platform="gpu", device_kind="A100")]
     setting.PLATFORM, setting.ACCELERATORS = "gpu", 2
 """
+JOINED = """
+import pytest
+@pytest.fixture(autouse=True, scope="session")
+def _join():
+    import compat
+    compat.join_job("127.0.0.1:{port}", 2, {rank}, [0])
+"""
 
 
 @pytest.fixture
-def results(installed, tmp_path):
-    def run(line, name, plugin="", only=None):
-        env = environment.inspect(installed("cpu", line))
+def results(installed, tmp_path_factory):
+    def run(line, name, plugin="", only=None, cpu_devices=8):
+        env, folder = environment.inspect(installed("cpu", line)), tmp_path_factory.mktemp("plugin")
         tool, machine = prepare.pytest_for(env, sources.configured), hardware.Machine(env.platform)
-        launch = runner.launch(env, tool, runner.Options(only=only), "cpu", machine)
-        (tmp_path / "plugin.py").write_text(plugin)
-        variables = launch.variables | {"PYTHONPATH": str(tmp_path), "PYTEST_PLUGINS": "plugin"}
+        options = runner.Options(only=only, cpu_devices=cpu_devices)
+        launch = runner.launch(env, tool, options, "cpu", machine)
+        (folder / "plugin.py").write_text(plugin)
+        variables = launch.variables | {"PYTHONPATH": str(folder), "PYTEST_PLUGINS": "plugin"}
         return stage.run(name, replace(launch, variables=variables)).results
 
     return run
@@ -59,3 +69,11 @@ def test_the_workloads_are_compared_with_numpy(results, line, plugin, outcome):
 def test_a_gpu_that_jax_leaves_out_is_a_failure(results):
     (found,) = results("current", "core", ONE_GPU_OF_TWO, "default_backend")
     assert "JAX uses 1 of the 2 GPUs" in found.message
+
+
+def test_collectives_keep_to_this_hosts_devices_in_a_job(results):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        plugins = [JOINED.format(port=free.getsockname()[1], rank=rank) for rank in range(2)]
+    with ThreadPoolExecutor() as pool:
+        tasks = pool.map(lambda x: results("current", "core", x, "pmap_collectives", 2), plugins)
+    assert [result.outcome for task in tasks for result in task] == ["passed"] * 2
