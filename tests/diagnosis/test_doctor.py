@@ -197,6 +197,10 @@ def test_a_library_on_the_loader_path_hides_the_wheel(toy, tmp_path, monkeypatch
     (found,) = toy.examine().findings
     assert (found.severity, found.fix) == ("error", "unset LD_LIBRARY_PATH")
     assert "hides the environment's libcudnn.so.9" in found.message
+    (driver := tmp_path / "the driver").mkdir()
+    (driver / "libcuda.so.1").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path / 'cuda'}:{driver}")
+    assert toy.examine().fix == f"export LD_LIBRARY_PATH='{driver}'"
 
 
 def test_the_machine(toy):

@@ -72,8 +72,12 @@ class Relock:
 @dataclass(frozen=True)
 class Unset:
     variable: str
+    keep: str = ""
+    """The part of its value that must stay."""
 
     def command(self) -> str:
+        if self.keep:
+            return f"export {self.variable}={shell.quote(self.keep)}"
         return f"unset {self.variable}"
 
 

@@ -20,7 +20,7 @@ from jaxlock.diagnosis.fix import Unset
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
 from jaxlock.environment.isolation import run_python
-from jaxlock.hardware import Gpu, trouble
+from jaxlock.hardware import Gpu, nvml, trouble
 
 _SMOKE = DATA / "smoke_tests"
 _WITH_KERNELS = ("libcudnn_ops*.so.*", "libcublas.so.*", "libcusolver.so.*")
@@ -59,7 +59,11 @@ def loading(stack: Stack, env: Environment, major: str, timeout: float) -> Itera
         severity: Severity = "error" if broken else "warning"
         plugin = f"jax-cuda{major}-pjrt"
         finding = problem(severity, "cuda_environment", plugin, message.strip(), way=way)
-        yield replace(finding, remedy=Unset("LD_LIBRARY_PATH"))
+        # On GKE the driver is found only through this variable.
+        on_path = os.environ["LD_LIBRARY_PATH"].split(":")
+        drivers = (x for x in on_path if x and os.path.exists(Path(x, nvml.CUDA_LIBRARY)))
+        keep = ":".join(x for x in drivers if Path(x) not in folders)
+        yield replace(finding, remedy=Unset("LD_LIBRARY_PATH", keep))
     elif broken and (ours or said.get("driver")):
         plugin, cudnn = f"jax-cuda{major}-plugin", f"nvidia-cudnn-cu{major}"
         needs = [f"{plugin}[with-cuda]=={stack.versions[plugin]}"]
