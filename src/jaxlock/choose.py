@@ -61,13 +61,11 @@ def _for_accelerator(
         raise JaxlockError(message, way_around_corruption(machine, line, catalog))
     options = ((other, _best(machine, other, catalog)[0]) for other in catalog.lines())
     way_out = next((f"--line {other} (target {fit}), or " for other, fit in options if fit), "")
-    tip = f"Use {way_out}--target cpu."
     alone = {gpu: _best(replace(machine, gpus=(gpu,)), line, catalog)[0] for gpu in machine.gpus}
-    if suited := ",".join(gpu.uuid for gpu in machine.gpus if alone[gpu] and gpu.uuid):
-        others = " and ".join(gpu.name for gpu in alone if not alone[gpu])
-        if others:
-            tip = f"Hide the {others} with CUDA_VISIBLE_DEVICES={suited}. Or u{tip[1:]}"
-    raise JaxlockError(message, tip)
+    suited = ",".join(gpu.uuid for gpu in machine.gpus if alone[gpu] and gpu.uuid)
+    others = " and ".join(gpu.name for gpu in alone if not alone[gpu])
+    hide = f"Hide the {others} with CUDA_VISIBLE_DEVICES={suited}. Or use"
+    raise JaxlockError(message, f"{hide if suited and others else 'Use'} {way_out}--target cpu.")
 
 
 def corruption(machine: Machine, cases: Collection[faults.Case]) -> str | None:

@@ -9,12 +9,11 @@ from jaxlock._util.console import say
 from jaxlock.environment import RECORD_COPY, Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.hardware import Machine, trouble
-from jaxlock.hardware.trouble import Trouble
+from jaxlock.hardware.trouble import BY_FLAG, Trouble
 from jaxlock.record import Record
 
 #: In an environment, it shows that the user named the target `cpu`.
 _REQUEST = RECORD_COPY.with_name("cpu-requested.txt")
-BY_FLAG = "To use the CPU, give --target cpu."
 BY_VARIABLE = "To use the CPU, set JAX_PLATFORMS=cpu."
 
 
@@ -67,8 +66,7 @@ def refuse(
 ) -> None:
     """Raise if there is such trouble. `for_the_cpu` says how to ask for the CPU."""
     if found := trouble_with(machine, target, what, cure, oldest_driver):
-        message = f"JAX would run on the CPU: {found.cause}"
-        raise JaxlockError(message, f"{found.cure} {for_the_cpu}")
+        raise found.as_error(for_the_cpu)
 
 
 def refuse_to_run(machine: Machine, record: Record) -> None:
@@ -81,8 +79,8 @@ def refuse_to_run(machine: Machine, record: Record) -> None:
 def refuse_to_test(machine: Machine, env: Environment) -> None:
     """Raise before an environment for the CPU passes its tests beside an accelerator."""
     if env.target() == "cpu" and not is_meant_for_the_cpu(env):
-        cure = "Use `pixi run -e cuda`, or `jaxlock install` into a new folder."
-        cure = cure.replace("cuda", "tpu") if machine.tpus else cure
+        name = "tpu" if machine.tpus else "cuda"
+        cure = f"Use `pixi run -e {name}`, or `jaxlock install` into a new folder."
         refuse(machine, "cpu", str(env.prefix), cure, BY_VARIABLE)
 
 

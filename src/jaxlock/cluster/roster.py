@@ -71,7 +71,7 @@ def own_devices(me: Member, members: Sequence[Member]) -> list[int]:
     """Return CUDA's numbers for this task's GPUs. Only GPUs that several see are shared out."""
     members = [member for member in members if not set(me.gpus).isdisjoint(member.gpus)]
     by_viewers: dict[tuple[int, ...], list[str]] = {}
-    for gpu in sorted(me.gpus):
+    for gpu in me.gpus:
         viewers = tuple(member.rank for member in members if gpu in member.gpus)
         by_viewers.setdefault(viewers, []).append(gpu)
     own = []

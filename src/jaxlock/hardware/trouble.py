@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from jaxlock._util import process
 from jaxlock._util.console import size
+from jaxlock.errors import JaxlockError
 from jaxlock.hardware import Machine, nvml, signs
 
+BY_FLAG = "To use the CPU, give --target cpu."
 #: What NCCL's guide gives a container. Docker's and Kubernetes' default is 64 MiB.
 _SHARED_MEMORY_FOR_NCCL = 2**30
 _PASS_IN = "In a container, pass the GPUs in (--gpus all, or --nv for Apptainer)."
@@ -30,6 +32,10 @@ _CUDA_CURES = {
 class Trouble(NamedTuple):
     cause: str
     cure: str
+
+    def as_error(self, for_the_cpu: str = BY_FLAG) -> JaxlockError:
+        """Return the error that stops a command. `for_the_cpu` says how to ask for the CPU."""
+        return JaxlockError(f"JAX would run on the CPU: {self.cause}", f"{self.cure} {for_the_cpu}")
 
 
 def unusable(machine: Machine) -> Trouble | None:

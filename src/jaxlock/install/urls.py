@@ -29,12 +29,7 @@ def install_urls(
     command += (f"{name} @ {url}" for name, url in addresses.items())
 
     def run_uv(options: list[str]) -> process.Finished:
-        def build(era: list[str]) -> process.Finished:
-            return uv.run([*command, *options, *era], sources)
-
-        if (finished := build([])).status:
-            return uv.with_older_tools(build, cutoff) or finished
-        return finished
+        return uv.build(lambda era: uv.run([*command, *options, *era], sources), cutoff)
 
     finished = unlocked.install(inspect(prefix).site_packages, addresses, sources, run_uv)
     if finished.status:

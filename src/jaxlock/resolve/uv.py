@@ -103,6 +103,16 @@ def run(
     return finished
 
 
+def build(
+    attempt: Callable[[list[str]], process.Finished],
+    cutoff: str | None,
+    undated: Iterable[str] = (),
+) -> process.Finished:
+    """Try a build with today's tools and, if that fails, with those of a cutoff."""
+    finished = attempt([])
+    return (with_older_tools(attempt, cutoff, undated) or finished) if finished.status else finished
+
+
 def with_older_tools(
     attempt: Callable[[list[str]], process.Finished],
     cutoff: str | None,

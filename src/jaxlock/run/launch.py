@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 
 from jaxlock._util import activation, usage
-from jaxlock.errors import JaxlockError
 
 _INSTALLING = ".jaxlock-installing"
 
@@ -31,8 +30,7 @@ def require_cuda() -> None:
     from jaxlock.hardware import trouble
 
     if found := trouble.of_starting_cuda():
-        tip = f"{found.cure} To use the CPU, give --target cpu."
-        raise JaxlockError(f"JAX would run on the CPU: {found.cause}", tip)
+        raise found.as_error()
 
 
 def start(prefix: str, command: Sequence[str], defaults: dict[str, str]) -> int:

@@ -79,13 +79,12 @@ def _install(root: Path, prefix: Path, record: Record, sources: Sources) -> str 
     command += ["--no-sources", "--editable", root.as_uri(), "--link-mode=copy"]
     before = _build_folders(root)
 
-    def build(era: list[str]) -> process.Finished:
+    def attempt(era: list[str]) -> process.Finished:
         return uv.run([*command, *era], sources, lasting=True)
 
     try:
         with _building_outside(root):
-            if (finished := build([])).status:
-                finished = uv.with_older_tools(build, record.request.cutoff) or finished
+            finished = uv.build(attempt, record.request.cutoff)
     finally:
         for made in _build_folders(root) - before:
             with contextlib.suppress(OSError):

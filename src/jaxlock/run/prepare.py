@@ -113,7 +113,9 @@ def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[
     replaced = [x for x in generations.replaced(link) if not usage.is_abandoned(x)]
     if link != prefix:
         own |= stamp.states([link / RECORD_COPY])
-    machine, is_cuda = hardware.detect(), record.target.startswith("cuda")
-    warnings = [*warnings, *(cpu_fallback.warnings(machine) if is_cuda else ())]
-    uses_gpu = is_cuda and machine.seems_accelerated and not machine.cpu_request
+    warnings, uses_gpu = [*warnings], False
+    if record.target.startswith("cuda"):
+        machine = hardware.detect()
+        warnings += cpu_fallback.warnings(machine)
+        uses_gpu = machine.seems_accelerated and not machine.cpu_request
     return Ready(str(prefix), warnings, watched | own, {}, [*map(str, replaced)], uses_gpu)

@@ -27,10 +27,8 @@ def builds(name: str, version: str, plan: Settlement, index: PackageIndex) -> bo
             command = ["pip", "install", "--no-deps", f"--python={python}", f"--target={folder}"]
             command.append(f"{name}=={version}")
 
-            def build(options: list[str]) -> process.Finished:
+            def attempt(options: list[str]) -> process.Finished:
                 return uv.run([*command, *options], index.sources, lasting=True)
 
-            if (run := build([])).status:
-                run = uv.with_older_tools(build, plan.terms.cutoff, [name]) or run
-            index.built[key] = not run.status
+            index.built[key] = not uv.build(attempt, plan.terms.cutoff, [name]).status
     return index.built[key]
