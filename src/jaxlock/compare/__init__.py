@@ -1,0 +1,1 @@
+"""Finds the line of a program at which two releases of JAX start to give other values."""
