@@ -9,10 +9,10 @@ from pathlib import Path
 
 from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
-from jaxlock._util.versions import release_of
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import BisectReport
 from jaxlock.bisection.stacks import Stack
+from jaxlock.compare import known
 from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
 from jaxlock.measured import changes
@@ -39,10 +39,8 @@ def known_changes(
         if each.concerns and each.package == package and (each.effect == "speed") == of_speed
     ]
     words = {*_words(command)} if between else set()
-    newer_jax = max((x.versions.get("jax", "0") for x in (good, bad)), key=release_of)
     return [
-        f"A known change in {package} {each.since}, which may be the cause: {each.summary}. "
-        + each.way_back(newer_jax)
+        known.described(each, known.newer_jax(good.versions, bad.versions))
         for each in between
         if not words or any(name.rpartition(".")[2] in words for name in each.concerns)
     ]
