@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from jaxlock.bisection import search
 from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.search import Verdict
-from jaxlock.bisection.stacks import Stack, Uninstallable
 from jaxlock.record import name_in, normalise
 from jaxlock.requirement import is_lines_own
+from jaxlock.stacks import Stack, Uninstallable
 
 #: Makes a stack and judges it, under a title. The stack is None if it cannot be installed.
 Trial = Callable[[str, Callable[[], Stack]], tuple[Stack | None, Verdict]]

@@ -9,9 +9,9 @@ from jaxlock.bisection import timing
 from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
-from jaxlock.bisection.stacks import Stack
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
+from jaxlock.stacks import Stack
 from jaxlock.trial import comparison
 from jaxlock.trial.comparison import Baseline
 from jaxlock.trial.result import Run

@@ -8,8 +8,6 @@ from dataclasses import replace
 from packaging.version import Version
 
 from jaxlock import platforms
-from jaxlock.bisection.dependencies import Dependencies
-from jaxlock.bisection.stacks import Stack, Uninstallable, as_uninstallable, cached
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.solve import conda, records
 from jaxlock.project.store.state import Terms
@@ -19,6 +17,8 @@ from jaxlock.requirement import is_lines_own, parse
 from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
+from jaxlock.stacks import Stack, Uninstallable, as_uninstallable, cached
+from jaxlock.stacks.dependencies import Dependencies
 
 
 class Mixer:

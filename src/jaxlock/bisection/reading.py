@@ -11,13 +11,13 @@ from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
 from jaxlock.bisection.causes import moved
 from jaxlock.bisection.report import BisectReport
-from jaxlock.bisection.stacks import Stack
 from jaxlock.compare import known
 from jaxlock.diagnosis.privacy import public
 from jaxlock.errors import UsageError
 from jaxlock.measured import changes
 from jaxlock.project.read import tree
 from jaxlock.smoke.result import portable_line
+from jaxlock.stacks import Stack
 from jaxlock.trial.result import Failure
 from jaxlock.trial.runner import Command
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from jaxlock import hardware
-from jaxlock.bisection.stacks import Stack, as_uninstallable
 from jaxlock.environment import Environment
 from jaxlock.faults.plugin import FIXES_VARIABLE
-from jaxlock.install import preflight, temporary
 from jaxlock.registry.sources import Sources
+from jaxlock.stacks import Stack
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Command, Trials
 
@@ -32,12 +31,7 @@ class Runner:
         It is deleted while the next one is installed.
         """
         with contextlib.ExitStack() as held:
-            with as_uninstallable():
-                preflight.require_system(stack.record, self.machine)
-                env = held.enter_context(
-                    temporary.installed(stack.record, stack.addresses, self.sources)
-                )
-            yield env
+            yield held.enter_context(stack.installed(self.sources, self.machine))
             self._remover.submit(held.pop_all().close)
 
     def once(self, stack: Stack) -> Run:

@@ -4,26 +4,21 @@ import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
 
 from jaxlock import platforms
 from jaxlock._util.console import printable, say
 from jaxlock.any_release import ReleaseCatalog
-from jaxlock.bisection import dependencies, ends, judges, reading, search
+from jaxlock.bisection import ends, judges, reading, search
 from jaxlock.bisection.causes import Separation
 from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.report import Between, BisectReport, Mix, Step, Tried
 from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
-from jaxlock.bisection.stacks import Stack, Stacks, Uninstallable
-from jaxlock.errors import JaxlockError
 from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
+from jaxlock.stacks import Stack, Stacks, Uninstallable, dependencies, required
 from jaxlock.trial.runner import Command
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,20 +37,13 @@ class BisectOptions:
     more: Sequence[str] = ()
     """Requirements that every step must meet."""
     sets: Sequence[str] = ()
-    timeout: float = 1800
-    allow_write: Sequence[Path] = ()
     restart: bool = False
 
 
-def bisect(
-    words: Sequence[str], root: Path, options: BisectOptions, sources: Sources
-) -> BisectReport:
-    needs_jax = options.package == "jax"
-    command = Command(words, root, options.timeout, Path.cwd(), options.allow_write, needs_jax)
+def bisect(command: Command, options: BisectOptions, sources: Sources) -> BisectReport:
     wanted = dependencies.read(command, options.more, options.sets, sources)
-    variables = wanted.project.state.variables if wanted.project else {}
     journal = Journal(command, replace(options, restart=False))
-    runner = Runner(command, variables, sources)
+    runner = Runner(command, wanted.variables, sources)
     judge: judges.Judge = judges.ByStatus(runner, journal)
     if options.tolerance is not None:
         judge = judges.ByOutput(runner, journal, options.tolerance, options.ignore)
@@ -111,10 +99,7 @@ class _Search:
     def search_jax(self) -> tuple[Stack, Stack]:
         options = self.options
         versions = ends.jax_releases(options.good, options.bad, self.catalog, self.stacks.index)
-        if loosened := ", ".join(each.text for each in self.wanted.loosened):
-            self.report.notes.append(
-                f"Each release has its own versions in place of {loosened}. --with keeps one fixed."
-            )
+        self.report.notes += self.wanted.notes()
         good, bad = self.confirmed("jax", versions, self.stacks.at_an_end)
         return self.narrow("jax", versions, good, bad, self.stacks.for_release)
 
@@ -123,7 +108,7 @@ class _Search:
         jax = self.catalog.find_or_draft(
             options.line or (project.state.terms.line if project else "current")
         ).version
-        base = _required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
+        base = required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
         versions = ends.library_releases(
             package, options.good, options.bad, _system(base), self.stacks.index
         )
@@ -138,12 +123,12 @@ class _Search:
         self, package: str, versions: Sequence[str], make: Callable[[str], Stack]
     ) -> tuple[Stack, Stack]:
         titles = [f"{package} {version}" for version in (versions[0], versions[-1])]
-        good = _required(titles[0], lambda: make(versions[0]))
-        bad = _required(titles[1], lambda: make(versions[-1]))
+        good = required(titles[0], lambda: make(versions[0]))
+        bad = required(titles[1], lambda: make(versions[-1]))
         say(f"Confirming --good and --bad, which span {len(versions)} releases")
-        _required(titles[0], lambda: self.judge.confirm_good(good, titles[0]))
+        required(titles[0], lambda: self.judge.confirm_good(good, titles[0]))
         _show(titles[0], Verdict("good"), good)
-        _show(titles[1], _required(titles[1], lambda: self.judge.confirm_bad(bad, titles[1])), bad)
+        _show(titles[1], required(titles[1], lambda: self.judge.confirm_bad(bad, titles[1])), bad)
         return good, bad
 
     def narrow(
@@ -212,14 +197,6 @@ class _Search:
         stack, verdict = self.trial(title, make)
         self.report.mixes.append(Mix(title, verdict.outcome, verdict.reason))
         return stack, verdict
-
-
-def _required(title: str, step: Callable[[], T]) -> T:
-    try:
-        return step()
-    except Uninstallable as error:
-        tip = error.tip or "Give a nearby release in its place."
-        raise JaxlockError(f"{title} cannot be installed: {error}", tip) from None
 
 
 def _system(stack: Stack) -> System:

@@ -5,13 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from jaxlock.cli import options
+from jaxlock.cli import options, stack_options
+from jaxlock.cli.stack_options import TOLERANCE
 from jaxlock.errors import UsageError
 
 if TYPE_CHECKING:
     from jaxlock.bisection.report import BisectReport
-
-_TOLERANCE = 1e-4
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     judge = parser.add_mutually_exclusive_group().add_argument
     judge("--output", action="store_true", help="bad if its output differs from that on --good")
     judge("--slower", type=float, metavar="FACTOR", help="bad if it takes so many times as long")
-    about = f"for --output, the fraction by which numbers may differ (default: {_TOLERANCE})"
+    about = f"for --output, the fraction by which numbers may differ (default: {TOLERANCE})"
     add("--tolerance", type=float, metavar="X", help=about)
     options.add_ignore(parser)
     about = "search this package's releases, with JAX fixed"
@@ -31,77 +30,50 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="L",
         help="the fixed JAX of --package (default: the project's, or current)",
     )
-    add("--target", metavar="T", help=f"{options.TARGET_HELP} ({options.CPU_BY_DEFAULT})")
-    about = "a requirement that every step must meet; may be repeated"
-    add("--with", dest="more", action="append", default=[], metavar="PACKAGE", help=about)
-    options.add_timeout(parser, "for each run", 1800)
-    options.add_allow_write(parser)
     add("--restart", action="store_true", help="do not resume a search that was cut short")
-    options.add_project(parser)
-    options.add_sets(parser, "also install")
-    options.add_sources(parser)
     about = "a program or a .py file, with its arguments; it exits with 125 to skip a release"
-    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help=about)
+    stack_options.add(parser, about)
 
 
 def run(args: argparse.Namespace) -> int:
     from dataclasses import asdict
-    from pathlib import Path
 
     from jaxlock.bisection import steps
-    from jaxlock.catalog import TARGETS, full_target
-    from jaxlock.provision import selection
     from jaxlock.record import normalise
-    from jaxlock.run.request import with_python
 
-    command = args.command[1:] if args.command[:1] == ["--"] else args.command
-    package, target = normalise(args.package), full_target(options.target_or_cpu(args, "bisect"))
-    _require_sensible(args, command, package)
-    if target not in TARGETS:
-        raise UsageError(f"there is no target {args.target!r}", f"Choose {options.TARGET_HELP}.")
-    root = selection.project_root(args.project, or_here=True) or Path.cwd()
-    if not root.is_dir():
-        raise UsageError(f"{root} is not a folder", "Check --project.")
-    tolerance = _TOLERANCE if args.tolerance is None else args.tolerance
+    package, target = normalise(args.package), stack_options.target(args, "bisect")
+    command = stack_options.command(args, needs_jax=package == "jax")
+    _require_sensible(args, package)
     chosen = steps.BisectOptions(
         args.good.strip(),
         args.bad.strip(),
         package=package,
         line=args.line,
         target=target,
-        tolerance=tolerance if args.output else None,
+        tolerance=stack_options.tolerance(args) if args.output else None,
         ignore=args.ignore,
         slower=args.slower,
-        more=args.more,
+        more=stack_options.more(args, package),
         sets=options.sets(args),
-        timeout=args.timeout,
-        allow_write=args.allow_write,
         restart=args.restart,
     )
-    report = steps.bisect(with_python(command), root, chosen, options.sources(args, root))
+    report = steps.bisect(command, chosen, options.sources(args, command.root))
     options.show(args, asdict(report), "\n".join(_rows(report)))
     return 0
 
 
-def _require_sensible(args: argparse.Namespace, command: list[str], package: str) -> None:
-    from jaxlock.requirement import from_command_line, is_lines_own
+def _require_sensible(args: argparse.Namespace, package: str) -> None:
+    from jaxlock.requirement import is_lines_own
 
-    if not command or not command[0]:
-        raise UsageError("there is no command", "Give one after --, as in `-- python train.py`.")
     if (args.tolerance is not None or args.ignore) and not args.output:
         flag = "--ignore" if args.ignore else "--tolerance"
         raise UsageError(f"{flag} is for --output", "Add --output, or drop it.")
-    if args.tolerance is not None and not 0 <= args.tolerance < 1:
-        raise UsageError("--tolerance must be from 0 to below 1", "It is a fraction, such as 1e-3.")
     if args.slower is not None and not 1 < args.slower < math.inf:
         raise UsageError("--slower must be more than 1", "Give about half of the slowdown you saw.")
     if args.line and package == "jax":
         raise UsageError("--line is for --package", "--good and --bad name the releases of JAX.")
     if package != "jax" and (is_lines_own(package) or package == "python"):
         raise UsageError(f"{package} is fixed by the JAX release", "Leave --package out.")
-    for each in map(from_command_line, args.more):
-        if each.is_lines_own or each.name in (package, "python"):
-            raise UsageError(f"--with cannot pin {each.name}: the search sets it", "Drop that one.")
 
 
 def _rows(report: "BisectReport") -> Iterator[str]:

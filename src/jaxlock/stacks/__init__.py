@@ -1,36 +1,43 @@
-"""The sets of packages that a search runs on: each release with the user's dependencies."""
+"""The sets of packages that `bisect` and `compare` run on: a release with a user's dependencies."""
 
 import contextlib
 import datetime
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from jaxlock import platforms
 from jaxlock._util import cache, places, sealed
 from jaxlock._util.console import short
 from jaxlock.any_release import ReleaseCatalog
-from jaxlock.bisection.dependencies import Dependencies
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog.recipe import digest_of
+from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
+from jaxlock.hardware import Machine
+from jaxlock.install import preflight, temporary
 from jaxlock.project.lock import lock_as_declared
 from jaxlock.project.solve import inputs, pythons
 from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused
+from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement
 from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict, UvFailed
+from jaxlock.stacks.dependencies import Dependencies
+
+T = TypeVar("T")
 
 
 class Uninstallable(JaxlockError):
-    """One stack cannot be installed, which does not stop the search."""
+    """One stack cannot be installed, which does not stop a search."""
 
 
 @contextlib.contextmanager
 def as_uninstallable() -> Iterator[None]:
-    """Turn an error of one stack into Uninstallable. A network failure still stops the search."""
+    """Turn an error of one stack into Uninstallable. A network failure is raised as it is."""
     try:
         yield
     except JaxlockError as error:
@@ -38,6 +45,15 @@ def as_uninstallable() -> Iterator[None]:
             raise
         why = error.cause if isinstance(error, Conflict) else str(error)
         raise Uninstallable(short(why, 300).rstrip("."), error.tip) from None
+
+
+def required(title: str, step: Callable[[], T]) -> T:
+    """Run a step that needs a stack which the user named, and for which no other can stand in."""
+    try:
+        return step()
+    except Uninstallable as error:
+        tip = error.tip or "Give a nearby release in its place."
+        raise JaxlockError(f"{title} cannot be installed: {error}", tip) from None
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,15 @@ class Stack:
         """The same for two stacks that install the same."""
         return cache.name_for(digest_of(self.record.first.packages), sorted(self.addresses.items()))
 
+    @contextlib.contextmanager
+    def installed(self, sources: Sources, machine: Machine) -> Iterator[Environment]:
+        """Yield a temporary environment. Raises Uninstallable if the stack is at fault."""
+        with contextlib.ExitStack() as held:
+            with as_uninstallable():
+                preflight.require_system(self.record, machine)
+                env = held.enter_context(temporary.installed(self.record, self.addresses, sources))
+            yield env
+
 
 class Stacks:
     def __init__(self, catalog: ReleaseCatalog, target: str, dependencies: Dependencies) -> None:
@@ -74,8 +99,8 @@ class Stacks:
             state = project.state
             record = self._for_here(project.record(self._target, {*sets} & {*state.sets}))
             stack, wanted = Stack(record, state.urls(sets)), self._dependencies
-            required = (x for x in wanted.own if x.role == "required")
-            names = {x.name for x in required if x.applies(self._here, state.terms.python)}
+            needed = (x for x in wanted.own if x.role == "required")
+            names = {x.name for x in needed if x.applies(self._here, state.terms.python)}
             if not wanted.held and names <= {*record.first.versions, *stack.addresses}:
                 return stack
         return self.for_release(jax)

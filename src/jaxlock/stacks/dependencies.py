@@ -1,6 +1,6 @@
-"""Reads the user's own dependencies, which are installed beside each release of a search."""
+"""Reads the user's own dependencies, which are installed beside each release that is tried."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,11 +23,22 @@ class Dependencies:
     own: tuple[Requirement, ...] = ()
     """The project's. One that does not solve beside a release is loosened there."""
     held: tuple[Requirement, ...] = ()
-    """Those of --with, which every step must meet."""
+    """Those of --with, which must hold beside every release."""
     loosened: tuple[Requirement, ...] = ()
     """The project's bounds on the libraries that move with JAX. They are not applied."""
     project: Project | None = None
     sets: tuple[str, ...] = ()
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The environment variables that the project sets."""
+        return self.project.state.variables if self.project else {}
+
+    def notes(self) -> list[str]:
+        """Return a note on the bounds that are not applied, if there are any."""
+        texts = ", ".join(each.text for each in self.loosened)
+        note = f"Each release has its own versions in place of {texts}. --with keeps one fixed."
+        return [note] if texts else []
 
 
 def read(
