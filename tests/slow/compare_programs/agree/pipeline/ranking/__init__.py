@@ -1,0 +1,1 @@
+"""A recommender by matrix factorisation."""
