@@ -19,6 +19,8 @@ NAMES = (
     "migrate-trials",
     "migrate-speed",
     "bisect-speed",
+    "compare-cases",
+    "compare-speed",
     "trial-speed",
     "fix-costs",
     "add-speed",
