@@ -31,7 +31,7 @@ def start(notes: str, folders: Sequence[str], libraries: Sequence[str]) -> None:
     """Make the `folders` importable, and add a line of JSON to `notes` for each event."""
     if hasattr(sys, "_jaxlock_trial"):
         return
-    vars(sys)["_jaxlock_trial"] = True
+    vars(sys)["_jaxlock_trial"] = folders  # the recorder of `compare` takes the root from here
     site = os.path.dirname(__file__)
     stack = tuple(os.path.join(site, name, "") for name in libraries)
 

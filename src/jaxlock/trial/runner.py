@@ -1,4 +1,4 @@
-"""Runs a user's command as a trial. `init --check`, `migrate --check` and `bisect` all use this."""
+"""Runs a user's command as a trial. Every `--check`, `bisect` and `compare` use this."""
 
 import functools
 import os
@@ -68,11 +68,13 @@ class Trials:
         defaults: Mapping[str, str] = {},
         contents: Mapping[Path, bytes] = {},
         keep_bytecode: bool = False,
+        writable: Sequence[Path] = (),
     ) -> Run:
         """Run it in a temporary environment. Raises NoVerdict if the run cannot be judged.
 
         `defaults` are variables that hold unless the user has set them, and `contents` the files
         that differ from the repository's. With `keep_bytecode`, a second run compiles nothing.
+        `writable` are folders of jaxlock's own, in which the run may leave files.
         """
         allowed = [os.path.realpath(path) for path in self.command.allowed]
         variables = self._variables(env, defaults, keep_bytecode)
@@ -88,10 +90,10 @@ class Trials:
                 self._warn(unprotected)
             for path, content in contents.items():
                 place.put(path, content)
-            run, observed = self._execute(env, place, variables)
+            run, observed = self._execute(env, place, variables, writable)
             if place.launcher:
                 self._launcher = place.launcher
-                return self.run(env, defaults, contents, keep_bytecode)
+                return self.run(env, defaults, contents, keep_bytecode, writable)
             run = replace(run, inputs=_states(place, env))
             self._require_own_jax(env, place, run, observed)
             self._report_refusals(env, place, run)
@@ -120,7 +122,7 @@ class Trials:
         return variables | (isolation.NO_HARDWARE if env.target() == "cpu" else {})
 
     def _execute(
-        self, env: Environment, place: Workspace, outer: dict[str, str]
+        self, env: Environment, place: Workspace, outer: dict[str, str], own: Sequence[Path]
     ) -> tuple[Run, Observed]:
         """Run the command in a workspace, and return its result and what the probe saw."""
         command, probe, prefix = self.command, place.scratch / "probe", str(env.prefix)
@@ -128,7 +130,8 @@ class Trials:
         with tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True) as made:
             temporary = os.path.realpath(made)
             variables = _in_workspace(outer, place, prefix, temporary, probe)
-            writable = [temporary, *(_LIBTPU_PATHS if env.target() == "tpu" else ())]
+            writable = [temporary, *map(os.path.realpath, own)]
+            writable += _LIBTPU_PATHS if env.target() == "tpu" else ()
             if not variables["PYTHONDONTWRITEBYTECODE"]:
                 variables["PYTHONPYCACHEPREFIX"] = os.path.realpath(outer["PYTHONPYCACHEPREFIX"])
                 writable.append(variables["PYTHONPYCACHEPREFIX"])

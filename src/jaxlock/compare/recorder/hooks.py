@@ -1,0 +1,135 @@
+"""Puts our versions of some functions into JAX and its libraries, right after each is loaded."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import functools
+import inspect
+import os
+import sys
+import types
+from typing import Any
+
+from . import arrays, calls, control_flow, eager, instrument, names
+from .arrays import jax
+from .comparer import DRAWS, WEIGHTS, Comparer
+from .journal import Journal
+from .observer import KEY, Observer, Recorder
+from .plan import Plan
+from .stack import Call, changed, state
+
+_OBSERVERS = {"record": Recorder, "compare": Comparer, "compiled": Observer}
+#: These take a key and draw nothing. How often a library derives keys is its own affair.
+_NOT_SAMPLERS = ("split", "fold_in", "clone", "key_data", "key_impl", "key_dtype")
+_real_jit = jax.jit
+
+
+def attach(module: types.ModuleType, plan: Plan) -> None:
+    if module is jax:
+        _observe(plan)
+    if not plan.inside:
+        return
+    own = vars(module)
+    for name, eagerly in (("jit", eager.jit), ("pjit", eager.jit), ("pmap", eager.pmap)):
+        if callable(own.get(name)):
+            own[name] = eager.transformation(own[name], eagerly)
+    if callable(own.get("shard_map")):
+        own["shard_map"] = eager.compiled_only(own["shard_map"], _real_jit)
+    if module is jax:
+        _replace_in_jax()
+    if "Scope" in own:
+        own["Scope"].param = _flax_parameter(own["Scope"].param)
+
+
+def _observe(plan: Plan) -> None:
+    def begin() -> None:
+        type(state).observer = _OBSERVERS[plan.task](Journal(plan))
+
+    def close() -> None:
+        type(state).observer.journal.close()
+
+    def exit_now(status: int, plain_exit: Any = os._exit) -> None:
+        close()  # a worker of multiprocessing ends in this way
+        plain_exit(status)
+
+    begin()
+    atexit.register(close)
+    vars(os)["_exit"] = exit_now
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=begin)
+    setattr(builtins, instrument.HOOKS, calls)
+
+
+def _replace_in_jax() -> None:
+    jax.eval_shape = eager.abstract(jax.eval_shape)
+    for name in {"checkpoint", "remat"} & vars(jax).keys():
+        setattr(jax, name, eager.transformation(getattr(jax, name), eager.checkpoint))
+    for name in ("scan", "map", "while_loop", "fori_loop", "cond", "switch"):
+        real, own = getattr(jax.lax, name), getattr(control_flow, name.replace("map", "map_"))
+        run = functools.wraps(real)(eager.either(own, real))
+        vars(run)["public_name"] = f"jax.lax.{name}"
+        setattr(jax.lax, name, run)
+    samplers = {
+        id(each): _sampler(each, f"jax.random.{name}")
+        for name, each in vars(jax.random).items()
+        if inspect.isfunction(each) and name not in _NOT_SAMPLERS and not name.startswith("_")
+        if [*inspect.signature(each).parameters][:1] == ["key"]
+    }
+    for name, module in [*sys.modules.items()]:
+        if name.startswith(("jax.random", "jax._src.random")):
+            own = vars(module)
+            own.update({x: samplers[id(each)] for x, each in own.items() if id(each) in samplers})
+
+
+def _sampler(real: Any, name: str) -> Any:
+    """Return a sampler whose draws are seen, also when a library makes them for the user's code."""
+
+    @functools.wraps(real)
+    def draw(key: Any, *args: Any, **kwargs: Any) -> Any:
+        if state.is_compiling or not state.call.site[0]:
+            return real(key, *args, **kwargs)
+        call = Call(state.call, step=name)
+        call.callee, call.kind = draw, WEIGHTS if _is_initialising(state.call) else DRAWS
+
+        def work() -> Any:
+            if arrays.is_array(key):
+                state.observer.see(call, "its key", key, KEY)
+            with changed(is_compiling=True):
+                return real(key, *args, **kwargs)
+
+        return calls.within(call, work)
+
+    vars(draw)["public_name"] = name
+    return draw
+
+
+def _is_initialising(call: Call) -> bool:
+    """Whether a draw is for a parameter of Flax, a library's constructor or an initialiser."""
+    if any(each.kind == WEIGHTS for each in call.with_callers()):
+        return True
+    if isinstance(names.unwrapped(call.callee), type):
+        return True
+    frame: Any = sys._getframe(2)
+    while frame and frame.f_code.co_filename != calls.__file__:
+        if frame.f_code.co_filename.endswith("initializers.py"):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _flax_parameter(real: Any) -> Any:
+    """Return a `Scope.param` whose new values are seen, however its initialiser makes them."""
+
+    @functools.wraps(real)
+    def param(scope: Any, name: str, init_fn: Any, *args: Any, **kwargs: Any) -> Any:
+        def initialise(*given: Any, **named: Any) -> Any:
+            if state.is_compiling or not state.call.site[0]:
+                return init_fn(*given, **named)
+            call = Call(state.call, step=f"parameter {scope.path[-1:]} {name}")
+            call.callee, call.kind = state.call.callee, WEIGHTS
+            return calls.within(call, functools.partial(init_fn, *given, **named))
+
+        return real(scope, name, initialise, *args, **kwargs)
+
+    return param
