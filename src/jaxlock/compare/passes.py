@@ -151,7 +151,7 @@ class _Comparison:
         return report
 
     def require_usable(self, plain: Observed) -> None:
-        """A program that checks its own numbers may fail on the old side for the very difference."""
+        """A program that checks its own numbers may fail for the very difference that we seek."""
         run = plain.run
         has_ended = plain.values and run.status > 0 and not run.timed_out
         if plain.failed and not (has_ended and run.failure.kind.startswith(_VERDICTS)):

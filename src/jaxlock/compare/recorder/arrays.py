@@ -35,10 +35,15 @@ class Numbers(NamedTuple):
         return tuple(self.data.shape[self.batches :])
 
 
+def module_of_type(kind: type) -> str:
+    """The types that an old jaxlib defines in C++ have no module."""
+    return str(getattr(kind, "__module__", "jaxlib"))
+
+
 @functools.cache
 def is_array_type(kind: type) -> bool:
     """Whether it is an array or a tracer of JAX's. Releases have no base class in common."""
-    is_jaxs = kind.__module__.partition(".")[0] in ("jax", "jaxlib")
+    is_jaxs = module_of_type(kind).partition(".")[0] in ("jax", "jaxlib")
     names = "ArrayImpl", "DeviceArray", "Buffer", "PRNGKeyArray", "PRNGKeyArrayImpl"
     return issubclass(kind, Tracer) or (is_jaxs and kind.__name__.endswith(names))
 

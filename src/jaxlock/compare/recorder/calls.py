@@ -66,7 +66,7 @@ def within(
     finally:
         state.call = before
         state.observer.finish(call)
-        call.arguments = call.results = ()  # a gradient's watch keeps the call alive
+        call.arguments = call.results = call.redraw = ()  # a gradient's watch keeps the call alive
 
 
 def _seen(call: Call, results: Any, prefix: str = "") -> Any:

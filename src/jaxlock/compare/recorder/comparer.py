@@ -60,9 +60,7 @@ class Comparer(Observer):
         if not distance.is_identical(old.data, new.data):
             self.summary.first_rounding = self.summary.first_rounding or call.place
             squares = self._judge(call, part, old, new, role)
-            array = (
-                self._fed(call, array, old, new, role) if self.plan.feed and role != KEY else array
-            )
+            array = self._fed(call, array, old, new, role) if self.plan.feed else array
         if not self.plan.feed:
             squares = (
                 squares if squares[0] else (0.0, distance.typical(old.data) ** 2 * old.data.size)
@@ -76,8 +74,7 @@ class Comparer(Observer):
         self, call: Call, part: str, old: Numbers, new: Numbers, role: str
     ) -> tuple[float, float]:
         """Note a difference, if it is one, and return its sums of squares. Else they are 0."""
-        if role == KEY:  # the library derived another key, so the draw is not JAX's doing
-            call.package = names.package_of(call.parent and call.parent.callee)
+        if role == KEY:  # only what is drawn from it counts
             return 0, 0
         is_retyped = old.data.dtype != new.data.dtype and role != INPUT
         if old.shape != new.shape:
@@ -91,6 +88,11 @@ class Comparer(Observer):
         if not found:
             return 0, 0
         kind = _kind(call, new, role)
+        if call.redraw and call.parent and (again := arrays.numbers(call.redraw())):
+            is_the_key = again.data.shape == old.data.shape and not distance.mismatch(
+                old.data, again.data, self.plan.tolerance, gap
+            )
+            call.package = names.package_of(call.parent.callee) if is_the_key else ""
         if kind == "mathematics" and self._terms.explain(call, part, old, new, found, gap, role):
             tally(self.summary.cancelled, call)
             return 0, 0

@@ -100,10 +100,12 @@ def _beyond(
         unequal += np.count_nonzero(differs)
         if found := np.count_nonzero(wrong):
             count, places = count + found, np.flatnonzero(wrong)
-            if error[place := places[error[places].argmax()]] > worst:
+            place = places[error[places].argmax()]
+            if error[place] > worst:
                 position, worst = start + int(place), float(error[place])
             error[places] = 0
-        if error[place := error.argmax()] > noise:
+        place = error.argmax()
+        if error[place] > noise:
             noise, largest = float(error[place]), float(size[place])
     return Mismatch(int(count), position, worst) if count else None, unequal, noise, largest
 

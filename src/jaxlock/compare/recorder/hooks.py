@@ -92,11 +92,16 @@ def _sampler(real: Any, name: str) -> Any:
         call = Call(state.call, step=name)
         call.callee, call.kind = draw, WEIGHTS if _is_initialising(state.call) else DRAWS
 
-        def work() -> Any:
-            if arrays.is_array(key):
-                state.observer.see(call, "its key", key, KEY)
+        def drawn(own_key: Any) -> Any:
             with changed(is_compiling=True):
-                return real(key, *args, **kwargs)
+                return real(own_key, *args, **kwargs)
+
+        def work() -> Any:
+            recorded = (
+                state.observer.see(call, "its key", key, KEY) if arrays.is_array(key) else key
+            )
+            call.redraw = recorded is not key and functools.partial(drawn, recorded)
+            return drawn(key)
 
         return calls.within(call, work)
 

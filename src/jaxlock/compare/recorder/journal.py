@@ -113,6 +113,7 @@ class Journal:
         public = [names.public_name(x.callee, x.site[3]) if x.callee else "" for x in callers]
         own = [name for name, each in zip(public, callers) if each.site is call.site]
         places = dict.fromkeys(each.place for each in callers)
+        package = names.package_of(call.callee) if call.callee else "jax"
         fields: dict[str, Any] = {
             "key": call.key,
             "file": file,
@@ -123,7 +124,7 @@ class Journal:
             "source": source,
             "part": part,
             "names": [*dict.fromkeys(filter(None, public))],
-            "package": call.package or (names.package_of(call.callee) if call.callee else "jax"),
+            "package": package if call.package is None else call.package,
             "size": int(new.data.size),
             "times": 1,
             "called_from": [*places][1:],

@@ -8,7 +8,7 @@ import sys
 import types
 from typing import Any
 
-from .arrays import is_array
+from .arrays import is_array, module_of_type
 from .instrument import OPERATORS
 from .start import is_users
 
@@ -29,7 +29,7 @@ def module_of(callee: Any) -> str:
     """Return the module whose code runs first, which for a wrapper is not its `__module__`."""
     callee = unwrapped(callee)
     if isinstance(callee, type):
-        return callee.__module__
+        return module_of_type(callee)
     if isinstance(callee, types.BuiltinFunctionType):
         return "jax" if is_array(callee.__self__) else callee.__module__ or "builtins"
     function = (
@@ -38,7 +38,7 @@ def module_of(callee: Any) -> str:
     if not isinstance(function, types.FunctionType):
         method = getattr(type(function), "__call__", None)  # noqa: B004
         if not isinstance(method, types.FunctionType):
-            return type(function).__module__
+            return module_of_type(type(function))
         function = method
     return str(function.__globals__.get("__name__"))
 

@@ -31,8 +31,10 @@ class Call:
     """The precision of the coarsest type that was computed within it."""
     kind = ""
     """The kind of any difference in its results, if what happened within it decides that."""
-    package = ""
-    """The top module in which its results part, if that is not the callee's."""
+    package: str | None = None
+    """The top module in which its results part, if that is not the callee's. Empty for several."""
+    redraw: Any = None
+    """For a draw from another key than the recorded one, it makes the draw from that key."""
     is_eager: bool | None = None
     """Whether the compiled functions that it reaches run eagerly. None until it reaches one."""
     was_eager = False

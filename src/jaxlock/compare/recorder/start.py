@@ -54,15 +54,24 @@ def _instrument_modules(plan: Plan) -> None:
     loader: Any = importlib.machinery.SourceFileLoader
     plain_compile, get_code, exec_module = compile, loader.get_code, loader.exec_module
 
-    def instrumenting(source: Any, filename: Any, mode: str, *more: Any, **named: Any) -> Any:
-        result = plain_compile(source, filename, mode, *more, **named)
+    def instrumenting(
+        source: Any,
+        filename: Any,
+        mode: str,
+        flags: int = 0,
+        dont_inherit: bool = False,
+        *more: Any,
+        **named: Any,
+    ) -> Any:
+        if not dont_inherit:  # from the caller, and not from this module
+            flags |= sys._getframe(1).f_code.co_flags & annotations.compiler_flag
+        result = plain_compile(source, filename, mode, flags, True, *more, **named)
         is_file = mode == "exec" and isinstance(source, (str, bytes)) and isinstance(filename, str)
         if not (is_file and is_users(filename) and hasattr(sys, "_jaxlock_trial")):
             return result
         if isinstance(result, types.CodeType):
-            return plain_compile(
-                _instrumented(source, filename, plan), filename, mode, *more, **named
-            )
+            tree = _instrumented(source, filename, plan)
+            return plain_compile(tree, filename, mode, flags, True, *more, **named)
         # pytest parses a test file, rewrites its assertions and compiles the tree.
         is_pytests = sys._getframe(1).f_back and sys._getframe(2).f_code.co_name == "_rewrite_test"
         return _instrumented(source, filename, plan) if is_pytests else result
