@@ -20,7 +20,7 @@ __all__ = ["main", "program"]
 _GROUPS = {
     "environments": ("list", "install", "smoke", "verify", "export"),
     "your own project": ("init", "add", "remove", "upgrade", "run", "check"),
-    "a newer JAX": ("migrate", "bisect"),
+    "a newer JAX": ("migrate", "bisect", "compare"),
     "when something fails": ("explain", "doctor"),
     "this machine": ("module", "cache", "hosts"),
 }

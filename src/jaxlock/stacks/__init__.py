@@ -22,6 +22,7 @@ from jaxlock.project.solve import inputs, pythons
 from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused
+from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement
 from jaxlock.resolve import dates
@@ -63,6 +64,7 @@ class Stack:
     addresses: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """A note on each requirement of the user's that had to be relaxed, and on missing dates."""
+    is_projects_lock: bool = False
 
     @property
     def jax(self) -> str:
@@ -71,6 +73,11 @@ class Stack:
     @functools.cached_property
     def versions(self) -> dict[str, str]:
         return {"python": self.record.request.python, **inputs.libraries(self.record.first)}
+
+    @property
+    def system(self) -> System:
+        """The oldest system that it supports, whose wheels it takes."""
+        return System.oldest(self.record, platforms.current(), self.versions["python"])
 
     @functools.cached_property
     def key(self) -> str:
@@ -98,7 +105,10 @@ class Stacks:
         if project and project.state.terms.line == jax and self._target in project.records:
             state = project.state
             record = self._for_here(project.record(self._target, {*sets} & {*state.sets}))
-            stack, wanted = Stack(record, state.urls(sets)), self._dependencies
+            stack, wanted = (
+                Stack(record, state.urls(sets), is_projects_lock=True),
+                self._dependencies,
+            )
             needed = (x for x in wanted.own if x.role == "required")
             names = {x.name for x in needed if x.applies(self._here, state.terms.python)}
             if not wanted.held and names <= {*record.first.versions, *stack.addresses}:
