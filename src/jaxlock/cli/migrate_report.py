@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxlock._util.console import Redacted, assignments
-from jaxlock.cli import screen
+from jaxlock.cli import compare_report, screen
 from jaxlock.cli.screen import Section
+from jaxlock.compare.text import Wording
 from jaxlock.errors import redact
 from jaxlock.migrate.migration import MigrationOptions
 from jaxlock.migrate.report import Changed, MigrationReport, Remaining
@@ -18,7 +19,8 @@ _UNRESOLVED = 2
 
 
 def fields(report: MigrationReport) -> dict[str, Any]:
-    return dataclasses.asdict(report) | {"diff": Redacted(report.diff)}
+    own = {"compare": compare_report.fields(report.compare), "diff": Redacted(report.diff)}
+    return dataclasses.asdict(report) | own
 
 
 def text(report: MigrationReport, options: MigrationOptions, verbose: bool) -> str:
@@ -70,6 +72,8 @@ def _sections(
     yield screen.of_changes(report.changes)
     yield screen.fixed(report.notes)
     yield screen.fixed(_check(report))
+    if report.compare:
+        yield from compare_report.sections(Wording(report.compare, verbose=verbose))
     if report.written:
         code = _counted(len({*report.written} - {FOLDER}), "file")
         yield screen.fixed([f"Wrote {code}{f' and {FOLDER}' if FOLDER in report.written else ''}."])

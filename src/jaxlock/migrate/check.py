@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock._util.console import say, short
+from jaxlock.compare import known, passes, releases
+from jaxlock.compare.passes import CompareOptions, Side
+from jaxlock.compare.report import CompareReport
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.install import temporary
@@ -42,23 +45,44 @@ class Check:
         return Baseline(again, first, self.tolerance, self.ignore)
 
     def after(
-        self, baseline: Baseline, old: Project, new: Project, contents: Mapping[Path, bytes]
-    ) -> Checked:
-        """Run the new side, with these files in place of the repository's."""
+        self,
+        baseline: Baseline,
+        old: Project,
+        new: Project,
+        contents: Mapping[Path, bytes],
+        kept: Mapping[str, str],
+    ) -> tuple[Checked, CompareReport | None]:
+        """Run the new side, with these files in place of the repository's.
+
+        If its output differs, also find where the values part. `kept` has the options that restore
+        old behaviour, as variables, whether the lock sets them or the files do.
+        """
         lines = old.state.terms.line, new.state.terms.line
         with self._installed(new) as env:
             say(f"Running the check on line {lines[1]}")
             run = self.trials.run(env, new.state.variables, contents)
-        if run.status:
-            first, *rest = _failure(run, lines[1])
-            return Checked(False, 0, [f"On line {first}", *rest])
-        if problem := comparison.too_long(run):
-            return Checked(False, 0, [f"On line {lines[1]} {problem}."])
-        found = baseline.compare(run)
+            if run.status:
+                first, *rest = _failure(run, lines[1])
+                return Checked(False, 0, [f"On line {first}", *rest]), None
+            if problem := comparison.too_long(run):
+                return Checked(False, 0, [f"On line {lines[1]} {problem}."]), None
+            found = baseline.compare(run)
+            compared, why_not = None, list[str]()
+            if found.differences and not found.unseeded:
+                side = Side(env, new.state.variables, contents)
+                compared, why_not = releases.attempted(lambda: self._compared(old, side, kept))
         problems = self._problems(found, *lines)
         messages = problems or [f"Its numbers agree: {found.numbers} compared."]
         noise = filter(None, [None if found.unseeded else comparison.left_out(found)])
-        return Checked(not problems, found.numbers, [*messages, *noise])
+        return Checked(not problems, found.numbers, [*messages, *noise, *why_not]), compared
+
+    def _compared(self, old: Project, new: Side, kept: Mapping[str, str]) -> CompareReport:
+        say("The output differs. Looking for the line at which the values part")
+        options = CompareOptions(self.tolerance, ignore=self.ignore)
+        with self._installed(old) as env:
+            report = passes.compare_sides(self.trials, Side(env, old.state.variables), new, options)
+            versions = env.versions(), new.env.versions()
+        return known.with_known_causes(report, *versions, {**new.variables, **kept})
 
     def _problems(self, found: Comparison, old: str, new: str) -> list[str]:
         messages, count = [], sum(1 for each in found.differences if each.number)

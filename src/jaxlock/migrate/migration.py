@@ -100,7 +100,9 @@ class _Migration:
             new = self.relocked(old)
         contents = {each.path: each.content() for each in self.code.edited()}
         if check and before and old and new:
-            report.check = check.after(before, old, new, contents)
+            restored = (x.restore.partition("=") for x in report.behaviour if x.restore and x.kept)
+            kept = {name.upper(): value for name, _, value in restored}
+            report.check, report.compare = check.after(before, old, new, contents, kept)
         report.pins, report.diff = self.pins.report, "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         report.unresolved[:0] = self.code.unresolved

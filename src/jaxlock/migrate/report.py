@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from jaxlock.compare.report import CompareReport
 from jaxlock.project.changes import Change
 
 
@@ -101,6 +102,8 @@ class MigrationReport:
     """What may use JAX and was not read, and the seeded results that could not be kept."""
     notes: list[str] = field(default_factory=list)
     check: Checked | None = None
+    compare: CompareReport | None = None
+    """Where the values part, if the check's output differs and they could be compared."""
     written: list[str] = field(default_factory=list)
     diff: str = ""
 
