@@ -1,4 +1,4 @@
-"""`bisect` on five known changes, each of which is also shown on its two sides without it."""
+"""`bisect` on six known changes, each of which is also shown on its two sides without it."""
 
 import time
 from pathlib import Path
@@ -59,6 +59,22 @@ def test_fault_of_a_library(jaxlock):
         jaxlock, "library_fault.py", "0.10.7", "0.12.0", "--package=flax", "--line=0.7.2"
     )
     assert again == found
+
+
+def test_initial_weights_of_flax(jaxlock):
+    """No JAX that can be installed runs both flax 0.4.0 and 0.4.1."""
+    script = CHANGES / "flax_weights.py"
+    ends = "--good", "0.2.18", "--bad", "0.3.17"
+    report = jaxlock("bisect", *ends, "--output", "--json", "--", "python", script).json
+    found = report["package"], report["last_good"], report["first_bad"]
+    assert found == ("flax", "0.4.0", "0.4.1")
+    first = report["compare"]["first"]
+    assert (first["kind"], first["package"]) == ("initial_weights", "flax")
+    assert "The values part in flax" in report["cause"][-1]
+    assert "fonttools" not in " ".join([*report["cause"], report["upstream"]])
+    assert not report["known_faults"]
+    printed = [run(jaxlock, "0.2.18", script.name), run(jaxlock, "0.3.17", script.name)]
+    assert len({each.partition("output")[2][:8] for each in printed}) == 2
 
 
 def test_slowdown(jaxlock):

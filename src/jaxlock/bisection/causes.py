@@ -2,10 +2,11 @@
 
 import functools
 import graphlib
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from jaxlock.bisection import search
+from jaxlock.bisection import ends, search
 from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.search import Verdict
 from jaxlock.record import name_in, normalise
@@ -24,6 +25,8 @@ class Cause:
     bad: Stack
     """The nearest two that were run."""
     evidence: str
+    suspect: str | None = None
+    """If they could not be separated, the package in which the values part."""
 
 
 def moved(good: Stack, bad: Stack, subject: str) -> list[str]:
@@ -47,8 +50,75 @@ class Separation:
     trial: Trial
     subject: str
     """The package whose releases were searched. `jax` stands for jaxlib and the plugins too."""
+    suspects: Sequence[str] = ()
+    """The packages in which the program's values part, in the order in which they do."""
 
     def cause(self, good: Stack, bad: Stack) -> Cause:
+        """Try alone each library that is suspected before the subject, and then the subject."""
+        for library in itertools.takewhile(self.subject.__ne__, self.suspects):
+            if library in moved(good, bad, self.subject):
+                good, bad, is_cause = self.alone(library, good, bad)
+                if is_cause:
+                    both = f"with {self.title(good)} on both sides it makes the difference"
+                    return Cause(library, good, bad, f"The values part in {library}, and {both}.")
+        found = self.apart_from_subject(good, bad)
+        return found if found.package else self.with_suspect(found)
+
+    def alone(self, library: str, good: Stack, bad: Stack) -> tuple[Stack, Stack, bool]:
+        """Move only this library. Return the nearest two stacks, and whether it is the cause."""
+        old, new = good.versions[library], bad.versions[library]
+        mix, verdict = self.with_release(good, library, new)
+        if mix and verdict.outcome != "skip":
+            return (good, mix, True) if verdict.outcome == "bad" else (mix, bad, False)
+        mix, verdict = self.with_release(bad, library, old)
+        if mix and verdict.outcome != "skip":
+            return (mix, bad, True) if verdict.outcome == "good" else (good, mix, False)
+        # Neither end's release runs on the other side, but the change may lie in one that does.
+        versions = ends.library_releases(library, old, new, good.system, self.mixer.index)
+        start, last_good, first_bad = self.beside(good, 0, library, versions)
+        if last_good and first_bad:
+            return last_good, first_bad, True
+        good, versions = last_good or good, versions[start:]
+        _, last_good, first_bad = self.beside(bad, len(versions) - 1, library, versions)
+        return last_good or good, first_bad or bad, bool(last_good)
+
+    def beside(
+        self, base: Stack, own: int, library: str, versions: Sequence[str]
+    ) -> tuple[int, Stack | None, Stack | None]:
+        """Search a library's releases with all else as in `base`, whose own release is at `own`.
+
+        Return the position of the last good one, its stack and that of the first bad one. The end
+        that does not run beside `base` has no stack.
+        """
+        stacks = {own: base}
+
+        def judge(position: int) -> Verdict:
+            stack, verdict = self.with_release(base, library, versions[position])
+            stacks.update({position: stack} if stack else {})
+            return verdict
+
+        low, high = search.narrow(len(versions), judge)
+        return low, stacks.get(low), stacks.get(high)
+
+    def with_release(self, base: Stack, library: str, version: str) -> tuple[Stack | None, Verdict]:
+        title = f"{self.title(base)} with {library} {version}"
+        return self.trial(title, lambda: self.mix(base, base, {library: version}))
+
+    def with_suspect(self, found: Cause) -> Cause:
+        """Name the package in which the values part, if it is among those that are left."""
+        good, bad, subject = found.good, found.bad, self.subject
+        left = [subject] * (good.versions[subject] != bad.versions[subject])
+        left += moved(good, bad, subject)
+        if not (suspect := next((each for each in self.suspects if each in left), None)):
+            return found
+        evidence = (
+            f"The values part in {suspect}, so it is the likely cause. That is not proved, since "
+            f"{suspect} {good.versions[suspect]} and {bad.versions[suspect]} could not be run with "
+            "all else the same."
+        )
+        return Cause(None, good, bad, evidence, suspect)
+
+    def apart_from_subject(self, good: Stack, bad: Stack) -> Cause:
         subject = self.subject
         if not (others := moved(good, bad, subject)):
             return Cause(subject, good, bad, "No other package changed with it.")

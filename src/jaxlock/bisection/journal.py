@@ -30,6 +30,7 @@ _MOST_FILES = 500_000
 @dataclass(frozen=True)
 class _Kept:
     runs: tuple[Run, ...]
+    suspects: tuple[str, ...] = ()
 
 
 class Journal:
@@ -64,6 +65,14 @@ class Journal:
     def remembered(self, key: str, run: Callable[[], Sequence[Run]]) -> tuple[Run, ...]:
         path = self.folder / f"{key}.json"
         return sealed.remembered(_Kept, path, lambda: _Kept((*map(self._as_kept, run()),))).runs
+
+    def suspects(self, key: str, find: Callable[[], Sequence[str]]) -> tuple[str, ...]:
+        """Return the packages that a comparison suspects. If it finds none, it is tried again."""
+        path = self.folder / f"{key}.json"
+        kept = sealed.remembered(
+            _Kept, path, lambda: _Kept((), (*find(),)), keep=lambda each: bool(each.suspects)
+        )
+        return kept.suspects
 
     def _as_kept(self, run: Run) -> Run:
         """Return it with no secrets, and without the inputs that the journal's state covers."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jaxlock import faults, platforms
 from jaxlock._util.console import fenced
-from jaxlock.bisection.causes import moved
+from jaxlock.bisection.causes import Cause, moved
 from jaxlock.bisection.report import BisectReport
 from jaxlock.compare import known
 from jaxlock.diagnosis.privacy import public
@@ -71,11 +71,12 @@ def _words(command: Command) -> Iterator[str]:
             yield from re.findall(r"\w+", tree.text(path))
 
 
-def upstream(report: BisectReport, good: Stack, bad: Stack, command: Command, how: str) -> str:
+def upstream(report: BisectReport, cause: Cause, command: Command, how: str) -> str:
     """Return a bug report with versions and one line of output, and no argument of the command."""
-    package = report.package
+    package, good, bad = report.package, cause.good, cause.bad
     always = ["jax", "jaxlib", "numpy", "python"]
-    names = dict.fromkeys([package, *always, *moved(good, bad, package)])
+    others = [cause.suspect] if cause.suspect else moved(good, bad, package)
+    names = dict.fromkeys([package, *always, *others])
     rows = (f"| {x} | {good.versions.get(x, '-')} | {bad.versions.get(x, '-')} |" for x in names)
     scripts = [word for word in command.text[1:] if re.fullmatch(r"[^-=][^=\s]*\.py", word)]
     shown = " ".join(map(os.path.basename, [command.text[0], *scripts[:1]]))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from jaxlock.bisection.search import Judgement
+from jaxlock.compare.report import CompareReport
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class BisectReport:
     explanation: list[str] = field(default_factory=list)
     known_faults: list[str] = field(default_factory=list)
     """The names of the ledger's faults that the first bad release has, and the last good lacks."""
+    compare: CompareReport | None = None
+    """With --output, where the values part between the last good release and the first bad."""
     notes: list[str] = field(default_factory=list)
     upstream: str = ""
     """A report in Markdown that is safe to paste in public."""

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from jaxlock import hardware
+from jaxlock.compare import passes
+from jaxlock.compare.passes import CompareOptions, Side
+from jaxlock.compare.report import CompareReport
 from jaxlock.environment import Environment
 from jaxlock.faults.plugin import FIXES_VARIABLE
 from jaxlock.registry.sources import Sources
@@ -37,6 +40,11 @@ class Runner:
     def once(self, stack: Stack) -> Run:
         with self.installed(stack) as env:
             return self.run(env)
+
+    def compared(self, good: Stack, bad: Stack, options: CompareOptions) -> CompareReport:
+        with self.installed(good) as old, self.installed(bad) as new:
+            sides = Side(old, self._defaults), Side(new, self._defaults)
+            return passes.compare_sides(self._trials, *sides, options)
 
     def run(self, env: Environment, keep_bytecode: bool = False) -> Run:
         self._remover.submit(int).result()  # no deletion may slow the command down

@@ -5,17 +5,16 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from jaxlock import platforms
 from jaxlock._util.console import printable, say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection import ends, judges, reading, search
-from jaxlock.bisection.causes import Separation
+from jaxlock.bisection.causes import Cause, Separation
 from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.mixes import Mixer
+from jaxlock.bisection.parting import Parting
 from jaxlock.bisection.report import Between, BisectReport, Mix, Step, Tried
 from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
-from jaxlock.registry.releases import System
 from jaxlock.registry.sources import Sources
 from jaxlock.stacks import Stack, Stacks, Uninstallable, dependencies, required
 from jaxlock.trial.runner import Command
@@ -68,23 +67,23 @@ class _Search:
         self.options, self.wanted, self.judge, self.catalog = options, wanted, judge, catalog
         self.stacks, self.report = Stacks(catalog, options.target, wanted), BisectReport()
         self.mixer = Mixer(self.stacks.index, wanted)
+        self.parting = Parting(judge) if isinstance(judge, judges.ByOutput) else None
 
     def run(self) -> BisectReport:
         package = self.options.package
         good, bad = self.search_jax() if package == "jax" else self.search_library(package)
-        good, bad = self.separate(good, bad)
+        nearest = good, bad
+        cause = self.separate(good, bad, self.parting.suspects(good, bad) if self.parting else ())
+        good, bad = cause.good, cause.bad
         report, last, command = self.report, self.report.steps[-1], self.judge.runner.command
         report.package = last.package
         report.last_good, report.first_bad = last.last_good, last.first_bad
         report.change = self.judge.verdict(bad).reason
-        if isinstance(self.judge, judges.ByStatus):
-            report.explanation = reading.explanation(self.judge.ran(bad).failure)
-        report.explanation = report.explanation or reading.known_changes(
-            last.package, good, bad, command, of_speed=bool(self.options.slower)
-        )
-        known = reading.known_faults(good, bad, of_speed=bool(self.options.slower))
-        report.known_faults = [*known]
-        report.explanation += known.values()
+        if self.parting:  # the first comparison still stands, unless another package was searched
+            pair = (good, bad) if report.steps[1:] else nearest
+            report.compare, why_not = self.parting.between(*pair)
+            report.notes += why_not
+        self.explain(good, bad)
         kinds = {x.jax: self.catalog.release(x.jax).kind for x in (good, bad)}
         if self.options.target != "cpu" and {*kinds.values()} != {"line"}:
             report.notes.append(
@@ -93,8 +92,25 @@ class _Search:
         for jax in (jax for jax, kind in kinds.items() if kind == "draft"):
             report.notes += self.catalog.caveats(jax)
         report.notes += self.judge.notes()
-        report.upstream = reading.upstream(report, good, bad, command, self.judge.HOW)
+        report.upstream = reading.upstream(report, cause, command, self.judge.HOW)
         return report
+
+    def explain(self, good: Stack, bad: Stack) -> None:
+        """Add what is known of the change to the report."""
+        report, of_speed = self.report, bool(self.options.slower)
+        first = report.compare.first if report.compare else None
+        if isinstance(self.judge, judges.ByStatus):
+            report.explanation = reading.explanation(self.judge.ran(bad).failure)
+        if first and first.package:
+            report.explanation = [*first.known]
+        elif not report.explanation:
+            command = self.judge.runner.command
+            report.explanation = reading.known_changes(report.package, good, bad, command, of_speed)
+        if first and first.kind in ("random_draws", "initial_weights") and first.package != "jax":
+            return  # a library derives other keys, which no fault of JAX's makes it do
+        known = reading.known_faults(good, bad, of_speed)
+        report.known_faults = [*known]
+        report.explanation += known.values()
 
     def search_jax(self) -> tuple[Stack, Stack]:
         options = self.options
@@ -110,7 +126,7 @@ class _Search:
         ).version
         base = required(f"jax {jax}", lambda: self.stacks.at_an_end(jax))
         versions = ends.library_releases(
-            package, options.good, options.bad, _system(base), self.stacks.index
+            package, options.good, options.bad, base.system, self.stacks.index
         )
         say(f"jax {jax} stays fixed")
         make = functools.partial(self.with_release, base, package)
@@ -162,26 +178,36 @@ class _Search:
         self.report.steps.append(Step(package, versions[low], versions[high], (*between,)))
         return stacks[low], stacks[high]
 
-    def separate(self, good: Stack, bad: Stack) -> tuple[Stack, Stack]:
+    def separate(self, good: Stack, bad: Stack, suspects: Sequence[str]) -> Cause:
         """Search one package after another, until one is shown to cause the change itself."""
         report = self.report
         while True:
             subject = report.steps[-1].package
             say(f"Testing {subject} apart from the packages that changed with it")
-            cause = Separation(self.mixer, self.mix_trial, subject).cause(good, bad)
+            cause = Separation(self.mixer, self.mix_trial, subject, suspects).cause(good, bad)
+            suspects = ()
             report.cause.append(cause.evidence)
             package, good, bad = cause.package, cause.good, cause.bad
             if not package or package in (step.package for step in report.steps):
                 report.separated = package == subject
-                return good, bad
+                if cause.suspect and cause.suspect != subject:
+                    report.steps.append(self.unproved(cause.suspect, good, bad))
+                return cause
             first, last = good.versions[package], bad.versions[package]
             if package == "python":
                 report.steps.append(Step(package, first, last))
                 report.separated = True
-                return good, bad
-            versions = ends.library_releases(package, first, last, _system(good), self.stacks.index)
+                return cause
+            versions = ends.library_releases(package, first, last, good.system, self.stacks.index)
             make = functools.partial(self.with_release, good, package)
             good, bad = self.narrow(package, versions, good, bad, make)
+
+    def unproved(self, package: str, good: Stack, bad: Stack) -> Step:
+        """Return the step for a library whose two nearest releases ran only in different stacks."""
+        first, last = good.versions[package], bad.versions[package]
+        versions = ends.library_releases(package, first, last, good.system, self.stacks.index)
+        reason = "It could not be tried apart from the other packages."
+        return Step(package, first, last, tuple(Between(x, reason) for x in versions[1:-1]))
 
     def trial(self, title: str, make: Callable[[], Stack]) -> tuple[Stack | None, Verdict]:
         try:
@@ -197,10 +223,6 @@ class _Search:
         stack, verdict = self.trial(title, make)
         self.report.mixes.append(Mix(title, verdict.outcome, verdict.reason))
         return stack, verdict
-
-
-def _system(stack: Stack) -> System:
-    return System.oldest(stack.record, platforms.current(), stack.versions["python"])
 
 
 def _show(title: str, verdict: Verdict, stack: Stack | None = None) -> None:

@@ -1,6 +1,7 @@
 """Find the two releases between which a command starts to fail, change output or run slower."""
 
 import argparse
+import itertools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     from dataclasses import asdict
 
     from jaxlock.bisection import steps
+    from jaxlock.cli import compare_report
     from jaxlock.record import normalise
 
     package, target = normalise(args.package), stack_options.target(args, "bisect")
@@ -58,7 +60,8 @@ def run(args: argparse.Namespace) -> int:
         restart=args.restart,
     )
     report = steps.bisect(command, chosen, options.sources(args, command.root))
-    options.show(args, asdict(report), "\n".join(_rows(report)))
+    fields = asdict(report) | {"compare": compare_report.fields(report.compare)}
+    options.show(args, fields, "\n".join(_rows(report)))
     return 0
 
 
@@ -78,15 +81,25 @@ def _require_sensible(args: argparse.Namespace, package: str) -> None:
 
 def _rows(report: "BisectReport") -> Iterator[str]:
     from jaxlock._util.console import printable
+    from jaxlock.cli import compare_report, screen
+    from jaxlock.compare.text import Wording
 
     rows = []
     for step in report.steps:
         rows.append(f"{step.package}: {step.last_good} is good, and {step.first_bad} is bad.")
-        rows += (f"  {each.version} was not judged. {each.reason}" for each in step.between)
+        for reason, alike in itertools.groupby(step.between, lambda each: each.reason):
+            first, *rest = (each.version for each in alike)
+            which = f"{', '.join([first, *rest])} {'were' if rest else 'was'}"
+            rows.append(f"  {which} not judged. {reason}")
     verdict = f"The cause is {report.package} {report.first_bad}. " if report.separated else ""
     if report.separated and report.steps[-1].between:
         verdict = f"The cause is in {report.package}. "
-    rows += [verdict + " ".join(report.cause), report.change, *report.explanation]
+    rows += [verdict + " ".join(report.cause), report.change]
+    told = report.compare.first.known if report.compare and report.compare.first else ()
+    rows += (each for each in report.explanation if each not in told)
     rows += (f"note: {note}" for note in report.notes)
     yield from map(printable, rows)
+    if report.compare:
+        sides = f"{report.package} {report.last_good}", f"{report.package} {report.first_bad}"
+        yield from ("", *screen.whole([*compare_report.sections(Wording(report.compare, sides))]))
     yield from ("", "To paste into an upstream report:", "", report.upstream)
