@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from jaxlock import hardware
 from jaxlock.compare import passes
-from jaxlock.compare.passes import CompareOptions, Side
+from jaxlock.compare.passes import CompareOptions
 from jaxlock.compare.report import CompareReport
+from jaxlock.compare.runs import Side
 from jaxlock.environment import Environment
 from jaxlock.faults.plugin import FIXES_VARIABLE
 from jaxlock.registry.sources import Sources

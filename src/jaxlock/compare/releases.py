@@ -9,8 +9,9 @@ from jaxlock import hardware
 from jaxlock._util.console import say, short
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.compare import passes
-from jaxlock.compare.passes import CompareOptions, Side
+from jaxlock.compare.passes import CompareOptions
 from jaxlock.compare.report import CompareReport
+from jaxlock.compare.runs import Side
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.project.store import folder
 from jaxlock.registry.sources import Sources

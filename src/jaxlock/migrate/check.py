@@ -7,8 +7,9 @@ from pathlib import Path
 
 from jaxlock._util.console import say, short
 from jaxlock.compare import known, passes, releases
-from jaxlock.compare.passes import CompareOptions, Side
+from jaxlock.compare.passes import CompareOptions
 from jaxlock.compare.report import CompareReport
+from jaxlock.compare.runs import Side
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.install import temporary
