@@ -26,8 +26,6 @@ from jaxlock.trial import comparison
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Trials
 
-__all__ = ["CompareOptions", "Side", "compare_compiled", "compare_sides"]
-
 #: The first recording may take this part of the limit, and the eager one takes the rest.
 _PLAIN_PART = 0.4
 #: A recording leaves this part of the disk's free space unused.

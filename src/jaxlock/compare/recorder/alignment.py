@@ -35,7 +35,8 @@ def _has_same_parts(old: ast.AST, new: ast.AST) -> bool:
     """Whether their parts have the same roles. A rewritten call may take them in another order."""
     if isinstance(old, ast.Call) and isinstance(new, ast.Call):
         forms = [(len(x.args), [each.arg for each in x.keywords]) for x in (old, new)]
-        return forms[0] == forms[1] and _calls_in(old.func) == _calls_in(new.func)
+        is_renamed = [*map(_calls_in, (old, old.func))] == [*map(_calls_in, (new, new.func))]
+        return forms[0] == forms[1] and (is_renamed or ast.dump(old.func) == ast.dump(new.func))
     return type(old) is type(new)
 
 
