@@ -1,4 +1,4 @@
-"""Instrumented code does what the plain code does, and names each expression alike on both sides."""
+"""Instrumented code does what the plain code does, and names expressions alike on both sides."""
 
 import textwrap
 import types

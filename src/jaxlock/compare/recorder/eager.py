@@ -81,8 +81,8 @@ def transformation(
 
     @functools.wraps(real)
     def transform(*args: Any, **kwargs: Any) -> Any:
-        options = dict(inspect.signature(real).bind_partial(*args, **kwargs).arguments)
-        function = next(iter(options.values()), None)
+        options = {**dict(zip(inspect.signature(real).parameters, args)), **kwargs}
+        function = args[0] if args else kwargs.get("fun", kwargs.get("f"))
         if not callable(function):  # it is used as a decorator with options
             return functools.partial(transform, *args, **kwargs)
         # An eager result may share its memory with an argument, and a verified call runs twice.
@@ -90,7 +90,7 @@ def transformation(
         compiled = real(*args, **kept)
         if str(getattr(function, "__module__", "")).startswith("jax."):
             return compiled
-        return Transformed(function, eagerly(function, {**kwargs, **options}), compiled)
+        return Transformed(function, eagerly(function, options), compiled)
 
     return transform
 

@@ -113,6 +113,8 @@ def _exported(value: Any, package: str, source: str) -> str:
         if member is value and not name.startswith("_")
     ]
     words = set(re.findall(r"\w+", source))
-    return min(
-        found, key=lambda x: (x.rpartition(".")[2] not in words, x.count("."), x), default=""
-    )
+
+    def rank(name: str) -> tuple[bool, bool, int, str]:
+        return name.rpartition(".")[2] not in words, ".numpy." not in name, name.count("."), name
+
+    return min(found, key=rank, default="")
