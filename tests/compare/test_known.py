@@ -61,6 +61,7 @@ def known(kind, names=(), package="", old=OLD, new=NEW, variables=None, dtype="f
         ("mathematics", IN_DENSE, "flax", []),
         ("mathematics", IN_OPTAX, "jax", []),
         ("rounding", IN_OPTAX, "optax", []),
+        ("initial_weights", ("flax.linen.LayerNorm",), "flax", ["Random numbers differ", "KEYS"]),
         ("unseeded", ("jax.random.normal",), "jax", []),
     ],
 )

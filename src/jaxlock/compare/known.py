@@ -16,8 +16,8 @@ Versions = Mapping[str, str]
 
 #: The effects that can give each kind of difference. No change explains a kind that is not here.
 _EFFECTS: dict[Kind, tuple[str, ...]] = {
-    "random_draws": ("random", "values"),
-    "initial_weights": ("random", "values"),
+    "random_draws": ("random",),
+    "initial_weights": ("random",),
     "type_or_shape": ("types",),
     "mathematics": ("values",),
 }
