@@ -1,6 +1,6 @@
 """Says how much of a program a comparison covered, and what it left out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from jaxlock._util.console import size
 from jaxlock.compare.recorder.plan import MOST_VALUES
@@ -33,18 +33,17 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
             f"{sum(partly.values()):,} arrays at {_some(partly)} have no counterpart, as when a "
             "library arranges its state in another way."
         )
-    seen = {*recorded, *compared, *unmatched}
-    if traced := [x for x in new.counts("traced") if x not in seen]:
-        report.not_compared.append(
-            f"JAX only traced {_some(traced)}, so only the results of the calls around it were "
-            "compared."
-        )
+    report.not_compared += _only_traced(new, {*recorded, *compared, *unmatched})
     if skipped := new.counts("left_compiled"):
         report.not_compared.append(
             f"To save time, {skipped.total():,} later calls or turns of a loop at {_some(skipped)} "
             "ran compiled. Their results were compared, and not the values inside them."
         )
     report.not_compared += dict.fromkeys([*_not_eager(old), *_not_eager(new)])
+    if not report.differences:
+        report.not_compared.append(
+            "The values that stay inside an installed library, and the files that were written."
+        )
     if cancelled := new.counts("cancelled"):
         report.notes.append(
             f"At {_some(cancelled)}, terms cancel or amplify errors, so some results differ by "
@@ -57,6 +56,7 @@ def describe_compiled(report: CompareReport, checked: Observed) -> None:
     not_eager = [*_not_eager(checked)]
     report.complete = checked.reached_its_end and not not_eager
     report.not_compared += [*_stops(checked, checked), *not_eager]
+    report.not_compared += _only_traced(checked, checked.counts("places"))
     if unmatched := checked.counts("unmatched"):
         report.not_compared.append(f"Some results at {_some(unmatched)} could not be read.")
     if cancelled := checked.counts("cancelled"):
@@ -89,6 +89,11 @@ def _stops(old: Observed, new: Observed) -> Iterator[str]:
             how = "ran out of time; raise --timeout" if each.run.timed_out else "was killed"
             yield f"The end of the program: on jax {each.run.jax}, a process {how}."
             break
+
+
+def _only_traced(observed: Observed, seen: Container[str]) -> Iterator[str]:
+    if traced := [each for each in observed.counts("traced") if each not in seen]:
+        yield f"The values at {_some(traced)}, which JAX only traced in order to compile them."
 
 
 def _not_eager(observed: Observed) -> Iterator[str]:

@@ -35,6 +35,7 @@ _ROUNDS = 3
 _MOST_VERIFIED = 8
 #: If the printed results agree, the last values still differ at so many times the tolerance.
 _GROSS = 100
+_CHANCE = {"random_draws", "initial_weights"}
 #: How a program fails when it has checked its own numbers.
 _VERDICTS = ("AssertionError", "Exit status")
 
@@ -132,7 +133,6 @@ class _Comparison:
         report.differences = [*fed.differences, *recorded.differences]
         if report.differences and self.is_unseeded(plain):
             return report
-        extent.describe_both(report, recorded, fed)
         if not report.differences and (printed or is_grown):
             report.differences.append(self.without_a_cause(recorded, free, printed))
         elif grown := not report.differences and free.grown:
@@ -140,12 +140,11 @@ class _Comparison:
                 f"Rounding errors grow beyond the tolerance in some values, first at {grown.file}:"
                 f"{grown.line}, but not in the program's results."
             )
+        extent.describe_both(report, recorded, fed)
         self.add_failures(plain, free, recorded, fed)
-        has_suspects = any(each.suspects for each in fed.summaries)
         kinds = {each.kind for each in report.differences}
-        is_all_seen = report.complete and not has_suspects
-        report.same_mathematics = is_all_seen and {*kinds} <= {"random_draws", "initial_weights"}
-        report.same_mathematics &= bool(kinds)
+        is_all_seen = report.complete and not any(each.suspects for each in fed.summaries)
+        report.same_mathematics = is_all_seen and bool(kinds) and kinds <= _CHANCE
         return report
 
     def require_usable(self, plain: Observed) -> None:
@@ -210,7 +209,9 @@ class _Comparison:
         verify, focus = [*differing][:_MOST_VERIFIED], list[int]()
         limit, how, searched = self.limit - plain.size, "eagerly, to see every value", set[str]()
         for remaining in reversed(range(_ROUNDS)):
-            recorded = self.record(how, limit=limit, inside=True, verify=verify, focus=focus)
+            recorded = self.record(
+                how, limit=limit, inside=True, verify=verify + focus, focus=focus
+            )
             fed = self.follow(self.new, recorded, "with the old side's values", feed=True)
             suspects = [x for each in fed.summaries for x in each.suspects.items()]
             more = [key for place, keys in suspects if place not in searched for key in keys]

@@ -54,6 +54,7 @@ class Observer:
             self.journal.stop(call)
 
     def take(self, call: Call, part: str, array: Any, numbers: Numbers, role: str) -> Any:
+        self.summary.places.setdefault(call.place, 0)
         return array
 
     def runs_eagerly(self, call: Call) -> bool:
