@@ -104,7 +104,7 @@ def test_a_late_turn_of_a_long_loop_is_found_with_its_visit(compare):
 
 def test_rounding_is_a_difference_only_where_it_reaches_the_results(compare):
     program = """
-        x = jnp.float32(0.3) + NEW * 3e-8
+        x = jnp.float32(0.3) + NEW * 3e-7
         for _ in range(80):
             x = {rate} * x * (1 - x){mark}
         noise = jnp.sum(jnp.array([1e3, 0.1 + NEW * 1e-6, -1e3, -0.1]))

@@ -55,6 +55,8 @@ class Difference:
     """The public names of the library functions that were running, innermost first."""
     package: str = ""
     """The distribution in which the values part, such as `jax` or `dm-haiku`, if it is known."""
+    arguments: tuple[Value, ...] = ()
+    """The first few arrays that the call was given."""
     old: Value | None = None
     """With --compiled, the eager value."""
     new: Value | None = None

@@ -85,8 +85,11 @@ class Observed:
         fields: dict[str, Any] = {
             x: tuple(y) if isinstance(y, list) else y for x, y in found.items() if x != "key"
         }
-        for side in ("old", "new"):
-            fields[side] = Value(**{**found[side], "shape": tuple(found[side]["shape"])})
+        fields["old"], fields["new"], *arguments = (
+            Value(**{**each, "shape": tuple(each["shape"])})
+            for each in (found["old"], found["new"], *found["arguments"])
+        )
+        fields["arguments"] = tuple(arguments)
         fields["file"] = self.place(found["file"])
         fields["called_from"] = tuple(map(self.place, found["called_from"]))
         fields["package"] = _DISTRIBUTIONS.get(found["package"], found["package"].replace("_", "-"))

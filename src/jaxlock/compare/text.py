@@ -139,6 +139,10 @@ class Wording:
         if each.call and each.call != each.source:
             outer = self._some([name for name in each.names if name != each.call])
             yield f"The call is {short(each.call, 100)}{outer and ', with ' + outer}."
+        if each.arguments:
+            given = [_value(x, ()) for x in each.arguments[:_IN_A_ROW]]
+            more = " and more" if len(each.arguments) > len(given) else ""
+            yield f"It was given {', '.join(given)}{more}."
         if each.part:
             yield f"What differs is {each.part}."
         if each.package not in ("", "jax"):

@@ -57,6 +57,10 @@ def is_numpy(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.kind in "biufc"
 
 
+def is_any_array(value: Any) -> bool:
+    return is_array(value) or is_numpy(value)
+
+
 def is_key(array: Any) -> bool:
     return hasattr(array, "_base_array") or str(getattr(array, "dtype", "")).startswith("key<")
 
@@ -145,6 +149,11 @@ def leaves(tree: Any, wanted: Callable[[Any], bool] = is_array) -> dict[str, Any
     found: dict[str, Any] = {}
     mapped(tree, wanted, found.setdefault)
     return found
+
+
+def all_numbers(tree: Any) -> list[Numbers]:
+    """Return the numbers of every array in a pytree, NumPy's included."""
+    return [each for each in map(numbers, leaves(tree, is_any_array).values()) if each]
 
 
 def _opened(tree: Any) -> tuple[Sequence[str], Sequence[Any], Callable[..., Any]] | None:

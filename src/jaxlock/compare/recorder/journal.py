@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from . import names
+from . import arrays, names
 from .arrays import Numbers
 from .distance import Mismatch
 from .plan import Plan, Summary
@@ -128,8 +128,9 @@ class Journal:
             "size": int(new.data.size),
             "times": 1,
             "called_from": [*places][1:],
-            "old": {"dtype": old.data.dtype.name, "shape": old.shape},
-            "new": {"dtype": new.data.dtype.name, "shape": new.shape},
+            "arguments": [_typed(each) for each in arrays.all_numbers(call.arguments)][:8],
+            "old": _typed(old),
+            "new": _typed(new),
         }
         if found:
             index = np.unravel_index(found.position, new.data.shape)
@@ -145,6 +146,10 @@ class Journal:
 
 def tally(counts: dict[str, int], call: Call) -> None:
     counts[call.place] = counts.get(call.place, 0) + 1
+
+
+def _typed(numbers: Numbers) -> dict[str, Any]:
+    return {"dtype": numbers.data.dtype.name, "shape": numbers.shape}
 
 
 def _relative(old: complex, new: complex) -> float | None:

@@ -96,8 +96,7 @@ class Terms:
 
 
 def _data(tree: Any) -> Iterator[Any]:
-    found = arrays.leaves(tree, lambda x: arrays.is_array(x) or arrays.is_numpy(x)).values()
-    return (each.data for each in map(arrays.numbers, found) if each)
+    return (each.data for each in arrays.all_numbers(tree))
 
 
 def is_noise(data: Any, found: Mismatch, gap: float, results: Any) -> bool:
@@ -120,9 +119,7 @@ def coarse_results(
             return observer.see(scratch, path, array, RESULT)  # noqa: B023
 
         with changed(observer=observer, call=scratch, is_verifying=True):
-            given = arrays.mapped(
-                (args, kwargs), lambda x: arrays.is_array(x) or arrays.is_numpy(x), coarsened
-            )
+            given = arrays.mapped((args, kwargs), arrays.is_any_array, coarsened)
             try:
                 results = arrays.leaves(function(*given[0], **given[1]))
             except Exception:  # the program may check its own numbers
