@@ -24,7 +24,8 @@ def run(source, original=None):
     def operate(site, name, left, right):
         return value(site, instrument.OPERATORS[name](left, right))
 
-    scope = {instrument.HOOKS: types.SimpleNamespace(value=value, callee=callee, operate=operate)}
+    hooks = types.SimpleNamespace(value=value, callee=callee, operate=operate, is_array=bool)
+    scope = {instrument.HOOKS: hooks}
     texts = [each and textwrap.dedent(each) for each in (source, original)]
     exec(compile(instrument.instrumented(texts[0], "a.py", texts[1]), "a.py", "exec"), scope)
     return scope, seen
@@ -62,15 +63,17 @@ def test_each_call_and_operator_is_seen_with_its_line_and_source():
         x -= 1
         y = ("é a"
              .split())
+        y[0] += "!"
         """
     )
     assert [each[1:] for each in seen] == [
         (1, "abs(-2)", 2),
         (1, "abs(-2) * 3", 6),
         (2, "x -= 1", 5),
-        (4, '"é a" .split()', ["é", "a"]),
+        (4, '"é a" .split()', ["é!", "a"]),
+        (5, 'y[0] += "!"', "é!"),
     ]
-    assert len({each[0] for each in seen}) == 4
+    assert len({each[0] for each in seen}) == 5
 
 
 def test_a_function_that_numba_compiles_is_left_alone():

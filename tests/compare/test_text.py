@@ -48,7 +48,7 @@ def test_the_first_difference_is_told_in_full():
         "What differs is the parameter kernel. The values part in flax.",
         "  jax 0.4.38: float32[3,4], 0.25 at [2, 1]",
         "   jax 0.5.3: bfloat16[3,4], -0.5 at [2, 1]",
-        "  11 of 12 elements differ, by up to 1.5 times an element's size. "
+        "  11 of 12 elements differ, the worst by 1.5 of the larger value. "
         "That happens at 3 visits.",
         "  It was called from train.py:20.",
         "  Keys changed. Set A=0.",

@@ -68,7 +68,7 @@ def test_each_cause_is_found_under_its_transformation(compare):
 
         out = step(jnp.ones(3))
         out = jax.pmap(lambda x: jax.lax.psum(x, "i") * (1 + NEW), "i")(out[None])  # here
-        print(out + jnp.cos(np.arange(3) + NEW))  # here
+        print(out + np.cos(np.arange(3) + NEW))  # here
         """
     )
     kinds = [each.kind for each in report.differences]
@@ -131,9 +131,44 @@ def test_an_edited_file_is_compared_by_its_original_lines(compare):
     assert report.first.source == "jnp.floor(y + x)"
 
 
+def test_a_real_change_is_not_taken_for_rounding(compare):
+    compare(
+        """
+        state = {"w": jnp.ones(2)}
+        state["w"] *= 1 + NEW  # here
+        jnp.std(jnp.arange(100.0) + 1e4, ddof=int(NEW))  # here
+        jnp.concatenate([jnp.full(20, 1e3), jnp.full(10, 1e-3)]).at[20:].mul(1 + NEW)  # here
+
+        def root(x):
+            return jax.lax.cond(x > 0, lambda _: jnp.sqrt(x), lambda _: x, None)
+        slopes = jax.grad(lambda x: jax.vmap(root)(x).sum())(jnp.array([-1.0, 4.0]))
+        slopes[0] * (1 + NEW)  # here
+        """
+    )
+
+
+def test_threads_are_compared_in_the_order_in_which_they_were_started(compare):
+    report = compare(
+        """
+        import time
+        from concurrent.futures import ThreadPoolExecutor
+        def work(n):
+            time.sleep((3 - n if NEW else n) / 5)
+            return float(jnp.sum(jnp.ones(3) * n))
+        print(sum(ThreadPoolExecutor(3).map(work, range(3))))
+        """
+    )
+    assert report.same
+
+
 def test_an_unseeded_program_is_called_that(compare):
     report = compare("print(jnp.sum(np.random.rand(9)))  # here")
     assert (report.first.kind, report.same) == ("unseeded", False)
+
+
+def test_what_differs_before_the_program_varies_is_kept(compare):
+    report = compare("print(jnp.ones(2) + NEW)  # here\nprint(jnp.sum(np.random.rand(9)))  # here")
+    assert [each.kind for each in report.differences] == ["mathematics", "unseeded"]
 
 
 def test_a_number_that_jax_did_not_compute_is_no_pass(compare):

@@ -23,12 +23,13 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
         report.not_compared.append(
             f"Only {new.values:,} of the old side's {old.values:,} arrays have a counterpart."
         )
-    if report.complete and (alone := [x for x in recorded if x not in compared]):
-        report.not_compared.append(f"Only the old side computed values at {_some(alone)}.")
     unmatched = new.counts("unmatched")
-    if alone := [x for x in unmatched if x not in compared]:
-        report.not_compared.append(f"Only the new side computed values at {_some(alone)}.")
-    if partly := {x: count for x, count in unmatched.items() if x in compared}:
+    old_only = [x for x, count in recorded.items() if count > compared[x] and x not in unmatched]
+    if report.complete and old_only:
+        report.not_compared.append(f"Values at {_some(old_only)} that only the old side computed.")
+    if new_only := [x for x in unmatched if x not in recorded]:
+        report.not_compared.append(f"Values at {_some(new_only)} that only the new side computed.")
+    if partly := {x: count for x, count in unmatched.items() if x in recorded}:
         report.not_compared.append(
             f"{sum(partly.values()):,} arrays at {_some(partly)} have no counterpart, as when a "
             "library arranges its state in another way."

@@ -18,7 +18,7 @@ from typing import Any
 from jaxlock._util import cache, files
 from jaxlock._util.console import printable, say, short
 from jaxlock.compare import extent, known
-from jaxlock.compare.recorder.plan import Plan
+from jaxlock.compare.recorder.plan import GROSS, Plan
 from jaxlock.compare.report import CompareReport, Difference, Value
 from jaxlock.compare.runs import Observed, Side, observe
 from jaxlock.errors import JaxlockError
@@ -33,8 +33,6 @@ _SPARED = 0.2
 #: Each eager round looks inside the calls that the round before ran compiled and found to differ.
 _ROUNDS = 3
 _MOST_VERIFIED = 8
-#: If the printed results agree, the last values still differ at so many times the tolerance.
-_GROSS = 100
 _CHANCE = {"random_draws", "initial_weights"}
 #: How a program fails when it has checked its own numbers.
 _VERDICTS = ("AssertionError", "Exit status")
@@ -76,6 +74,12 @@ def compare_compiled(trials: Trials, side: Side, options: CompareOptions) -> Com
             "Give a script that calls a function under jit, pmap or one of lax's loops.",
         )
     return known.with_known_causes(report, side.env.versions(), side.env.versions(), side.variables)
+
+
+def _is_at(difference: Difference, other: Difference) -> bool:
+    """Whether a difference is at another's line, or within a call that this line makes."""
+    places = f"{difference.file}:{difference.line}", *difference.called_from
+    return f"{other.file}:{other.line}" in places
 
 
 def _failure(run: Run) -> JaxlockError:
@@ -127,18 +131,28 @@ class _Comparison:
         self.require_usable(plain)
         free = self.follow(self.new, plain, "as it is")
         printed, is_grown = self.results(plain, free)
-        if (printed or is_grown) and self.is_unseeded(plain):
-            return report
-        recorded, fed = self.inside(plain, free)
+        varying = self.unseeded(plain) if printed or is_grown else None
+        if varying and all(_is_at(each, varying) for each in free.differences[:1]):
+            return replace(report, differences=[varying], complete=False)
+        recorded, fed = self.inside(plain, free, bool(printed or is_grown))
         report.differences = [*fed.differences, *recorded.differences]
-        if report.differences and self.is_unseeded(plain):
-            return report
+        if not report.differences and any(each.is_abrupt for each in free.summaries[:1]):
+            # No rounding can have grown, so the eager runs must have hidden the cause.
+            excused = fed.counts("cancelled")
+            report.differences = [
+                x for x in free.differences[:1] if f"{x.file}:{x.line}" not in excused
+            ]
+        if varying := varying or (self.unseeded(plain) if report.differences else None):
+            # What differs before the program starts to vary has a cause of its own.
+            seeded = [*itertools.takewhile(lambda x: not _is_at(x, varying), report.differences)]
+            is_sound = len(seeded) < len(report.differences)
+            return replace(report, differences=[*seeded * is_sound, varying], complete=False)
         if not report.differences and (printed or is_grown):
             report.differences.append(self.without_a_cause(recorded, free, printed))
-        elif grown := not report.differences and free.grown:
+        elif not report.differences and (drifted := next(iter(free.differences), None)):
             report.notes.append(
-                f"Rounding errors grow beyond the tolerance in some values, first at {grown.file}:"
-                f"{grown.line}, but not in the program's results."
+                f"Left to itself, the new side drifts beyond the tolerance from {drifted.file}:"
+                f"{drifted.line} on, as rounding can cause. The program's results still agree."
             )
         extent.describe_both(report, recorded, fed)
         self.add_failures(plain, free, recorded, fed)
@@ -180,17 +194,17 @@ class _Comparison:
                 sides = (Value("", (), short(each)) for each in (wrong.old, wrong.new))
                 printed = Difference("", 0, 0, "", "output", old=next(sides), new=next(sides))
         last = max((each.last_distance for each in free.summaries), default=0)
-        return printed, not free.failed and last > tolerance * (_GROSS if has_result else 1)
+        return printed, not free.failed and last > tolerance * (GROSS if has_result else 1)
 
     def repeat(self, plain: Observed) -> Observed:
         self.repeats.append(self.follow(self.old, plain, "again, to see what varies by itself"))
         return self.repeats[-1]
 
-    def is_unseeded(self, plain: Observed) -> bool:
-        """Report the first value that differs between two runs of the old side, if one does."""
+    def unseeded(self, plain: Observed) -> Difference | None:
+        """Return the first value that differs between two runs of the old side, if one does."""
         again = self.repeats[0] if self.repeats else self.repeat(plain)
         if not (differences := again.differences):
-            return False
+            return None
         first, detail = differences[0], differences[0].detail
         if first.kind == "input":
             detail = "The data that this call is given comes from NumPy or Python, and varies."
@@ -198,15 +212,18 @@ class _Comparison:
             f"{first.file}:{first.line}"
         ):
             detail = "It grew from rounding that varies, as the order of a sum may on a GPU."
-        self.report.differences = [replace(first, kind="unseeded", detail=detail)]
-        self.report.complete = False
-        return True
+        return replace(first, kind="unseeded", detail=detail)
 
-    def inside(self, plain: Observed, free: Observed) -> tuple[Observed, Observed]:
+    def inside(
+        self, plain: Observed, free: Observed, results_differ: bool
+    ) -> tuple[Observed, Observed]:
         """Run both sides eagerly, with the new one going on from the old one's values."""
         # Eager code cannot show a compiler's fault, so check the compiled calls that differed.
-        differing = (x["key"] for each in free.summaries for x in each.differences)
-        verify, focus = [*differing][:_MOST_VERIFIED], list[int]()
+        differing = [key for each in free.summaries for key, *_ in each.suspects.values()]
+        differing += (
+            x["key"] for each in free.summaries for x in each.differences if results_differ
+        )
+        verify, focus = [*dict.fromkeys(differing)][:_MOST_VERIFIED], list[int]()
         limit, how, searched = self.limit - plain.size, "eagerly, to see every value", set[str]()
         for remaining in reversed(range(_ROUNDS)):
             recorded = self.record(

@@ -176,7 +176,7 @@ def _amount(each: Difference) -> Iterator[str]:
         verb = "differs" if each.differing == 1 else "differ"
         far = ""
         if each.distance and math.isfinite(each.distance):
-            far = f", by up to {each.distance:.2g} times an element's size"
+            far = f", the worst by {each.distance:.2g} of the larger value"
         yield f"{each.differing:,} of {_counted(each.size, 'element')} {verb}{far}."
     if each.times > 1:
         yield f"That happens at {each.times:,} visits."

@@ -73,7 +73,7 @@ def is_differentiated(value: Any) -> bool:
 
 def is_staging() -> bool:
     """Whether JAX is building a program to compile, so that no operation has a value."""
-    return numbers(jax.lax.neg(np.int32(0))) is None
+    return numbers(jax.lax.iota("int32", 1)) is None
 
 
 def numbers(array: Any) -> Numbers | None:
@@ -158,8 +158,11 @@ def all_numbers(tree: Any) -> list[Numbers]:
 
 def _opened(tree: Any) -> tuple[Sequence[str], Sequence[Any], Callable[..., Any]] | None:
     """Return the labels and children of a node, and a function that rebuilds it from others."""
+    module = module_of_type(type(tree))
     if type(tree) in (tuple, list):
         return [f"[{index}]" for index in range(len(tree))], tree, type(tree)
+    if module == "jax._src.checkify":  # its codes of errors mean nothing in another process
+        return None
     try:
         children, structure = jax.tree_util.tree_flatten(tree, is_leaf=lambda x: x is not tree)
     except Exception:  # a library's own flattening may refuse an object that is half built
@@ -168,6 +171,8 @@ def _opened(tree: Any) -> tuple[Sequence[str], Sequence[Any], Callable[..., Any]
         return None
     if isinstance(tree, Mapping) and not dataclasses.is_dataclass(tree):
         return [f"[{key!r}]" for key in tree], [*tree.values()], functools.partial(_refilled, tree)
+    if isinstance(tree, tuple) and module.startswith("jax."):  # older releases return plain ones
+        return [f"[{index}]" for index in range(len(tree))], children, structure.unflatten
     return _labels(tree, children), children, structure.unflatten
 
 

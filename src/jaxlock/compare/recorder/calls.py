@@ -13,7 +13,7 @@ from .instrument import OPERATORS, Site
 from .observer import INPUT, RESULT
 from .stack import Call, state
 
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+is_array = arrays.is_array
 
 
 def callee(site: Site, function: Any) -> Any:
@@ -45,7 +45,11 @@ def value(site: Site, result: Any) -> Any:
 
 
 def operate(site: Site, name: str, left: Any, right: Any) -> Any:
-    if state.is_compiling or not (arrays.is_array(left) or arrays.is_array(right)):
+    """Treat an operator as a call if it takes data from NumPy, or has a gradient worth watching."""
+    if not (is_array(left) or is_array(right)):
+        return value(site, OPERATORS[name](left, right))
+    is_a_call = name in ("Pow", "MatMult") or arrays.is_numpy(left) or arrays.is_numpy(right)
+    if state.is_compiling or not is_a_call:
         return value(site, OPERATORS[name](left, right))
     return _call_library(site, OPERATORS[name], left, right)
 

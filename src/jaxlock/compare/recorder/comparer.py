@@ -15,6 +15,7 @@ from .arrays import Numbers
 from .distance import Mismatch
 from .journal import Journal, tally
 from .observer import GRADIENT, INPUT, KEY, RESULT, Observer, Remembered
+from .plan import GROSS
 from .stack import Call
 
 DRAWS, WEIGHTS = "random_draws", "initial_weights"
@@ -50,17 +51,20 @@ class Comparer(Observer):
             return array
         old = None if offset is None else self._reader.array(offset)
         if not (old := old and _partner(old, new, call)):
-            tally(self.summary.unmatched, call)
-            if call.kind and call.parent:  # so its caller's result may differ by that draw alone
+            if call.step and call.kind and call.parent:  # this draw shows in its caller's result
                 call.parent.kind = call.kind
+            else:
+                tally(self.summary.unmatched, call)
             return array
         self.journal.count(call, new)
-        self._terms.note(call, part, old.data, role == GRADIENT)
         squares = 0.0, 0.0
         if not distance.is_identical(old.data, new.data):
-            self.summary.first_rounding = self.summary.first_rounding or call.place
             squares = self._judge(call, part, old, new, role)
+            if not self.summary.first_rounding:
+                self.summary.first_rounding = call.place
+                self.summary.is_abrupt = bool(self.summary.differences) and _is_plain(call)
             array = self._fed(call, array, old, new, role) if self.plan.feed else array
+        self._terms.note(call, part, old.data, role == GRADIENT)
         if not self.plan.feed:
             squares = (
                 squares if squares[0] else (0.0, distance.typical(old.data) ** 2 * old.data.size)
@@ -102,15 +106,22 @@ class Comparer(Observer):
             self.journal.add(call, part, kind, old, new, found)
         if self.plan.feed:
             return 0, 0
+        if call.place not in self.summary.suspects and self._is_gross(call, found):
+            self.summary.suspects[call.place] = [call.key]
         if not self.summary.grown and not self._squares[call][2] and role == RESULT:
             self._squares[call][2] = part, kind, old, new, found
         return distance.squares(old.data, new.data) if math.isfinite(found.error) else (math.inf, 1)
+
+    def _is_gross(self, call: Call, found: Mismatch) -> bool:
+        """Whether an error is large beside all the results of its call, or stands alone."""
+        call.scale = call.scale or rounding.largest_typical(call.results)
+        return found.is_isolated or found.error > GROSS * self.plan.tolerance * call.scale
 
     def _suspect(self, call: Call, part: str, old: Numbers, found: Mismatch) -> None:
         """Within one compiled call rounding may grow too, so only a look inside can tell."""
         error, worst = found.error / (distance.typical(old.data) or 1), (call.site[0], part)
         keys = self.summary.suspects.setdefault(call.place, [])
-        is_first = not keys or (worst not in self._worst and error > _JUMP**2 * self.plan.tolerance)
+        is_first = not keys or (worst not in self._worst and error > GROSS * self.plan.tolerance)
         if (is_first or error > _JUMP * self._worst.get(worst, math.inf)) and call.key not in keys:
             keys.append(call.key)
             del keys[_MOST_SUSPECTS // 2 : -_MOST_SUSPECTS // 2]
@@ -143,7 +154,7 @@ class Comparer(Observer):
 
     def finish(self, call: Call) -> None:
         if call.spending is not None:
-            now, before = self.journal.visits.items(), call.spending
+            now, before = {**self.journal.visits}.items(), call.spending
             within = {site: n - before.get(site, 0) for site, n in now if site != call.site[0]}
             self._visits_within[call.site[0] + call.step[:4]] = {
                 x: n for x, n in within.items() if n
@@ -168,6 +179,15 @@ def _partner(old: Numbers, new: Numbers, call: Call) -> Numbers | None:
     if old.batches:
         return None
     return Numbers(np.ascontiguousarray(np.broadcast_to(old.data, new.data.shape)), new.batches)
+
+
+def _is_plain(call: Call) -> bool:
+    """Whether it is an operator or a function of JAX's, which runs none of the user's code."""
+    if not (call.callee and call.arguments):
+        return not call.callee
+    given = *call.arguments[0], *call.arguments[1].values()
+    is_jaxs = names.package_of(call.callee) == "jax" and not names.is_transformed(call.callee)
+    return is_jaxs and all(arrays.is_any_array(x) or isinstance(x, (int, float)) for x in given)
 
 
 def _kind(call: Call, new: Numbers, role: str) -> str:

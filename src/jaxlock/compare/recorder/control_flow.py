@@ -10,17 +10,16 @@ import numpy as np
 
 from . import arrays, calls, names
 from .arrays import jax
-from .eager import Function, as_arrays
+from .eager import COMPILATION, Function, as_arrays, real_jit
 from .stack import Call, changed, state
 
-#: Hooks replaces `jax.jit` after it has imported this module.
-_jit, _map = jax.jit, jax.tree_util.tree_map
+_switch, _map = jax.lax.switch, jax.tree_util.tree_map
 #: One turn of a loop takes about as long as it takes to see so many values.
 _TURN = 3
 _STACKED_AT_ONCE = 32
 
 
-@_jit  # type: ignore[untyped-decorator]
+@real_jit  # type: ignore[untyped-decorator]
 def _row(rows: Any, index: Any) -> Any:
     return _map(lambda each: jax.lax.dynamic_index_in_dim(each, index, keepdims=False), rows)
 
@@ -29,7 +28,11 @@ class _Loop:
     """Runs the turns of one loop. Those of the user's own function may run compiled."""
 
     def __init__(self, body: Function, is_users: bool) -> None:
-        self.body, self.is_users, self.compiled = body, is_users, _jit(lambda *args: body(*args))
+        self.body, self.is_users, self.compiled = (
+            body,
+            is_users,
+            real_jit(lambda *args: body(*args)),
+        )
         self.step = f"loop {state.call.count('loop')}"
 
     def __call__(self, *args: Any) -> Any:
@@ -126,11 +129,14 @@ def switch(index: Any, branches: Sequence[Function], *operands: Any, **named: An
         return as_arrays(branches[taken[0]](*operands))
     index, results = jax.numpy.clip(index, 0, len(branches) - 1), None
     for number in taken:
-        # An element that takes another branch must get no gradient from this one, not even NaN.
-        given = _selected(index == number, operands, jax.lax.stop_gradient(operands))
-        own = as_arrays(branches[number](*given))
+        own = as_arrays(branches[number](*operands))
         results = own if number == taken[0] else _selected(index == number, own, results)
-    return results
+    if not any(map(arrays.is_differentiated, jax.tree_util.tree_leaves(results))):
+        return results
+    # A branch that is not taken may have a NaN gradient, which only JAX can keep from a closure.
+    state.observer.spend(state.call, COMPILATION)
+    with changed(is_compiling=True):
+        return _switch(index, [lambda x, each=each: each(*x) for each in branches], operands)
 
 
 def cond(pred: Any, true_fun: Any, false_fun: Any, *operands: Any, **named: Any) -> Any:

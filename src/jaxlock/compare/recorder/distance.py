@@ -81,6 +81,8 @@ def mismatch(old: Any, new: Any, tolerance: float, gap: float) -> Mismatch | Non
         return found
     if unequal <= _FEW and old.size >= _LARGE:
         return _isolated(old, new, tolerance, gap)
+    if not noise and np.count_nonzero(old) - unequal >= _FEW:
+        return found  # the other elements are exact, so they show no rounding
     floor = max(rounding, min(_SPREAD * noise, tolerance * max(largest, size)))
     return None if found.error <= floor else _beyond(old, new, tolerance, floor)[0]
 

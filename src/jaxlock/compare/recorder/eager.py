@@ -20,8 +20,10 @@ from .arrays import jax
 from .stack import changed, state
 
 Function = Callable[..., Any]
-#: To compile one call of shard_map takes about as long as to see so many values.
-_COMPILATION = 1000
+#: `hooks` replaces these after it has imported this module.
+real_jit, _real_pmap = jax.jit, jax.pmap
+#: To compile one small function takes about as long as to see so many values.
+COMPILATION = 1000
 
 
 def either(eager: Function, compiled: Function) -> Function:
@@ -106,6 +108,10 @@ def as_arrays(tree: Any) -> Any:
     return jax.tree_util.tree_map(converted, tree)
 
 
+def _same(tree: Any) -> Any:
+    return tree
+
+
 def _listed(option: Any) -> list[Any]:
     return [] if option is None else [option] if isinstance(option, (int, str)) else [*option]
 
@@ -127,7 +133,10 @@ def jit(function: Function, options: Mapping[str, Any]) -> Function:
         static = _positions(numbers, len(args))
         given = [x if index in static else as_arrays(x) for index, x in enumerate(args)]
         named = {name: x if name in names else as_arrays(x) for name, x in kwargs.items()}
-        return as_arrays(function(*given, **named))
+        results = as_arrays(function(*given, **named))
+        if (shardings := options.get("out_shardings")) is None:
+            return results
+        return real_jit(_same, out_shardings=shardings)(results)
 
     return run
 
@@ -159,7 +168,11 @@ def pmap(function: Function, options: Mapping[str, Any]) -> Function:
             **({} if name is None else {"axis_name": name}),
         )
         given = tuple(args[index] for index in mapped), kwargs
-        return batched(*as_arrays(arrays.mapped(given, arrays.is_array, on_one_device)))
+        results = batched(*as_arrays(arrays.mapped(given, arrays.is_array, on_one_device)))
+        traced = [isinstance(each, arrays.Tracer) for each in jax.tree_util.tree_leaves(results)]
+        if not traced or any(traced) or options.get("out_axes", 0) != 0:
+            return results
+        return _real_pmap(_same, devices=options.get("devices"))(results)
 
     return run
 
@@ -169,7 +182,7 @@ def checkpoint(function: Function, options: Mapping[str, Any]) -> Function:
     return function
 
 
-def compiled_only(real: Function, jit: Function) -> Function:
+def compiled_only(real: Function) -> Function:
     """Return a shard_map that is always compiled, since an eager one compiles each operation."""
 
     @functools.wraps(real)
@@ -177,13 +190,13 @@ def compiled_only(real: Function, jit: Function) -> Function:
         if not (args or "f" in kwargs):
             return functools.partial(transform, **kwargs)
         mapped = real(*args, **kwargs)
-        compiled = jit(mapped)
+        compiled = real_jit(mapped)
 
         @functools.wraps(mapped)
         def run(*given: Any) -> Any:
             if state.is_compiling or arrays.is_staging():
                 return mapped(*given)
-            state.observer.spend(state.call, _COMPILATION)
+            state.observer.spend(state.call, COMPILATION)
             with changed(is_compiling=True):
                 return compiled(*given)
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import atexit
 import builtins
+import contextlib
 import functools
 import inspect
 import os
 import sys
+import threading
 import types
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import arrays, calls, control_flow, eager, instrument, names
@@ -22,7 +26,6 @@ from .stack import Call, changed, state
 _OBSERVERS = {"record": Recorder, "compare": Comparer, "compiled": Observer}
 #: These take a key and draw nothing. How often a library derives keys is its own affair.
 _NOT_SAMPLERS = ("split", "fold_in", "clone", "key_data", "key_impl", "key_dtype")
-_real_jit = jax.jit
 
 
 def attach(module: types.ModuleType, plan: Plan) -> None:
@@ -35,7 +38,7 @@ def attach(module: types.ModuleType, plan: Plan) -> None:
         if callable(own.get(name)):
             own[name] = eager.transformation(own[name], eagerly)
     if callable(own.get("shard_map")):
-        own["shard_map"] = eager.compiled_only(own["shard_map"], _real_jit)
+        own["shard_map"] = eager.compiled_only(own["shard_map"])
     if module is jax:
         _replace_in_jax()
     if "Scope" in own:
@@ -59,10 +62,44 @@ def _observe(plan: Plan) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=begin)
     setattr(builtins, instrument.HOOKS, calls)
+    _order_threads()
+
+
+def _order_threads() -> None:
+    """Give the values of a thread or a task their keys by when it was started, and not run."""
+    pools: Any = ThreadPoolExecutor
+    threads: Any = threading.Thread
+    submit, start = pools.submit, threads.start
+
+    def as_step(step: str, function: Any) -> Any:
+        call = Call(state.call, step=step)
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with changed(call=call):
+                return function(*args, **kwargs)
+
+        return run
+
+    def submit_step(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return submit(pool, as_step("task", function), *args, **kwargs)
+
+    def start_step(thread: Any) -> None:
+        if sys._getframe(1).f_globals.get("__name__") != ThreadPoolExecutor.__module__:
+            thread.run = as_step("thread", thread.run)
+        start(thread)
+
+    pools.submit, threads.start = submit_step, start_step
+
+
+@contextlib.contextmanager
+def _unchecked() -> Iterator[None]:
+    yield
 
 
 def _replace_in_jax() -> None:
     jax.eval_shape = eager.abstract(jax.eval_shape)
+    for name in {"transfer_guard", "checking_leaks"} & vars(jax).keys():  # we would trip both
+        setattr(jax, name, lambda *_: _unchecked())
     for name in {"checkpoint", "remat"} & vars(jax).keys():
         setattr(jax, name, eager.transformation(getattr(jax, name), eager.checkpoint))
     for name in ("scan", "map", "while_loop", "fori_loop", "cond", "switch"):

@@ -1,6 +1,6 @@
 """Rewrites a syntax tree so that the value of each call and operator passes through our hooks.
 
-`f(x)` becomes `callee(SITE, f)(x)`, and `a + b` becomes `value(SITE, a + b)`. Each site is a
+`f(x)` becomes `callee(SITE, f)(x)`, and `a[i]` becomes `value(SITE, a[i])`. Each site is a
 constant in the code, so the code still works when it is pickled and sent to another process.
 """
 
@@ -16,8 +16,9 @@ from . import alignment
 
 #: The builtin name under which instrumented code finds the hooks.
 HOOKS = "_jaxlock"
-#: These operators are treated as calls, since their gradients and their rounding need watching.
-OPERATORS = {"Pow": operator.pow, "MatMult": operator.matmul}
+#: The hooks see the operands of these too, by the names of their nodes.
+OPERATORS = {"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul}
+OPERATORS |= {"Div": operator.truediv, "Pow": operator.pow, "MatMult": operator.matmul}
 
 Site = tuple[str, str, int, str, bool]
 """An expression: its identity on both sides, its file, line and source, and if it was edited."""
@@ -70,7 +71,9 @@ def _is_operation(node: ast.AST) -> bool:
     if isinstance(node, ast.UnaryOp):
         return not isinstance(node.op, ast.Not) and not isinstance(node.operand, ast.Constant)
     if isinstance(node, ast.AugAssign):
-        return isinstance(node.target, ast.Name)
+        # The target is read again afterwards, so reading it must have no effect.
+        effects = ast.Call, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom
+        return not any(isinstance(each, effects) for each in ast.walk(node.target))
     return isinstance(node, _OPERATIONS)
 
 
@@ -92,6 +95,7 @@ def _text(node: Any, lines: list[bytes]) -> str:
 class _Rewriter:
     def __init__(self, sites: dict[ast.AST, Site]) -> None:
         self.sites = sites
+        self.targets = {x: ast.unparse(x.target) for x in sites if isinstance(x, ast.AugAssign)}
 
     def rewrite(self, tree: ast.AST) -> None:
         for parent in reversed([*ast.walk(tree)]):  # children come before their parents
@@ -107,9 +111,13 @@ class _Rewriter:
         if isinstance(node, ast.Call):
             node.func = self.hook("callee", node, node.func)
             return [node]
-        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-            value = self.hook("value", node, ast.Name(node.target.id, ast.Load()))
-            return [node, ast.copy_location(ast.Assign([node.target], value), node)]
+        if isinstance(node, ast.AugAssign):
+            target = self.targets[node]
+            again: Any = ast.parse(f"if {HOOKS}.is_array({target}): {target} = {target}").body[0]
+            again.body[0].value = self.hook("value", node, again.body[0].value)
+            for each in ast.walk(again):
+                ast.copy_location(each, node)
+            return [node, again]
         if isinstance(node, ast.BinOp) and (name := type(node.op).__name__) in OPERATORS:
             return [self.hook("operate", node, ast.Constant(name), node.left, node.right)]
         return [self.hook("value", node, node)]

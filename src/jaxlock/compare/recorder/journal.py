@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import json
@@ -11,6 +10,7 @@ import math
 import os
 import re
 import sys
+import threading
 import time
 from typing import Any
 
@@ -54,9 +54,10 @@ class Journal:
 
     def _write(self, name: str) -> None:
         path = os.path.join(self.plan.folder, name, "summary.json")
-        with open(f"{path}.new", "w", encoding="utf-8") as file:
-            json.dump(dataclasses.asdict(self.summary), file)
-        os.replace(f"{path}.new", path)
+        own = f"{path}.{threading.get_ident()}"
+        with open(own, "w", encoding="utf-8") as file:
+            file.write(json.dumps(vars(self.summary)))
+        os.replace(own, path)
 
     def close(self) -> None:
         if self.summary.started:

@@ -145,9 +145,10 @@ class Recorder(Observer):
         if not call.spending:
             return
         _, account, work, start = call.spending
+        seconds = time.monotonic() - start
+        account[1] += seconds if account[0] else 0  # the first time, each operation is compiled
         account[0] += self.work - work
-        account[1] += time.monotonic() - start
         if call.key in self.plan.focus:  # its callers are to run as they did without the focus
             for each in (x for x in call.with_callers() if x.spending):
                 accounts, own, before, began = each.spending
-                each.spending = accounts, own, before + self.work - work, began + account[1]
+                each.spending = accounts, own, before + self.work - work, began + seconds

@@ -9,6 +9,8 @@ from typing import Any
 MOST_VALUES = 2_000_000
 #: The compiled calls of one line are run eagerly until they have taken one of these in all.
 EAGER_VALUES, EAGER_SECONDS = 30_000, 120
+#: An error of so many times the tolerance counts, even where rounding may have grown.
+GROSS = 100
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Summary:
     """Without feeding, the first call whose results as a whole are beyond the tolerance."""
     first_rounding: str = ""
     """The first place whose value differs at all."""
+    is_abrupt: bool = False
+    """Whether the first of `differences` is one plain operation's, with all equal before it."""
     last_distance: float = 0
     """Without feeding, how far the last results of the program are off, as a whole."""
     cancelled: dict[str, int] = field(default_factory=dict)
@@ -65,6 +69,6 @@ class Summary:
     left_compiled: dict[str, int] = field(default_factory=dict)
     """By place, the calls and turns of loops that ran compiled, since their share was used up."""
     suspects: dict[str, list[int]] = field(default_factory=dict)
-    """By place, the keys of those among them that are worth a look inside."""
+    """By place, the keys of the compiled calls that differ, and are worth a look inside."""
     not_eager: dict[str, str] = field(default_factory=dict)
     """By place, the error of a call that runs only when it is compiled."""

@@ -11,6 +11,7 @@ import collections
 import functools
 import math
 import os
+import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -66,25 +67,40 @@ class Terms:
         gap: float,
         role: str,
     ) -> bool:
-        if found.is_isolated or not self._tolerance:
+        if not self._tolerance:
             return False
-        terms = max(self._sizes(call, part, old.data.size, role))
-        if found.error <= min(distance.ROUNDINGS * gap, max(self._tolerance, 4 * gap)) * terms:
+        is_pure = call.callee and names.package_of(call.callee) == "jax"
+        reruns = is_pure and role == RESULT and self._may_rerun and not call.has_inner_values
+        if not found.is_isolated and self._cancels(call, part, old, found, gap, role, reruns):
             return True
-        if role != RESULT:
+        if not reruns:
             return False
-        if names.is_transformed(call.callee) and is_noise(old.data, found, gap, call.results):
-            return True
-        is_pure = (
-            call.callee and names.package_of(call.callee) == "jax" and not call.has_inner_values
-        )
-        if not (is_pure and self._may_rerun):
-            return False
-        runs = coarse_results(call, call.callee, *call.arguments)
+        function, (args, kwargs) = call.callee, call.arguments
+        if isinstance(function, types.MethodType):
+            function, args = function.__func__, [call.callee.__self__, *args]
+        runs = coarse_results(call, function, args, kwargs)
         return any(is_as_far(new.data, x.get(part), found, self._tolerance, gap) for x in runs)
 
-    def _sizes(self, call: Call, part: str, size: int, role: str) -> Iterator[float]:
-        yield self._largest.get((call.site[0], call.step, part), 0)
+    def _cancels(
+        self,
+        call: Call,
+        part: str,
+        old: Numbers,
+        found: Mismatch,
+        gap: float,
+        role: str,
+        reruns: bool,
+    ) -> bool:
+        """Whether the error is small beside the terms. A rerun knows better than the arguments."""
+        summed = () if reruns else self._summed(call, old.data.size, role)
+        terms = max([self._largest.get((call.site[0], call.step, part), 0), *summed])
+        if found.error <= min(distance.ROUNDINGS * gap, max(self._tolerance, 4 * gap)) * terms:
+            return True
+        is_transformed = role == RESULT and names.is_transformed(call.callee)
+        return is_transformed and is_noise(old.data, found, gap, call.results)
+
+    def _summed(self, call: Call, size: int, role: str) -> Iterator[float]:
+        """Yield the size of a sum over each array that a value may be a reduction of."""
         summed = []
         if role == GRADIENT or names.is_transformed(call.callee):
             summed = [*self._gradients]
@@ -99,12 +115,16 @@ def _data(tree: Any) -> Iterator[Any]:
     return (each.data for each in arrays.all_numbers(tree))
 
 
+def largest_typical(tree: Any) -> float:
+    return max(map(distance.typical, _data(tree)), default=0)
+
+
 def is_noise(data: Any, found: Mismatch, gap: float, results: Any) -> bool:
     """Whether an array is all rounding error beside the other results of its call.
 
     The gradient of a bias that has no effect is like that, as before a normalisation.
     """
-    floor = distance.ROUNDINGS * min(gap, 2.0**-11) * max(map(distance.typical, _data(results)))
+    floor = distance.ROUNDINGS * min(gap, 2.0**-11) * largest_typical(results)
     return found.error <= floor and distance.typical(data) <= floor
 
 

@@ -29,6 +29,8 @@ class Call:
     """It is counted when it first has a value."""
     gap = 0.0
     """The precision of the coarsest type that was computed within it."""
+    scale = 0.0
+    """The size of its results, once that was needed."""
     kind = ""
     """The kind of any difference in its results, if what happened within it decides that."""
     package: str | None = None

@@ -29,6 +29,7 @@ def start(path: str) -> None:
     # No value is JAX's until JAX is imported.
     idle = types.SimpleNamespace(callee=lambda _, function: function, value=lambda _, value: value)
     idle.operate = lambda _, name, left, right: instrument.OPERATORS[name](left, right)
+    idle.is_array = lambda _: False
     setattr(builtins, instrument.HOOKS, idle)
     sys.setrecursionlimit(3 * sys.getrecursionlimit())  # each call of the user's gains two frames
     _instrument_modules(plan)
