@@ -161,6 +161,21 @@ def test_threads_are_compared_in_the_order_in_which_they_were_started(compare):
     assert report.same
 
 
+def test_the_workers_of_a_pool_raise_no_alarm(compare):
+    report = compare(
+        """
+        import multiprocessing
+        def work(n):
+            return float(jnp.sum(jnp.ones(3) * n))
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(2) as pool:
+                print(jnp.sum(jnp.array(pool.map(work, range(6), 1))))
+        """
+    )
+    assert report.same
+    assert any("pool" in each for each in report.not_compared)
+
+
 def test_an_unseeded_program_is_called_that(compare):
     report = compare("print(jnp.sum(np.random.rand(9)))  # here")
     assert (report.first.kind, report.same) == ("unseeded", False)

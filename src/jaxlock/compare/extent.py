@@ -41,6 +41,8 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
             "ran compiled. Their results were compared, and not the values inside them."
         )
     report.not_compared += dict.fromkeys([*_not_eager(old), *_not_eager(new)])
+    if any(each.is_in_a_pool for each in new.summaries):
+        report.not_compared.append("The values in the workers of a pool of processes.")
     if not report.differences:
         report.not_compared.append(
             "The values that stay inside an installed library, and the files that were written."

@@ -24,6 +24,7 @@ from .stack import Call
 
 #: Launchers tell the processes of one job apart by one of these.
 _RANKS = ("SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "RANK", "PYTEST_XDIST_WORKER")
+_POOLS = ("multiprocessing.pool", "concurrent.futures.process")
 _MOST_DIFFERENCES = 500
 _exit = os._exit
 
@@ -48,6 +49,15 @@ class Journal:
         self.summary.started = time.time()
         self._write(f"{stem}-{number}")
         return f"{stem}-{number}"
+
+    @functools.cached_property
+    def is_in_a_pool(self) -> bool:
+        multiprocessing = sys.modules.get("multiprocessing")
+        target = multiprocessing and getattr(multiprocessing.current_process(), "_target", None)
+        if getattr(target, "__module__", "") in _POOLS:
+            self.summary.is_in_a_pool = self.summary.ended = True  # its pool will kill it
+            self.save()
+        return self.summary.is_in_a_pool
 
     def save(self) -> None:
         self._write(self.name)

@@ -35,6 +35,8 @@ class Observer:
 
     def see(self, call: Call, part: str, array: Any, role: str) -> Any:
         """Return the array with which the program goes on."""
+        if self.plan.task != "compiled" and self.journal.is_in_a_pool:
+            return array
         if not (numbers := arrays.numbers(array)):
             tally(self.summary.traced, call)
             return array

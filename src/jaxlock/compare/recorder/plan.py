@@ -43,6 +43,8 @@ class Summary:
     started: float = 0
     ended: bool = False
     """False if the process was killed."""
+    is_in_a_pool: bool = False
+    """Which tasks a worker of a pool gets is chance, so its values have no counterparts."""
     stopped: str = ""
     """The place at which a limit ended the process, if one did."""
     values: int = 0
