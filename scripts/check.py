@@ -16,6 +16,7 @@ from jaxlock.evidence import Evidence, Proof
 from jaxlock.export.colab.overlay import path_of
 from jaxlock.record import Record
 from scripts import ROOT, compatibility, derived_files, gpu_code, whole_folder
+from scripts.changes import task as changes
 from scripts.colab import lock as colab
 from scripts.faults import task as faults
 from scripts.guests import tables as guest_tables
@@ -47,7 +48,7 @@ def problems(repository: Repository) -> list[str]:
         strays += derived_files.unused_wheels(repository, derived)
     except JaxlockError as error:
         found.append(str(error))
-    for problems_of in (guest_tables.problems, audit.problems, faults.problems):
+    for problems_of in (guest_tables.problems, audit.problems, faults.problems, changes.problems):
         try:
             found += problems_of(repository)
         except JaxlockError as error:
@@ -91,6 +92,7 @@ def notes(repository: Repository) -> list[str]:
         *guest_tables.notes(repository),
         *audit.notes(repository),
         *faults.notes(repository),
+        *changes.notes(repository),
     ]
 
 

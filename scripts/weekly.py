@@ -16,11 +16,13 @@ from jaxlock._util import files
 from jaxlock._util.console import fenced, say
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
+from jaxlock.measured import change_table
 from jaxlock.record import Package
 from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, gpu_code, lock, prove
 from scripts.api_index import build
+from scripts.changes import task as change_task
 from scripts.curate import draft, portability, promotion, recipes
 from scripts.faults import edges
 from scripts.faults import task as fault_task
@@ -121,6 +123,19 @@ def measure_faults(root: Path, found: list[str], steps: Collection[str] = ()) ->
             found.append(f"jax {release}: {edges.in_words(after, release)}")
 
 
+def measure_changes(root: Path, found: list[str]) -> None:
+    """Measure the table of changes again if it is stale, and put each new row into `found`."""
+    if not change_task.is_stale(root, Repository(root).catalog):
+        return
+    before = change_table.read(root) if (root / change_table.FILE).exists() else ()
+    change_task.measure(root)
+    found += (
+        f"{row.package} {row.since}: {', '.join(row.functions)} {row.now} {row.only_for}".strip()
+        for row in change_table.read(root)
+        if row not in before
+    )
+
+
 def refresh_evidence(root: Path, seconds: float) -> list[str]:
     """Prove again what an earlier suite proved. What there is no time for waits a week."""
     repository = Repository(root)
@@ -210,7 +225,7 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
             failures.append(_fenced(f"Failed: {title}", f"{error}\n{error.tip}".strip()))
 
     lock.use_own_pixi()
-    faults: list[str] = []
+    faults, changed = list[str](), list[str]()
     made, waiting, seconds = list[str](), dict[str, list[str]](), minutes * 60
     attempt("the API index", lambda: extend_index(root))
     # A new release's fixes must be known before its smoke tests can pass.
@@ -221,6 +236,7 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
     end = Repository(root)
     recent = dict.fromkeys([current, end.catalog.lines()[0]])
     attempt("the numerical programs", lambda: measure_faults(root, faults))
+    attempt("the table of changes", lambda: measure_changes(root, changed))
     attempt("the compatibility table", lambda: remeasure(root, recent))
     attempt("proofs from an earlier suite", lambda: refresh_evidence(root, seconds))
     attempt("the GPU code of Arm's wheels", lambda: read_gpu_code(root))
@@ -239,6 +255,7 @@ def weekly(root: Path, minutes: float = _MINUTES) -> tuple[str, bool]:
     if lost := lost_proofs(before, end):
         sections.append(_fenced("Proofs that a changed lock has lost", "\n".join(lost)))
     sections += [_fenced("Known faults of new releases", "\n".join(faults))] if faults else []
+    sections += [_fenced("New changes of behaviour", "\n".join(changed))] if changed else []
     sections += [_fenced("Releases between the lines", "\n".join(made))] if made else []
     for name in end.catalog.lines():
         old = (before.get(name) or before.get(current, LockedLine())).records

@@ -45,7 +45,7 @@ def probes() -> dict[str, str]:
 
     The fact holds a digest of the probe, so an edit to a probe shows that it must be run again.
     """
-    measured = (each for each in changes.load().values() if each.is_measured)
+    measured = (each for each in changes.written().values() if each.is_measured)
     return {f"{each.name}={_digest(program(each))}": program(each) for each in measured}
 
 

@@ -38,9 +38,9 @@ def rewrites() -> str:
 def _way_back(each: Behaviour) -> str:
     if not each.option:
         return each.advice or "There is none."
-    return ", ".join(filter(None, [f"`{each.option}`", each.option_limit()]))
+    return ", ".join(filter(None, [f"`{each.setting}`", each.option_limit()]))
 
 
 def behaviours() -> str:
-    rows = ([x.summary, f"{x.package} {x.since}", _way_back(x)] for x in BEHAVIOURS)
+    rows = ([x.summary, f"{x.package} {x.since}", _way_back(x)] for x in BEHAVIOURS if not x.row)
     return table(["Change", "From", "Way back"], rows)

@@ -14,6 +14,7 @@ from jaxlock.export.colab.overlay import Overlay
 from jaxlock.export.colab.runtime import TARGETS
 from jaxlock.libraries import IN_LINES
 from scripts.docs import (
+    change_tables,
     chips,
     compatibility_tables,
     examples,
@@ -73,6 +74,9 @@ def filled_pages(
         "colab": lambda: _colab(envs, colab, suite),
         "rewrites": migrate_tables.rewrites,
         "behaviours": migrate_tables.behaviours,
+        "measured-changes": lambda: change_tables.listing(root),
+        "change-programs": lambda: change_tables.counts(root),
+        "uncovered-functions": lambda: change_tables.uncovered(root),
         "explain-example": examples.explain_example,
         "reports-summary": lambda: figures.reports_summary(root),
         "diagnosis-lines": lambda: figures.doctor_summary(root),

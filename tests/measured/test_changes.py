@@ -18,7 +18,7 @@ from jaxlock.measured import changes
 from jaxlock.rewrite.line_index import package_of
 from scripts.api_index import behaviours, build, survey, writing
 
-CHANGES = [*changes.load().values()]
+CHANGES = [*changes.written().values()]
 every_change = pytest.mark.parametrize("change", CHANGES, ids=lambda each: each.name)
 
 
@@ -127,7 +127,7 @@ def test_a_new_entry_reaches_every_reader_with_no_other_edit(tmp_path):
     copy, work = tmp_path / "copy", tmp_path / "repository"
     package = shutil.copytree(ROOT / "src" / "jaxlock", copy / "src" / "jaxlock")
     shutil.copytree(ROOT / "measured" / "api", copy / "measured" / "api")
-    for name in ("lockfiles", "measured/compatibility", "measured/guests"):
+    for name in ("lockfiles", "measured/changes", "measured/compatibility", "measured/guests"):
         (copy / name).symlink_to(ROOT / name)
     with (package / changes.PATH.relative_to(ROOT / "src" / "jaxlock")).open("a") as file:
         file.write(NEW_ENTRY)

@@ -45,7 +45,8 @@ def build(folder):
     compileall.compile_dir(folder, quiet=2)
     data = folder / "jaxlock" / "data"
     shutil.copytree(ROOT / "smoke_tests", data / "smoke_tests")
-    shutil.copytree(ROOT / "measured" / "api", data / "measured" / "api")
+    for name in ("api", "changes"):
+        shutil.copytree(ROOT / "measured" / name, data / "measured" / name)
     lines = [
         (record(), 10),
         (record("cuda12", [PLUGIN]), 10),

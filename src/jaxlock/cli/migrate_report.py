@@ -127,19 +127,36 @@ def _remaining(report: MigrationReport, verbose: bool) -> Iterator[Section]:
 
 
 def _behaviour(report: MigrationReport, verbose: bool) -> Iterator[Section]:
-    """Yield the changes of behaviour. Any may change a result, so only their advice is cut."""
+    """Yield the changes of behaviour. Any may change a result, so only their advice is cut.
+
+    A short report only names the functions of those that need particular inputs to show.
+    """
     told = "" if verbose else " ".join(each.reason for each in report.unresolved[:_UNRESOLVED])
-    changes = [each for each in report.behaviour if each.change not in told]
+    untold = [each for each in report.behaviour if each.change not in told]
+    changes = [each for each in untold if not each.only_for]
     entries = [
         [f"  {x.change} (since {x.package} {x.since}; see {_place(x)}).", f"    {x.advice}"]
         for x in changes
     ]
 
     def rest(start: int) -> Iterator[str]:
-        return (f"  {each.change} ({_place(each)})." for each in changes[start:])
+        hidden = changes[start:]
+        yield from (f"  {each.change} ({_place(each)})." for each in hidden if not each.function)
+        if functions := [each.function for each in hidden if each.function]:
+            yield f"  and changes to {screen.listed(functions, screen.WIDTH - 30)}"
 
     yield Section(entries, "Changes of behaviour that may concern this code:", least=0, rest=rest)
+    yield _for_some_inputs([each for each in untold if each.only_for], verbose)
     yield screen.fixed(_settings(report))
+
+
+def _for_some_inputs(changes: list[Changed], verbose: bool) -> Section:
+    heading = "Changes that show only for some inputs, which this code may never pass"
+    if verbose or not changes:
+        rows = (f"  {x.change} (since {x.package} {x.since}; see {_place(x)})." for x in changes)
+        return Section([[row] for row in rows], f"{heading}:")
+    functions = screen.listed((x.function or x.change for x in changes), screen.WIDTH - 20)
+    return screen.fixed([f"{heading}:", f"  {functions}"])
 
 
 def _settings(report: MigrationReport) -> Iterator[str]:

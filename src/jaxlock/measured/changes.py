@@ -1,8 +1,9 @@
-"""The known changes of behaviour in JAX and its libraries, read from changes.toml.
+"""The known changes of behaviour in JAX and its libraries.
 
 A change of behaviour makes the same code give another result or an error, though no name was
 removed. The API indexer, `explain`, `migrate` and `bisect` all take what they know of one from
-its entry. `Behaviour` describes the keys of an entry.
+its `Behaviour`. Some are written in changes.toml, whose keys that class describes. The others are
+the rows of the measured table that no entry explains.
 """
 
 import functools
@@ -16,6 +17,8 @@ from jaxlock import api
 from jaxlock._util import files, schema
 from jaxlock._util.versions import release_of
 from jaxlock.api import Symbol, release_sets
+from jaxlock.measured import change_table
+from jaxlock.measured.change_table import Effect, Row
 
 PATH = Path(__file__).with_suffix(".toml")
 
@@ -78,13 +81,21 @@ class Behaviour:
     """The config option that restores the old behaviour, as NAME=VALUE."""
     option_ends: str | None = None
     """The first release of JAX that still accepts the option, but ignores it."""
+    option_is_variable: bool = False
+    """Whether only the environment variable sets the option, so that no line of code can."""
     advice: str = ""
     """How to adapt the code, in whole sentences."""
-    effect: Literal["values", "random", "types", "speed", "error"] = "values"
+    effect: Effect = "values"
     """What changes. By default, `migrate` sets no option that restores only a type or a layout."""
     package: str = "jax"
     only_calls: Calls | None = None
     """The calls of the names in `concerns` that are affected, if not every use is."""
+    only_for: str = ""
+    """The inputs that show it, such as "for booleans", if most uses are not affected.
+
+    No scan can tell what a call is given, so `migrate` reports such a change briefly, and does not
+    fail because of it.
+    """
     array_method: str = ""
     """A method of arrays that can no longer be called. `migrate` lists its calls."""
     errors: tuple[Error, ...] = ()
@@ -97,10 +108,28 @@ class Behaviour:
     """Whether the old behaviour is needed by a file that the code loads, and not by the code."""
     name: str = ""
     """The name of its TOML table. The API index stores it, so it must never change."""
+    row: Row | None = None
+    """The row of the measured table that it comes from. It is never set in changes.toml."""
 
     @property
     def is_measured(self) -> bool:
+        """Whether the API index finds its release, by running its probe."""
         return not self.stated_since
+
+    @property
+    def rests_on_table(self) -> bool:
+        """Whether it is an entry for which the measured table is the only evidence."""
+        return not (self.row or self.probe or self.errors or self.effect == "speed")
+
+    def covers(self, name: str) -> bool:
+        """Whether a name is one of those in `concerns`, or lies within one."""
+        return any(f"{name}.".startswith(f"{each}.") for each in self.concerns)
+
+    def explains(self, row: Row, function: str) -> bool:
+        """Whether it is the change that a row of the measured table shows for this function."""
+        if (self.package, self.effect) != (row.package, row.effect) or not self.covers(function):
+            return False
+        return release_of(row.last_old) < release_of(self.since) <= release_of(row.since)
 
     @functools.cached_property
     def since(self) -> str:
@@ -130,7 +159,12 @@ class Behaviour:
     def lies_between(self, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
         """Whether an upgrade from the `old` versions of the packages to the `new` brings it."""
         first, last = (release_of(each.get(self.package, "0")) for each in (old, new))
-        return first < release_of(self.since) <= last
+        if not (row := self.row):
+            return first < release_of(self.since) <= last
+        starts_before = release_of(row.undoes or "0") <= first < release_of(row.since)
+        is_undone = row.undone_in and last >= release_of(row.undone_in)
+        # It may have come in any release after the last one that was seen without it.
+        return starts_before and last > max(first, release_of(row.last_old)) and not is_undone
 
     @property
     def changes_every_draw(self) -> bool:
@@ -142,6 +176,11 @@ class Behaviour:
         """The name and value of the environment variable that sets its option."""
         name, _, value = (self.option or "").partition("=")
         return name.upper(), value
+
+    @property
+    def setting(self) -> str:
+        """Its option as a user writes it."""
+        return "=".join(self.variable) if self.option_is_variable else self.option or ""
 
     def _option_releases(self) -> Symbol:
         return api.load().listed("options", (self.option or "").partition("=")[0])
@@ -163,23 +202,52 @@ class Behaviour:
     def way_back(self, jax: str) -> str:
         """Return how a user of this release of JAX can get the old behaviour, or adapt to it."""
         if self.option_on(jax):
-            return f"Setting {self.option} restores the old behaviour. {self.advice}".strip()
+            return f"Setting {self.setting} restores the old behaviour. {self.advice}".strip()
         limit = self.option_limit()
-        why = f": {self.option} works only {limit}" if limit else ""
+        why = f": {self.setting} works only {limit}" if limit else ""
         return self.advice or f"There is no way back to the old behaviour{why}."
 
 
 @functools.cache
-def load() -> dict[str, Behaviour]:
-    """Return every change by its name, in the order of the file."""
+def written() -> dict[str, Behaviour]:
+    """Return the entries of changes.toml by name, in the order of the file."""
     tables = {name: {**table, "name": name} for name, table in files.read_toml(PATH).items()}
     return schema.load(dict[str, Behaviour], tables, PATH, "Install jaxlock again.")
+
+
+def explanation(row: Row, function: str) -> Behaviour | None:
+    """Return the entry that explains a measured change of a function, if one does."""
+    return next((each for each in written().values() if each.explains(row, function)), None)
+
+
+def _from_row(row: Row, function: str) -> Behaviour:
+    when = " ".join(filter(None, [row.package, row.undoes, row.since, row.undone_in]))
+    measured = f"This was measured between {row.package} {row.last_old} and {row.since}"
+    return Behaviour(
+        name=f"{function} {row.effect} {when}",
+        summary=" ".join(filter(None, [function, row.now, row.only_for])),
+        package=row.package,
+        stated_since=row.since,
+        concerns=(function, *row.aliases.get(function, ())),
+        effect=row.effect,
+        only_for=row.only_for,
+        advice=f"{measured}, and no way back is known.",
+        row=row,
+    )
+
+
+@functools.cache
+def load() -> dict[str, Behaviour]:
+    """Return every change by its name: the entries, and then the measured ones that they lack."""
+    measured = ((row, function) for row in change_table.read() for function in row.functions)
+    unexplained = (_from_row(*each) for each in measured if not explanation(*each))
+    return written() | {each.name: each for each in unexplained}
 
 
 @functools.cache
 def array_methods() -> dict[str, Behaviour]:
     """Return the changes to a method of arrays, by the name of the method."""
-    return {each.array_method: each for each in load().values() if each.array_method}
+    return {each.array_method: each for each in written().values() if each.array_method}
 
 
 def between(old: Mapping[str, str], new: Mapping[str, str]) -> list[Behaviour]:
@@ -192,7 +260,7 @@ def with_error(line: str) -> Iterator[tuple[Behaviour, Error, str]]:
 
     The caller checks the error's conditions on the rest of the log.
     """
-    for change in load().values():
+    for change in written().values():
         for error in change.errors:
             if error.text in line and (found := re.search(error.regex, line)):
                 yield change, error, found.expand(error.does)

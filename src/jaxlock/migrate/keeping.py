@@ -7,10 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from packaging.version import Version
-
 from jaxlock import api
 from jaxlock._util.console import assignments
+from jaxlock._util.versions import release_of
 from jaxlock.api.edits import Edit
 from jaxlock.errors import UsageError
 from jaxlock.measured.changes import Behaviour
@@ -63,7 +62,8 @@ class Keeping:
         still = (x for x in BEHAVIOURS if x.variable[0] in self.recorded and x.option_on(to))
         report.variables = dict(x.variable for x in still if x not in dropped or not self.relocks)
         lines: dict[Document, list[Behaviour]] = {}
-        for each in BEHAVIOURS:
+        used = {each for _, own in self.code.results for each in own.affected}
+        for each in (x for x in BEHAVIOURS if x in used or not x.row):
             was_kept = each.variable[0] in self.recorded or bool(self._with_our_line(each))
             if not (each.lies_between(old, new) or (was_kept and each in dropped)):
                 continue
@@ -98,7 +98,16 @@ class Keeping:
         is_kept = bool(restore and (self.keep or (by_default and is_certain)))
         advice = each.way_back(self.code.to.line)
         what = f"{each.summary} since {each.package} {each.since}"
-        if is_kept and not self.relocks and (setter := self._setting_otherwise(each)):
+        changes_draws = each.effect == "random" and not each.only_for
+        if is_kept and not self.relocks and each.option_is_variable:
+            is_kept = each.variable[0] in self.report.variables
+            why = (
+                f"{what}. No line of code can keep the seeded results, so set "
+                f"{assignments(dict([each.variable]))} wherever the code runs. "
+                "--no-keep-numbers accepts the change"
+            )
+            self.report.unresolved += [] if is_kept else [Skipped(document.name, why)]
+        elif is_kept and not self.relocks and (setter := self._setting_otherwise(each)):
             is_kept = False
             why = (
                 f"It gives {each.variable[0]} another value, which a setting in the code would "
@@ -112,7 +121,7 @@ class Keeping:
                 "line with --from, so that its seeded results can be kept"
             )
             self.report.unresolved.append(Skipped(document.name, why))
-        elif each.effect == "random" and not restore and is_certain and self.keep is not False:
+        elif changes_draws and not restore and is_certain and self.keep is not False:
             last = self._last_line_that_keeps(each)
             stay = f"Line {last} is the newest that keeps them. " if last else ""
             why = (
@@ -121,7 +130,17 @@ class Keeping:
             )
             self.lost.append(Skipped(document.name, why))
         self.report.behaviour.append(
-            Changed(*place, each.summary, each.package, each.since, restore, advice, is_kept)
+            Changed(
+                *place,
+                each.summary,
+                each.package,
+                each.since,
+                restore,
+                advice,
+                is_kept,
+                each.only_for or None,
+                each.concerns[0] if each.row else None,
+            )
         )
         return is_kept
 
@@ -139,9 +158,12 @@ class Keeping:
         return None
 
     def _last_line_that_keeps(self, each: Behaviour) -> str | None:
-        earlier = self.code.lines[1:]
-        keeping = (x for x in earlier if Version(x) < Version(each.since) or each.option_on(x))
-        return next(keeping, None)
+        """Return the newest earlier line that lacks the change, or has an option to undo it."""
+        for line in self.code.lines[1:]:
+            release = line_index.load(line).versions.get(each.package, "0")
+            if release_of(release) < release_of(each.since) or each.option_on(line):
+                return line
+        return None
 
     def _is_older_than(self, each: Behaviour) -> bool:
         """Whether the code uses a name of JAX that was deprecated or gone before the change."""

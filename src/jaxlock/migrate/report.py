@@ -43,6 +43,10 @@ class Changed:
     advice: str
     kept: bool
     """Whether this migration sets that option."""
+    only_for: str | None = None
+    """The inputs that show it, such as "for booleans", if most uses are not affected."""
+    function: str | None = None
+    """The function that was measured, if the change has no explanation yet."""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,19 @@ BEHAVIOURS = tuple(each for each in changes.load().values() if each.concerns)
 
 
 @functools.cache
+def _by_concern() -> dict[str, list[Behaviour]]:
+    found: dict[str, list[Behaviour]] = {}
+    for change in BEHAVIOURS:
+        for name in change.concerns:
+            found.setdefault(name, []).append(change)
+    return found
+
+
+@functools.cache
 def concerning(name: str) -> list[Behaviour]:
     """Return the changes that may affect a use of this name."""
-    return [x for x in BEHAVIOURS if any(f"{name}.".startswith(f"{y}.") for y in x.concerns)]
+    outer = concerning(name.rpartition(".")[0]) if "." in name else []
+    return [*dict.fromkeys([*outer, *_by_concern().get(name, ())])]
 
 
 def affects(change: Behaviour, call: ast.Call | None) -> bool:

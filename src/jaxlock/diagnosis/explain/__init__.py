@@ -83,6 +83,6 @@ def _no_clue(reader: Reader) -> str:
     message = f'jaxlock cannot tell whether this is version skew: "{short(error)}". {look}'
     if not error.startswith("AssertionError"):
         return message
-    since = changes.load()["first_random_numbers"].since
+    since = changes.written()["first_random_numbers"].since
     hint = f"If numbers have changed: since jax {since}, the same seed gives other random numbers."
     return f"{message} {hint}"

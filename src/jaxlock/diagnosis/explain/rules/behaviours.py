@@ -12,8 +12,8 @@ from jaxlock.measured import changes
 from jaxlock.measured.changes import Behaviour, Error
 
 # Its error is far more often a plain mistake, so it has a rule of its own.
-_STATIC_DICT = changes.load()["dict_as_static_argument"]
-_CHANGES = [x for x in changes.load().values() if x.package == "jax" and x is not _STATIC_DICT]
+_STATIC_DICT = changes.written()["dict_as_static_argument"]
+_CHANGES = [x for x in changes.written().values() if x.package == "jax" and x is not _STATIC_DICT]
 _ERRORS = [error for change in _CHANGES for error in change.errors]
 
 

@@ -14,7 +14,7 @@ from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.libraries import NUMERICAL
 from jaxlock.measured import changes
 
-_NUMPY_2 = changes.load()["numpy_2"]
+_NUMPY_2 = changes.written()["numpy_2"]
 #: NumPy prints these for any extension that fails to load, whatever the reason.
 _FAILED_IMPORTS = ("umath failed to import", "multiarray failed to import")
 
