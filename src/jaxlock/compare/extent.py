@@ -56,9 +56,12 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
 
 def describe_compiled(report: CompareReport, checked: Observed) -> None:
     _count(report, checked)
-    not_eager = [*_not_eager(checked)]
-    report.complete = checked.reached_its_end and not not_eager
-    report.not_compared += [*_stops(checked, checked), *not_eager]
+    unchecked = [*_not_eager(checked)]
+    if impure := checked.counts("impure"):
+        why = "since the program has mutable arrays or callbacks, which must not run twice"
+        unchecked.append(f"The calls at {_some(impure)}, {why}.")
+    report.complete = checked.reached_its_end and not unchecked
+    report.not_compared += [*_stops(checked, checked), *unchecked]
     report.not_compared += _only_traced(checked, checked.counts("places"))
     if unmatched := checked.counts("unmatched"):
         report.not_compared.append(f"Some results at {_some(unmatched)} could not be read.")

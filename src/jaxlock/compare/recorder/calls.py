@@ -8,12 +8,13 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import arrays, gradients, names, verification
+from . import arrays, eager, gradients, names, verification
 from .instrument import OPERATORS, Site
 from .observer import INPUT, RESULT
 from .stack import Call, state
 
 is_array = arrays.is_array
+_EFFECTS = ("new_ref", "array_ref", "mutable_array", "io_callback")
 
 
 def callee(site: Site, function: Any) -> Any:
@@ -106,6 +107,8 @@ def _call_numpy(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _call_library(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = Call(state.call, site)
     call.callee = function
+    if isinstance(function, types.FunctionType) and function.__name__ in _EFFECTS:
+        state.observer.has_effects = True
 
     def work() -> Any:
         run, given = function, [_argument(call, f"argument {i}", x) for i, x in enumerate(args, 1)]
@@ -114,11 +117,14 @@ def _call_library(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> An
             run = types.MethodType(
                 function.__func__, _argument(call, "its array", function.__self__)
             )
+        module = names.module_of(function)
+        if module.startswith("jax._src.export"):  # it needs JAX's own jit
+            given = [x.real if isinstance(x, eager.Transformed) else x for x in given]
         call.arguments = given, named
         if verification.is_due(call) and names.is_transformed(function):
             return verification.verified(call, run, given, named)
         results = run(*given, **named)
-        if names.module_of(function).startswith("flax.nnx.transforms"):
+        if module.startswith("flax.nnx.transforms"):
             _see_changed_modules(call, given)
         return _with_steps_seen(results, function)
 

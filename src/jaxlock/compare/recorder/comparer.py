@@ -195,5 +195,11 @@ def _kind(call: Call, new: Numbers, role: str) -> str:
         return "input"
     if role == RESULT and call.kind:
         return call.kind
-    looks_like_a_key = new.data.dtype.name == "uint32" and new.shape[-1:] in ((2,), (4,))
-    return DRAWS if looks_like_a_key and call.callee else "mathematics"
+    module = names.module_of(call.callee) if call.callee and role == RESULT else ""
+    if module.endswith(".initializers"):
+        return WEIGHTS
+    if new.data.dtype.name != "uint32" or new.shape[-1:] not in ((2,), (4,)):
+        return "mathematics"
+    # It has the form of a key, which jax.random or another library may return.
+    is_another_librarys = names.package_of(call.callee) not in ("", "jax")
+    return DRAWS if is_another_librarys or "random" in module or "prng" in module else "mathematics"

@@ -143,5 +143,5 @@ def cond(pred: Any, true_fun: Any, false_fun: Any, *operands: Any, **named: Any)
     if not (callable(true_fun) and callable(false_fun)):  # each branch has an operand of its own
         (true_operand, true_branch), (false_operand, false_branch) = (true_fun, false_fun), operands
         return cond(pred, lambda: true_branch(true_operand), lambda: false_branch(false_operand))
-    index = (pred != 0).astype("int32") if arrays.is_array(pred) else int(pred != 0)
+    index = pred.astype(bool).astype("int32") if arrays.is_array(pred) else int(bool(pred))
     return switch(index, [false_fun, true_fun], *operands, **named)

@@ -61,16 +61,16 @@ class Transformed:
 
     def __init__(self, function: Function, eager: Function, real: Function) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._jaxlock_real, self._jaxlock_run = real, either(eager, real)
+        self.real, self._run = real, either(eager, real)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._jaxlock_run(*args, **kwargs)
+        return self._run(*args, **kwargs)
 
     def __get__(self, instance: Any, _: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_jaxlock_real"), name)
+        return getattr(object.__getattribute__(self, "real"), name)
 
     def __deepcopy__(self, _: Any) -> Transformed:
         return self

@@ -28,6 +28,9 @@ class Observer:
     keeps_compiled = True
     """Whether the program goes on with the compiled result of a call that was verified."""
 
+    has_effects = False
+    """Whether the program has made a mutable array or a callback, which must not run twice."""
+
     def __init__(self, journal: Journal) -> None:
         self.journal, self.plan, self.summary = journal, journal.plan, journal.summary
         self.work = 0

@@ -72,5 +72,7 @@ class Summary:
     """By place, the calls and turns of loops that ran compiled, since their share was used up."""
     suspects: dict[str, list[int]] = field(default_factory=dict)
     """By place, the keys of the compiled calls that differ, and are worth a look inside."""
+    impure: dict[str, int] = field(default_factory=dict)
+    """By place, the calls that were not verified, since the program changes state through JAX."""
     not_eager: dict[str, str] = field(default_factory=dict)
     """By place, the error of a call that runs only when it is compiled."""

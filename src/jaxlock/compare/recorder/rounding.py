@@ -96,8 +96,8 @@ class Terms:
         terms = max([self._largest.get((call.site[0], call.step, part), 0), *summed])
         if found.error <= min(distance.ROUNDINGS * gap, max(self._tolerance, 4 * gap)) * terms:
             return True
-        is_transformed = role == RESULT and names.is_transformed(call.callee)
-        return is_transformed and is_noise(old.data, found, gap, call.results)
+        is_jaxs = role == RESULT and names.package_of(call.callee) == "jax"
+        return is_jaxs and is_noise(old.data, found, gap, call.results)
 
     def _summed(self, call: Call, size: int, role: str) -> Iterator[float]:
         """Yield the size of a sum over each array that a value may be a reduction of."""
@@ -122,7 +122,7 @@ def largest_typical(tree: Any) -> float:
 def is_noise(data: Any, found: Mismatch, gap: float, results: Any) -> bool:
     """Whether an array is all rounding error beside the other results of its call.
 
-    The gradient of a bias that has no effect is like that, as before a normalisation.
+    The gradient of a bias that has no effect is like that, and so is a solver's last residual.
     """
     floor = distance.ROUNDINGS * min(gap, 2.0**-11) * largest_typical(results)
     return found.error <= floor and distance.typical(data) <= floor

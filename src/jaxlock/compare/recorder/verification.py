@@ -23,11 +23,15 @@ def verified(
         eager = function(*args, **kwargs)
     if not call.was_eager or (call.differs and not observer.keeps_compiled):
         return eager  # it compiled nothing, or it went on with another release's values
-    with changed(is_compiling=True, is_abstract=True):
-        compiled = function(*args, **kwargs)
-    journal, tolerance, results = observer.journal, observer.plan.tolerance, arrays.leaves(compiled)
+    journal = observer.journal
     if not journal.summary.started:
         journal.save()
+    if observer.has_effects:
+        tally(journal.summary.impure, call)
+        return eager
+    with changed(is_compiling=True, is_abstract=True):
+        compiled = function(*args, **kwargs)
+    tolerance, results = observer.plan.tolerance, arrays.leaves(compiled)
     journal.visit(call)
     suspects = {}
     for part, array in arrays.leaves(eager).items():
