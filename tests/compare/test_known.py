@@ -103,6 +103,22 @@ def test_calls_that_a_change_spares():
     assert not known(*take, source="jnp.take(x, i, mode='wrap')")
 
 
+@pytest.mark.parametrize(
+    ("only_for", "dtype", "part", "is_named"),
+    [
+        ("for integers and booleans", "float32", "", False),
+        ("for integers and booleans", "bool", "", True),
+        ("for integers and special values", "float32", "", True),
+        ("for gradients at zeros, ties or bounds", "float32", "", False),
+        ("for gradients at zeros, ties or bounds", "float32", "the gradient of argument 1", True),
+    ],
+)
+def test_a_change_for_other_inputs_is_no_cause(only_for, dtype, part, is_named):
+    changes.load()["SIGN"] = Behaviour("SIGN", "0.4.31", ("jax.numpy.sign",), only_for=only_for)
+    given = {"arguments": (Value(dtype, ()),), "part": part}
+    assert bool(known("mathematics", ("jax.numpy.sign",), "jax", **given)) == is_named
+
+
 def test_an_error_is_known_by_its_message():
     assert "is_leaf" in known("error", detail="ValueError: Expected None, got 1.0")[0]
     assert not known("error", ("jax.tree_util.tree_map",), "jax", detail="KeyError: 'w'")

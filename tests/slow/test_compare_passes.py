@@ -202,6 +202,12 @@ def test_a_run_that_reaches_the_limit_is_no_pass(compare):
     assert "--limit" in report.not_compared[0]
 
 
+def test_a_loop_with_fewer_turns_is_no_pass(compare):
+    report = compare("x = jnp.ones(2)\nfor _ in range(7 if NEW else 10):\n    x = x * 2\n")
+    assert not report.same
+    assert "a.py:5 ran 10 times on the old side, and 7 on the new" in report.not_compared[0]
+
+
 def test_every_process_of_a_script_is_compared(compare):
     program = "import sys\nprint(jnp.ones(2) + NEW * len(sys.argv[1:]))  # here\n"
     report = compare(program, "python a.py && python -m a second")

@@ -17,22 +17,26 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
     _count(report, new)
     report.complete = old.reached_its_end and new.reached_its_end and not new.failed
     report.not_compared += _stops(old, new)
+    not_eager = [*dict.fromkeys([*_not_eager(old), *_not_eager(new)])]
     recorded, compared = old.counts("places"), new.counts("places")
     if report.complete and new.values < _LEAST_MATCHED * old.values:
         report.complete = False
         report.not_compared.append(
             f"Only {new.values:,} of the old side's {old.values:,} arrays have a counterpart."
         )
+    if report.complete and not not_eager and (path := next(_other_paths(old, new), None)):
+        report.complete = False
+        report.not_compared.append(path)
     unmatched = new.counts("unmatched")
     old_only = [x for x, count in recorded.items() if count > compared[x] and x not in unmatched]
     if report.complete and old_only:
         report.not_compared.append(f"Values at {_some(old_only)} that only the old side computed.")
     if new_only := [x for x in unmatched if x not in recorded]:
         report.not_compared.append(f"Values at {_some(new_only)} that only the new side computed.")
-    if partly := {x: count for x, count in unmatched.items() if x in recorded}:
+    if partly := [x for x in unmatched if x in recorded]:
         report.not_compared.append(
-            f"{sum(partly.values()):,} arrays at {_some(partly)} have no counterpart, as when a "
-            "library arranges its state in another way."
+            f"Some arrays at {_some(partly)} have no counterpart, as when a library arranges its "
+            "state in another way."
         )
     report.not_compared += _only_traced(new, {*recorded, *compared, *unmatched})
     if skipped := new.counts("left_compiled"):
@@ -40,12 +44,12 @@ def describe_both(report: CompareReport, old: Observed, new: Observed) -> None:
             f"To save time, {skipped.total():,} later calls or turns of a loop at {_some(skipped)} "
             "ran compiled. Their results were compared, and not the values inside them."
         )
-    report.not_compared += dict.fromkeys([*_not_eager(old), *_not_eager(new)])
+    report.not_compared += not_eager
     if any(each.is_in_a_pool for each in new.summaries):
         report.not_compared.append("The values in the workers of a pool of processes.")
     if not report.differences:
         report.not_compared.append(
-            "The values that stay inside an installed library, and the files that were written."
+            "Values that stay inside an installed library, printed words, and written files."
         )
     if cancelled := new.counts("cancelled"):
         report.notes.append(
@@ -95,6 +99,15 @@ def _stops(old: Observed, new: Observed) -> Iterator[str]:
             how = "ran out of time; raise --timeout" if each.run.timed_out else "was killed"
             yield f"The end of the program: on jax {each.run.jax}, a process {how}."
             break
+
+
+def _other_paths(old: Observed, new: Observed) -> Iterator[str]:
+    before, after = old.counts("turns"), new.counts("turns")
+    for name in (each for each in before if after[each] not in (0, before[each])):
+        yield (
+            f"The program takes another path: {name.rpartition('#')[0]} ran {before[name]:,} "
+            f"times on the old side, and {after[name]:,} on the new."
+        )
 
 
 def _only_traced(observed: Observed, seen: Container[str]) -> Iterator[str]:

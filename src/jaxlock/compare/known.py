@@ -23,6 +23,9 @@ _EFFECTS: dict[Kind, tuple[str, ...]] = {
 }
 #: The ledger has no field for whether a fault needs jit, but its summary says so.
 _OF_COMPILED_CODE = re.compile(r"\b(jit|compiled)\b")
+#: The inputs that `only_for` may name, each with a pattern for the names of their types.
+_TYPES = {"integers": "int", "booleans": "bool", "complex numbers": "complex"}
+_TYPES |= {"half precision": "float16"}
 _SPELLINGS = {"0": "false", "1": "true"}
 
 
@@ -109,12 +112,23 @@ def _ranks(change: Behaviour, difference: Difference) -> Iterator[tuple[bool, in
 
 def _spares(change: Behaviour, difference: Difference) -> bool:
     """Whether a change affects only some calls of its functions, and this is not one of them."""
+    if change.only_for and not _may_have(change.only_for, difference):
+        return True
     if not (calls := change.only_calls):
         return False
     if calls.without and re.search(rf"\b{calls.without}\s*=(?!=)", difference.source):
         return True
     dtype = difference.old.dtype if difference.old else ""
     return calls.passing == "dtype" and bool(calls.unless and re.search(calls.unless, dtype))
+
+
+def _may_have(inputs: str, difference: Difference) -> bool:
+    """Whether a call may have had any of some inputs, given as "for integers and booleans"."""
+    given = " ".join(each.dtype for each in difference.arguments)
+    absent = [name for name, dtype in _TYPES.items() if given and dtype not in given]
+    if "gradient" not in difference.part:
+        absent.append("gradients(?: at zeros, ties or bounds)?")
+    return bool(re.sub("|".join([*absent, r"^for |, | and "]), "", inputs))
 
 
 def _faults_of(versions: Versions) -> Iterator[str]:

@@ -106,7 +106,8 @@ def _call_numpy(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _call_library(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = Call(state.call, site)
-    call.callee = function
+    call.callee, module = function, names.module_of(function)
+    call.is_a_librarys = not module.startswith(__package__)
     if isinstance(function, types.FunctionType) and function.__name__ in _EFFECTS:
         state.observer.has_effects = True
 
@@ -117,8 +118,7 @@ def _call_library(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> An
             run = types.MethodType(
                 function.__func__, _argument(call, "its array", function.__self__)
             )
-        module = names.module_of(function)
-        if module.startswith("jax._src.export"):  # it needs JAX's own jit
+        if getattr(function, "__module__", "") == "jax._src.export._export":  # it needs a real jit
             given = [x.real if isinstance(x, eager.Transformed) else x for x in given]
         call.arguments = given, named
         if verification.is_due(call) and names.is_transformed(function):

@@ -91,6 +91,9 @@ class Journal:
                 call.visit = self.visit(call.parent)
             else:
                 call.visit = self.visits[call.site[0]] = self.visits.get(call.site[0], 0) + 1
+                if not call.is_within_library:
+                    name = f"{call.place}#{call.site[0].rpartition('#')[2]}"
+                    self.summary.turns[name] = self.summary.turns.get(name, 0) + 1
         return call.visit
 
     def count(self, call: Call, numbers: Numbers) -> None:

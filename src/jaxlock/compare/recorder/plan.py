@@ -52,6 +52,8 @@ class Summary:
     elements: int = 0
     places: dict[str, int] = field(default_factory=dict)
     """How many of the values came from each place."""
+    turns: dict[str, int] = field(default_factory=dict)
+    """How often the user's own control flow reached each expression, as PLACE#NUMBER."""
     differences: list[dict[str, Any]] = field(default_factory=list)
     """The fields of a `Difference`, with the `key` of its call."""
     grown: dict[str, Any] | None = None

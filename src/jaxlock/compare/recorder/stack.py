@@ -39,6 +39,8 @@ class Call:
     """For a draw from another key than the recorded one, it makes the draw from that key."""
     is_eager: bool | None = None
     """Whether the compiled functions that it reaches run eagerly. None until it reaches one."""
+    is_a_librarys = False
+    """Whether a library decides how often the user's code runs within it."""
     was_eager = False
     """Whether a compiled function did run eagerly within it."""
     has_inner_values = False
@@ -52,6 +54,9 @@ class Call:
         """A `step` is part of its parent's expression."""
         self.parent, self.step = parent, step
         self.site: Site = site or (parent.site if parent else _NO_SITE)
+        self.is_within_library: bool = bool(
+            parent and (parent.is_within_library or parent.is_a_librarys)
+        )
         self.counts: dict[str, int] = {}
         self.ordinal = parent.count(step or self.site[0]) if parent else 0
 
