@@ -236,3 +236,23 @@ def test_compiled_tells_a_wrong_result_from_chaos(compare):
         compiled=True,
     )
     assert (report.first.kind, report.first.index) == ("compiled", (77,))
+
+
+def test_no_array_outlives_its_step(compare):
+    report = compare(
+        """
+        import gc, weakref
+        class Model:
+            def __init__(self):
+                self.weights = jnp.ones(3)
+            def gradient(self):
+                return jax.grad(lambda x: jnp.sin(x * self.weights).sum())(jnp.ones(3))
+        model = Model()
+        model.gradient()
+        gone = weakref.ref(model)
+        del model
+        gc.collect()
+        assert gone() is None
+        """
+    )
+    assert report.same, report.not_compared

@@ -145,10 +145,10 @@ class _Comparison:
         if varying := varying or (self.unseeded(plain) if report.differences else None):
             # What differs before the program starts to vary has a cause of its own.
             seeded = [*itertools.takewhile(lambda x: not _is_at(x, varying), report.differences)]
-            is_sound = len(seeded) < len(report.differences)
-            return replace(report, differences=[*seeded * is_sound, varying], complete=False)
+            kept = seeded if len(seeded) < len(report.differences) else []
+            return replace(report, differences=[*kept, varying], complete=False)
         if not report.differences and (printed or is_grown):
-            report.differences.append(self.without_a_cause(recorded, free, printed))
+            report.differences.append(self.without_a_cause(recorded, fed, free, printed))
         elif not report.differences and (drifted := next(iter(free.differences), None)):
             report.notes.append(
                 f"Left to itself, the new side drifts beyond the tolerance from {drifted.file}:"
@@ -240,7 +240,7 @@ class _Comparison:
         return recorded, fed
 
     def without_a_cause(
-        self, recorded: Observed, free: Observed, printed: Difference | None
+        self, recorded: Observed, fed: Observed, free: Observed, printed: Difference | None
     ) -> Difference:
         """Return the difference of a program whose results differ, though each call agrees."""
         origin = next((x.first_rounding for x in free.summaries if x.first_rounding), "")
@@ -254,6 +254,9 @@ class _Comparison:
             assert printed
             detail = f"Every array of JAX's agrees. Their last digits differ from {origin} on."
             return replace(printed, detail=detail)
+        if not eager.grown and (fed.failed or not fed.reached_its_end):
+            detail = "The eager runs ended early, so this may also be rounding that grew."
+            return replace(first, detail=detail)
         if eager.grown:
             origin = next(x.first_rounding for x in eager.summaries if x.first_rounding)
         elif eager.reached_its_end:

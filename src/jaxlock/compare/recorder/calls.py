@@ -71,7 +71,9 @@ def within(
     finally:
         state.call = before
         state.observer.finish(call)
-        call.arguments = call.results = call.redraw = ()  # a gradient's watch keeps the call alive
+        if call.is_watched:  # it must hold no array, not even through a closure
+            call.arguments = call.results = ()
+            call.callee = call.callee and names.stand_in(call.callee, call.site[0], call.site[3])
 
 
 def _seen(call: Call, results: Any, prefix: str = "") -> Any:

@@ -24,6 +24,8 @@ class _Watch:
 
 
 def watched(call: Call, part: str, array: Any) -> Any:
+    for each in call.with_callers():
+        each.is_watched = True
     return _primitive.bind(array, watch=_Watch(call, f"the gradient of {part}"))
 
 

@@ -17,6 +17,7 @@ USER, LIBRARY, NUMPY, OTHER = "user", "library", "numpy", "other"
 _BUILTINS = {id(each): USER for each in (abs, sum, round, pow, max, min, divmod, functools.reduce)}
 _BUILTINS |= {id(each): NUMPY for each in (print, float, int)}
 _BUILTINS |= {id(each): LIBRARY for each in OPERATORS.values()}
+_STAND_INS: dict[object, Any] = {}
 
 
 def unwrapped(callee: Any) -> Any:
@@ -102,6 +103,18 @@ def public_name(callee: Any, source: str = "") -> str:
         return found and f"{found}.{method}"
     name = _exported(callee, package, source)
     return name or ("" if package == "jax" else _exported(type(callee), package, source))
+
+
+def stand_in(callee: Any, site: str, source: str) -> Any:
+    """Return a function that has a callee's public name and nothing else of it, or None."""
+    key = site, type(callee), str(getattr(callee, "__name__", ""))
+    if key not in _STAND_INS:
+
+        def named() -> None: ...
+
+        vars(named)["public_name"] = name = public_name(callee, source)
+        _STAND_INS[key] = named if name else None
+    return _STAND_INS[key]
 
 
 def _exported(value: Any, package: str, source: str) -> str:

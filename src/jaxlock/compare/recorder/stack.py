@@ -43,6 +43,8 @@ class Call:
     """Whether a library decides how often the user's code runs within it."""
     was_eager = False
     """Whether a compiled function did run eagerly within it."""
+    is_watched = False
+    """Whether a gradient within it is watched. JAX's caches then keep it alive."""
     has_inner_values = False
     differs = False
     """Whether a difference was found in it, or within it."""
