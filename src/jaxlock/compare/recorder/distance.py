@@ -150,7 +150,7 @@ def coarsened(array: Any, share: float) -> Any:
         )
     dropped = max(1, round(share * min(_FRACTION_BITS[array.dtype.name], 23)))
     bits = np.array(array).reshape(-1).view(f"u{array.itemsize}")
-    half, step = (bits.dtype.type(each) for each in (1 << (dropped - 1), 1 << dropped))
+    half, step = (bits.dtype.type(each) for each in (2 ** (dropped - 1), 2**dropped))
     rounded = ((bits + half) // step * step).view(array.dtype).reshape(array.shape)
     with np.errstate(all="ignore"):
         is_finite = np.isfinite(_computable(rounded)) & np.isfinite(_computable(array))
