@@ -98,7 +98,7 @@ def _beyond(
     for start, x, y in _pieces(old, new):
         error, size = _errors(x, y), abs(x)
         differs = error > np.finfo(error.dtype).tiny  # a device may flush smaller numbers to zero
-        wrong = differs & ~(error < np.maximum(tolerance * size, floor))
+        wrong = differs & np.logical_not(error < np.maximum(tolerance * size, floor))
         unequal += np.count_nonzero(differs)
         if found := np.count_nonzero(wrong):
             count, places = count + found, np.flatnonzero(wrong)
@@ -132,7 +132,7 @@ def squares(old: Any, new: Any) -> tuple[float, float]:
     errors = sizes = 0.0
     for _, x, y in _pieces(old, new):
         error, size = _errors(x, y).astype("float64"), abs(x).astype("float64")
-        size[~np.isfinite(size)] = 0
+        size = np.where(np.isfinite(size), size, 0)
         errors, sizes = errors + float((error * error).sum()), sizes + float((size * size).sum())
     return errors, sizes
 
