@@ -47,12 +47,11 @@ def value(site: Site, result: Any) -> Any:
 
 def operate(site: Site, name: str, left: Any, right: Any) -> Any:
     """Treat an operator as a call if it takes data from NumPy, or has a gradient worth watching."""
-    if not (is_array(left) or is_array(right)):
-        return value(site, OPERATORS[name](left, right))
-    is_a_call = name in ("Pow", "MatMult") or arrays.is_numpy(left) or arrays.is_numpy(right)
-    if state.is_compiling or not is_a_call:
-        return value(site, OPERATORS[name](left, right))
-    return _call_library(site, OPERATORS[name], left, right)
+    if (is_array(left) or is_array(right)) and not state.is_compiling:
+        is_a_call = name in ("Pow", "MatMult") or arrays.is_numpy(left) or arrays.is_numpy(right)
+        if is_a_call:
+            return _call_library(site, OPERATORS[name], left, right)
+    return value(site, OPERATORS[name](left, right))
 
 
 def _note_traced(site: Site) -> None:

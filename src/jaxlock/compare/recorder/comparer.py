@@ -148,7 +148,7 @@ class Comparer(Observer):
             call.spending = {**visits}
             return True
         tally(self.summary.left_compiled, call)
-        for site, count in self._visits_within.get(call.site[0] + call.step[:4], {}).items():
+        for site, count in self._visits_within.get(call.share, {}).items():
             visits[site] += count
         return False
 
@@ -156,9 +156,7 @@ class Comparer(Observer):
         if call.spending is not None:
             now, before = {**self.journal.visits}.items(), call.spending
             within = {site: n - before.get(site, 0) for site, n in now if site != call.site[0]}
-            self._visits_within[call.site[0] + call.step[:4]] = {
-                x: n for x, n in within.items() if n
-            }
+            self._visits_within[call.share] = {x: n for x, n in within.items() if n}
         if not (squares := self._squares.pop(call, None)):
             return
         errors, sizes, first = squares

@@ -43,6 +43,11 @@ def epsilon(dtype: Any) -> float:
     return 2.0 ** -_FRACTION_BITS.get(name, 2) if "float" in name or "complex" in name else 0.0
 
 
+def rounding_error(tolerance: float, gap: float) -> float:
+    """Return how far rounding may move a result, as a fraction of the size of its terms."""
+    return min(ROUNDINGS * gap, max(tolerance, _LEAST_GAPS * gap))
+
+
 def is_identical(old: Any, new: Any) -> bool:
     if old.dtype != new.dtype or old.shape != new.shape:
         return False
@@ -75,7 +80,7 @@ def mismatch(old: Any, new: Any, tolerance: float, gap: float) -> Mismatch | Non
         return _beyond(old, new, 0, 0)[0]
     tolerance = max(tolerance, _LEAST_GAPS * gap)
     size = typical(old)
-    rounding = min(ROUNDINGS * gap, tolerance) * size
+    rounding = rounding_error(tolerance, gap) * size
     found, unequal, noise, largest = _beyond(old, new, tolerance, 0)
     if not found or math.isinf(found.error):
         return found
@@ -119,9 +124,7 @@ def _isolated(old: Any, new: Any, tolerance: float, gap: float) -> Mismatch | No
         error = _errors(x, y)
         bound = np.maximum(tolerance * abs(x), np.finfo(error.dtype).tiny)
         for place in np.flatnonzero(error > bound):
-            if error[place] > min(ROUNDINGS * gap, tolerance) * typical(
-                x[max(0, place - 8) :][:17]
-            ):
+            if error[place] > rounding_error(tolerance, gap) * typical(x[max(0, place - 8) :][:17]):
                 wrong[start + int(place)] = float(error[place])
     position = max(wrong, key=wrong.__getitem__, default=0)
     return Mismatch(len(wrong), position, wrong[position], True) if wrong else None

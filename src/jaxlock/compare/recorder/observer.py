@@ -137,7 +137,7 @@ class Recorder(Observer):
             return True
         outer = (each.spending[0] for each in call.with_callers() if each.spending)
         accounts = next(outer, self._spent)
-        account = accounts.setdefault(call.site[0] + call.step.partition(" ")[0], [0.0, 0.0])
+        account = accounts.setdefault(call.share, [0.0, 0.0])
         has_room = not account[0] or self._writer.size < _EAGER_PART * self.plan.limit
         if account[0] < EAGER_VALUES and account[1] < EAGER_SECONDS and has_room:
             call.spending = accounts, account, self.work, time.monotonic()

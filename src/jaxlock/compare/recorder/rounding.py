@@ -94,7 +94,7 @@ class Terms:
         """Whether the error is small beside the terms. A rerun knows better than the arguments."""
         summed = () if reruns else self._summed(call, old.data.size, role)
         terms = max([self._largest.get((call.site[0], call.step, part), 0), *summed])
-        if found.error <= min(distance.ROUNDINGS * gap, max(self._tolerance, 4 * gap)) * terms:
+        if found.error <= distance.rounding_error(self._tolerance, gap) * terms:
             return True
         is_jaxs = role == RESULT and names.package_of(call.callee) == "jax"
         return is_jaxs and is_noise(old.data, found, gap, call.results)

@@ -81,6 +81,11 @@ class Call:
     def place(self) -> str:
         return f"{self.site[1]}:{self.site[2]}"
 
+    @property
+    def share(self) -> str:
+        """The name under which eager work is counted. All the loops of one expression have one."""
+        return self.site[0] + self.step.partition(" ")[0]
+
     def with_callers(self) -> Iterator[Call]:
         call: Call | None = self
         while call and call.site[0]:
