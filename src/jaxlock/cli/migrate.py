@@ -30,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
     about = "by how much those numbers may differ, as a fraction (default: 1e-4)"
     add("--tolerance", type=fraction, metavar="F", default=1e-4, help=about)
+    about = "write beside these saved weights a form that both lines read, and migrate nothing"
+    add("--convert", action="append", type=Path, metavar="FILE", help=about)
     add("-v", "--verbose", action="store_true", help="print the whole report, however long")
     options.add_ignore(parser)
     options.add_allow_write(parser)
@@ -38,11 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from jaxlock.cli import migrate_report
+    from jaxlock.cli import migrate_convert, migrate_report
     from jaxlock.errors import UsageError
     from jaxlock.migrate.migration import MigrationOptions, migrate
     from jaxlock.migrate.scope import Scope
 
+    if args.convert:
+        return migrate_convert.run(args)
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
     scope = Scope([Path(os.path.expanduser(path)) for path in args.paths])

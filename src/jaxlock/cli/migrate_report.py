@@ -53,6 +53,10 @@ def _verdict(report: MigrationReport) -> str:
         parts = [f"{_counted(len(report.edits), 'use')} {done} in {files}"]
     parts += [f"{len(report.remaining)} to port by hand"] if report.remaining else []
     parts += [f"{len(report.unresolved)} unresolved"] if report.unresolved else []
+    if count := len(report.blocking):
+        parts.append("1 dependency blocks" if count == 1 else f"{count} dependencies block")
+    if report.unconverted:
+        parts.append(f"{_counted(len(report.unconverted), 'saved file')} will not load")
     if report.check:
         parts.append(f"and the check {'passes' if report.check.passed else 'fails'}")
     return f"{move}: {', '.join(parts)}."
@@ -63,11 +67,14 @@ def _sections(
 ) -> Iterator[Section]:
     yield screen.fixed([_verdict(report)])
     yield _pins(report)
+    yield from _dependencies(report, verbose)
     unresolved = [[f"Unresolved in {x.file}: {x.reason}."] for x in report.unresolved]
     yield Section(unresolved, least=_UNRESOLVED)
     skipped = (each for each in report.skipped if each not in report.unresolved)
     yield Section([[f"Skipped {each.file}: {each.reason}."] for each in skipped])
     yield from _remaining(report, verbose)
+    saved = [[f"  {each.file}: {each.reason}"] for each in report.weights]
+    yield Section(saved, f"Saved weights that will not load on line {report.to}:")
     yield from _behaviour(report, verbose)
     yield screen.of_changes(report.changes)
     yield screen.fixed(report.notes)
@@ -90,6 +97,21 @@ def _pins(report: MigrationReport) -> Section:
         by_hand = "" if pin.edited else ": edit this by hand"
         entries.append([f"  {pin.before} -> {pin.after} ({place}){by_hand}"])
     return Section(entries, "Pins:", least=max(1, sum(not pin.edited for pin in report.pins)))
+
+
+def _dependencies(report: MigrationReport, verbose: bool) -> Iterator[Section]:
+    """Yield the verdicts. A short report only names those that need nothing of the user."""
+    order = ["blocks", "patched", "replaced", "unknown", "moved", "works"]
+    every = sorted(report.dependencies, key=lambda each: order.index(each.verdict))
+    brief = () if verbose else order[3:]
+    told = [[f"  {x.name} ({x.verdict}): {x.reason}"] for x in every if x.verdict not in brief]
+    least = len(told)
+    for verdict in brief:
+        if names := [each.name for each in every if each.verdict == verdict]:
+            title = "not judged" if verdict == "unknown" else verdict
+            told.append([f"  {title}: {screen.listed(names, screen.WIDTH - 20)}"])
+            least += verdict == "unknown"
+    yield Section(told, "Dependencies:", least=least)
 
 
 def _check(report: MigrationReport) -> Iterator[str]:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlock import api, platforms
+from jaxlock import api
 from jaxlock._util import transaction
-from jaxlock.any_release import ReleaseCatalog
-from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
-from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.migrate import nearest, origin, pins, relock
+from jaxlock.errors import UsageError
+from jaxlock.migrate import origin, weights
 from jaxlock.migrate.check import Check
 from jaxlock.migrate.code import Code
+from jaxlock.migrate.dependencies import Dependencies, relock
+from jaxlock.migrate.flags import Flags
 from jaxlock.migrate.keeping import Keeping
-from jaxlock.migrate.report import MigrationReport, Remaining, Skipped
+from jaxlock.migrate.patching import Patches
+from jaxlock.migrate.report import MigrationReport, Skipped
 from jaxlock.migrate.scope import Scope
-from jaxlock.project import changes
 from jaxlock.project.read import unread
 from jaxlock.project.read.declared.pyproject import uv_line
 from jaxlock.project.store import FOLDER, folder, logins
@@ -65,7 +65,7 @@ class _Migration:
         self, scope: Scope, options: MigrationOptions, sources: Sources, relocks: bool
     ) -> None:
         self.scope, self.root, self.options, self.sources = scope, scope.root, options, sources
-        self.catalog, self.relocks = ReleaseCatalog.using(sources), relocks
+        self.relocks = relocks
         self.report = MigrationReport(_indexed(options.to))
         self.named_origin = options.origin and _indexed(options.origin)
         self.project = folder.open_project(self.root) if folder.is_ours(self.root) else None
@@ -75,7 +75,9 @@ class _Migration:
             where = ", ".join(map(str, scope.paths))
             raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
         self.code = Code(scope, line_index.load(self.report.to))
-        self.pins = pins.Pins(self.code, pins.in_scope(self.code, state))
+        self.flags = Flags(self.code)
+        self.dependencies = Dependencies(self.code, self.report, state, sources)
+        self.patches = Patches(self.report, sources)
 
     def require_forward(self, line: str | None) -> None:
         if line and Version(line) > Version(self.report.to):
@@ -94,16 +96,21 @@ class _Migration:
             self.require_forward(old.state.terms.line)
             before = check.before(old)
         versions = self.old_versions(old)
-        self.move_pins(tries_releases=bool(check or self.relocks))
+        will_lock = bool(check or (self.relocks and options.write))
+        self.dependencies.move(old if check or self.relocks else None, will_lock)
         lost = self.keep_results(versions)
-        if old and (check or (self.relocks and options.write)):
-            new = self.relocked(old)
+        if old and will_lock:
+            new = self.patches.onto(self.dependencies.lock(old))
         contents = {each.path: each.content() for each in self.code.edited()}
         if check and before and old and new:
             restored = (x.restore.partition("=") for x in report.behaviour if x.restore and x.kept)
             kept = {name.upper(): value for name, _, value in restored}
             report.check, report.compare = check.after(before, old, new, contents, kept)
-        report.pins, report.diff = self.pins.report, "".join(x.diff() for x in self.code.edited())
+        self.dependencies.conclude(old, new, {}, bool(report.check and report.check.passed))
+        if new:
+            self.patches.conclude(new)
+        report.weights = weights.unloadable(self.scope, self.new_versions())
+        report.diff = "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         report.unresolved[:0] = self.code.unresolved
         report.unresolved += [] if report.check and report.check.passed else lost
@@ -112,12 +119,13 @@ class _Migration:
         of_dependencies = (self.code.to.name(x.symbol) for x in report.remaining)
         report.reachable = None if self.code.unresolved else self.code.reachable(of_dependencies)
         report.remaining[:0] = self.code.remaining(is_written=bool(report.written))
+        self.flags.conclude(report)
         report.notes += self.closing_notes()
         return report
 
     def old_versions(self, old: Project | None) -> dict[str, str]:
         """Return the versions that the code ran on. Sets the report's origin, if that is known."""
-        report, requirements = self.report, self.pins.requirements
+        report, requirements = self.report, self.dependencies.requirements
         if old and self.named_origin in (None, old.state.terms.line):
             report.origin = old.state.terms.line
             return {**old.records["cpu"].first.versions}
@@ -129,61 +137,20 @@ class _Migration:
         line = report.origin or origin.oldest_possible(self.code, requirements)
         return {**line_index.load(line).versions}
 
-    def move_pins(self, tries_releases: bool) -> None:
-        line, requirements = self.report.to, self.pins.requirements
-        self.pins.move_to(pins.known_versions(requirements, line))
-        self.report.notes += pins.on_python(requirements, line)
-        if not tries_releases or line == self.report.origin:
-            return
-        try:
-            record, index = self.catalog.record(line, "cpu"), PackageIndex(self.sources)
-            versions, notes = nearest.search(requirements, record, index)
-        except JaxlockError as error:
-            if self.options.write or self.options.check:
-                raise
-            versions, notes = {}, [f"The pins on other libraries were not tried: {error}"]
-        self.pins.move_to(versions)
-        self.report.notes += notes
+    def new_versions(self) -> dict[str, str]:
+        return {**self.code.to.versions, **self.dependencies.versions}
 
     def keep_results(self, old: dict[str, str]) -> list[Skipped]:
         """Report the changes of behaviour, and set their options. Returns what cannot be kept."""
         recorded = self.project.state.variables if self.project else {}
         keeping = Keeping(self.code, self.report, self.options.keep_numbers, recorded, self.relocks)
-        tried, code, requirements = None, self.code, self.pins.requirements
+        tried, code, requirements = None, self.code, self.dependencies.requirements
         is_stated = self.project or self.named_origin or origin.pinned(code, requirements)
         if self.options.check and not is_stated:  # the check passes on lines later than the code's
             oldest = origin.oldest_possible(code, requirements)
             tried, old = old, {**line_index.load(oldest).versions}
-        keeping.apply(old, {**code.to.versions, **self.pins.versions}, tried)
+        keeping.apply(old, self.new_versions(), tried)
         return keeping.lost
-
-    def relocked(self, old: Project) -> Project:
-        report, state = self.report, old.state
-        stays = (report.to, report.variables) == (state.terms.line, state.variables)
-        if stays and not self.code.edited():
-            return old
-        locked = relock.lock_after(old, report.to, self.pins, report.variables, self.sources)
-        new, settlement = locked.project, locked.settlement
-        assert new
-        report.changes = changes.between(*(x.versions(platforms.current()) for x in (old, new)))
-        if lost := ", ".join(x for x in old.records if x not in new.records):
-            report.notes.append(f"The new lock has no {lost}. It has {', '.join(new.records)}.")
-        told = {(x.text, x.requirement, x.left_out) for x in state.wanted if x.note}
-        for each in (x for x in settlement.wanted if x.note and x.role == "required"):
-            if (each.text, each.requirement, each.left_out) not in told:
-                report.notes.append(each.with_note)
-        report.notes += settlement.notes
-        report.notes += (x.message for gap in locked.lacks for x in gap.reasons)
-        reasons = locked.choice.reasons(locked.fit, settlement.versions)
-        for reason in (x for x in reasons if x.package and x.symbol):
-            if reason.effect == "fails":
-                how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
-                place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)
-                last = self.code.last_line(self.code.to.name(symbol))
-                report.remaining.append(Remaining(*place, symbol, how, last))
-            elif reason.effect == "warning":
-                report.notes.append(f"warning: {reason.message}")
-        return new
 
     def write(self, contents: dict[Path, bytes], new: Project | None) -> None:
         edited = self.code.edited()

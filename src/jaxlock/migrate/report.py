@@ -1,6 +1,7 @@
 """What a migration found and did. `migrate --json` prints these fields."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from jaxlock.compare.report import CompareReport
 from jaxlock.project.changes import Change
@@ -71,6 +72,30 @@ class Pin:
 
 
 @dataclass(frozen=True)
+class Dependency:
+    name: str
+    verdict: Literal["works", "moved", "replaced", "patched", "blocks", "unknown"]
+    reason: str
+    """What shows it, or why it could not be judged, as a sentence."""
+    before: str | None = None
+    after: str | None = None
+    """Its version on either side, where that is known."""
+    replacement: str | None = None
+    """The package that takes its place."""
+
+
+@dataclass(frozen=True)
+class SavedWeights:
+    """A pickle or a checkpoint that will not load on the new line."""
+
+    file: str
+    reason: str
+    """Why not, and what to do, as sentences."""
+    converted: str | None = None
+    """The converted copy that lies beside it."""
+
+
+@dataclass(frozen=True)
 class Skipped:
     file: str
     reason: str
@@ -98,6 +123,8 @@ class MigrationReport:
     """The environment variables in the project's lock that keep the old numbers."""
     settings: list[Setting] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
+    dependencies: list[Dependency] = field(default_factory=list)
+    weights: list[SavedWeights] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     """To the project's lock."""
     skipped: list[Skipped] = field(default_factory=list)
@@ -112,5 +139,14 @@ class MigrationReport:
     diff: str = ""
 
     @property
+    def blocking(self) -> list[Dependency]:
+        return [each for each in self.dependencies if each.verdict == "blocks"]
+
+    @property
+    def unconverted(self) -> list[SavedWeights]:
+        return [each for each in self.weights if not each.converted]
+
+    @property
     def is_fine(self) -> bool:
-        return not (self.remaining or self.unresolved) and (not self.check or self.check.passed)
+        is_left = self.remaining or self.unresolved or self.blocking or self.unconverted
+        return not is_left and (not self.check or self.check.passed)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from jaxlock import platforms
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.migrate.pins import Pins
+from jaxlock.migrate.dependencies.pins import Pins
 from jaxlock.project.lock import Locked, LockOptions, lock
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.settle import Choices
