@@ -22,7 +22,7 @@ class _Change(NamedTuple):
     new: list[str]
 
 
-def unified(name: Location, text: str, edits: Sequence[Edit]) -> str:
+def unified(name: Location, text: str, edits: Sequence[Edit], is_new: bool = False) -> str:
     """Return the diff with no secret. Its context ends before a line that has one."""
     is_code = bool(name.cell) or name.path.endswith((".py", ".pyi", ".pyw"))
     old, shown = lines_with_ends(text), lines_with_ends(redact(text, is_code=is_code))
@@ -39,7 +39,11 @@ def unified(name: Location, text: str, edits: Sequence[Edit]) -> str:
         if not hunks or len(gap) > 2 * _CONTEXT or context(gap) < len(gap):
             hunks.append([])
         hunks[-1].append(change)
-    rows, shift, note = [f"--- a/{name}\n", f"+++ b/{name}\n"], 0, ""
+    rows, shift, note = (
+        ["--- /dev/null\n" if is_new else f"--- a/{name}\n", f"+++ b/{name}\n"],
+        0,
+        "",
+    )
     for hunk in hunks:
         first, after = hunk[0].first, hunk[-1].after
         start = first - context(range(first - 1, first - 1 - _CONTEXT, -1))
@@ -68,6 +72,9 @@ def _span(start: int, count: int) -> str:
 
 def _changes(text: str, old: list[str], edits: Sequence[Edit]) -> Iterator[_Change]:
     """Yield each run of lines that edits touch, less the lines at its ends that stay."""
+    if not old:
+        yield _Change(0, 0, lines_with_ends(applied(text, edits)))
+        return
     starts = [*line_starts(text)[: len(old)], len(text) + 1]
     runs: list[tuple[int, int, list[Edit]]] = []
     for edit in edits:

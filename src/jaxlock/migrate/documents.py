@@ -1,6 +1,7 @@
 """A user's file as text that can be edited, and written back with all its other bytes."""
 
 import bisect
+import difflib
 import itertools
 import json
 import json.scanner
@@ -13,7 +14,7 @@ from jaxlock.api.edits import LINE_END, Edit, applied, line_starts
 from jaxlock.errors import UsageError
 from jaxlock.migrate import diff
 from jaxlock.project.read import notebook, tree
-from jaxlock.project.save.text import UserFile
+from jaxlock.project.save.text import UserFile, lines_with_ends
 from jaxlock.requirement import Location
 from jaxlock.rewrite.settings import Cell
 
@@ -38,23 +39,23 @@ class Place(NamedTuple):
 class Document:
     """A plain file, which has one part. Offsets in `text` and in `program` are the same."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        """Raises UsageError if it is not text."""
-        self.path, self.name, self.edits = path, name, list[Edit]()
+    def __init__(self, path: Path, name: str, is_new: bool = False) -> None:
+        """Raises UsageError if it is not text. With `is_new`, the file does not exist yet."""
+        self.path, self.name, self.is_new, self.edits = path, name, is_new, list[Edit]()
         try:
-            tree.require_small(path)
+            if not is_new:
+                tree.require_small(path)
             self.file = UserFile(path)
         except (OSError, UnicodeError) as error:
             raise UsageError(getattr(error, "strerror", None) or "it is not text") from None
         if "\0" in self.file.text:
             raise UsageError("it is not text")
-        self.obstacle = None if path.stat().st_mode & 0o222 else "The file is read-only."
+        self.obstacle = None if is_new or path.stat().st_mode & 0o222 else "The file is read-only."
         """Why it may not be edited."""
         self.is_foreign = False
         """Whether it may be someone else's, so that its pins do not count."""
         self.parts = [Part(None, 0, self.file.text)]
-        # A byte of a legacy code page may be a letter of a name.
-        self.program = re.sub("[\udc80-\udcff]", "_", self.file.text)
+        self.program = _parsable(self.file.text)
         self.unread_cells: list[int] = []
         self.scripts: list[tuple[int, str]] = []
         """Each shell command, after the number of its cell."""
@@ -78,7 +79,17 @@ class Document:
 
     def diff(self) -> str:
         changed = ((Location(self.name, x.cell), x.text, edits) for x, edits in self.edited_parts())
-        return "".join(itertools.starmap(diff.unified, changed))
+        return "".join(diff.unified(*each, is_new=self.is_new) for each in changed)
+
+    def edited_program(self) -> str:
+        return applied(self.program, sorted(self.edits, key=lambda edit: edit[:2]))
+
+    def amend(self, program: str) -> None:
+        """Change the edits of a plain file so that `edited_program` gives this text."""
+        self.edits.sort(key=lambda edit: edit[:2])
+        text = applied(self.file.text, self.edits)
+        for edit in reversed([*_differences(text, program)]):
+            self.edits[:] = _composed(self.edits, edit)
 
     def places(self, offsets: list[int], is_written: bool = False) -> Iterator[Place]:
         """Yield the place of each offset, in the file as it is or as it is once it is written."""
@@ -97,6 +108,62 @@ class Document:
             part = self.parts[bisect.bisect(starts, offset) - 1]
             before = line(part.start - 1) if part.start else 0
             yield Place(self.name, line(offset) - before, part.cell)
+
+
+def _parsable(text: str) -> str:
+    """A byte of a legacy code page may be a letter of a name, so it becomes one."""
+    return re.sub("[\udc80-\udcff]", "_", text)
+
+
+def _differences(text: str, program: str) -> Iterator[Edit]:
+    """Yield the edits that turn a text into a program. Its undecoded bytes stay as they are."""
+    old, new = lines_with_ends(_parsable(text)), lines_with_ends(program)
+    starts = [0, *itertools.accumulate(map(len, old))]
+    for kind, first, after, *span in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if kind == "equal":
+            continue
+        gone, come = "".join(old[first:after]), "".join(new[slice(*span)])
+        head = _shared(gone, come)
+        tail = _shared(gone[head:][::-1], come[head:][::-1])
+        start, end, come = starts[first] + head, starts[after] - tail, come[head : len(come) - tail]
+        if text[start:end] == _parsable(text[start:end]):
+            yield Edit(start, end, come)
+            continue
+        by_letter = difflib.SequenceMatcher(None, _parsable(text[start:end]), come, autojunk=False)
+        for how, low, high, *own in by_letter.get_opcodes():
+            yield from (
+                [] if how == "equal" else [Edit(start + low, start + high, come[slice(*own)])]
+            )
+
+
+def _shared(one: str, other: str) -> int:
+    """Return the length of the start that two texts have in common."""
+    return sum(itertools.takewhile(bool, map(str.__eq__, one, other)))
+
+
+def _composed(edits: list[Edit], later: Edit) -> list[Edit]:
+    """Return edits in order with one more, whose offsets are those of the text that they give."""
+    before, after, shift = list[Edit](), list[Edit](), 0
+    start = end = None
+    head = tail = ""
+    for edit in edits:
+        low = edit.start + shift
+        high = low + len(edit.text)
+        if low > later.end:
+            after.append(edit)
+            continue
+        if high < later.start:
+            before.append(edit)
+        else:
+            if start is None:
+                start = min(edit.start, later.start - shift)
+            head += edit.text[: max(later.start - low, 0)]
+            tail += edit.text[later.end - low :]
+            end = edit.end
+        shift += len(edit.text) - (edit.end - edit.start)
+    start = later.start - shift if start is None else start
+    end = max(end or 0, later.end - shift)
+    return [*before, Edit(start, end, head + later.text + tail), *after]
 
 
 def _lines(text: str) -> int:
@@ -186,6 +253,13 @@ def _masked(text: str, python: list[str]) -> str:
                 plain = plain.replace("pass", "0")
             pieces[2 * position] = (plain or "").ljust(len(own))
     return re.sub("[\ud800-\udfff]", "_", "".join(pieces))
+
+
+def created(path: Path, name: str, text: str) -> Document:
+    """Return a file that does not exist yet, as one edit of an empty text."""
+    document = Document(path, name, is_new=True)
+    document.edits.append(Edit(0, 0, text))
+    return document
 
 
 def load(path: Path, name: str) -> Document:

@@ -155,8 +155,8 @@ class _Migration:
     def write(self, contents: dict[Path, bytes], new: Project | None) -> None:
         edited = self.code.edited()
         is_new = new and new is not self.project
-        files = {each.path: (each.file.data, contents[each.path]) for each in edited}
-        detach = self.scope.hard_linked_outside(files)
+        files = {x.path: (None if x.is_new else x.file.data, contents[x.path]) for x in edited}
+        detach = self.scope.hard_linked_outside(x.path for x in edited if not x.is_new)
         if self.project and new and is_new:
             folder.write(self.root, new, files, detach)
             self.report.notes += logins.notes((), was_stored=self.project.held_secret)
