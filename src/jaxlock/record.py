@@ -70,6 +70,17 @@ class CondaPackage:
 
 
 @dataclass(frozen=True)
+class PatchedFrom:
+    """The wheel on the index from which a patched one is built, and the patch."""
+
+    version: Word
+    filename: Word
+    sha256: Sha256
+    size: int
+    diff: str
+
+
+@dataclass(frozen=True)
 class Wheel:
     name: Word
     version: Word
@@ -80,6 +91,17 @@ class Wheel:
     """The public index files a wheel under this hash, so it gives the path without the host."""
     requires: tuple[str, ...] = ()
     """What it needs on this platform, with markers and extras already evaluated."""
+    patched_from: PatchedFrom | None = None
+    """Set if no index has this wheel, because it is built with one of a project's patches."""
+
+    @property
+    def original(self) -> "Wheel":
+        """The file that an index has: this one, or the one that it is built from."""
+        if not (own := self.patched_from):
+            return self
+        return Wheel(
+            self.name, own.version, own.filename, own.sha256, own.size, None, self.requires
+        )
 
     @property
     def is_source(self) -> bool:

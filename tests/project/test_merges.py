@@ -198,6 +198,6 @@ def test_init_repairs_damage_and_moves_no_pin(jaxlock, project, mirror, old_form
 
 
 def test_later_format_is_neither_read_nor_repaired(jaxlock, project):
-    write(project, {"jaxlock.d/project.json": '{"format": 3}'})
+    write(project, {"jaxlock.d/project.json": '{"format": 4}'})
     assert "Upgrade jaxlock" in jaxlock("init", status=2)
     assert os.listdir(project / "jaxlock.d") == ["project.json"]

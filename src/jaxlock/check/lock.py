@@ -86,7 +86,7 @@ def _damage(root: Path, error: UsageError) -> Finding:
             message = "The lock has a merge conflict."
             return Finding("error", "damaged_lock", message, file, first, fix=error.tip)
     cause = str(error).replace(f"{root}{os.sep}", "").replace(f"{root} ", "this folder ")
-    named = re.search(rf"{re.escape(FOLDER)}[/\\]([\w-]+\.\w+)", cause)
+    named = re.search(rf"{re.escape(FOLDER)}[/\\](\S+\.patch|[\w-]+\.\w+)", cause)
     file = f"{FOLDER}/{named[1]}" if named else STATE_FILE
     message = f"The lock cannot be read: {cause.rstrip('.')}."
     parsed_to = re.search(r"line (\d+),? column", cause)  # as the TOML and JSON parsers say it

@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
     record, variables = selection.to_export(
         root, args.line, target, options.sets(args), options.catalog(args), policy, sources
     )
+    export.require_possible(args.format, record)
     if args.format != "sif" and (settings := assignments(variables)):
         say(f"warning: To get the project's results, set {settings} where this is used.")
     if unsafe := export.warnings(args.format, record, to_a_file=args.output != "-"):

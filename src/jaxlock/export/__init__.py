@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from jaxlock import faults, formats
+from jaxlock import faults, formats, patches
 from jaxlock._util import cache, files
 from jaxlock._util.console import say
 from jaxlock.catalog import Catalog
@@ -24,6 +24,7 @@ __all__ = ["export", "render"]
 
 def render(kind: str, record: Record, sources: Sources) -> str:
     """Return a format that is one text file. Its first lines name any fix that it lacks."""
+    require_possible(kind, record)
     if kind == "requirements":
         return requirements.requirements(record)
     if kind == "constraints":
@@ -44,6 +45,7 @@ def export(
 ) -> None:
     """Write a record to `path` in a format, for these `platforms` or by default for all."""
     part = on_platforms(record, platforms)
+    require_possible(kind, part)
     if kind == "bundle":
         _bundle(record, _packages(part), path, sources)
     elif kind == "pixi":
@@ -51,6 +53,15 @@ def export(
     else:
         fixes = _fixes_beside(kind, part)
         write_file(kind, path, lambda: render(kind, package.added_to(part, fixes), sources), fixes)
+
+
+def require_possible(kind: str, record: Record) -> None:
+    """Raise if the format installs from an index, and the record has a patched wheel.
+
+    Constraints name the patched version, so they keep the unpatched release out.
+    """
+    if kind not in ("bundle", "sif", "constraints", "cyclonedx"):
+        patches.require_none(record, f"the format {kind}")
 
 
 def _fixes_beside(kind: str, record: Record) -> FixesPackage | None:

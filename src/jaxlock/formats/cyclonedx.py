@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from jaxlock.record import CondaPackage, Package, Record, name_in
+from jaxlock.record import CondaPackage, Package, Record, Wheel, name_in
 
 
 def dumps(record: Record) -> str:
@@ -64,4 +64,8 @@ def _component(package: Package) -> dict[str, Any]:
     }
     if isinstance(package, CondaPackage) and package.license:
         return component | {"licenses": [{"license": {"name": package.license}}]}
+    if isinstance(package, Wheel) and package.patched_from:
+        patch = {"type": "unofficial", "diff": {"text": {"content": package.patched_from.diff}}}
+        pedigree = {"ancestors": [_component(package.original)], "patches": [patch]}
+        return component | {"pedigree": pedigree}
     return component

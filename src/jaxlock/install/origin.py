@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlock.install import shared_cache
-from jaxlock.record import Package
+from jaxlock.record import Package, Wheel
 from jaxlock.registry import store
 from jaxlock.registry.sources import Sources
 
@@ -24,7 +24,8 @@ class Origin:
             from jaxlock.registry import bundle
 
             return bundle.checked_files(self.bundle, packages)
-        shared_cache.borrow_downloads(packages)
+        originals = (x.original for x in packages if isinstance(x, Wheel) and x.patched_from)
+        shared_cache.borrow_downloads([*packages, *originals])
         if not all(store.path(package).exists() for package in packages):
             from jaxlock.registry.fetch import fetch
 

@@ -60,10 +60,12 @@ def is_cached(wheel: Wheel) -> bool:
 def link(job: Job, wheels: Sequence[Wheel]) -> None:
     # uv links what it has cached before it builds, and an old `packaging` stops that build.
     first = [wheel for wheel in wheels if wheel.name == "jax" and wheel.is_source]
+    patched = [wheel for wheel in wheels if wheel.patched_from]
+    others = [wheel for wheel in wheels if wheel not in (*first, *patched)]
     with _downloading_once(wheels):
         for wheel in (x for x in wheels if not is_cached(x) and not job.origin.bundle):
             shared_cache.copy_unpacked(wheel, _stamp(wheel))
-        for batch in filter(None, (first, [wheel for wheel in wheels if wheel not in first])):
+        for batch in filter(None, (first, others, patched)):
             _link(job, batch)
 
 
@@ -86,7 +88,8 @@ def _link(job: Job, wheels: Sequence[Wheel]) -> None:
     if job.replacing:
         there = {(dist.name, dist.version) for dist in distributions(job.site)}
         into += (f"--reinstall-package={x.name}" for x in wheels if (x.name, x.version) in there)
-    if not job.origin.bundle and job.origin.sources.indexes:
+    are_on_an_index = not any(wheel.patched_from for wheel in wheels)
+    if are_on_an_index and not job.origin.bundle and job.origin.sources.indexes:
         # A stamp can outlive uv's cached wheel, as when the index has changed since.
         are_cached = all(map(is_cached, wheels))
         if are_cached and not _uv_install(job, wheels, [*into, "--offline"]).status:

@@ -21,7 +21,7 @@ from jaxlock.project.lock import lock
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save import Saver
-from jaxlock.project.solve import inputs, records
+from jaxlock.project.solve import inputs, patching, records
 from jaxlock.project.store import DEV, USUAL_LISTS, folder, logins
 from jaxlock.project.store.state import Project, State, without_own
 from jaxlock.record import Record, name_in
@@ -63,6 +63,8 @@ def with_sets(root: Path, old: Project, sets: Collection[str], sources: Sources)
     before, after = (x.versions(locked.settlement.platform) for x in (old, locked.project))
     if moved := [each.summary for each in changes.between(before, after) if each.before]:
         raise JaxlockError(f"{as_flags(sets)} would move {', '.join(moved)}", tip)
+    for note in patching.notes_on_dropped(locked.project):
+        say(f"warning: {note}")
     for each in locked.settlement.wanted:
         if each.note and each.role == "required" and {*each.sets} & {*sets}:
             say(f"warning: {each.with_note}")
@@ -110,7 +112,7 @@ class Edit:
         """Yield a search beside the project's pins, in a temporary environment of all its sets."""
         state = self.project.state
         record = self.project.record("cpu", state.sets)
-        pins = record.on(self.platform).python_packages
+        pins = self.project.unpatched("cpu", state.sets).on(self.platform).python_packages
         system = System.oldest(record, self.platform, state.terms.python)
         installing = temporary.installed(record, state.urls(state.sets), self.index.sources)
         with contextlib.ExitStack() as stack, cache.scratch_dir() as beside:
@@ -145,6 +147,8 @@ class Edit:
                 f"that would move a pin, so nothing was changed: {' '.join(problems or notes)}",
                 "`jaxlock init --with PACKAGE` solves the project again, and may move pins.",
             )
+        project = patching.locked(project, old.patches, self.index.sources)
+        notes += patching.notes_on_dropped(project)
         return project, [*notes, *dates.notes(undated, terms.cutoff, self.index)]
 
     def _require_listed(self) -> None:

@@ -19,7 +19,7 @@ from jaxlock.project.rank.fit import Fit
 from jaxlock.project.read.survey import Survey
 from jaxlock.project.requirements import Requirements
 from jaxlock.project.settle import Choices, Settlement
-from jaxlock.project.solve import records, relaxation, start, undated, urls
+from jaxlock.project.solve import patching, records, relaxation, start, undated, urls
 from jaxlock.project.store import logins
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import Record
@@ -87,6 +87,8 @@ def lock(
     The versions of the `previous` lock are kept where they can be. `line` is not remembered as an
     override, unlike the one in the requirements' choices.
     """
+    if previous and not all(patch.built for patch in previous.patches):
+        previous = patching.with_their_requirements(previous, sources)
     locking = _Locking(requirements, line, previous, sources, options or LockOptions())
     if previous and not line and locking.can_keep(previous):
         state = logins.removed(previous.state)
@@ -155,6 +157,8 @@ class _Locking:
         state, wanted, sources = previous.state, self.requirements, self.index.sources
         if not staleness.is_locked(wanted, previous) or _build_rules_differ(previous, sources):
             return False
+        if not all(patch.built for patch in previous.patches):
+            return False
         if any(
             x.symbol not in state.tolerated for x in self.choice.ranking.fit(state.terms.line).here
         ):
@@ -178,12 +182,28 @@ class _Locking:
         self.attempts.survey = survey
         index, fetched = (None, []) if self.options.no_deps else (self.index, fetched)
         choice.rank_fully(survey, index, fetched)
-        best = next(candidates := choice.candidates(must_run_here=bool(check)))
+        best = next(
+            candidates := map(self.as_patched, choice.candidates(must_run_here=bool(check)))
+        )
         is_decided = choice.only_line or check or choice.stays_on(best.line)
         found = bool(best.fits or choice.ranking.is_ignorable(best) or is_decided)
         if offline or not found:
             return replace(self.result(best, self.attempts.unsolved(best.line)), found=found)
         return self.try_in_turn(itertools.chain([best], candidates))
+
+    def as_patched(self, fit: Fit) -> Fit:
+        """Return a fit without the faults that were found in releases before their patches."""
+        if not (old := self.attempts.locked_on(fit.line)) or not old.patches:
+            return fit
+        asked = [x for x in self.attempts.survey.requirements if x.role != "optional"]
+        staying = {
+            name: version
+            for name, version in patching.repaired(old)
+            if all(each.allows(version) for each in asked if each.name == name)
+        }
+        # A measured fault names the package, and one that is found in its source names the release.
+        cured = {*staying, *(f"{x.name} {x.version}" for x in old.patches if x.name in staying)}
+        return replace(fit, faults=tuple(x for x in fit.faults if x.package not in cured))
 
     def try_in_turn(self, candidates: Iterator[Fit]) -> Locked:
         """Return the first line that works, skipping those that an earlier failure rules out."""
@@ -237,12 +257,16 @@ class _Locking:
         for name, moved in records.moved(bases, made).items():
             if nvidia := ", ".join(each for each in moved if each.startswith("nvidia")):
                 notes.append(f"The project moves {name} to {nvidia}. Test it with `jaxlock smoke`.")
+        offered = self.previous.patches if self.previous else ()
+        project = patching.locked(project, offered, self.index.sources)
+        notes += patching.notes_on_dropped(project)
         return replace(self.result(fit, settlement), project=project, notes=notes, lacks=lacks)
 
     def state(self, fit: Fit, settlement: Settlement, target: str | None) -> State:
         assert settlement.resolution
         active = [each for _, each in settlement.active()]
         optional = {x.name for x in active if x.sets} - {x.name for x in active if not x.sets}
+        failing = self.choice.ranking.fit(fit.line).here  # with those that a patch has cured
         at_urls = settlement.resolution.addresses.items()
         return replace(
             self.requirements.state,
@@ -251,7 +275,7 @@ class _Locking:
             addresses={name: url for name, url in at_urls if name not in optional},
             optional_addresses={name: url for name, url in at_urls if name in optional},
             supplied=self.attempts.survey.supplied,
-            tolerated=tuple(sorted({fault.symbol for fault in fit.here})),
+            tolerated=tuple(sorted({fault.symbol for fault in failing})),
             no_build=self.index.sources.no_build,
         ).asking_for(settlement.wanted)
 

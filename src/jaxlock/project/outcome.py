@@ -15,7 +15,7 @@ from jaxlock.project.read.unread import Unread
 from jaxlock.project.requirements import Requirements
 from jaxlock.project.settle import Settlement
 from jaxlock.project.solve import kept_versions
-from jaxlock.project.store import logins
+from jaxlock.project.store import logins, patch_files
 from jaxlock.project.store.state import Project
 from jaxlock.record import Record
 
@@ -93,6 +93,8 @@ def describe(
         notes += _whole(logins.notes(settlement.wanted, was_stored=held_secret))
     if not fit.fits and choice.ranking.is_ignorable(fit):
         notes += _whole(["No line suits all of the code. The code that fails here seems unused."])
+    for patch in locked.project.patches if locked.project else ():
+        notes += _whole([f"{patch.name} {patch.version} is patched by {patch_files.shown(patch)}."])
     notes += _whole(undeclared.notes(locked, tool))
     versions = settlement.base.first.versions | settlement.versions
     on_gaps = (reason.message for gap in locked.lacks for reason in gap.reasons)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from jaxlock import platforms
+from jaxlock.patches import Patch
 from jaxlock.project.store.state import Terms
 from jaxlock.record import INSTALLERS, Record, importable
 from jaxlock.requirement import Requirement
@@ -51,6 +52,10 @@ class Settlement:
     remarks: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
     """More remarks, which ask nothing of the user."""
+    patches: tuple[Patch, ...] = ()
+    """Those of the project's lock on this line. Each applies if its release is chosen again."""
+    repaired: frozenset[tuple[str, str]] = frozenset()
+    """The name and version of each release that is patched, or that needs one which is."""
 
     @property
     def notes(self) -> list[str]:

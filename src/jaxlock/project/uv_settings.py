@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from jaxlock import choose, cpu_fallback, faults, hardware
+from jaxlock import choose, cpu_fallback, faults, hardware, patches
 from jaxlock._util import cache, transaction
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
@@ -24,6 +24,7 @@ from jaxlock.project.requirements import read_requirements
 from jaxlock.project.save.pyproject import Pyproject
 from jaxlock.project.settle import Settlement
 from jaxlock.project.solve import pythons
+from jaxlock.project.store import FOLDER, patch_files
 from jaxlock.record import INSTALLERS, name_in, normalise
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.sources import Sources
@@ -47,6 +48,8 @@ def write(root: Path, options: Options, sources: Sources) -> Outcome:
     if options.extra or options.lists:
         tip = "Declare the packages with `uv add`."
         raise UsageError("--uv reads pyproject.toml, and takes neither --with nor -r", tip)
+    patched = {patch.name for patch in patch_files.read(root / FOLDER)}
+    patches.refuse(patched, "[tool.uv]", "Leave --uv out: `jaxlock run` installs the patch.")
     with cache.folder_lock(root):
         as_read = path.read_bytes()
         outcome = _solve(root, options, sources, uv_line(root))

@@ -137,6 +137,7 @@ def _relocked(root: Path, found: Compared, sets: Collection[str], sources: Sourc
 def _on_the_same_line(requirements: Requirements, old: Project, sources: Sources) -> Project:
     """Solve again. Raises if JAX would have to move, or if staying would give something up."""
     from jaxlock.project.lock import lock
+    from jaxlock.project.solve import patching
 
     line, asked = old.state.terms.line, requirements.survey.requirements
     tip = "`jaxlock init` chooses the line again, and reports what it changes."
@@ -166,6 +167,8 @@ def _on_the_same_line(requirements: Requirements, old: Project, sources: Sources
     if lost := sorted(_coverage(old) - _coverage(new)):
         reasons = [reason.message for gap in locked.lacks for reason in gap.reasons]
         raise stop(f"it would lose {short(', '.join(lost), 200)}", reasons or locked.notes)
+    for note in patching.notes_on_dropped(new):
+        say(f"warning: {note}")
     told = {(each.text, each.note) for each in old.state.wanted}
     for each in locked.settlement.wanted:
         if each.note and each.role == "required" and (each.text, each.note) not in told:

@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from jaxlock._util import files
 from jaxlock._util.console import Progress
 from jaxlock.errors import JaxlockError
+from jaxlock.patches import diff
+from jaxlock.patches import wheel as patched_wheel
 from jaxlock.record import CondaPackage, Package, Wheel
 from jaxlock.registry import index, refusal, store
 from jaxlock.registry.http import WORKERS, Client, Forbidden, Missing, Unreachable
@@ -149,6 +152,12 @@ def require_none_refused(forbidden: Reasons, sources: Sources) -> None:
 def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "downloading") -> None:
     """Put these files into the store, unless they are there. With no label, it shows nothing."""
     wanted = list({p.sha256: p for p in packages if not store.path(p).exists()}.values())
+    if patched := [p for p in wanted if isinstance(p, Wheel) and p.patched_from]:
+        store.discard_damaged(originals := [wheel.original for wheel in patched])
+        fetch([*(p for p in wanted if p not in patched), *originals], sources, label)
+        for wheel in patched:
+            _build(wheel)
+        return
     with Progress(label, sum(package.size for package in wanted)) as progress:
         addresses = locate(wanted, sources)
 
@@ -161,3 +170,18 @@ def fetch(packages: Sequence[Package], sources: Sources, label: str | None = "do
     if missing:
         raise gone(missing, [addresses[missing[0].sha256].rpartition("/")[0]])
     require_none_refused(forbidden, sources)
+
+
+def _build(wheel: Wheel) -> None:
+    """Build a patched wheel into the store, from its original there."""
+    assert wheel.patched_from
+    tip = "In its project, run `jaxlock init` with this jaxlock after any edit to the patch."
+    with files.staged(store.path(wheel)) as made:
+        try:
+            original = store.path(wheel.original)
+            patched_wheel.build(original, wheel.patched_from.diff, wheel.version, made)
+        except diff.DiffError as error:
+            raise JaxlockError(f"cannot build {wheel.filename}: {error}", tip) from None
+        if (found := files.sha256(made)) != wheel.sha256:
+            message = f"its patch gives the SHA-256 {found}, and the lock has {wheel.sha256}"
+            raise JaxlockError(f"refused {wheel.filename}: {message}", tip)

@@ -14,7 +14,7 @@ from jaxlock.install import folder as environment_folder
 from jaxlock.install import generations, jobs
 from jaxlock.install.origin import Origin
 from jaxlock.project.read.unread import IGNORE_FILE
-from jaxlock.project.store import DEV, FOLDER, USUAL_LISTS, folder
+from jaxlock.project.store import DEV, FOLDER, PATCHES, USUAL_LISTS, folder, patch_files
 from jaxlock.provision import current_lock, installation, selection
 from jaxlock.record import Record
 from jaxlock.registry.sources import Sources
@@ -107,7 +107,9 @@ def _in_project(
 
 
 def _states_of_lock(root: Path) -> dict[str, str]:
-    return stamp.states([root / FOLDER, *filter(Path.is_file, (root / FOLDER).glob("*"))])
+    place = root / FOLDER
+    own = [*filter(Path.is_file, place.glob("*")), place / PATCHES, *patch_files.paths(place)]
+    return stamp.states([place, *own])
 
 
 def _ready(prefix: Path, record: Record, warnings: Iterable[str], watched: dict[str, str]) -> Ready:

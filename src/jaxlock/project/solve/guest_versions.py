@@ -37,7 +37,7 @@ def apply(
 def remarks(plan: Settlement) -> Iterator[str]:
     """Yield what was measured of the releases in a resolved settlement."""
     passed = []
-    versions = plan.versions
+    versions = {n: v for n, v in plan.versions.items() if (n, v) not in plan.repaired}
     for name, result in measured.others_on(plan.base.line).items():
         if name in versions and versions[name] == result.best:
             passed.append(f"{name} {result.best}")

@@ -1,7 +1,7 @@
 """Combines a line and a project's terms into the resolver's inputs, and resolves them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from jaxlock import measured
@@ -11,7 +11,7 @@ from jaxlock.project.solve import conda, from_cache, line_packages
 from jaxlock.project.store.state import Terms
 from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, name_in, normalise
 from jaxlock.registry.releases import System
-from jaxlock.requirement import is_lines_own
+from jaxlock.requirement import is_lines_own, parse
 from jaxlock.resolve.resolver import Resolution, Resolver, pins
 
 
@@ -56,6 +56,7 @@ def resolve(
     built += (name_in(r) for r in at_urls if not re.search(r"\.whl\b", r))
     system = System.oldest(base, platform, terms.python)
     overridden = {normalise(name_in(r)) for r in terms.overrides}
+    given = (w for w in known if fixed.get(w.name) == w.version and w.name not in overridden)
     resolver = Resolver(
         system,
         sources,
@@ -67,7 +68,7 @@ def resolve(
         cutoff=terms.cutoff_day,
         undated={*fixed, *from_conda, *exact, *terms.undated, "pip"},
         interpreter=conda.interpreter(base, system, sources) if built else None,
-        given=[w for w in known if fixed.get(w.name) == w.version and w.name not in overridden],
+        given=[*given, *_as_patched(terms)],
         index=index,
     )
     as_line = {n: v for n, v in (wheels | from_conda).items() if resolver.preferred[n] == v} | fixed
@@ -80,6 +81,15 @@ def resolve(
         if not absent:
             return replace(resolution, versions=versions, addresses=_as_written(resolution, terms))
         resolver = replace(resolver, constraints=[*resolver.constraints, *absent])
+
+
+def _as_patched(terms: Terms) -> Iterator[Wheel]:
+    """Yield each release whose metadata is patched, unless the terms ask for another release."""
+    for each in terms.patched:
+        every = (*terms.requirements, *terms.constraints, *terms.overrides)
+        own = (parse(text, "") for text in every if normalise(name_in(text)) == each.name)
+        if all(x.allows(each.version) and not x.address for x in own):
+            yield Wheel(each.name, each.version, "", "", 0, requires=each.requires)
 
 
 def _measured(terms: Terms) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from jaxlock.project.settle import Choices, Settlement
+from jaxlock.project.solve import patching
 from jaxlock.project.store.state import Project
 from jaxlock.record import INSTALLERS
 
@@ -31,6 +32,7 @@ def apply(
     terms, undated = plan.terms, [] if choices.cutoff else [*theirs]
     if old:
         before = old.state.terms
+        plan = replace(plan, patches=old.patches, repaired=patching.repaired(old))
         if choices.cutoff == old.state.choices.get("cutoff"):  # a new one is for every package
             undated += (name for name in before.undated if name in ours)
         moved = any(in_line.get(name, version) != version for name, version in ours.items())
@@ -38,6 +40,7 @@ def apply(
             terms,
             own_libraries=terms.own_libraries or moved,
             own_conda=before.own_conda,
+            patched=tuple(each for each in before.patched if each.name in ours),
             from_source=tuple(name for name in before.from_source if name in ours),
         )
     plan = replace(

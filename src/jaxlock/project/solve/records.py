@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.project.settle import Settlement
-from jaxlock.project.solve import accelerators, conda, inputs, line_packages
+from jaxlock.project.solve import accelerators, conda, inputs, line_packages, patching
 from jaxlock.project.store import optional
 from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.record import INSTALLERS, PlatformLock, Record, Wheel, importable, name_in, normalise
@@ -154,7 +154,7 @@ def for_one_platform(plan: Settlement, bases: Sequence[Record], index: PackageIn
     made, notes = everywhere(plan.terms, here, plan.versions, index, {})
     if bases[-1].target not in made:
         raise Conflict(" ".join(notes))
-    return made[bases[-1].target]
+    return patching.applied(made[bases[-1].target], plan.patches, index.sources)
 
 
 def lock_project(

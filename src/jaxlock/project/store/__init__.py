@@ -5,6 +5,8 @@ import os
 #: Not an identifier, so that no build tool takes it for a package.
 FOLDER = "jaxlock.d"
 STATE, PACKAGES, PYTHON = "project.json", "packages.toml", "python.toml"
+#: The folder of the patches to dependencies, inside the lock's.
+PATCHES = "patches"
 #: The formats that a project can keep in step with its lock.
 EXPORTS = ("pixi", "requirements")
 #: The dependency group that `init` locks, and `run` installs, without being asked.

@@ -1,8 +1,10 @@
 """The exports that a project keeps in step with its lock: the files that pixi and pip read."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
+from jaxlock import patches
 from jaxlock.catalog import TARGETS, environment_name
 from jaxlock.faults import notices, package
 from jaxlock.formats import comment, pixi_deferred, pixi_manifest, requirements
@@ -34,11 +36,21 @@ def is_generated(name: str) -> bool:
 def files(project: Project) -> dict[str, str | bytes]:
     """Return the content of each file of the project's exports, by its path in the folder."""
     texts: dict[str, str | bytes] = {}
+    require_no_patch([patch.name for patch in project.patches], project.state.exports)
     if "pixi" in project.state.exports:
         texts |= _for_pixi(project)
     if "requirements" in project.state.exports:
         texts |= _for_pip(project)
     return texts and {".gitignore": _IGNORED, ".gitattributes": _ATTRIBUTES, **texts}
+
+
+def require_no_patch(patched: Collection[str], exports: Collection[str]) -> None:
+    """Raise if a project would have both patched packages and exports."""
+    if exports:
+        tip = (
+            "`jaxlock init --no-export` does without it. The formats bundle and sif carry patches."
+        )
+        patches.refuse(patched, f"the export for {' and '.join(exports)} in {FOLDER}", tip)
 
 
 def _for_pixi(project: Project) -> dict[str, str | bytes]:

@@ -11,10 +11,22 @@ from pathlib import Path
 from jaxlock._util import cache, files, replacement, sealed, swap, transaction
 from jaxlock.errors import UsageError
 from jaxlock.errors.credentials import has_secret
-from jaxlock.project.store import FOLDER, PACKAGES, PYTHON, STATE, format_1, format_2, logins
+from jaxlock.patches import PatchError
+from jaxlock.project.store import (
+    FOLDER,
+    PACKAGES,
+    PATCHES,
+    PYTHON,
+    STATE,
+    format_1,
+    format_2,
+    logins,
+    patch_files,
+)
 from jaxlock.project.store.state import Project
 
 _REPAIR = "Run `jaxlock init`, which repairs it and keeps the versions that it can still read."
+_FORMATS = (format_2.FORMAT, format_2.FORMAT_WITH_PATCHES)
 #: By root, the generated files of each claimed project, as its command has seen them.
 _AS_READ: dict[Path, dict[Path, bytes]] = {}
 
@@ -29,12 +41,16 @@ def is_ours(root: Path) -> bool:
     return any(any((root / FOLDER).glob(pattern)) for pattern in own)
 
 
-def open_project(root: Path) -> Project:
+def open_project(root: Path, *, to_relock: bool = False) -> Project:
     """Return a repository's project, ready to fetch its URLs. Warns if its lock holds a secret.
 
-    The secrets of those URLs are taken from the user's own files.
+    The secrets of those URLs are taken from the user's own files. A patch that differs from the
+    lock is an error, unless the project is opened `to_relock` it.
     """
     stored = read(root)
+    for patch in stored.patches:
+        if not (patch.built or to_relock):
+            raise patch_files.not_locked(patch)
     held_secret = logins.warn_if_held(stored.state)
     state = logins.restored(stored.state, stored.state.wanted, root)
     return replace(stored, state=state, held_secret=held_secret)
@@ -48,7 +64,7 @@ def read(root: Path) -> Project:
         raise UsageError(f"{root} has no {FOLDER}/{STATE}", tip)
     try:
         return _read_any_format(root / FOLDER)
-    except sealed.NewerFormat:
+    except (sealed.NewerFormat, PatchError):
         raise
     except UsageError as error:
         ours = (x for x in sorted((root / FOLDER).iterdir()) if _is_of_the_lock(x.name))
@@ -63,10 +79,10 @@ def _read_any_format(place: Path) -> Project:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{place / STATE} is not valid JSON: {error}", _REPAIR) from None
     number = settings.get("format") if isinstance(settings, dict) else None
-    if number == format_2.FORMAT:
+    if number in _FORMATS:
         return format_2.read(place, settings)
-    if type(number) is int and number > format_2.FORMAT:
-        message = f"{place / STATE} has format {number}, and this jaxlock reads formats 1 and 2"
+    if type(number) is int and number > max(_FORMATS):
+        message = f"{place / STATE} has format {number}, and this jaxlock reads formats 1 to 3"
         raise sealed.NewerFormat(message, "Upgrade jaxlock.")
     return format_1.read(place)
 
@@ -90,7 +106,7 @@ def stale_exports(root: Path, project: Project) -> list[str]:
 
     def is_stale(path: Path) -> bool:
         one, other = (x.get(path, b"").replace(b"\r\n", b"\n") for x in (now, new))
-        return one != other and not _is_of_the_lock(path.name)
+        return one != other and not _is_of_the_lock(path.name) and path.parent.name != PATCHES
 
     return [x.relative_to(root).as_posix() for x in sorted({*now, *new}) if is_stale(x)]
 
@@ -100,7 +116,8 @@ def _contents(root: Path, project: Project) -> dict[Path, bytes]:
     project = replace(project, state=logins.removed(project.state))
     lock = format_2.texts(project)
     # Reading it back keeps out a lock that would not open, and makes the exports reproducible.
-    stored, texts = format_2.from_texts(lock), dict[str, str | bytes](lock)
+    stored, texts = format_2.from_texts(lock, project.patches), dict[str, str | bytes](lock)
+    texts |= patch_files.texts(stored.patches)
     if stored.state.exports:
         from jaxlock.project.store import exports  # its imports are slow
 
@@ -144,6 +161,7 @@ def write(
     old = _AS_READ.get(root, now)
     # pixi and pip do not read the journal, so a file comes before any that names it and goes after.
     paths = sorted({**new, **old, **now}, key=lambda path: (path not in new, path in old))
+    paths = [path for path in paths if path in new or not patch_files.is_users_own(path, now)]
     changes = {path: (old.get(path), new.get(path)) for path in paths}
     for path in paths:
         if link := _link_on_the_way(root, path):
@@ -154,7 +172,7 @@ def write(
             raise UsageError(message, "Delete the link or put a copy in its place, and try again.")
     transaction.commit(root, {**changes, **(edited or {})}, detach)
     if root in _AS_READ:
-        _AS_READ[root] = new
+        _AS_READ[root] = {path: now[path] for path in now if path not in paths} | new
     pixi = root / FOLDER / "pixi.toml"
     _remove_pixi_lock(root, is_orphan=pixi in old and pixi not in new)
     _remove_bytecode(path for path in old if path not in new and path.suffix == ".py")
@@ -187,6 +205,7 @@ def _generated_files(root: Path) -> dict[Path, bytes]:
     """Return the content of each file in the folder that jaxlock wrote, which is never a link."""
     place = root / FOLDER
     paths = [path for path in place.glob("*") if _is_of_the_lock(path.name)]
+    paths += patch_files.paths(place)
     if _may_have_exports(place):
         from jaxlock.project.store import exports
 
@@ -201,5 +220,5 @@ def _may_have_exports(place: Path) -> bool:
     """Return False if the project lists none, so that a file with such a name is the user's."""
     with contextlib.suppress(UsageError, ValueError, LookupError, TypeError, RecursionError):
         settings = json.loads(files.read_text(place / STATE))
-        return settings["format"] != format_2.FORMAT or "exports" in settings
+        return settings["format"] not in _FORMATS or "exports" in settings
     return True

@@ -19,6 +19,7 @@ from jaxlock.catalog import TARGETS, Catalog
 from jaxlock.errors import UsageError
 from jaxlock.faults import package as fixes
 from jaxlock.libraries import NUMERICAL
+from jaxlock.patches import PatchError
 from jaxlock.project.store import (
     FOLDER,
     PACKAGES,
@@ -28,6 +29,7 @@ from jaxlock.project.store import (
     format_1,
     format_2,
     logins,
+    patch_files,
     tables,
 )
 from jaxlock.project.store.state import Project, State, Terms
@@ -46,8 +48,8 @@ def open_or_recover(root: Path) -> tuple[Project | None, list[str]]:
     if not folder.is_ours(root):
         return None, []
     try:
-        return folder.open_project(root), []
-    except sealed.NewerFormat:
+        return folder.open_project(root, to_relock=True), []
+    except (sealed.NewerFormat, PatchError):
         raise
     except UsageError as error:
         problem = str(error).partition("\n")[0].replace(f"{root}{os.sep}", "")
@@ -79,7 +81,10 @@ def open_or_recover(root: Path) -> tuple[Project | None, list[str]]:
     )
     state = replace(state, terms=terms)
     held_secret = logins.warn_if_held(state)
-    return Project(state, {}, recovered=versions, held_secret=held_secret), notes
+    patches = (*patch_files.read(place),)
+    lost = {*_flagged(place, "patched", "[")} - {patch.name for patch in patches}
+    notes += (f"{name} was patched, and its patch is gone from {FOLDER}." for name in sorted(lost))
+    return Project(state, {}, recovered=versions, held_secret=held_secret, patches=patches), notes
 
 
 def _sides(path: Path) -> list[str]:
@@ -111,10 +116,10 @@ def _less_what_a_side_removed(state: State, ancestor: str, place: Path) -> State
     return replace(state, added=added, added_to={name: x for name, x in added_to.items() if x})
 
 
-def _flagged(place: Path, key: str) -> list[str]:
+def _flagged(place: Path, key: str, value: str = "true") -> list[str]:
     """Return the packages whose tables have this key, on either side of a merge."""
     parts = "".join(_sides(place / PACKAGES)).split("[[package]]")
-    flagged = "".join(part for part in parts if f"\n{key} = true" in part)
+    flagged = "".join(part for part in parts if f"\n{key} = {value}" in part)
     return sorted({*re.findall(r'(?m)^name = "([\w.-]+)"$', flagged)})
 
 
@@ -149,6 +154,7 @@ def _merged_state(place: Path) -> State | None:
             undated=(*terms.undated, *other.undated),
             from_source=(*terms.from_source, *other.from_source),
             own_conda=terms.own_conda or other.own_conda,
+            patched=(*dict.fromkeys([*terms.patched, *other.patched]),),
         )
     return replace(
         ours,

@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 
 from packaging.version import Version
 
+from jaxlock import patches
 from jaxlock._util.schema import matching
 from jaxlock.catalog import full_target
 from jaxlock.errors import UsageError
+from jaxlock.patches import Patch
 from jaxlock.project.store import optional
 from jaxlock.record import Dotted, Record, Word, name_in
 from jaxlock.requirement import Requirement, as_flags
@@ -18,6 +20,15 @@ Export = Literal["pixi", "requirements"]
 Option = Annotated[
     str, matching(r"(JAX|FLAX)_[A-Z0-9_]+", "the variable of an option of JAX or Flax")
 ]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a release requires once its metadata is patched."""
+
+    name: Word
+    version: Word
+    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Terms:
     """Whether NumPy and the rest may move on a line that has them from conda-forge."""
     whole_line: bool = False
     """Whether all the line's libraries come too, though nothing requires them."""
+    patched: tuple[Declared, ...] = ()
+    """The resolver takes these in place of the index's metadata."""
 
     @property
     def cutoff_day(self) -> datetime.date | None:
@@ -104,6 +117,7 @@ class State:
 class Project:
     state: State
     records: dict[str, Record]
+    """As they were solved, with the index's own files. `record` gives what is installed."""
     optional: dict[str, Record] = field(default_factory=dict)
     """By target, what all the locked extras and groups add to its record."""
     recovered: dict[str, str] = field(default_factory=dict)
@@ -112,8 +126,15 @@ class Project:
     """Whether jaxlock.d had a password or token in it when it was opened."""
     format: int = 2
     """The format in which it was stored."""
+    patches: tuple[Patch, ...] = ()
+    dropped: tuple[Patch, ...] = ()
+    """The patches of the previous lock that are not for this one's line and releases."""
 
     def record(self, target: str, sets: Collection[str] = ()) -> Record:
+        """Return what to install for a target and these extras and groups, patches included."""
+        return patches.applied(self.unpatched(target, sets), self.patches)
+
+    def unpatched(self, target: str, sets: Collection[str] = ()) -> Record:
         if (target := full_target(target)) not in self.records:
             message = f"the project has no target {target!r}; it has {', '.join(self.records)}"
             raise UsageError(message, "Choose one of those with --target.")
@@ -127,10 +148,9 @@ class Project:
         return optional.joined(self.records[target], self.optional[target], self.state.sets, sets)
 
     def whole(self) -> dict[str, Record]:
-        """Return the records with every extra and group that they have a lock for."""
-        return {
-            t: self.record(t, self.state.sets if t in self.optional else ()) for t in self.records
-        }
+        """Return the records with every extra and group that they have a lock for, unpatched."""
+        sets = self.state.sets
+        return {t: self.unpatched(t, sets if t in self.optional else ()) for t in self.records}
 
     def latest_versions(self) -> dict[str, str]:
         """Return the latest version that each Python package has, on any target and platform."""

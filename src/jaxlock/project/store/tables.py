@@ -15,10 +15,11 @@ import tomli_w
 
 from jaxlock._util import schema
 from jaxlock.errors import UsageError
+from jaxlock.patches import Built, Patch
 from jaxlock.project.store import places
 from jaxlock.project.store.places import Place
 from jaxlock.project.store.state import Terms
-from jaxlock.record import INDEX_NAMES, CondaPackage, Package, Wheel, name_in, normalise
+from jaxlock.record import INDEX_NAMES, CondaPackage, Package, Sha256, Wheel, name_in, normalise
 
 Table = dict[str, Any]
 _OF_THE_RELEASE = ("name", "version", "requires")
@@ -85,13 +86,17 @@ def _needs(package: Package) -> tuple[str, ...]:
     return package.requires if isinstance(package, Wheel) else package.depends
 
 
-def of_files(uses: Iterable[Use], layout: Layout, flags: Mapping[str, Table]) -> Iterator[Table]:
+def of_files(
+    uses: Iterable[Use], layout: Layout, flags: Mapping[str, Table], patches: Sequence[Patch] = ()
+) -> Iterator[Table]:
     """Yield a table for each release. `flags` has more keys for some of them, by name."""
     releases: dict[tuple[str, str], list[Use]] = {}
     for use in uses:
         releases.setdefault((use.package.name, use.package.version), []).append(use)
     for (name, version), own in sorted(releases.items()):
         table = {"name": name, "version": version, **flags.get(name, {})}
+        for patch in (x for x in patches if (x.name, x.version) == (name, version)):
+            table |= {"patch": patch.sha256, "patched": schema.plain(patch.built)}
         table |= _requires(own, layout) | {"files": _files(own, layout)}
         yield table | {"digest": _digest(table, own, layout)}
 
@@ -143,6 +148,8 @@ class _Release:
     requires_on: dict[str, tuple[str, ...]] = field(default_factory=dict)
     undated: bool = False
     from_source: bool = False
+    patch: Sha256 | None = None
+    patched: tuple[Built, ...] = ()
 
 
 def uses_in(
@@ -203,6 +210,6 @@ def dumps(table: Table) -> str:
     lines = ["", "[[package]]"]
     # On the last line, a changed digest would conflict with a table that another branch adds.
     for key, value in sorted(table.items(), key=lambda pair: pair[0] == "files"):
-        is_long = key == "files" or (key == "requires" and len(inline(value)) > 80)
+        is_long = key in ("files", "patched") or (key == "requires" and len(inline(value)) > 80)
         lines.append(f"{key} = {rows(value) if is_long else inline(value)}")
     return "\n".join(lines) + "\n"

@@ -1,0 +1,65 @@
+"""Makes the patch that moves one wheel to a line: its code is rewritten, and its bounds lifted."""
+
+import codecs
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from jaxlock.api.edits import applied
+from jaxlock.api.paths import is_test_or_example
+from jaxlock.patches import diff, wheel
+from jaxlock.record import normalise
+from jaxlock.rewrite.line_index import LineIndex
+from jaxlock.rewrite.rewriter import rewrite
+
+_HEADER = "# Made by `jaxlock migrate`. You may edit it: `jaxlock init` then locks it again.\n"
+
+
+def make(
+    original: Path, earlier: str, index: LineIndex, versions: Mapping[str, str], failure: str = ""
+) -> str:
+    """Return the diff for a wheel, or "" if nothing in it can be rewritten.
+
+    It builds on an `earlier` diff, so that edits by hand are kept. The bounds are lifted that rule
+    out `versions`. Tests and examples are left alone, unless the text of a `failure` names them.
+    """
+    parts = []
+    with wheel.opened(original, earlier) as contents:
+        for path in contents.paths:
+            new = contents.changed.get(path)
+            if path == contents.metadata:
+                new = _with_bounds_lifted(contents.read(path), versions)
+            elif path.endswith(".py") and (not is_test_or_example(path) or f"/{path}" in failure):
+                new = _rewritten(contents.read(path), index, path)
+            if new is not None and new != (old := contents.original(path)):
+                parts.append(diff.between(path, old, new))
+    return _HEADER + "".join(parts) if any(parts) else ""
+
+
+def _rewritten(content: bytes, index: LineIndex, path: str) -> bytes:
+    """Return a module with its edits. One that is not UTF-8 or does not parse stays as it is."""
+    try:
+        text = content.removeprefix(codecs.BOM_UTF8).decode()
+        edits = rewrite(text, index, is_package=path.endswith("/__init__.py")).edits
+    except (SyntaxError, UnicodeError):
+        return content
+    return applied(text, edits).encode() if edits else content
+
+
+def _with_bounds_lifted(metadata: bytes, versions: Mapping[str, str]) -> bytes:
+    def lifted(row: re.Match[bytes]) -> bytes:
+        try:
+            need = Requirement(row[1].decode())
+        except (InvalidRequirement, UnicodeError):
+            return row[0]
+        version = versions.get(normalise(need.name))
+        if not version or need.specifier.contains(version, prereleases=True):
+            return row[0]
+        kept = (str(x) for x in need.specifier if x.contains(version, prereleases=True))
+        need.specifier = SpecifierSet(",".join(kept))
+        return f"Requires-Dist: {need}".encode()
+
+    return re.sub(rb"(?m)^Requires-Dist:([^\r\n]*)", lifted, metadata)
