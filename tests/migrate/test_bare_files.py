@@ -132,7 +132,6 @@ POETRY = "[tool.poetry.dependencies]\n"
         ("requirements.txt", "jax>=0.4,<0.5\n# jax>=0.4,<0.5", "jax>=0.4,<=@\n# jax>=0.4,<0.5"),
         ("requirements.txt", "# pins\rjax==0.4.7\r", None),
         ("requirements.txt", "jax>=0.4\njaxlib", "jax>=0.4\njaxlib"),
-        ("requirements.txt", "jaxlib==0.4.7+cuda11.cudnn86", "jaxlib==@"),
         ("requirements.txt", "jax[cuda11_pip]==0.4.7 -f https://x", "jax[cuda12]==@ -f https://x"),
         (
             "requirements.txt",
@@ -161,17 +160,11 @@ def test_pins_on_jax_move(migrate, name, before, after):
     assert migrate({})["pins"] == []
 
 
-@pytest.mark.parametrize(
-    "pin",
-    [
-        "jax==0.4.7 \\\n    --hash=sha256:" + "0" * 64,
-        "jaxlib @ https://x/jaxlib-0.4.7-cp39-none-any.whl",
-    ],
-)
-def test_a_pin_on_one_file_is_left_for_a_person(migrate, pin):
-    (found,) = migrate({"a.py": OLD, "requirements.txt": pin}, "--write")["pins"]
-    assert found["after"].endswith(f"=={CURRENT}")
-    assert not found["edited"]
+def test_a_pin_with_a_hash_is_left_for_a_person(migrate):
+    pin = "jax==0.4.7 \\\n    --hash=sha256:" + "0" * 64
+    report = migrate({"a.py": OLD, "requirements.txt": pin}, "--write", status=1)
+    assert [(x["after"], x["edited"]) for x in report["pins"]] == [(f"jax=={CURRENT}", False)]
+    assert f"change it to `jax=={CURRENT}`" in report["unresolved"][0]["reason"]
     assert Path("requirements.txt").read_text() == pin
 
 
@@ -180,11 +173,6 @@ def test_a_library_moves_to_its_nearest_working_release(migrate):
     fine = f"optax=={working['optax'][-1]}\n"
     migrate({"a.py": OLD, "requirements.txt": f"flax==0.6.3\n{fine}"}, "--write")
     assert Path("requirements.txt").read_text() == f"flax=={working['flax'][0]}\n{fine}"
-
-
-def test_names_a_python_that_the_line_lacks(migrate):
-    toml = '[project]\nrequires-python = "<3.10"\ndependencies = ["jax"]'
-    assert "supports Python" in migrate({"a.py": OLD, "pyproject.toml": toml}, text=True)
 
 
 def test_explain_advises_what_the_rules_do(tmp_path):

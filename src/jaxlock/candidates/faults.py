@@ -73,12 +73,12 @@ def faults_in(sources: Iterable[tuple[str, bytes]], package: str) -> list[Fault]
 def faults_in_archive(archive: Path, filename: str, package: str) -> list[Fault]:
     """Scan a wheel or a source release."""
     try:
-        return faults_in(_python_files(archive), package)
+        return faults_in(python_files(archive), package)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError):
         return [Fault.not_read(filename, "its archive is damaged", package)]
 
 
-def _python_files(archive: Path) -> Iterator[tuple[str, bytes]]:
+def python_files(archive: Path) -> Iterator[tuple[str, bytes]]:
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as wheel:
             yield from ((n, wheel.read(n)) for n in wheel.namelist() if n.endswith(".py"))

@@ -156,11 +156,16 @@ def working_lines(package: str) -> Iterator[tuple[str, str]]:
             yield line, found.best
 
 
+def replacement(package: str, jax: str) -> tuple[str, str] | None:
+    """Return the package that succeeds this one, with its release that works on a line."""
+    found = results(_SUBSTITUTES.get(package, ""), jax)
+    return (found.package, found.best) if found and found.best else None
+
+
 def substitute(package: str, jax: str) -> str | None:
     """Return a sentence on the package to take in place of one that works in no release here."""
-    other = _SUBSTITUTES.get(package, "")
-    version = found.best if (found := results(other, jax)) else None
-    return version and f"In its place, {other} {version} was measured to work on jax {jax}."
+    found = replacement(package, jax)
+    return found and f"In its place, {' '.join(found)} was measured to work on jax {jax}."
 
 
 def _from_span(package: str, table: compatibility.Table) -> Results:

@@ -1,15 +1,18 @@
 """Tries one line for a repository: solves it, and runs the user's check and the smoke tests."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from email.parser import HeaderParser
 from itertools import zip_longest
 
 from packaging.version import Version
 
 from jaxlock import measured, platforms
 from jaxlock._util.console import say, short
-from jaxlock.candidates.package_index import PackageIndex
+from jaxlock._util.versions import release_of
+from jaxlock.candidates.package_index import PackageIndex, obstacle_in
 from jaxlock.catalog import Catalog, NotOnTheIndex, full_target
 from jaxlock.environment import Environment
 from jaxlock.install import temporary
@@ -35,6 +38,9 @@ from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
 from jaxlock.resolve.messages import Conflict
 from jaxlock.trial.runner import Trials
+
+#: The notes on the smoke tests that have passed, by the versions that they tested.
+_PASSED = ContextVar[dict[str, list[str]]]("passed")
 
 
 @dataclass
@@ -204,9 +210,14 @@ class Attempts:
         except Conflict as conflict:
             why = f"the requirements do not solve: {short(str(conflict), 400)}"
             raise Rejected(why, unlockable=conflict.packages, tip=conflict.tip) from None
+        of_line = {n: v for n, v in plan.versions.items() if n in plan.base.first.versions}
+        passed, key = _PASSED.get({}), repr((fit.line, plan.terms.python, sorted(of_line.items())))
+        if key in passed and not self.trials:
+            return plan.with_remarks(*passed[key])
         with temporary.installed(record, plan.resolution.addresses, self.index.sources) as env:
             self._run_check(env, fit.line)
-            return plan.with_remarks(*self._smoke(env)) if smoke else plan
+            passed[key] = self._smoke(env, plan) if smoke else []
+            return plan.with_remarks(*passed[key])
 
     def _record_for_here(self, plan: Settlement) -> Record:
         targets = dict.fromkeys(["cpu", full_target(self.choices.target or "cpu")])
@@ -220,12 +231,41 @@ class Attempts:
                 raise check_failure.rejection(run)
             self.note(line, "the check passes")
 
-    def _smoke(self, env: Environment) -> list[str]:
+    def _smoke(self, env: Environment, plan: Settlement) -> list[str]:
         """Return notes on the smoke tests. A failure rejects the line only if there is no check."""
         summary, failed = smoke_test(env, self.index.sources)
         if failed and not self.trials:
-            raise Rejected(f"the smoke tests fail: {failed[0]}")
+            held = dict(_holding_back(plan, env))
+            causes = f" ({'; '.join(held.values())})" if held else ""
+            raise Rejected(f"the smoke tests fail{causes}: {failed[0]}", unlockable=held)
         return [summary, *failed[:3]]
+
+
+def _holding_back(plan: Settlement, env: Environment) -> Iterator[tuple[str, str]]:
+    """Yield the packages that keep one of the line's below its tested version, each with how."""
+    older = {
+        name: tested
+        for name, (tested, now) in plan.moved().items()
+        if name in plan.versions and release_of(now) < release_of(tested)
+        if not ((known := measured.locked(name, plan.base.line)) and now in known.working)
+    }
+    for _, each in plan.active():
+        if (tested := older.get(each.package)) and not each.allows(tested):
+            yield each.package, f"{each.place} asks for {each.text}, not {tested}"
+    for name, dist in env.importable().items():
+        metadata = HeaderParser().parsestr(dist.text("METADATA"))
+        if obstacle := obstacle_in(metadata, plan.system, older):
+            yield name, f"{name} {dist.version} {obstacle}"
+
+
+@contextlib.contextmanager
+def remembering_smoke_tests(passed: dict[str, list[str]]) -> Iterator[None]:
+    """Have the locks that are made meanwhile test each set of a line's packages only once."""
+    token = _PASSED.set(passed)
+    try:
+        yield
+    finally:
+        _PASSED.reset(token)
 
 
 def smoke_test(env: Environment, sources: Sources) -> tuple[str, list[str]]:

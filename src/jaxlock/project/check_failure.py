@@ -64,9 +64,20 @@ class Rejected(Exception):
     @property
     def newest_python(self) -> str | None:
         """The last Python on which the error does not arise, if a newer one is its cause."""
-        raised = self._raised
-        changes = (x for x in known_failures.load().python if any(cue in raised for cue in x.cues))
-        return next((x.last for x in changes if x.last and re.search(x.pattern, raised)), None)
+        return last_python(self._raised)
+
+
+class NoLineWorks(JaxlockError):
+    def __init__(self, message: str, tip: str, packages: Collection[str]) -> None:
+        super().__init__(message, tip)
+        self.packages = packages
+        """Those that kept the best line from being locked, where that is known."""
+
+
+def last_python(raised: str) -> str | None:
+    """Return the last Python on which an exception does not arise, if a newer one causes it."""
+    changes = (x for x in known_failures.load().python if any(cue in raised for cue in x.cues))
+    return next((x.last for x in changes if x.last and re.search(x.pattern, raised)), None)
 
 
 def rejection(run: Run) -> Rejected:
@@ -96,7 +107,10 @@ def no_line_works(tried: Sequence[tuple[str, str]], failures: Sequence[Rejected]
     said = [f"  | {x}" for x in run.last_lines(12)] if run else []
     lines = ["no line works, so nothing was written:", *(f"  {x}: {what}" for x, what in tried)]
     lines += ["On the best line, the check's output ended with:", *said] if said else []
-    tip = "Correct the check, add a package with --with, or name the line with --line."
+    tip = "Relax the requirement that is named, or take another line."
+    if any(each.run for each in failures):
+        tip = "Correct the check, add a package with --with, or name the line with --line."
     if module := failures[0].missing_module:
         tip = f"Name the package that has {module}, with --with PACKAGE."
-    return JaxlockError("\n".join(map(printable, lines)), failures[0].tip or tip)
+    message = "\n".join(map(printable, lines))
+    return NoLineWorks(message, failures[0].tip or tip, failures[0].unlockable)

@@ -1,20 +1,33 @@
 """Moves the dependencies to the new line, locks them, and gives each a verdict."""
 
+import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
-from jaxlock import platforms
-from jaxlock.any_release import ReleaseCatalog
+from jaxlock import measured, platforms
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.migrate.code import Code
-from jaxlock.migrate.dependencies import nearest, pins, relock
+from jaxlock.migrate.dependencies import agreement, planning, releases, tables
+from jaxlock.migrate.dependencies.blame import Blame
+from jaxlock.migrate.dependencies.inventory import Inventory
+from jaxlock.migrate.dependencies.pins import Pins
+from jaxlock.migrate.dependencies.plan import Plan
+from jaxlock.migrate.dependencies.relock import Relock
+from jaxlock.migrate.dependencies.repairs import Proposals, suspects
+from jaxlock.migrate.dependencies.verdicts import Evidence, Verdicts, is_patched
 from jaxlock.migrate.repair import Repair
-from jaxlock.migrate.report import MigrationReport, Remaining
+from jaxlock.migrate.report import MigrationReport, Remaining, Skipped
 from jaxlock.project import changes
 from jaxlock.project.lock import Locked
+from jaxlock.project.rank.fit import Reason
+from jaxlock.project.rank.ranking import caps
+from jaxlock.project.store import FOLDER
 from jaxlock.project.store.state import Project, State
+from jaxlock.record import name_in, normalise
 from jaxlock.registry.sources import Sources
+from jaxlock.resolve.messages import Conflict
 from jaxlock.trial.result import Run
 
 
@@ -24,58 +37,148 @@ class Dependencies:
     def __init__(
         self, code: Code, report: MigrationReport, state: State | None, sources: Sources
     ) -> None:
-        self.code, self.report, self.sources = code, report, sources
-        self.pins = pins.Pins(code, pins.in_scope(code, state))
-        self.requirements = self.pins.requirements
+        self.code, self.report, self.state = code, report, state
+        self.inventory, self.index = Inventory(code, state), PackageIndex(sources)
+        self.requirements = self.inventory.requirements
+        self.pins = Pins(self.inventory)
+        self._relock = Relock(self.pins, self.index)
+        chosen = state.choices.get("python") if state else None
+        self._pythons = planning.possible_pythons(self.inventory, chosen)
+        self._evidence = Evidence()
         self._locked: Locked | None = None
+        self._settled: list[Plan] = []
+        self._stays = False
+        """Whether the project is locked on the new line already."""
 
     @property
     def versions(self) -> dict[str, str]:
         """The versions to which pins have moved."""
-        return self.pins.versions
+        return self.pins.versions()
 
     def move(self, old: Project | None, will_lock: bool) -> None:
         """Move the pins that rule out the new line. `old` is None for bare files with no check."""
-        line, requirements = self.report.to, self.requirements
-        self.pins.move_to(pins.known_versions(requirements, line))
-        self.report.notes += pins.on_python(requirements, line)
-        if not old or line == self.report.origin:
+        inventory, origin = self.inventory, self.report.origin
+        is_on_line = self.report.to == origin
+        self._stays = bool(old and old.state.terms.line == self.report.to)
+        if old and self._stays:
+            self._pythons = [old.state.terms.python]
+        may_patch = bool(self.state) and self.code.scope.contains(inventory.root / FOLDER)
+        plan = tables.with_guests(tables.of_the_line(inventory), inventory, may_patch, is_on_line)
+        plan = planning.on_python(plan, inventory, self._pythons)
+        if origin and not is_on_line:
+            plan = plan.moving(dict(tables.no_longer_brought(inventory, origin)))
+            plan = plan if old else tables.with_the_lines_pins(plan, inventory)
+        if old and self._stays:
+            self.pins.apply(planning.as_locked(plan, inventory, old))
             return
+        plan = tables.tested_with_the_line(tables.beside_cuda(plan, inventory), inventory)
+        self.pins.apply(plan)
         try:
-            record = ReleaseCatalog.using(self.sources).record(line, "cpu")
-            versions, notes = nearest.search(requirements, record, PackageIndex(self.sources))
+            self._ask_the_index(may_import=bool(old), must_answer=will_lock)
         except JaxlockError as error:
             if will_lock:
                 raise
-            versions, notes = {}, [f"The pins on other libraries were not tried: {error}"]
-        self.pins.move_to(versions)
-        self.report.notes += notes
+            self._evidence = Evidence(unexamined="The index could not be used")
+            self.report.notes.append(f"Some dependencies were not judged: {error}")
+        plan = self.pins.plan
+        own = dict(planning.for_own_imports(inventory, plan.python or self._pythons[0]))
+        self.pins.apply(plan.moving({**own, **plan.moves}))
+
+    def _ask_the_index(self, may_import: bool, must_answer: bool) -> None:
+        plan, inventory, index = self.pins.plan, self.inventory, self.index
+        capped = [each for each in inventory.main if caps(each) and not each.is_lines_own]
+        capped = [each for each in capped if each.name != "python"]
+        if not (planning.not_judged(plan, inventory) or capped[not may_import :]):
+            return
+        if not must_answer and (silence := releases.silence_of(index)):
+            self._evidence = Evidence(unexamined=silence)
+            return
+        if may_import:
+            plan, warnings = planning.by_importing(plan, inventory, index)
+            self.report.notes += warnings
+        self.pins.apply(planning.by_the_index(plan, inventory, index, self._pythons))
+        if capped:
+            self._evidence = Evidence(after=self._settle())
+
+    def _settle(self) -> dict[str, str]:
+        """Move the pins that do not solve together. That is much quicker than a lock."""
+        first = self.pins.plan.python or self._pythons[0]
+        older = self._pythons[self._pythons.index(first) + 1 :] if first in self._pythons else []
+        versions = self._relock.settle(self.state, [first, *older])
+        self._settled.append(self.pins.plan)
+        return versions
 
     def lock(self, old: Project) -> Project:
         """Return the lock for the files as they are edited now. It is called after each repair."""
-        report, state = self.report, old.state
-        stays = (report.to, report.variables) == (state.terms.line, state.variables)
-        if stays and not self.code.edited():
+        plan, is_alike = self.pins.plan, self.report.variables == old.state.variables
+        if (
+            self._stays
+            and is_alike
+            and not (self.code.edited() or self.pins.unplaced or self._locked)
+        ):
             return old
-        self._locked = relock.lock_after(old, report.to, self.pins, report.variables, self.sources)
+        if plan not in self._settled and any(move.is_firm for move in plan.moves.values()):
+            with contextlib.suppress(Conflict):  # the lock then says which package causes it
+                self._settle()
+        self._locked = self._relock.lock(old, self.report.variables)
         assert self._locked.project
         return self._locked.project
 
     def blamed(self, run: Run, env: Environment) -> list[str]:
         """Return the dependencies in whose code a run failed, the likeliest culprit first."""
-        return []
+        return suspects(Blame(run, env), self.inventory)
 
     def blocking(self, new: Project) -> list[str]:
         """Return the locked dependencies that are known to fail on the line, with no run."""
-        return []
+        return [*self._known_to_fail(new)]
+
+    def _known_to_fail(self, new: Project) -> dict[str, str]:
+        found, line = {}, self.report.to
+        failing = {_package_of(x): x.message for x in self._reasons() if x.effect == "fails"}
+        for name, version in new.versions(platforms.current()).items():
+            judged = self.pins.plan.judged.get(name)
+            judged = judged if judged and judged.version == version else None
+            judged = tables.failure(name, version, line) or judged
+            if is_patched(version):
+                continue
+            if judged and judged.verdict == "blocks":
+                found[name] = judged.reason
+            elif name in failing:
+                found[name] = failing[name]
+        return found
+
+    def _reasons(self) -> list[Reason]:
+        """Return what the source of the locked dependencies has against the line."""
+        if not (locked := self._locked):
+            return []
+        every = locked.choice.reasons(locked.fit, locked.settlement.versions)
+        return [each for each in every if each.package and each.symbol]
 
     def repairs(self, run: Run, old: Project, new: Project, env: Environment) -> Iterator[Repair]:
         """Yield the moves that may answer a failure on the new line, the likeliest first."""
-        return iter(())
+        proposals = Proposals(self.pins.plan, self.inventory, self.index, old, new)
+        return (self._repair(*each) for each in proposals.answering(Blame(run, env)))
 
     def replacements(self, package: str, new: Project) -> Iterator[Repair]:
         """Yield the repairs that put another package in its place. They come after a patch."""
-        return iter(())
+        wheels = new.whole()["cpu"].first.wheels
+        is_needed = any(
+            normalise(name_in(x)) == package for wheel in wheels for x in wheel.requires
+        )
+        if not is_needed and (move := tables.replacement(package, self.report.to)):
+            summary = f"Replaced {package} by {move.replacement} {move.version}."
+            yield self._repair(
+                summary, self.pins.plan.moving({package: replace(move, is_firm=True)})
+            )
+
+    def _repair(self, summary: str, plan: Plan) -> Repair:
+        before, locked = self.pins.plan, self._locked
+
+        def undo() -> None:
+            self.pins.apply(before)
+            self._locked = locked
+
+        return Repair(summary, lambda: self.pins.apply(plan), undo)
 
     def conclude(
         self, old: Project | None, new: Project | None, failures: dict[str, str], ran: bool
@@ -85,26 +188,65 @@ class Dependencies:
         `failures` has the error of each dependency that still failed in a trial, and `ran` is
         whether the imports or the check passed on the new line.
         """
-        report = self.report
-        report.pins = self.pins.report
-        if not (old and new and (locked := self._locked)):
+        report, pins, here = self.report, self.pins, platforms.current()
+        new = new or (old if self._stays and not pins.report else None)
+        evidence = replace(self._evidence, before=old.versions(here) if old else {})
+        python = new.state.terms.python if new else pins.plan.python or self._pythons[0]
+        if old and new:
+            against = self._known_to_fail(new) | self._left_out(old)
+            against |= {
+                name: f"It fails in the trial: {x.rstrip('.')}." for name, x in failures.items()
+            }
+            evidence = Evidence(evidence.before, new.versions(here), True, ran, against)
+            self._describe_lock(old, new)
+        verdicts = Verdicts(pins, evidence)
+        report.pins, report.dependencies = pins.report, verdicts.all()
+        report.unresolved += agreement.in_files(pins, is_locked=bool(self._locked))
+        report.unresolved += [] if ran else agreement.with_python(pins, python)
+        for each in [] if self._stays else verdicts.doubtful:
+            stated = self.inventory.packages.get(each.name)
+            reason = f"{each.name} is built on JAX, and was not judged. {each.reason.rstrip('.')}"
+            report.unresolved.append(Skipped(stated.place if stated else each.name, reason))
+        own = self.inventory.line.request.python
+        if pins.plan.python not in (None, own) and not self._stays:
+            reason = pins.plan.python_reason
+            report.notes.append(f"Use Python {python} in place of the line's {own}, {reason}.")
+
+    def _left_out(self, old: Project) -> dict[str, str]:
+        unmet = agreement.given_up(self._locked, old) if self._locked else []
+        return {
+            x.package: f"The lock leaves it out. {x.note}" for x in unmet if x.left_out and x.name
+        }
+
+    def _describe_lock(self, old: Project, new: Project) -> None:
+        if not (locked := self._locked):
             return
-        settlement = locked.settlement
-        report.changes = changes.between(*(x.versions(platforms.current()) for x in (old, new)))
+        report, settlement, here = self.report, locked.settlement, platforms.current()
+        report.changes = changes.between(old.versions(here), versions := new.versions(here))
         if lost := ", ".join(x for x in old.records if x not in new.records):
             report.notes.append(f"The new lock has no {lost}. It has {', '.join(new.records)}.")
-        told = {(x.text, x.requirement, x.left_out) for x in old.state.wanted if x.note}
+        report.unresolved += agreement.lost_accelerators(self.pins, locked, old)
+        unmet = agreement.given_up(locked, old)
+        for each in (x for x in unmet if not (x.left_out and x.name)):
+            why = f"the lock does not meet `{each.text}`. {each.note.rstrip('.')}"
+            report.unresolved.append(Skipped(each.place, why))
+        told = {(x.text, x.requirement, x.left_out) for x in (*old.state.wanted, *unmet) if x.note}
         for each in (x for x in settlement.wanted if x.note and x.role == "required"):
             if (each.text, each.requirement, each.left_out) not in told:
                 report.notes.append(each.with_note)
-        report.notes += settlement.notes
+        why = "" if self.pins.plan.python else settlement.python_reason
+        report.notes += replace(settlement, python_reason=why).notes
         report.notes += (x.message for gap in locked.lacks for x in gap.reasons)
-        reasons = locked.choice.reasons(locked.fit, settlement.versions)
-        for reason in (x for x in reasons if x.package and x.symbol):
-            if reason.effect == "fails":
+        for reason in (x for x in self._reasons() if not is_patched(versions.get(_package_of(x)))):
+            if reason.effect == "fails" and not measured.unlocked(_package_of(reason), report.to):
                 how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
                 place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)
                 last = self.code.last_line(self.code.to.name(symbol))
                 report.remaining.append(Remaining(*place, symbol, how, last))
             elif reason.effect == "warning":
                 report.notes.append(f"warning: {reason.message}")
+
+
+def _package_of(reason: Reason) -> str:
+    """A reason names its package with the version."""
+    return (reason.package or "").partition(" ")[0]

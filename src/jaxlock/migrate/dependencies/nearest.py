@@ -1,5 +1,7 @@
 """Finds the nearest release that works on a line, for each pinned library that uses JAX."""
 
+import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,8 +13,9 @@ from jaxlock._util.console import say
 from jaxlock.candidates.newest import Search
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.install import temporary
+from jaxlock.migrate.dependencies import tables
+from jaxlock.migrate.dependencies.plan import Judgement, Move, Plan
 from jaxlock.project.rank import dependencies
-from jaxlock.project.rank.ranking import caps
 from jaxlock.project.settle import platform_for
 from jaxlock.record import Record
 from jaxlock.registry.releases import Release, System
@@ -23,35 +26,49 @@ _MOST_READ, _MOST_IMPORTED = 80, 6
 
 
 def search(
-    requirements: Sequence[Requirement], line: Record, index: PackageIndex
-) -> tuple[dict[str, str], list[str]]:
-    """Return the versions of the libraries whose pins must move, and a note on each that cannot."""
-    platform, versions, notes = platform_for(line), dict[str, str](), []
+    plan: Plan, requirements: Sequence[Requirement], line: Record, index: PackageIndex
+) -> tuple[Plan, list[str]]:
+    """Return the plan with these pinned libraries at releases that import, and any warnings."""
+    platform, notes = platform_for(line), list[str]()
     pins = line.on(platform).python_packages
-    capped = (x for x in requirements if caps(x) and x.name not in pins)
-    on_jax = dependencies.using_jax([replace(x, role="required") for x in capped], index)
-    if not on_jax:
-        return {}, []
+    on_jax = dependencies.using_jax([replace(x, role="required") for x in requirements], index)
     system = System.oldest(line, platform, line.request.python)
-    with temporary.installed(line, {}, index.sources) as env, cache.scratch_dir() as beside:
-        trying = Search(lambda: env, system, pins, None, index, beside)
+    with contextlib.ExitStack() as stack:
+        env = functools.cache(
+            lambda: stack.enter_context(temporary.installed(line, {}, index.sources))
+        )
+        trying = Search(env, system, pins, None, index, stack.enter_context(cache.scratch_dir()))
         for each in on_jax:
             say(f"Looking for the nearest {each.name} that works with jax {line.line}")
-            result = measured.unlocked(each.package, line.line)
-            unpinned = replace(each, specifier="")
-            found = trying.first_that_works(unpinned, _pinned_or_measured(each, trying), {})
+            name, unpinned, reasons = each.package, replace(each, specifier=""), dict[str, str]()
+            found = trying.first_that_works(unpinned, _pinned_or_measured(each, trying), reasons)
             ordered = [] if found else [*_nearest_first(each, system, pins, index)]
-            if not (found := found or trying.first_that_works(unpinned, ordered, {})):
-                notes.append(
-                    f"No release of {each.name} works on line {line.line}, so its pin stays."
-                    + (f" In jaxlock's tests, {result.error}" if result and not result.best else "")
-                )
-                continue
-            if found.measured:
-                notes.append(f"{each.name} {found.version} was measured to work on this line.")
-            notes += (f"warning: {warning}" for warning in found.warnings)
-            versions |= {} if each.allows(found.version) else {each.package: found.version}
-    return versions, notes
+            if found := found or trying.first_that_works(unpinned, ordered, reasons):
+                imports = f"{name} {found.version} was imported beside jax {line.line}."
+                judged = Judgement("works", imports, found.version, True)
+                judged = tables.passed(name, found.version, line.line) if found.measured else judged
+                notes += (f"warning: {warning}" for warning in found.warnings)
+            else:
+                judged = _at_its_newest(unpinned, trying, reasons)
+            plan = replace(plan, moves={n: x for n, x in plan.moves.items() if n != name})
+            if judged.version and not each.allows(judged.version):
+                why = next((f"{name} {v} {x}" for v, x in reasons.items() if each.allows(v)), "")
+                why = why.rstrip(".") or "Its pin allowed no release that suits this JAX"
+                plan = plan.moving({name: Move(f"{why}.", judged.version)})
+            plan = plan.judging({name: judged})
+    return plan, notes
+
+
+def _at_its_newest(each: Requirement, search: Search, reasons: Mapping[str, str]) -> Judgement:
+    """Return why a library blocks, at its newest release whose metadata allows this JAX."""
+    index, system, line = search.packages, search.system, search.pins["jax"]
+    every = index.installable(each, system)[:_MOST_READ]
+    fitting = (x.version for x in every if not index.obstacle(x, system, {"jax": line}))
+    version = next(fitting, None)
+    told = version if version in reasons else next(iter(reasons), None)
+    example = f" {each.name} {told} {reasons[told].rstrip('.')}." if told else ""
+    judged = Judgement("blocks", f"No release works on line {line}.{example}", version, True)
+    return tables.failure(each.package, version, line) or judged
 
 
 def _pinned_or_measured(each: Requirement, search: Search) -> list[Release]:

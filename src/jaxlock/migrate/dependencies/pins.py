@@ -1,152 +1,154 @@
-"""Finds the pins in a user's files that rule out the new line, and edits them."""
+"""Edits the user's requirements so that they say what a plan has decided."""
 
-import bisect
-import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxlock import measured
-from jaxlock._util.versions import release_of
-from jaxlock.api.edits import Edit, line_starts
-from jaxlock.catalog import Catalog
+from jaxlock.api.edits import Edit
 from jaxlock.errors import UsageError
-from jaxlock.libraries import IN_LINES
-from jaxlock.migrate.code import Code
+from jaxlock.migrate.dependencies import accelerators, spelling, tables
+from jaxlock.migrate.dependencies.inventory import Inventory
+from jaxlock.migrate.dependencies.plan import Move, Plan
+from jaxlock.migrate.dependencies.spelling import Rewording
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Pin
-from jaxlock.project.read import declared
-from jaxlock.project.requirements import read_requirements
-from jaxlock.project.save import pins
 from jaxlock.project.solve import pythons
-from jaxlock.project.store.state import State
-from jaxlock.requirement import Location, Requirement
+from jaxlock.requirement import COMMAND_LINE, Requirement
 
-_OF_JAX = re.compile(r"jax|jaxlib|jax-cuda1[23]-(plugin|pjrt)")
-_OLD_EXTRA = re.compile(r"\bcuda1[12]?[-_](pip|cudnn\d+)\b|\bcuda11([-_]local)?\b")
-
-
-def in_scope(code: Code, state: State | None) -> list[Requirement]:
-    """Return the requirements that a migration may have to move."""
-    root = code.scope.root
-    top = [path for pattern in ("*", "requirements/*") for path in root.glob(pattern)]
-    lists = declared.candidates(root, [*sorted(filter(Path.is_file, top)), *code.scope.files])
-    # The other code has no requirements, and scanning it again would be slow.
-    own = (each for each, _ in code.results if not each.is_foreign)
-    installing = (x.path for x in own if x.scripts or "# /// script" in x.program)
-    paths = [*dict.fromkeys([*(each.path for each in lists), *installing])]
-    found = read_requirements(root, state, scope=paths).declared.stated
-    # A requirement that is only for an older Python stays as it is.
-    line = Catalog().outline(code.to.line)
-    settings = [*itertools.product(line.platforms, pythons.possible(line))]
-    named = (each for each in dict.fromkeys(found) if each.name and not each.left_out)
-    return [each for each in named if any(each.applies(*setting) for setting in settings)]
-
-
-def on_python(requirements: Sequence[Requirement], line: str) -> Iterator[str]:
-    """Yield a note on each requirement that allows none of the line's versions of Python."""
-    possible = sorted(pythons.possible(Catalog().outline(line)), key=Version)
-    for each in (each for each in requirements if each.name == "python"):
-        if not any(pythons.suits(each, python) for python in possible):
-            listed = ", ".join(possible)
-            yield f"Edit `{each.text}` ({each.place}): line {line} supports Python {listed}."
-
-
-def _working(package: str, line: str) -> list[str]:
-    """Return the releases that are known to work on a line, oldest first."""
-    if Catalog().release(line).recipe:  # it has no table, only the versions that were tested
-        own = "jaxlib" if _OF_JAX.fullmatch(package) and package != "jax" else package
-        known = Catalog().outline(line).first.versions
-        return [known[own]] if own in known and own in ("jax", "jaxlib", *IN_LINES) else []
-    if _OF_JAX.fullmatch(package):
-        return [line]
-    return found.working if (found := measured.locked(package, line)) else []
-
-
-def known_versions(requirements: Sequence[Requirement], line: str) -> dict[str, str]:
-    """Return the nearest working release of JAX and its libraries, where a pin rules all out."""
-    versions = {}
-    for each in (each for each in requirements if each.specifier and not each.address):
-        if (working := _working(each.package, line)) and not any(map(each.allows, working)):
-            highest = max(release_of(x.version) for x in SpecifierSet(each.specifier))
-            versions[each.package] = next(
-                (x for x in working if Version(x) >= highest), working[-1]
-            )
-    return versions
-
-
-def _moved(each: Requirement, version: str) -> str:
-    """Return a requirement's text for this version, without the extras that JAX has dropped."""
-    text = pins.move(each.text, version)
-    if each.name == "jax" and text != each.text and Version(version) >= Version("0.4.26"):
-        return _OLD_EXTRA.sub("cuda12", text)
-    return text
+#: The report's words for the missing side of a requirement that comes or goes.
+_ABSENT, _REMOVED = "(none)", "(removed)"
 
 
 class Pins:
-    """The edits that move the user's pins. `move_to` may be called again with other versions."""
-
-    def __init__(self, code: Code, requirements: Sequence[Requirement]) -> None:
-        self.code, self.requirements = code, requirements
-        self.versions: dict[str, str] = {}
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory, self.code, self.line = inventory, inventory.code, inventory.line.line
+        self.plan = Plan()
         self.report: list[Pin] = []
+        self.reworded: dict[Requirement, Rewording] = {}
+        self.unedited: list[Requirement] = []
+        """Those of the reworded whose files stay as they are."""
+        self.unplaced: list[str] = []
+        """The new requirements that no file could take."""
         self._made: list[tuple[Document, Edit]] = []
+        self._of_accelerators = accelerators.rewordings(inventory.stated, self.line, self._is_conda)
 
-    def move_to(self, versions: Mapping[str, str]) -> None:
+    def apply(self, plan: Plan) -> None:
+        """Make the edits of this plan, in place of those of the one before."""
+        self.plan, self.report, self.unedited, self.unplaced = plan, [], [], []
+        wanted = ((each, self._rewording(each)) for each in self.inventory.stated)
+        self.reworded = {each: how for each, how in wanted if how and _changes(each, how)}
+        made = [*dict.fromkeys([*self._reword(), *self._add()])]
         for document, edit in self._made:
-            document.edits.remove(edit)
-        self.versions, self.report, self._made = self.versions | dict(versions), [], []
-        for each in self.requirements:
-            version = self.versions.get(each.package)
-            if version and not any(map(each.allows, [version, *self._also_fine(each)])):
-                text = _moved(each, version)
-                can_edit = text != each.text and "--hash" not in text
-                edited = can_edit and (each.location.is_command_line or self._edit(each, text))
-                shown = text if can_edit else f"{each.name}=={version}"
-                self.report.append(Pin(each.file, each.line, each.text, shown, edited))
-        self.report = [*dict.fromkeys(self.report)]
+            if (document, edit) not in made and edit in document.edits:
+                document.edits.remove(edit)
+        for document, edit in made:
+            if (document, edit) not in self._made:
+                document.edits.append(edit)
+        self._made, self.report = made, [*dict.fromkeys(self.report)]
 
-    def _also_fine(self, each: Requirement) -> list[str]:
-        """Return the versions at which an optional pin may stay."""
-        return _working(each.package, self.code.to.line) if each.role == "optional" else []
-
-    def _edit(self, each: Requirement, text: str) -> bool:
+    def _document(self, each: Requirement) -> Document | None:
         try:
-            path = self.code.scope.root / each.location.path
-            document = self.code.document(path.resolve())
+            path = self.inventory.root / each.location.path
+            return self.code.document(path.resolve()) if each.location.path else None
         except (UsageError, OSError):
-            return False
-        if document.obstacle:
-            return False
-        edits = [*_edits(document, each, text)]
-        for edit in (edit for edit in edits if (document, edit) not in self._made):
-            document.edits.append(edit)
-            self._made.append((document, edit))
-        return bool(edits)
+            return None
 
-    def moved_on_the_command_line(self) -> dict[str, str]:
-        """Return the new text of each moved requirement of `jaxlock add`, by its old text."""
-        return {x.before: x.after for x in self.report if Location.parse(x.file).is_command_line}
+    def _is_conda(self, each: Requirement) -> bool:
+        return bool((document := self._document(each)) and spelling.is_conda(document, each))
+
+    def _rewording(self, each: Requirement) -> Rewording | None:
+        how, move = self._of_accelerators.get(each), self.plan.moves.get(each.package)
+        if each.left_out or (how and (how.name or how.is_removed)):
+            return how
+        if each.name == "python":
+            return self._of_python(each)
+        how = (move and self._moved(each, move, how or Rewording())) or how
+        python = (self.plan.python or "").replace(".", "")
+        built = re.search(r"=([\d.]+)=\w*py(3\d+)", each.text)
+        return how or (Rewording(built[1]) if built and python and built[2] != python else None)
+
+    def _moved(self, each: Requirement, move: Move, how: Rewording) -> Rewording | None:
+        if move.replacement:
+            is_there = any(x.file == each.file for x in self.inventory.of(move.replacement))
+            return Rewording(
+                specifier=f"=={move.version}", name=move.replacement, is_removed=is_there
+            )
+        if move.specifier is not None:
+            pinned = [x.version for x in SpecifierSet(each.specifier) if x.operator == "=="]
+            is_met = pinned and "*" not in pinned[0] and pinned[0] in SpecifierSet(move.specifier)
+            is_moot = is_met or not move.specifier or each.role == "optional"
+            return None if is_moot else replace(how, specifier=move.specifier)
+        if tables.has_old_name(each):
+            return Rewording(specifier=f"=={move.version}", name=each.package)
+        also = tables.working(each.package, self.line) if each.role == "optional" else []
+        stays = any(map(each.allows, [move.version, *also])) and not each.address
+        return None if stays else replace(how, version=move.version)
+
+    def _of_python(self, each: Requirement) -> Rewording | None:
+        """uv and Poetry lock for every Python that pyproject.toml allows, so its floor rises."""
+        oldest = min(pythons.possible(self.inventory.line), key=Version)
+        on_jax = (x for x in self.inventory.of("jax") if x.file == each.file)
+        must_rise = each.file.endswith("pyproject.toml") and any(map(self._rewording, on_jax))
+        python = self.plan.python
+        if python and not pythons.suits(each, python):
+            return Rewording(python, floor=oldest if must_rise else "")
+        suitable = [x for x in pythons.possible(self.inventory.line) if pythons.suits(each, x)]
+        return Rewording(python or suitable[0], floor=oldest) if must_rise and suitable else None
+
+    def _reword(self) -> Iterator[tuple[Document, Edit]]:
+        for each, how in self.reworded.items():
+            document = self._document(each)
+            edits = (
+                spelling.edits(document, each, how) if document and not document.obstacle else []
+            )
+            is_edited = bool(edits) or (each.location.is_command_line and not how.by_hand)
+            text = spelling.reworded(each, how) or _REMOVED
+            self.report.append(Pin(each.file, each.line, each.text, text, is_edited))
+            self.unedited += [] if is_edited else [each]
+            yield from ((document, edit) for edit in edits if document)
+
+    def _add(self) -> Iterator[tuple[Document, Edit]]:
+        for name, move in self.plan.moves.items():
+            text = f"{name}{move.specifier}"
+            if move.replacement:
+                text = f"{move.replacement}=={move.version}"
+            is_new = not any(map(self.inventory.is_declared, (name, move.replacement)))
+            is_optional = move.replacement and self.inventory.of(name)
+            if (move.specifier is None and not move.replacement) or not is_new or is_optional:
+                continue
+            for anchor in self._anchors(may_be_conda=not move.replacement):
+                document = self._document(anchor)
+                if not document or document.obstacle:
+                    continue
+                if edit := spelling.addition(document, anchor, text):
+                    self.report.append(Pin(anchor.file, anchor.line, _ABSENT, text, True))
+                    yield document, edit
+                    break
+            else:
+                self.unplaced.append(text)
+
+    def _anchors(self, may_be_conda: bool) -> list[Requirement]:
+        """Return the requirements that a new one may follow: pip's first, and from the last."""
+        gone = {each for each, how in self.reworded.items() if how.is_removed}
+        main = [x for x in self.inventory.main[::-1] if x.name != "python" and x not in gone]
+        with_jax = {each.file for each in main if each.name == "jax"}
+        usable = (each for each in main if may_be_conda or not self._is_conda(each))
+        return sorted(usable, key=lambda x: (self._is_conda(x), x.file not in with_jax))
+
+    def on_the_command_line(self, texts: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the requirements of `jaxlock add` as they are after the move."""
+        new = {x.before: x.after for x in self.report if x.file == COMMAND_LINE and x.edited}
+        return tuple(new.get(text, text) for text in texts if new.get(text) != _REMOVED)
+
+    def versions(self) -> dict[str, str]:
+        """Return the versions to which pins have moved."""
+        moves = self.plan.moves.items()
+        return {x.replacement or name: x.version for name, x in moves if x.version}
 
 
-def _edits(document: Document, each: Requirement, text: str) -> Iterator[Edit]:
-    """Yield an edit for each occurrence of a requirement, except in comments."""
-    pattern = rf"(?<![\w.-])()({re.escape(each.text)})(?![\w.*])"
-    name = pins.NAME.match(each.text)
-    # Poetry, Pipenv and pixi have the name as a key, and the version as its value.
-    is_toml = document.name.lower().endswith((".toml", "pipfile"))
-    if name and name[3] and is_toml and each.text not in document.program:
-        key, value = re.escape(each.text.split()[0]), re.escape(each.text[name.end() :])
-        pattern = rf"""(?m)^[ \t]*["']?{key}["']?[ \t]*=([^\n#]*?["'])({value})["']"""
-        text = text[name.end() :]
-    for part in document.parts:
-        starts = line_starts(part.text)
-        own_line = starts[each.line - 1] if each.line and each.line <= len(starts) else None
-        for found in re.finditer(pattern, part.text):
-            start = starts[bisect.bisect(starts, found.start(2)) - 1]
-            is_comment = start != own_line and "#" in part.text[start : found.start(2)]
-            if found[2] != text and not is_comment:
-                yield Edit(part.start + found.start(2), part.start + found.end(2), text)
+def _changes(each: Requirement, how: Rewording) -> bool:
+    is_keyed_extra = how.extras is not None and how.extras != each.extras
+    return how.by_hand or is_keyed_extra or spelling.reworded(each, how) != each.text

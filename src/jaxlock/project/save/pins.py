@@ -38,3 +38,27 @@ def move(text: str, version: str, *, is_upgrade: bool = False) -> str:
     start = name.end() if (name := NAME.match(text)) else 0
     bounds, *rest = re.split(r"(;|\s+--?[a-z]|\s#)", text[start:], maxsplit=1)
     return text if "://" in bounds else "".join([text[:start], _CLAUSE.sub(moved, bounds), *rest])
+
+
+def move_python(text: str, minor: str, floor: str = "", series: str = "") -> str:
+    """Return a bound on Python that admits every release of a minor version.
+
+    A floor below `floor` rises to it. A version with no operator ends in `series`.
+    """
+    following = f"3.{Version(minor).minor + 1}"
+
+    def moved(clause: re.Match[str]) -> str:
+        operator, space, number, _ = clause.groups()
+        bound, parts = release_of(number), number.count(".") + 1
+        if operator.startswith("<"):
+            return clause[0] if bound >= Version(following) else f"<{space}{following}"
+        if operator in (">", ">=", "^") or (operator == "~=" and parts == 2):
+            is_low = floor and bound < Version(floor)
+            return f"{operator.replace('>', '>=')[:2]}{space}{floor}" if is_low else clause[0]
+        if operator == "!=" or bound.release[:2] == Version(minor).release:
+            return clause[0]
+        is_series = operator == "==" or number.endswith(".*")
+        ending = ".*" if is_series else {"~=": ".0", "": series}.get(operator, "")
+        return f"{operator}{space}{minor}{ending}"
+
+    return _CLAUSE.sub(moved, text)

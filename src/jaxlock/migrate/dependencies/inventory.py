@@ -1,0 +1,92 @@
+"""Reads what a repository declares and imports, as far as a migration has to know it."""
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jaxlock import measured
+from jaxlock.candidates import at_import
+from jaxlock.catalog import Catalog
+from jaxlock.errors import UsageError
+from jaxlock.migrate.code import Code
+from jaxlock.project.read import declared, imports, tree
+from jaxlock.project.requirements import read_requirements
+from jaxlock.project.solve import pythons
+from jaxlock.project.store.state import State
+from jaxlock.requirement import Requirement, parse
+
+_PYTHON_VERSION = ".python-version"
+
+
+class Inventory:
+    def __init__(self, code: Code, state: State | None) -> None:
+        self.code, self.root, self.line = code, code.scope.root, Catalog().outline(code.to.line)
+        top = [path for pattern in ("*", "requirements/*") for path in self.root.glob(pattern)]
+        files = [*sorted(path for path in top if path.is_file()), *code.scope.files]
+        self._own = [each for each, _ in code.results if not each.is_foreign]
+        # The other code has no requirements, and scanning it again would be slow.
+        installing = (x.path for x in self._own if x.scripts or "# /// script" in x.program)
+        lists = (each.path for each in declared.candidates(self.root, files))
+        self.paths = [*dict.fromkeys([*lists, *installing])]
+        """The files that may have requirements."""
+        survey = read_requirements(self.root, state, scope=self.paths).declared
+        self.stated = [*dict.fromkeys([*survey.stated, *self._python_version()])]
+        """All that was written, with the options and with what no lock takes."""
+        # A requirement that is only for an older Python stays as it is.
+        settings = [*itertools.product(self.line.platforms, pythons.possible(self.line))]
+        self.stated = [x for x in self.stated if any(x.applies(*each) for each in settings)]
+        self.requirements = [each for each in self.stated if each.name and not each.left_out]
+        """Those that a migration may have to move."""
+        counting = {*survey.written, *(x for x in self.stated if x.location.is_command_line)}
+        self.main = [x for x in self.requirements if x in counting and x.role == "required"]
+        """Those that make up the project's environment."""
+
+    def _python_version(self) -> Iterator[Requirement]:
+        with contextlib.suppress(UsageError):
+            text = tree.text(path) if (path := self.root / _PYTHON_VERSION).is_file() else ""
+            if found := re.search(r"(?m)^(?:c?python[-@]?)?(3\.\d+)\b", text):
+                line = text.count("\n", 0, found.start()) + 1
+                pin = parse(f"python=={found[1]}.*", _PYTHON_VERSION, line)
+                yield replace(pin, text=f"python {found[1]}")
+
+    def of(self, package: str) -> list[Requirement]:
+        """Return the requirements on a package, those of the project's environment first."""
+        own = (each for each in self.requirements if each.name == package)
+        return sorted(own, key=lambda x: (x not in self.main, not (x.specifier or x.address)))
+
+    @functools.cached_property
+    def packages(self) -> dict[str, Requirement]:
+        """The requirement that counts most for each package. A constraint alone declares none."""
+        names = (x.package for x in self.requirements if x.role in ("required", "optional"))
+        return {name: self.of(name)[0] for name in dict.fromkeys(names) if name != "python"}
+
+    def is_declared(self, package: str) -> bool:
+        return any(each.name == package for each in self.main)
+
+    @functools.cached_property
+    def imports(self) -> dict[str, str]:
+        """Other people's modules that the code imports, each with a file that does.
+
+        Where nothing is declared, only the files that name a guest are read, to save time.
+        """
+        guests = [name.replace("-", "_") for name in measured.others_on(self.line.line)]
+        read = [x for x in self._own if self.packages or any(name in x.program for name in guests)]
+        if not read:
+            return {}
+        own, found = imports.OwnModules(self.root, (x.name for x in self._own)), dict[str, str]()
+        for document in read:
+            for module in imports.imported(document.program):
+                if module not in found and not own.has(module, document.name):
+                    found[module] = document.name
+        return found
+
+    def importing_at_once(self, module: str) -> str | None:
+        """Return a file that cannot be imported without this module. setup.py is the builder's."""
+        naming = (x for x in self._own if module in x.program and x.path.name != "setup.py")
+        for document in naming if module in self.imports else ():
+            if module in {name.partition(".")[0] for name in at_import.names(document.program)}:
+                return document.name
+        return None
