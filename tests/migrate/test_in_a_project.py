@@ -94,7 +94,9 @@ def test_a_failure_to_lock_writes_nothing(jaxlock, mirror):
     closed = {"PIP_INDEX_URL": "http://127.0.0.1:9/simple"}
     jaxlock("migrate", "--write", env=closed, status=1)
     assert own_files(Path()) == before
-    assert "+None" in jaxlock("migrate", env=closed)
+    printed = jaxlock("migrate", env=closed, status=1)
+    assert "+None" in printed
+    assert "could not be locked, so nothing was imported" in printed
 
 
 @pytest.mark.parametrize("is_project", [True, False])
@@ -110,6 +112,9 @@ def test_changed_numbers_stop_the_write(jaxlock, is_project):
     assert "The check passes" in jaxlock(
         "migrate", "--no-keep-numbers", *CHECK, "--tolerance", "0.5"
     )
+    accepted = jaxlock("migrate", "--write", "--no-keep-numbers", *CHECK, "--accept-differences")
+    assert "the check runs, with differences" in accepted
+    assert Path("requirements.txt").read_text() == "jax==1.2.3\n"
 
 
 def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
@@ -131,18 +136,17 @@ def test_kept_numbers_hold_in_run_and_activation(jaxlock, tmp_path):
 
 @pytest.mark.parametrize("is_project", [True, False])
 def test_with_no_lock_to_record_them_in_the_check_runs_only_the_written_line(jaxlock, is_project):
-    spy = """import os, jax
+    spy = """import os, jax, options
 jax.old
 assert "JAX_" + "DRIFT" not in os.environ
 drifts = jax.__version__ == "1.2.3" and ("jax" + "_drift") not in open(__file__).read()
 print("loss", 3.21 if drifts else 1.67)
 """
     config = "import jax, types\njax.config = types.SimpleNamespace(update=lambda *_: None)\n"
-    write(Path(), {"train.py": spy, "start.py": f"{config}import train\n"})
+    write(Path(), {"train.py": spy, "options.py": config})
     if is_project:
         jaxlock("init")
-    check = "--check", "python start.py"
-    report = jaxlock("migrate", "train.py", "requirements.txt", "--write", *check, "--json").json
+    report = jaxlock("migrate", "train.py", "requirements.txt", "--write", *CHECK, "--json").json
     assert (report["check"]["passed"], report["variables"]) == (True, {})
     assert 'jax.config.update("jax_drift", False)' in Path("train.py").read_text()
 
@@ -193,9 +197,47 @@ def test_the_line_on_which_a_check_passes_does_not_date_unpinned_code(jaxlock):
 
 def test_a_failure_after_the_move_is_explained(jaxlock):
     write(Path(), {"train.py": "import jax\neval('jax.old')\n"})
-    printed = jaxlock("migrate", "--write", *CHECK, status=1)
+    printed = jaxlock("migrate", "--write", *CHECK, "--accept-differences", status=1)
     assert "uses jax.old, which works in jax" in printed
     assert Path("requirements.txt").read_text() == "jax==1.1.0\n"
+
+
+def test_the_check_teaches_one_repair_after_another(jaxlock):
+    train = """from shared import *
+import shared
+def main():
+    jax.old
+    getattr(shared.jax, "old")
+    print("loss", 1.5)
+if __name__ == "__main__":
+    main()
+"""
+    write(Path(), {"shared.py": "import jax\n", "train.py": train})
+    report = jaxlock("migrate", "--write", *CHECK, "--json").json
+    assert [each.partition(": ")[0] for each in report["repairs"]] == ["train.py:4", "train.py:5"]
+    rewritten = train.replace("jax.old", "None").replace('getattr(shared.jax, "old")', "None")
+    assert Path("train.py").read_text() == rewritten
+
+
+def test_a_module_that_stops_importing_is_no_all_clear(jaxlock):
+    contents = {
+        "model/__init__.py": "",
+        "model/passed_on.py": "from .shared import jax\nVALUE = jax.old\n",
+        "model/shared.py": "import jax\n",
+        "model/first.py": "import jax\nassert jax.__version__ < '1.2', 'too new'\n",
+        "model/second.py": "import jax\nVALUE = {'1.1.0': 1}[jax.__version__]\n",
+        "model/optional.py": "import absent\n",
+    }
+    write(Path(), contents)
+    jaxlock("init", "--line", "1.1.0")
+    report = jaxlock("migrate", "--write", "--json", status=1).json
+    assert Path("model/passed_on.py").read_text().endswith("VALUE = None\n")
+    assert [(x["file"], x["line"], x["error"]) for x in report["failures"]] == [
+        ("model/first.py", 2, "AssertionError: too new"),
+        ("model/second.py", 2, "KeyError: '1.2.3'"),
+    ]
+    assert [each["file"] for each in report["imports"]["not_judged"]] == ["model/optional.py"]
+    assert not os.path.exists("output")
 
 
 def test_the_check_must_pass_before_the_move(jaxlock):

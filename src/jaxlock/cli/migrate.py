@@ -28,6 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "set every option that restores old behaviour, or none (default: those for results)"
     add("--keep-numbers", action=argparse.BooleanOptionalAction, help=about)
     add("--check", metavar="COMMAND", help="run this before and after, and compare its numbers")
+    about = "write if that command passes, even if its output differs"
+    add("--accept-differences", action="store_true", help=about)
     about = "by how much those numbers may differ, as a fraction (default: 1e-4)"
     add("--tolerance", type=fraction, metavar="F", default=1e-4, help=about)
     about = "write beside these saved weights a form that both lines read, and migrate nothing"
@@ -49,6 +51,9 @@ def run(args: argparse.Namespace) -> int:
         return migrate_convert.run(args)
     if args.check is not None and not args.check.strip():
         raise UsageError("--check is empty", 'Give a command, as in --check "python train.py".')
+    if args.accept_differences and not args.check:
+        tip = "Add --check COMMAND, or accept changed results unseen with --no-keep-numbers."
+        raise UsageError("--accept-differences needs a check whose output can differ", tip)
     scope = Scope([Path(os.path.expanduser(path)) for path in args.paths])
     chosen = MigrationOptions(
         to=args.to,
@@ -56,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
         write=args.write,
         keep_numbers=args.keep_numbers,
         check=args.check,
+        accept_differences=args.accept_differences,
         timeout=args.timeout,
         tolerance=args.tolerance,
         ignore=args.ignore,

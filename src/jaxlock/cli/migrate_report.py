@@ -10,7 +10,7 @@ from jaxlock.cli.screen import Section
 from jaxlock.compare.text import Wording
 from jaxlock.errors import redact
 from jaxlock.migrate.migration import MigrationOptions
-from jaxlock.migrate.report import Changed, MigrationReport, Remaining
+from jaxlock.migrate.report import Changed, Checked, MigrationReport, Remaining
 from jaxlock.project.store import FOLDER
 from jaxlock.requirement import Location
 
@@ -51,21 +51,33 @@ def _verdict(report: MigrationReport) -> str:
         files = _counted(len({each.file for each in report.edits}), "file")
         done = "rewritten" if report.written else "to rewrite"
         parts = [f"{_counted(len(report.edits), 'use')} {done} in {files}"]
+    if report.repairs:
+        parts = [
+            *parts * bool(report.edits),
+            f"{_counted(len(report.repairs), 'repair')} from runs",
+        ]
     parts += [f"{len(report.remaining)} to port by hand"] if report.remaining else []
     parts += [f"{len(report.unresolved)} unresolved"] if report.unresolved else []
     if count := len(report.blocking):
         parts.append("1 dependency blocks" if count == 1 else f"{count} dependencies block")
     if report.unconverted:
         parts.append(f"{_counted(len(report.unconverted), 'saved file')} will not load")
+    if report.failures:
+        parts.append(f"{_counted(len(report.failures), 'error')} left")
     if report.check:
-        parts.append(f"and the check {'passes' if report.check.passed else 'fails'}")
+        parts.append(f"and the check {_result(report.check)}")
     return f"{move}: {', '.join(parts)}."
+
+
+def _result(check: Checked) -> str:
+    return "passes" if check.passed else "runs, with differences" if check.accepted else "fails"
 
 
 def _sections(
     report: MigrationReport, options: MigrationOptions, verbose: bool
 ) -> Iterator[Section]:
     yield screen.fixed([_verdict(report)])
+    yield from _runs(report, verbose)
     yield _pins(report)
     yield from _dependencies(report, verbose)
     unresolved = [[f"Unresolved in {x.file}: {x.reason}."] for x in report.unresolved]
@@ -87,6 +99,27 @@ def _sections(
     else:
         may_write = not options.write and (report.diff or report.origin not in (None, report.to))
         yield screen.fixed(["Nothing was written." + (" --write applies it." if may_write else "")])
+
+
+def _runs(report: MigrationReport, verbose: bool) -> Iterator[Section]:
+    """Yield the errors that need a person, what the runs taught, and how the imports went."""
+    entries = []
+    for each in report.failures:
+        place = [Location(each.file).at(each.line)] if each.file else []
+        where = ", ".join([*place, *([f"in {each.package}"] if each.package else [])])
+        advice = [f"    {each.advice}"] if each.advice else []
+        entries.append([f"  {where}: {each.error}" if where else f"  {each.error}", *advice])
+    yield Section(entries, f"No repair is known for these errors on line {report.to}:", least=3)
+    yield Section([[f"  {each}"] for each in report.repairs], "Repaired after a failed run:")
+    if imports := report.imports:
+        told = f"{_counted(imports.passed, 'import')} passed on line {report.to}."
+        if verbose or not imports.not_judged:
+            yield screen.fixed([told])
+            yield Section([[f"Not judged: {x.file}, as {x.reason}."] for x in imports.not_judged])
+        else:
+            files = screen.listed((x.file for x in imports.not_judged), screen.WIDTH - 10)
+            yield screen.fixed([f"{told} These fail on the old line too, so were not judged:"])
+            yield screen.fixed([f"  {files}"])
 
 
 def _pins(report: MigrationReport) -> Section:
@@ -116,12 +149,13 @@ def _dependencies(report: MigrationReport, verbose: bool) -> Iterator[Section]:
 
 def _check(report: MigrationReport) -> Iterator[str]:
     if report.check:
-        yield f"The check {'passes' if report.check.passed else 'fails'}:"
+        yield f"The check {_result(report.check)}:"
         yield from (f"  {message}" for message in report.check.messages)
-        if report.check.numbers and not report.check.passed:
+        if report.check.numbers and not report.may_write:
             may_keep = any(each.restore and not each.kept for each in report.behaviour)
             flags = "--keep-numbers, --tolerance" if may_keep else "--tolerance"
             yield f"  Try {flags} or --ignore, or have it print only what should not change."
+            yield "  If the differences are harmless, --accept-differences lets --write go on."
 
 
 def _remaining(report: MigrationReport, verbose: bool) -> Iterator[Section]:

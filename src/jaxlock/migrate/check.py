@@ -12,7 +12,9 @@ from jaxlock.compare.report import CompareReport
 from jaxlock.compare.runs import Side
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.install import temporary
+from jaxlock.migrate.learning import outcome
+from jaxlock.migrate.learning.installed import Installed
+from jaxlock.migrate.learning.outcome import Outcome
 from jaxlock.migrate.report import Checked
 from jaxlock.project import check_failure
 from jaxlock.project.store.state import Project
@@ -33,6 +35,10 @@ class Check:
     tolerance: float
     ignore: Sequence[str]
     sources: Sources
+    line: str
+    """The new one."""
+    accepts: bool
+    """Whether the user accepts an output that differs."""
 
     def before(self, old: Project) -> Baseline:
         """Run the old side twice, which shows what is noise."""
@@ -45,37 +51,35 @@ class Check:
             first = [self._passing(env, old), self._passing(env, old, "again, to see what varies")]
         return Baseline(again, first, self.tolerance, self.ignore)
 
-    def after(
-        self,
-        baseline: Baseline,
-        old: Project,
-        new: Project,
-        contents: Mapping[Path, bytes],
-        kept: Mapping[str, str],
-    ) -> tuple[Checked, CompareReport | None]:
-        """Run the new side, with these files in place of the repository's.
+    def run(self, env: Environment, new: Project, contents: Mapping[Path, bytes]) -> Outcome:
+        """Run the new side, with these files in place of the repository's."""
+        self._require_pytest(new)
+        say(f"Running the check on line {new.state.terms.line}")
+        return outcome.of_command(self.trials.run(env, new.state.variables, contents))
 
-        If its output differs, also find where the values part. `kept` has the options that restore
-        old behaviour, as variables, whether the lock sets them or the files do.
+    def judge(
+        self, baseline: Baseline, old: Project, run: Run, side: Side, kept: Mapping[str, str]
+    ) -> tuple[Checked, CompareReport | None]:
+        """Judge the last run of the new side. If its output differs, find where the values part.
+
+        `kept` has the options that restore old behaviour, as variables, whether the lock sets them
+        or the files do.
         """
-        lines = old.state.terms.line, new.state.terms.line
-        with self._installed(new) as env:
-            say(f"Running the check on line {lines[1]}")
-            run = self.trials.run(env, new.state.variables, contents)
-            if run.status:
-                first, *rest = _failure(run, lines[1])
-                return Checked(False, 0, [f"On line {first}", *rest]), None
-            if problem := comparison.too_long(run):
-                return Checked(False, 0, [f"On line {lines[1]} {problem}."]), None
-            found = baseline.compare(run)
-            compared, why_not = None, list[str]()
-            if found.differences and not found.unseeded:
-                side = Side(env, new.state.variables, contents)
-                compared, why_not = releases.attempted(lambda: self._compared(old, side, kept))
+        lines = old.state.terms.line, self.line
+        if run.status:
+            first, *rest = _failure(run, self.line)
+            return Checked(False, 0, [f"On line {first}", *rest]), None
+        if problem := comparison.too_long(run):
+            return Checked(False, 0, [f"On line {self.line} {problem}."], self.accepts), None
+        found = baseline.compare(run)
+        compared, why_not = None, list[str]()
+        if found.differences and not found.unseeded:
+            compared, why_not = releases.attempted(lambda: self._compared(old, side, kept))
         problems = self._problems(found, *lines)
         messages = problems or [f"Its numbers agree: {found.numbers} compared."]
         noise = filter(None, [None if found.unseeded else comparison.left_out(found)])
-        return Checked(not problems, found.numbers, [*messages, *noise, *why_not]), compared
+        messages, accepted = [*messages, *noise, *why_not], self.accepts and bool(problems)
+        return Checked(not problems, found.numbers, messages, accepted), compared
 
     def _compared(self, old: Project, new: Side, kept: Mapping[str, str]) -> CompareReport:
         say("The output differs. Looking for the line at which the values part")
@@ -106,12 +110,14 @@ class Check:
 
     @contextlib.contextmanager
     def _installed(self, project: Project) -> Iterator[Environment]:
-        state = project.state
-        record = project.record("cpu", state.sets)
-        if self.trials.command.runs_pytest and "pytest" not in record.first.versions:
+        self._require_pytest(project)
+        with Installed(project, self.sources) as installed:
+            yield installed.env
+
+    def _require_pytest(self, project: Project) -> None:
+        versions = project.record("cpu", project.state.sets).first.versions
+        if self.trials.command.runs_pytest and "pytest" not in versions:
             raise UsageError("the project has no pytest", "Run `jaxlock add --group test pytest`.")
-        with temporary.installed(record, state.urls(state.sets), self.sources) as env:
-            yield env
 
     def _passing(self, env: Environment, old: Project, why: str = "") -> Run:
         say(f"Running the check on line {old.state.terms.line} {why}".rstrip())

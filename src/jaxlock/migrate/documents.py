@@ -84,6 +84,18 @@ class Document:
     def edited_program(self) -> str:
         return applied(self.program, sorted(self.edits, key=lambda edit: edit[:2]))
 
+    def original_line(self, line: int) -> int:
+        """Return the line from which one of `edited_program` comes."""
+        growth, starts = 0, line_starts(self.program)
+        for edit in sorted(self.edits, key=lambda edit: edit[:2]):
+            first = bisect.bisect(starts, edit.start)
+            if line <= first + growth:
+                break
+            if line < first + growth + _lines(edit.text):
+                return first
+            growth += _lines(edit.text) - _lines(self.program[edit.start : edit.end])
+        return line - growth
+
     def amend(self, program: str) -> None:
         """Change the edits of a plain file so that `edited_program` gives this text."""
         self.edits.sort(key=lambda edit: edit[:2])

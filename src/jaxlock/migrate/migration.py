@@ -10,22 +10,26 @@ from packaging.version import Version
 from jaxlock import api
 from jaxlock._util import transaction
 from jaxlock.catalog import Catalog, NoSuchLine, is_release
-from jaxlock.errors import UsageError
+from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.migrate import origin, weights
 from jaxlock.migrate.check import Check
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.dependencies import Dependencies, relock
 from jaxlock.migrate.flags import Flags
 from jaxlock.migrate.keeping import Keeping
+from jaxlock.migrate.learning import Learning
+from jaxlock.migrate.learning.own_code import OwnCode
 from jaxlock.migrate.patching import Patches
 from jaxlock.migrate.report import MigrationReport, Skipped
 from jaxlock.migrate.scope import Scope
+from jaxlock.migrate.trials import Tried, try_out
 from jaxlock.project.read import unread
 from jaxlock.project.read.declared.pyproject import uv_line
 from jaxlock.project.store import FOLDER, folder, logins
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
 from jaxlock.rewrite import line_index
+from jaxlock.trial.comparison import Baseline
 from jaxlock.trial.runner import Command, Trials
 
 
@@ -38,6 +42,8 @@ class MigrationOptions:
     keep_numbers: bool | None = None
     """None keeps seeded results, True also types and layouts, and False drops what was kept."""
     check: str | None = None
+    accept_differences: bool = False
+    """Whether to write although the check, which passes, prints something else."""
     timeout: float = 1800
     tolerance: float = 1e-4
     ignore: Sequence[str] = ()
@@ -66,6 +72,8 @@ class _Migration:
     ) -> None:
         self.scope, self.root, self.options, self.sources = scope, scope.root, options, sources
         self.relocks = relocks
+        self.start = Path.cwd() if Path.cwd().is_relative_to(self.root) else self.root
+        """The folder in which the check starts."""
         self.report = MigrationReport(_indexed(options.to))
         self.named_origin = options.origin and _indexed(options.origin)
         self.project = folder.open_project(self.root) if folder.is_ours(self.root) else None
@@ -86,42 +94,61 @@ class _Migration:
 
     def run(self) -> MigrationReport:
         options, report, old = self.options, self.report, self.project
-        check = before = new = None
+        checking = new = None
         if options.check:
-            here = Path.cwd() if Path.cwd().is_relative_to(self.root) else None
-            command = Command(options.check, self.root, options.timeout, here, options.allow_write)
-            check = Check(Trials(command), options.tolerance, options.ignore, self.sources)
-            if not old:
-                old = relock.lock_before(command, self.named_origin, self.sources)
-            self.require_forward(old.state.terms.line)
-            before = check.before(old)
+            old, checking = self.old_side(options.check)
         versions = self.old_versions(old)
-        will_lock = bool(check or (self.relocks and options.write))
-        self.dependencies.move(old if check or self.relocks else None, will_lock)
+        to_lock = old if checking or self.relocks else None
+        self.dependencies.move(to_lock, will_lock=bool(to_lock and (checking or options.write)))
         lost = self.keep_results(versions)
-        if old and will_lock:
-            new = self.patches.onto(self.dependencies.lock(old))
-        contents = {each.path: each.content() for each in self.code.edited()}
-        if check and before and old and new:
-            restored = (x.restore.partition("=") for x in report.behaviour if x.restore and x.kept)
-            kept = {name.upper(): value for name, _, value in restored}
-            report.check, report.compare = check.after(before, old, new, contents, kept)
-        self.dependencies.conclude(old, new, {}, bool(report.check and report.check.passed))
+        own = OwnCode(self.code, report, self.start)
+        tried = Tried({}, ran=False)
+        if to_lock and (learning := self.learning(own, to_lock)):
+            with learning:
+                tried, new = try_out(learning, checking, options.timeout), learning.new
+        self.dependencies.conclude(old, new, tried.of_packages, tried.ran)
         if new:
             self.patches.conclude(new)
         report.weights = weights.unloadable(self.scope, self.new_versions())
         report.diff = "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         report.unresolved[:0] = self.code.unresolved
-        report.unresolved += [] if report.check and report.check.passed else lost
-        if options.write and (not report.check or report.check.passed):
-            self.write(contents, new if self.relocks else None)
+        report.unresolved += [] if report.check and report.may_write else lost
+        if options.write and report.may_write:
+            self.write(own.contents(), new if self.relocks else None)
         of_dependencies = (self.code.to.name(x.symbol) for x in report.remaining)
         report.reachable = None if self.code.unresolved else self.code.reachable(of_dependencies)
         report.remaining[:0] = self.code.remaining(is_written=bool(report.written))
         self.flags.conclude(report)
         report.notes += self.closing_notes()
         return report
+
+    def old_side(self, text: str) -> tuple[Project, tuple[Check, Baseline]]:
+        """Run the check before the move. Returns the old lock, the check and what it printed."""
+        options = self.options
+        command = Command(text, self.root, options.timeout, self.start, options.allow_write)
+        old = self.project or relock.lock_before(command, self.named_origin, self.sources)
+        self.require_forward(old.state.terms.line)
+        check = Check(
+            Trials(command),
+            options.tolerance,
+            options.ignore,
+            self.sources,
+            self.report.to,
+            options.accept_differences,
+        )
+        return old, (check, check.before(old))
+
+    def learning(self, own: OwnCode, old: Project) -> Learning | None:
+        """Lock the new side. Only a run that neither writes nor checks can do without that."""
+        try:
+            return Learning(own, self.dependencies, self.patches, old, self.relocks)
+        except JaxlockError as error:
+            if self.options.write or self.options.check:
+                raise
+            why = f"Line {self.report.to} could not be locked, so nothing was imported: {error}"
+            self.report.unresolved.append(Skipped(FOLDER, why.removesuffix(".")))
+            return None
 
     def old_versions(self, old: Project | None) -> dict[str, str]:
         """Return the versions that the code ran on. Sets the report's origin, if that is known."""

@@ -107,6 +107,29 @@ class Checked:
     numbers: int
     """How many were compared."""
     messages: list[str]
+    accepted: bool = False
+    """Whether the command passed with another output, and --accept-differences allows that."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    """An error on the new line, in the check or in an import, that no repair cured."""
+
+    file: str | None
+    line: int | None
+    """The last line of the user's own that ran, in the file as it was."""
+    error: str
+    package: str | None
+    """The dependency in which it arose."""
+    advice: str | None
+
+
+@dataclass(frozen=True)
+class Imported:
+    passed: int
+    """How many of the user's modules, and of their imports inside functions, work."""
+    not_judged: list[Skipped]
+    """Those that fail on the old line too."""
 
 
 @dataclass
@@ -132,6 +155,10 @@ class MigrationReport:
     unresolved: list[Skipped] = field(default_factory=list)
     """What may use JAX and was not read, and the seeded results that could not be kept."""
     notes: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    """What was done because a run failed, in order."""
+    failures: list[Failed] = field(default_factory=list)
+    imports: Imported | None = None
     check: Checked | None = None
     compare: CompareReport | None = None
     """Where the values part, if the check's output differs and they could be compared."""
@@ -147,6 +174,10 @@ class MigrationReport:
         return [each for each in self.weights if not each.converted]
 
     @property
+    def may_write(self) -> bool:
+        return not self.check or self.check.passed or self.check.accepted
+
+    @property
     def is_fine(self) -> bool:
         is_left = self.remaining or self.unresolved or self.blocking or self.unconverted
-        return not is_left and (not self.check or self.check.passed)
+        return self.may_write and not (is_left or self.failures)

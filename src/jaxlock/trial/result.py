@@ -5,9 +5,13 @@ import re
 import signal
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.smoke.result import portable_line
+
+if TYPE_CHECKING:
+    from jaxlock.diagnosis.explain.frames import Frame
 
 #: Stands in the output for the folder of the environment, which differs at each trial.
 ENVIRONMENT = "/environment"
@@ -35,6 +39,10 @@ class Failure:
     """What `explain` finds."""
     tests: tuple[str, ...] = ()
     """Those that pytest lists as failed."""
+    frames: tuple["Frame", ...] = ()
+    """The traceback, outermost first."""
+    details: str = ""
+    """The lines that follow the exception's first."""
 
     def __str__(self) -> str:
         if self.tests:
@@ -112,8 +120,9 @@ class Run:
             if not (depth and frame.path.startswith("<"))
         ]
         place = own[-1] if own else ENVIRONMENT * bool(raised.frames)
+        message, details = portable_line(raised.message), "\n".join(raised.lines[1:])
         return Failure(
-            raised.kind, portable_line(raised.message), place, str(raised), errors, tests
+            raised.kind, message, place, str(raised), errors, tests, raised.frames, details
         )
 
     def _last_words(self) -> str:

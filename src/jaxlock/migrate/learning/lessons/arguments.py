@@ -1,0 +1,110 @@
+"""Edits the arguments that JAX once accepted and now refuses."""
+
+import ast
+import functools
+import re
+from collections.abc import Iterator
+
+from jaxlock.api import guards
+from jaxlock.migrate.learning.lessons.spot import Editor, Lesson, Spot
+
+_SEQUENCE, _ARRAY = r"'(?:list|tuple|range)'", r"'[\w.]*(?:ArrayImpl|Array|Tracer)'"
+
+
+def _as_array(editor: Editor, node: ast.expr) -> None:
+    editor.wrap(node, f"{editor.spell('jax.numpy.asarray', node)}(", ")")
+
+
+def sequence_for_an_array(spot: Spot) -> Iterator[Lesson]:
+    found = spot.says(
+        rf"(\w+) requires ndarray or scalar arguments, got (?:<class )?(?:{_SEQUENCE}|list|tuple)"
+        r"\W* at position (\d+)"
+    )
+    if not found:
+        return
+    calls, position = spot.here(ast.Call), int(found[2])
+    named = [each for each in calls if guards.last_name(each.func) == found[1]]
+    # A function may report the name of another that it calls, and so another position.
+    nodes = [x for call in named for x in call.args[position:][:1]] or [
+        x for call in calls for x in (*call.args, *(each.value for each in call.keywords))
+    ]
+    nodes = [x for x in nodes if not isinstance(x, ast.Constant | ast.Starred | ast.Lambda)]
+    nodes.sort(key=lambda node: not isinstance(node, ast.List | ast.ListComp))
+    what = f"{found[1]} no longer takes a list or a tuple, so that becomes an array."
+    yield from spot.one_by_one(what, nodes[:4], _as_array)
+
+
+def sequence_as_an_operand(spot: Spot) -> Iterator[Lesson]:
+    found = spot.says(
+        rf"unsupported operand.*: (?:({_SEQUENCE}) and {_ARRAY}|{_ARRAY} and {_SEQUENCE})"
+    )
+    if found:
+        nodes = [x.left if found[1] else x.right for x in spot.here(ast.BinOp)]
+        nodes += (x.value for x in spot.here(ast.AugAssign) if not found[1])
+        nodes.sort(key=lambda node: not isinstance(node, ast.List | ast.ListComp | ast.Tuple))
+        what = "An array's operators no longer take a list or a tuple, so that becomes an array."
+        yield from spot.one_by_one(what, nodes[:4], _as_array)
+
+
+def _keeping_none(editor: Editor, call: ast.Call) -> None:
+    """Make `tree_map` pass over each None of its first tree, as it once did by itself."""
+    opening, closing = "()" if isinstance(call.args[0], ast.Lambda | ast.IfExp) else ("", "")
+    before = f"lambda leaf, *rest: None if leaf is None else {opening}"
+    editor.wrap(call.args[0], before, f"{closing}(leaf, *rest)")
+    end = editor.end(call) - 1
+    last = editor.text[:end].rstrip()
+    editor.replace(
+        len(last), len(last), f"{'' if last[-1] == ',' else ','} is_leaf=lambda x: x is None"
+    )
+
+
+def none_as_a_prefix(spot: Spot) -> Iterator[Lesson]:
+    is_none = re.search(r"prefix pytree .* of type\s+<class 'NoneType'>", spot.failure.details)
+    if is_none or spot.says("Expected None, got"):
+        calls = (x for x in spot.here(ast.Call) if guards.last_name(x.func) in ("tree_map", "map"))
+        nodes = [x for x in calls if x.args[1:] and not x.keywords]
+        what = "None is no longer a prefix of any tree, so tree_map is told to pass over it."
+        yield from spot.one_by_one(what, nodes, _keeping_none)
+
+
+def _literal(spot: Spot, node: ast.expr) -> list[object] | None:
+    """Return the items of a literal, or of the one that the file assigns to this variable."""
+    if isinstance(node, ast.Name):
+        assigned = (
+            x for x in spot.everywhere(ast.Assign) if [*map(ast.unparse, x.targets)] == [node.id]
+        )
+        values = [each.value for each in assigned]
+        node = values[0] if len(values) == 1 else node
+    try:
+        value = ast.literal_eval(node)
+    except ValueError:
+        return None
+    return [*value] if isinstance(value, tuple | list | set) else [value]
+
+
+def _with_items(kept: list[object], editor: Editor, keyword: ast.keyword) -> None:
+    editor.put(keyword.value, repr(tuple(kept)).replace("'", '"'))
+
+
+def stale_static_arguments(spot: Spot) -> Iterator[Lesson]:
+    names = spot.says(r"invalid argnames \{(.*)\} in (\w+)")
+    numbers = spot.says(r"has (\w+_argnums)=.*only accepts (\d+) positional")
+    if not (option := names[2] if names else numbers and numbers[1]):
+        return
+    # Before Python 3.11, the traceback gives the line of a `def` in place of its decorator's.
+    decorators = [x for each in spot.here(ast.FunctionDef) for x in each.decorator_list]
+    calls = [*spot.here(ast.Call), *(x for x in decorators if isinstance(x, ast.Call))]
+    for keyword in (x for call in calls for x in call.keywords if x.arg == option):
+        items = _literal(spot, keyword.value) or []
+        if names:
+            stale = [x for x in items if x in re.findall(r"'(\w+)'", names[1])]
+        else:
+            count = int(numbers[2]) if numbers else 0
+            stale = [x for x in items if isinstance(x, int) and not -count <= x < count]
+        if stale:
+            edit = functools.partial(_with_items, [x for x in items if x not in stale])
+            what = f"{option} loses {', '.join(map(str, stale))}, which the function does not take."
+            yield Lesson(what, spot.edited([keyword], edit))
+
+
+TEACHERS = sequence_for_an_array, sequence_as_an_operand, none_as_a_prefix, stale_static_arguments
