@@ -7,11 +7,11 @@ from packaging.version import Version
 
 from jaxlock._util import files
 from jaxlock._util.console import say
-from jaxlock.api import Index, Release, layout, release_sets
+from jaxlock.api import Index, Release, callables, layout, release_sets
 from jaxlock.errors import UsageError
 from jaxlock.libraries import INDEXED, NUMERICAL
 from jaxlock.record import numbers
-from scripts.api_index import facts, library_facts, releases, survey, writing
+from scripts.api_index import call_facts, facts, library_facts, releases, survey, writing
 from scripts.api_index.releases import Published
 
 #: The oldest release of each index.
@@ -76,7 +76,21 @@ def update(folder: Path, package: str, versions: Iterable[str] = ()) -> list[str
             added += batch
     if package == "jax" and path.exists():
         run_probes(path, added, lambda version: survey.passing_probes(published[version]))
+    if package in callables.PACKAGES and path.exists():
+        _update_calls(path, package, added)
     return added
+
+
+def _update_calls(index: Path, package: str, again: Collection[str]) -> None:
+    """Give a library's index of calls the same releases as its index of names."""
+    path, published = index.parent / "calls" / index.name, releases.published(package)
+    known = {x.version for x in Index(path).releases} - {*again} if path.exists() else set()
+    new = {}
+    for each in (x for x in Index(index).releases if x.version not in known):
+        source = releases.source(published[each.version], INDEXED[package].module)
+        new[each.version] = Release(each.version, each.date, False), call_facts.read(source)
+    if new:
+        add(path, new)
 
 
 def run_probes(path: Path, added: Collection[str], passing: Callable[[str], list[str]]) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxlock.api import syntax
+from jaxlock.api import signature, syntax
 
 Names = dict[str, dict[str, Any]]
-"""In the form that the probe gives them."""
+"""In the form that the probe gives them, and with the `node` that defines each, if one does."""
 
 _PROSE = re.compile(r'(?s)""".*?"""|\'\'\'.*?\'\'\'|"[^"\n]*"|\'[^\'\n]*\'|#[^\n]*')
 _DYNAMIC = re.compile(r"globals\(\)|(?<!\w)exec\(|sys\.modules\[__name__\]")
@@ -45,16 +45,17 @@ class Source:
     def _block(self, body: Iterable[ast.stmt], module: str, found: Names) -> None:
         for node in body:
             if isinstance(node, ast.FunctionDef):
-                found[node.name] = {"home": module, "parameters": parameters(node)}
+                found[node.name] = {"home": module, "parameters": parameters(node), "node": node}
             elif isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
-                found[node.name] = {"home": module}
+                found[node.name] = {"home": module, "node": node}
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 found.update(self._imported(node, module))
             elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 for name in (x for each in targets for x in ast.walk(each)):
                     if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
-                        found[name.id] = found.get(getattr(node.value, "id", ""), {"home": ""})
+                        own = {"home": "", "node": node.value, "assigned_in": module}
+                        found[name.id] = found.get(getattr(node.value, "id", ""), own)
                         if name.id == "_deprecations":
                             found.update(_deprecated(node.value))
             elif isinstance(node, ast.Delete):
@@ -88,7 +89,7 @@ class Source:
             elif full in self.modules or origin == "jaxlib":
                 yield name, {"home": full, "module": True}
             else:
-                yield name, {"home": origin}
+                yield name, {"home": origin, "imported": full}
 
     def numerical_names(self) -> set[str]:
         """The names of NumPy and SciPy that unindented lines use, so on import and unguarded."""
@@ -115,14 +116,4 @@ def _deprecated(table: ast.expr) -> Iterator[tuple[str, Any]]:
 
 
 def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    given = function.args
-    positional = [*given.posonlyargs, *given.args]
-    required = len(positional) - len(given.defaults)
-    words = [each.arg + "=" * (i >= required) for i, each in enumerate(positional)]
-    if given.posonlyargs:
-        words.insert(len(given.posonlyargs), "/")
-    if given.vararg or given.kwonlyargs:
-        words.append("*_" if given.vararg else "*")
-    named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
-    words += [each.arg + "=" * bool(default) for each, default in named]
-    return ",".join(words + ["**"] * bool(given.kwarg))
+    return signature.spelled(function.args)

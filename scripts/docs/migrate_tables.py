@@ -36,6 +36,12 @@ def rewrites() -> str:
 
 
 def _way_back(each: Behaviour) -> str:
+    if each.undo:
+        ways = (
+            f"`{x.wrap.format('x') or x.keyword or x.rename}`" if not x.helper else "a small helper"
+            for x in each.undo
+        )
+        return f"`migrate` writes {' or '.join(ways)}."
     if not each.option:
         return each.advice or "There is none."
     return ", ".join(filter(None, [f"`{each.setting}`", each.option_limit()]))

@@ -44,10 +44,11 @@ def test_an_entry_takes_the_place_of_only_what_it_explains(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("call", "words"), [("jax.numpy.floor", "integer"), ("optax.adabelief", "AdaBelief")]
+    ("call", "words", "status"),
+    [("jax.numpy.floor", "integer", 0), ("optax.adabelief", "AdaBelief", 1)],
 )
-def test_an_explained_change_is_reported_once(migrate, call, words):
-    report = migrate({"a.py": f"import jax, optax\n{call}(1)\n"}, "--from", "0.4.13")
+def test_an_explained_change_is_reported_once(migrate, call, words, status):
+    report = migrate({"a.py": f"import jax, optax\n{call}(1)\n"}, "--from", "0.4.13", status=status)
     (change,) = report["behaviour"]
     assert words in change["change"]
     assert (change["line"], change["function"]) == (2, None)

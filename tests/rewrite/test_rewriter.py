@@ -53,7 +53,7 @@ def rewritten(text, line=CURRENT, **options):
             "from mine import math\nimport numpy as np\nnp.math.pi\n",
             "from mine import math\nimport numpy as np\nimport math as _math\n_math.pi\n",
         ),
-        (JNP + "jnp.clip(x, a_max=1)", JNP + "jnp.clip(x, None, 1)"),
+        (JNP + "jnp.clip(x, a_max=1)", JNP + "jnp.clip(x, max=1)"),
         (JNP + "jnp.clip(x, a_max=b, a_min=a)", JNP + "jnp.clip(x, max=b, min=a)"),
         (JNP + "partial(jnp.clip, a_min=0)", JNP + "partial(jnp.clip, min=0)"),
         (JNP + "jnp.NINF ** 2", JNP + "(-jnp.inf) ** 2"),

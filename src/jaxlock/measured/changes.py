@@ -62,6 +62,26 @@ class Calls:
     """A regular expression for the source of that argument where the call is not affected."""
 
 
+@dataclass(frozen=True)
+class Undo:
+    """An edit that gives a use its old result. One of `wrap`, `keyword`, `rename` and `helper`."""
+
+    of: str = ""
+    """The name that it is for, if not for all that the change concerns."""
+    parameters: tuple[str, ...] = ()
+    """Those whose arguments decide whether the change shows."""
+    needless_for: Literal["", "floats", "positions"] = ""
+    """What they plainly are where it does not: floats, or the positions that argsort gives."""
+    wrap: str = ""
+    """The call to put around each of those arguments, with {} in its place."""
+    keyword: str = ""
+    """An argument to add."""
+    rename: str = ""
+    """The function to use in its place."""
+    helper: str = ""
+    """The source of a function to use in its place."""
+
+
 @dataclass(frozen=True, eq=False)
 class Behaviour:
     """One change of behaviour."""
@@ -96,6 +116,10 @@ class Behaviour:
     No scan can tell what a call is given, so `migrate` reports such a change briefly, and does not
     fail because of it.
     """
+    only_as_operand: bool = False
+    """Whether `migrate` fails because of it only where a call's result is used in arithmetic."""
+    undo: tuple[Undo, ...] = ()
+    """How `migrate` edits a use so that it gives what it gave before."""
     array_method: str = ""
     """A method of arrays that can no longer be called. `migrate` lists its calls."""
     errors: tuple[Error, ...] = ()
@@ -120,6 +144,15 @@ class Behaviour:
     def rests_on_table(self) -> bool:
         """Whether it is an entry for which the measured table is the only evidence."""
         return not (self.row or self.probe or self.errors or self.effect == "speed")
+
+    @property
+    def alters_results(self) -> bool:
+        """Whether ordinary inputs give other numbers, with no error. `migrate` fails on those.
+
+        A change of types counts if it has an `undo`, which is given to those that reach the
+        numbers. The others change a container or a layout, and show by an error if at all.
+        """
+        return not self.only_for and (self.effect in ("values", "random") or bool(self.undo))
 
     def covers(self, name: str) -> bool:
         """Whether a name is one of those in `concerns`, or lies within one."""

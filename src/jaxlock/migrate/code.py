@@ -1,23 +1,25 @@
 """Rewrites the code within a scope, in memory, and says what is left for a person."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxlock import api
+from jaxlock._util.versions import release_of
 from jaxlock.api import Symbol, release_sets
 from jaxlock.api.edits import Edit
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.advice import in_words
 from jaxlock.errors import UsageError
-from jaxlock.migrate import documents
+from jaxlock.migrate import documents, sharing
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.report import Edited, Remaining, Skipped
 from jaxlock.migrate.scope import Scope
 from jaxlock.project.read import notebook
 from jaxlock.project.read.unread import Unread, names_jax
 from jaxlock.rewrite import line_index, rules
-from jaxlock.rewrite.line_index import LineIndex
+from jaxlock.rewrite.editing import Origin
+from jaxlock.rewrite.line_index import LineIndex, Outdated
 from jaxlock.rewrite.rewriter import Rewritten, UseResult, rewrite
 
 _OUTSIDE = "A link leads to it, and it lies outside the given paths. Give its own path too."
@@ -40,6 +42,25 @@ class Code:
             if (real := path.resolve()) not in seen:
                 seen.add(real)
                 self._read(path, real)
+        self._origin: Origin | None = None
+        self._shared = sharing.share(scope, to, self.results, self.documents)
+        self._rewrite_again(self._shared)
+
+    def with_origin(self, origin: Origin) -> None:
+        """Rewrite anew the files whose edits depend on what the code was written for."""
+        self._origin = origin
+        self._rewrite_again({document for document, _ in self.results})
+
+    def _rewrite_again(self, which: Container[Document]) -> None:
+        """Replace their results. The edits that others have added to a document stay."""
+        for position, (document, old) in enumerate(self.results):
+            if old.again and document in which:
+                new = old.again(self._origin, self._shared.get(document, {}))
+                if document.obstacle:
+                    new.withdraw(document.obstacle)
+                ours = {*map(id, old.edits)}
+                document.edits[:] = *new.edits, *(x for x in document.edits if id(x) not in ours)
+                self.results[position] = document, new
 
     def _not_read(self, each: Unread) -> None:
         reason = f"cell {each.cell} does not parse" if each.cell else each.reason
@@ -67,9 +88,8 @@ class Code:
             )
         elif path in self._hidden:
             document.obstacle, document.is_foreign = _HIDDEN, True
-        if result.edits and document.obstacle:
-            result.remaining += (x._replace(text=document.obstacle) for x in result.done)
-            result.edits, result.done = [], []
+        if document.obstacle:
+            result.withdraw(document.obstacle)
         document.edits += result.edits
         self.results.append((document, result))
 
@@ -128,7 +148,11 @@ class Code:
         return lines[lines.index(self.to.line) :]
 
     def _lines_with(self, symbol: Symbol) -> list[str]:
-        if line_index.package_of(symbol.name) in (None, "jax"):
+        package = line_index.package_of(symbol.name) or "jax"
+        if isinstance(symbol, Outdated):
+            locked = ((x, line_index.load(x).versions.get(package, "0")) for x in self.lines)
+            return [x for x, version in locked if release_of(version) <= release_of(symbol.last)]
+        if package == "jax":
             return [line for line in self.lines if not symbol.lacks & self.to.bit(line)]
         return [line for line in self.lines if not line_index.load(line).lacks(symbol.name)]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from jaxlock.project.read import side_code, tree
 from jaxlock.project.store import FOLDER
 from jaxlock.rewrite import line_index
 from jaxlock.rewrite.behaviours import BEHAVIOURS
+from jaxlock.rewrite.editing import Origin
 from jaxlock.rewrite.settings import MARK, Settings
 
 _LAUNCHERS = re.compile(r"(?i).*\.(sh|bash|sbatch|slurm|env|envrc|def)|(docker|make)file.*")
@@ -46,7 +48,7 @@ class Keeping:
         self.draws = Draws(code, is_pinned=bool(report.origin), is_project=relocks)
         self.settings = functools.cache(lambda each: Settings(each.program, each.cells()))
         self.lost: list[Skipped] = []
-        """The seeded results that change, with no option to keep them."""
+        """The results that may change, with no option or edit to keep them."""
 
     def apply(
         self, old: Mapping[str, str], new: Mapping[str, str], tried: Mapping[str, str] | None
@@ -56,6 +58,7 @@ class Keeping:
         `tried` are those on which the check passed, if nothing says on which the code really ran.
         """
         report, to = self.report, self.code.to.line
+        self._undo(old, new, tried)
         dropped = [
             x for x in BEHAVIOURS if x.option and (self.keep is False or not x.option_on(to))
         ]
@@ -69,9 +72,7 @@ class Keeping:
                 continue
             if not (concerned := self._concerned(each)):
                 continue
-            is_certain = bool(was_kept or report.origin or self._is_older_than(each))
-            if tried and not was_kept:
-                is_certain = each.lies_between(tried, new)
+            is_certain = was_kept or self._is_certain(each, new, tried)
             is_kept = self._decide(each, concerned, is_certain)
             if is_kept and self.relocks:
                 report.variables.update([each.variable])
@@ -89,6 +90,38 @@ class Keeping:
         if self.keep is False and report.variables:
             kept = assignments(report.variables)
             report.notes.append(f"{FOLDER} lies outside the given paths, so it keeps {kept}.")
+
+    def _is_certain(
+        self, each: Behaviour, new: Mapping[str, str], tried: Mapping[str, str] | None
+    ) -> bool:
+        """Whether the code surely ran before a change that lies between the two sides."""
+        if tried:
+            return each.lies_between(tried, new)
+        return bool(self.report.origin) or self._is_older_than(each)
+
+    def _undo(
+        self, old: Mapping[str, str], new: Mapping[str, str], tried: Mapping[str, str] | None
+    ) -> None:
+        """Give the code its origin, with the changes that edits are to undo."""
+        possible = (x for x in BEHAVIOURS if x.undo and x.lies_between(old, new))
+        undone = (x for x in possible if self.keep is not False and self._is_certain(x, new, tried))
+        is_certain = bool(self.report.origin) and not tried
+        self.code.with_origin(Origin(old, is_certain, frozenset(undone)))
+
+    def _count(self, each: Behaviour, is_certain: bool) -> None:
+        """Count a change of values among what is lost, unless edits undo it at every use."""
+        altered = ((x, own.altered[each]) for x, own in self.code.results if each in own.altered)
+        for document, offset in itertools.islice(altered, 1):
+            (place,) = document.places([offset])
+            where = f"line {place.line}" + (f" of cell {place.cell}" if place.cell else "")
+            undoes = ", so that an edit can undo this" if each.undo else ""
+            unknown = f"If the code ran on an earlier release, name its line with --from{undoes}."
+            why = (
+                f"Results may change at {where}. {each.summary} since {each.package} {each.since}. "
+                f"{each.advice if is_certain else unknown} --check shows whether your numbers "
+                "hold, and --no-keep-numbers accepts the change"
+            )
+            self.lost.append(Skipped(document.name, why))
 
     def _decide(self, each: Behaviour, concerned: Concerned, is_certain: bool) -> bool:
         """Report a change, and return whether its option is to be set."""
@@ -129,6 +162,9 @@ class Keeping:
                 f"{what}. {stay}--no-keep-numbers accepts the change"
             )
             self.lost.append(Skipped(document.name, why))
+        elif each.alters_results and not (changes_draws or restore) and self.keep is not False:
+            self._count(each, is_certain)
+        is_undone = bool(each.undo) and all(each not in x.altered for _, x in self.code.results)
         self.report.behaviour.append(
             Changed(
                 *place,
@@ -136,8 +172,8 @@ class Keeping:
                 each.package,
                 each.since,
                 restore,
-                advice,
-                is_kept,
+                "The edits undo this at every use." if is_undone else advice,
+                is_kept or is_undone,
                 each.only_for or None,
                 each.concerns[0] if each.row else None,
             )

@@ -6,6 +6,7 @@ import re
 
 from jaxlock.measured import changes
 from jaxlock.measured.changes import Behaviour
+from jaxlock.rewrite.calls import Invocation
 
 #: The changes that a scan of the code can find.
 BEHAVIOURS = tuple(each for each in changes.load().values() if each.concerns)
@@ -27,13 +28,13 @@ def concerning(name: str) -> list[Behaviour]:
     return [*dict.fromkeys([*outer, *_by_concern().get(name, ())])]
 
 
-def affects(change: Behaviour, call: ast.Call | None) -> bool:
+def affects(change: Behaviour, call: Invocation | None) -> bool:
     """Whether a change affects a use of one of its names. `call` is None if the use is no call."""
     if not (only := change.only_calls):
         return True
     if not call or len(call.args) < only.min_arguments:
         return False
-    keywords = {each.arg: each.value for each in call.keywords}
+    keywords = {each.arg: each.value for each in call.node.keywords}
     if only.without in keywords:
         return False
     if not only.passing:

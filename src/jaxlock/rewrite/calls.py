@@ -3,14 +3,67 @@
 import ast
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from jaxlock.api import guards
+from jaxlock.api.signature import Signature
 from jaxlock.rewrite.rules.kinds import Keyword, Positional
 from jaxlock.rewrite.source import CannotEdit, Source
 from jaxlock.rewrite.templates import ATOMS, Slot, Spell, Template
 
 _NAME_AND_SIGN = re.compile(r"\w+\s*=[ \t]*")
 _NO_EFFECT = (ast.Name, ast.Constant)
+#: An argument may have brackets of its own, which its node leaves out.
+_CLOSING = re.compile(r"(?:(?:\s|#.*)*\))*")
+_BETWEEN = re.compile(r"(?:[\s)]|#.*)*,(?:\s|#.*)*")
+_OPENING = re.compile(r"(?:[\s)]|#.*)*\((?:\s|#.*)*")
+
+
+class Invocation(NamedTuple):
+    """The arguments that a call gives to a function."""
+
+    node: ast.Call
+    skipped: int = 0
+    """How many of the first are not for that function, as with `partial` or Flax's `apply`."""
+    is_partial: bool = False
+    not_passed: frozenset[str] = frozenset()
+    """The keywords that are not for it."""
+
+    @property
+    def args(self) -> list[ast.expr]:
+        return self.node.args[self.skipped :]
+
+    @property
+    def by_position(self) -> int:
+        """How many it surely passes by position."""
+        return sum(not isinstance(each, ast.Starred) for each in self.args)
+
+    @property
+    def keywords(self) -> list[str]:
+        return [x.arg for x in self.node.keywords if x.arg and x.arg not in self.not_passed]
+
+    @property
+    def has_star(self) -> bool:
+        return any(isinstance(each, ast.Starred) for each in self.node.args)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the function gets no other arguments than those that can be seen."""
+        return not (self.is_partial or self.has_star) and all(x.arg for x in self.node.keywords)
+
+    def misfit(self, signature: Signature) -> str | None:
+        return signature.misfit(self.by_position, self.keywords, self.is_whole)
+
+    def bound(self, signature: Signature) -> dict[str, ast.expr]:
+        """Return the arguments by parameter, as far as the source shows them."""
+        plain = itertools.takewhile(lambda x: not isinstance(x, ast.Starred), self.args)
+        by_name = {each.arg: each.value for each in self.node.keywords if each.arg}
+        return dict(zip(signature.positional, plain, strict=False)) | by_name
+
+
+def is_partial(call: ast.Call) -> bool:
+    return bool(call.args) and guards.last_name(call.func) in ("partial", "Partial")
 
 
 def keywords(
@@ -18,16 +71,16 @@ def keywords(
 ) -> dict[str, str | CannotEdit]:
     """Rewrite the failing keywords of a call, and return what each became or why it stays."""
     results: dict[str, str | CannotEdit] = {}
-    dropped, count = [], len(call.args)
+    dropped = []
     by_position = [] if is_partial else _by_position(call, failing)
     for each in (each for each in call.keywords if each.arg in failing):
         rule, start = failing[name := str(each.arg)], source.start(each)
         value, sign = source.text_of(each.value), _NAME_AND_SIGN.match(source.text, start)
         new = rule.values.get(value, rule.to)
         assert sign
-        if each in by_position and rule.position is not None:
-            source.replace(start, sign.end(), "None, " * (rule.position - count))
-            count, results[name] = rule.position + 1, "a positional argument"
+        if each in by_position:
+            source.replace(start, sign.end(), "")
+            results[name] = "a positional argument"
         elif new is None:
             results[name] = CannotEdit(f"Its replacement depends on how {name}= is given.")
         elif not new:
@@ -56,10 +109,8 @@ def _by_position(call: ast.Call, failing: Mapping[str, Keyword]) -> list[ast.key
     leading = [*itertools.takewhile(lambda each: each.arg in places, call.keywords)]
     positions = [len(call.args) - 1, *(places[str(each.arg)] for each in leading)]
     steps = {after - before for before, after in itertools.pairwise(positions)}
-    # A position that is passed over gets None, unless another keyword may be meant for it.
-    may_skip = len(leading) == len(call.keywords) and bool(call.args or positions[1:2] == [0])
     starred = any(isinstance(each, ast.Starred) for each in call.args)
-    return leading if not starred and steps <= ({1, 2} if may_skip else {1}) else []
+    return leading if not starred and steps <= {1} else []
 
 
 def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set[str]) -> str:
@@ -70,14 +121,28 @@ def name_arguments(source: Source, call: ast.Call, rule: Positional, absent: set
     names = rule.names[rule.names.index(rule.for_numbers) :] if is_numbers else rule.names
     if not options or len(options) > len(names) or absent.intersection(names[: len(options)]):
         raise CannotEdit("Its arguments do not match the parameters on this line of JAX.")
-    starts = []
-    for previous, each in itertools.pairwise(call.args):
-        # The argument may have brackets of its own, which its node leaves out.
-        gap = re.compile(r"(?:[\s)]|#.*)*,(?:\s|#.*)*").match(source.text, source.end(previous))
-        starts.append(gap.end() if gap else source.start(each))
-    for start, name in zip(starts, names, strict=False):
+    return name_last(source, call, names[: len(options)])
+
+
+def name_last(source: Source, call: ast.Call, names: Sequence[str]) -> str:
+    """Pass a call's last positional arguments by these names, and return what that adds."""
+    for position, name in enumerate(names, len(call.args) - len(names)):
+        previous, gap = (call.args[position - 1], _BETWEEN) if position else (call.func, _OPENING)
+        found = gap.match(source.text, source.end(previous))
+        start = found.end() if found else source.start(call.args[position])
         source.replace(start, start, f"{name}=")
-    return ", ".join(f"{name}=" for name in names[: len(options)])
+    return ", ".join(f"{name}=" for name in names)
+
+
+def append(source: Source, call: ast.Call, text: str) -> None:
+    """Add an argument after a call's last."""
+    closing = source.end(call) - 1
+    end = max(map(source.end, (*call.args, *call.keywords)), default=None)
+    if end is None:
+        return source.replace(closing, closing, text)
+    if not (brackets := _CLOSING.match(source.text, end, closing)) or end > closing:
+        raise CannotEdit(f"Put its generator in brackets, and add {text}.")
+    source.replace(brackets.end(), brackets.end(), f", {text}")
 
 
 def inline(

@@ -1,6 +1,7 @@
 """Finds the syntax node of each use that fails on the new line, or whose behaviour changes."""
 
 import ast
+import functools
 from typing import Any, NamedTuple
 
 from jaxlock.api import Symbol, guards
@@ -12,7 +13,9 @@ from jaxlock.api.values import Scope
 from jaxlock.measured import changes
 from jaxlock.measured.changes import Behaviour
 from jaxlock.rewrite import behaviours
+from jaxlock.rewrite.calls import Invocation, is_partial
 from jaxlock.rewrite.line_index import PACKAGES, LineIndex
+from jaxlock.rewrite.variables import Owner
 
 
 class Site(NamedTuple):
@@ -36,13 +39,30 @@ class Finder(Scanner):
         self.import_statements: list[Import] = []
         self.calls: dict[int, ast.Call] = {}
         """By the id of its function's node, each call."""
-        self.names: set[str] = set()
-        """Every name of a library that runs on the line, whether it fails or not."""
+        self.partials: dict[ast.expr, ast.Call] = {}
+        """By its first argument, each call of `partial`."""
+        self.owners: dict[ast.Call, Owner] = {}
+        self.decorated: dict[ast.expr, ast.stmt] = {}
+        """By each decorator, what it is applied to."""
+        self.bases: set[ast.expr] = set()
+        self.mentions: dict[str, list[ast.expr]] = {}
+        """The nodes of every name of a library that runs on the line, whether it fails or not."""
         self.affected: dict[Behaviour, ast.expr | ast.stmt] = {}
-        """The first use that each change of behaviour concerns."""
+        """The first use that each change of behaviour concerns. `undoing` judges the others."""
         self.method_calls: list[tuple[ast.Call, Behaviour]] = []
         """The calls that a change affects if their object is an array, such as `x.device()`."""
         self._evaluated = True
+
+    @functools.cached_property
+    def resolved(self) -> dict[ast.AST, str]:
+        """The name that each of the `mentions` stands for, once the scan has ended."""
+        return {node: name for name, nodes in self.mentions.items() for node in nodes}
+
+    def invocation(self, function: ast.expr) -> Invocation | None:
+        """Return the call or the `partial` that gives arguments to an expression."""
+        if call := self.calls.get(id(function)):
+            return Invocation(call)
+        return Invocation(self.partials[function], 1, True) if function in self.partials else None
 
     def goes_on(self, symbol: Symbol) -> int:
         """Return every release, since the code after a failing import must be rewritten too."""
@@ -70,11 +90,11 @@ class Finder(Scanner):
     def attribute(self, name: str, node: Any, context: Context) -> None:
         symbol = self.index.known(name)
         if runs := self._runs(symbol, context, ATTRIBUTE):
-            self.names.add(name)
+            self.mentions.setdefault(name, []).append(node)
             for each in behaviours.concerning(name):
                 first = self.affected.get(each)
                 is_first = not first or node.lineno < first.lineno
-                if is_first and behaviours.affects(each, self.calls.get(id(node))):
+                if is_first and not each.undo and behaviours.affects(each, self.invocation(node)):
                     self.affected[each] = node
         if symbol.lacks & self.index.release_bit:
             (self.sites if runs else self.guarded).append(Site(node, symbol, name, self._evaluated))
@@ -100,9 +120,16 @@ class Finder(Scanner):
             for each in (each for each in drawing if each.changes_every_draw):
                 self.affected.setdefault(each, node)
 
+    def define(self, node: Any, scope: Scope, context: Context) -> None:
+        self.decorated.update(dict.fromkeys(node.decorator_list, node))
+        self.bases.update(getattr(node, "bases", ()))
+        super().define(node, scope, context)
+
     def call(self, node: ast.Call, scope: Scope, context: Context) -> None:
         super().call(node, scope, context)
-        self.calls[id(node.func)] = node
+        self.calls[id(node.func)], self.owners[node] = node, self.owner
+        if is_partial(node):
+            self.partials[node.args[0]] = node
         change = changes.array_methods().get(getattr(node.func, "attr", ""))
         if change and not (node.args or node.keywords or guards.paths(node.func, scope)):
             runs = context.reached & self.index.release_bit and not context.caught

@@ -5,7 +5,7 @@ import bisect
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -36,9 +36,16 @@ def _line(binding: Binding) -> int:
     return binding.statement.lineno
 
 
+Shared = Mapping[Template, Sequence[str]]
+"""The helpers that are in a module of their own, each with the lines that import it as `{}`."""
+
+
 class Imports:
-    def __init__(self, source: Source, index: LineIndex, statements: Sequence[Import]) -> None:
-        self.source, self.index = source, index
+    def __init__(
+        self, source: Source, index: LineIndex, statements: Sequence[Import], shared: Shared
+    ) -> None:
+        self.source, self.index, self.shared = source, index, shared
+        self.defined: list[Template] = []
         self.by_alias = {x.alias: x for each in statements for x in bindings(each)}
         #: By variable and then by what it stands for, and by package. Each is in order.
         self._by_name: dict[str, dict[str, list[Binding]]] = {}
@@ -86,8 +93,7 @@ class Imports:
         parts = dotted.split(".")
         if parts[0] == "builtins" and self._is_free(parts[1], ""):
             return parts[1]
-        starts = [".".join(parts[:end]) for end in range(len(parts), 1, -1)]
-        module = next(filter(self.index.needs_import, starts), parts[0])
+        module = self.index.module_of(dotted)
         above = self._above(parts[0], place.line)
         earlier = [each for each in above if not self.index.lacks(each.imported)]
         imported = [*(each.imported for each in earlier), *(place.own or ())[1:]]
@@ -149,14 +155,22 @@ class Imports:
             )
         first = min(self._last_of_run(each).lineno for each in place.origins)
         spell = functools.partial(self.spell, place=place._replace(line=min(place.line, first)))
-        lines = template.definition(name, spell, self.source.indent_unit)
+        if template in self.shared:
+            what = name if name == template.name else f"{template.name} as {name}"
+            unit = self.source.indent_unit
+            lines = [each.format(what).replace("    ", unit) for each in self.shared[template]]
+        else:
+            lines = template.definition(name, spell, self.source.indent_unit)
+        self.defined.append(template)
         for statement in place.origins:
             self._plans[statement].definitions.append(lines)
 
-    def helper(self, template: Template, old_name: str, place: Place) -> str:
+    def helper(self, template: Template, place: Place) -> str:
         """Return the name of a helper that stands for a removed function, defining it once."""
         if (key := (template, place.origins)) not in self._helpers:
-            self.define(template, name := self._unused(old_name), place)
+            is_plain = template in self.shared and self._is_free(template.name, "")
+            name = template.name if is_plain else self._unused(template.name)
+            self.define(template, name, place)
             self._helpers[key] = name
         return self._helpers[key]
 
@@ -182,8 +196,9 @@ class Imports:
         for statement, plan in plans:
             last = self._last_of_run(statement) if plan.definitions else statement
             indent = self.source.indent(last) or ""
-            for lines in plan.definitions:
-                gap = [""] * (0 if len(lines) == 1 else 1 if indent else 2)
+            for lines in sorted(plan.definitions, key=lambda each: len(each) > 1):
+                is_block = lines[0].startswith(("def ", "class "))
+                gap = [""] * (0 if len(lines) == 1 else 2 if is_block and not indent else 1)
                 self.source.insert_lines(last, [*gap, *(x.strip() and indent + x for x in lines)])
 
     def _keep_the_package(self, statement: Import, plan: _Plan) -> None:

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from jaxlock import api
 from jaxlock._util.versions import release_of
-from jaxlock.api import Index, Symbol, release_sets
+from jaxlock.api import Index, Symbol, callables, release_sets
+from jaxlock.api.signature import Signature
 from jaxlock.catalog import Catalog
 from jaxlock.libraries import FOLLOWED
 from jaxlock.rewrite import rules, templates
@@ -19,6 +20,13 @@ PACKAGES = {"jax": "jax", "jaxlib": "jax"} | {x.module: x.package for x in FOLLO
 
 def package_of(name: str) -> str | None:
     return PACKAGES.get(name.partition(".")[0])
+
+
+@dataclass(frozen=True)
+class Outdated(Symbol):
+    """A way to use a library's name that works only up to some release, though the name stays."""
+
+    last: str = "0"
 
 
 class Match(NamedTuple):
@@ -98,6 +106,22 @@ class LineIndex(Index):
     def call(self, function: str, count: int, keywords: Collection[str] = ()) -> Symbol:
         return super().call(self.renamed(function), count, keywords)
 
+    def library_release(self, name: str) -> int:
+        """Return the line's release, in the index of calls, of the library that a name is from."""
+        package = callables.BY_MODULE.get(name.partition(".")[0])
+        return callables.release(package, self.versions.get(package, "0")) if package else 0
+
+    def signature(self, name: str) -> Signature | None:
+        """Return a function's parameters on this line, if an index has them."""
+        package = package_of(name)
+        if package in callables.PACKAGES:
+            return callables.history(name).signature(self.library_release(name))
+        if not package:
+            return None
+        index = api.load(package)
+        here = release_sets.newest(index.up_to(self.versions.get(package, "0")))
+        return next((x for x, where in index.name(name).signatures if where & here), None)
+
     def fails(self, symbol: Symbol) -> bool:
         return bool(symbol.lacks & self.release_bit)
 
@@ -138,6 +162,11 @@ class LineIndex(Index):
             return self.match(whole) if self.lacks(whole) else Match(rule, rule.to, rest)
         return None
 
+    def module_of(self, dotted: str) -> str:
+        """Return the module to import so that a name can be used."""
+        *starts, top = rules.starts_of(dotted)[1:]
+        return next(filter(self.needs_import, starts), top)
+
     def needs_import(self, module: str) -> bool:
         """Whether a submodule needs an import of its own on some line."""
         symbol = self.name(module)
@@ -155,3 +184,8 @@ def _lines() -> int:
 def load(line: str) -> LineIndex:
     """Return the index for a line, with the library versions that the line locks."""
     return LineIndex(line, Catalog().outline(line).first.versions)
+
+
+@functools.cache
+def oldest() -> LineIndex:
+    return load(Catalog().lines()[-1])

@@ -7,16 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from jaxlock.api import Symbol, guards
+from jaxlock.api import Symbol, callables, guards
 from jaxlock.api.bindings import Binding
 from jaxlock.api.edits import Edit
+from jaxlock.api.signature import Signature
 from jaxlock.measured.changes import Behaviour
-from jaxlock.rewrite import calls, rules, templates
+from jaxlock.rewrite import aliases, calls, parameters, rules, statics, templates, undoing
+from jaxlock.rewrite.editing import Editing, Origin
 from jaxlock.rewrite.finder import Finder, Site
-from jaxlock.rewrite.imports import Imports, Place
+from jaxlock.rewrite.imports import Imports, Place, Shared
 from jaxlock.rewrite.line_index import PACKAGES, LineIndex, Match
 from jaxlock.rewrite.rules.kinds import Definition, Keyword, Positional, Removal, Rule
 from jaxlock.rewrite.source import CannotEdit, Source
+from jaxlock.rewrite.templates import Template
 
 _LIBRARIES = re.compile("|".join(PACKAGES))
 #: `index[1:]` is only a way to write `1:`, which `.at[]` takes as it is.
@@ -31,6 +34,8 @@ class UseResult(NamedTuple):
     symbol: Symbol
     text: str
     """What was written or, for a use that remains, any reason why its rule did not apply."""
+    is_needed: bool = True
+    """False if the code would run without the edit, which only keeps its result."""
 
 
 @dataclass
@@ -42,52 +47,111 @@ class Rewritten:
     """Every name of a library that it uses, whether that fails or not."""
     affected: dict[Behaviour, int] = field(default_factory=dict)
     """The offset of the first use that each change of behaviour concerns."""
+    altered: dict[Behaviour, int] = field(default_factory=dict)
+    """The same, for the uses whose result it may still change once the edits are made."""
+    helpers: list[Template] = field(default_factory=list)
+    """The functions and classes that the edits define or import."""
+    again: "Callable[[Origin | None, Shared], Rewritten] | None" = None
+    """Rewrites the text anew, if the origin or a module of helpers may change the result."""
+
+    def withdraw(self, why: str) -> None:
+        """Make no edit, so that every use remains for this reason."""
+        self.remaining += (each._replace(text=why) for each in self.done if each.is_needed)
+        self.remaining.sort(key=lambda each: each.offset)
+        undone = {x: at for x, at in self.affected.items() if x.undo}
+        self.edits, self.done, self.helpers, self.altered = [], [], [], undone | self.altered
 
 
-def rewrite(text: str, index: LineIndex, is_package: bool = False) -> Rewritten:
+def rewrite(
+    text: str, index: LineIndex, is_package: bool = False, origin: Origin | None = None
+) -> Rewritten:
     """Return the edits that move a source text to a line, and the uses that need a person.
 
     With `is_package`, as for an `__init__.py`, the names that it imports stay importable from it.
+    With no `origin`, the text may have been written for any line.
     Raises SyntaxError if the text does not parse.
     """
     source, finder = Source(text), Finder(index)
     if not _LIBRARIES.search(text):
         return Rewritten()
     finder.module(source.tree)
-    result = _Rewriter(source, finder, is_package).run() if finder.sites else Rewritten()
-    result.names = finder.names
-    result.affected = {change: source.start(node) for change, node in finder.affected.items()}
-    is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in text
+    return _rewritten(source, finder, is_package, origin, {})
+
+
+def _rewritten(
+    source: Source, finder: Finder, is_package: bool, origin: Origin | None, shared: Shared
+) -> Rewritten:
+    editing = Editing(source.unedited(), finder, origin, shared)
+    result = _Rewriter(editing, is_package).run()
+    if editing.asks_origin or result.helpers:
+        result.again = functools.partial(_rewritten, source, finder, is_package)
+    result.names = {*finder.mentions}
+    is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in source.text
     for call, change in finder.method_calls if is_only_jax else ():
         method = replace(change.releases()[1], name=f"{change.symbol}()")
-        if index.fails(method) and ast.unparse(call.func) != f"self.{change.array_method}":
+        if finder.index.fails(method) and ast.unparse(call.func) != f"self.{change.array_method}":
             result.remaining.append(UseResult(source.start(call), method, ""))
     try:
         if result.edits:
             source.require_valid(result.edits)
     except SyntaxError:
-        why = "Rewriting this file would break its syntax, so none of it was changed."
-        result.remaining += (each._replace(text=why) for each in result.done)
-        result.edits, result.done = [], []
+        result.withdraw("Rewriting this file would break its syntax, so none of it was changed.")
     for outcomes in (result.done, result.remaining):
         outcomes.sort(key=lambda each: each.offset)
     return result
 
 
 class _Rewriter:
-    def __init__(self, source: Source, finder: Finder, is_package: bool) -> None:
-        self.source, self.finder, self.index = source, finder, finder.index
-        self.imports = Imports(source, finder.index, finder.import_statements)
-        self.is_package, self.result = is_package, Rewritten()
+    def __init__(self, editing: Editing, is_package: bool) -> None:
+        self.editing, self.is_package, self.result = editing, is_package, Rewritten()
+        self.source, self.finder, self.index = editing.source, editing.finder, editing.index
         self.removed_statements: list[ast.stmt] = []
         #: By variable, the names that are still reached through it, and those that were.
         self.still_used: dict[str, set[str]] = {}
         self.was_used: set[str] = set()
-        uses = (site for site in finder.sites if not isinstance(site.node, ast.alias))
+        self.misfits: set[ast.Call] = set()
+        self.blocked: set[str] = set()
+        """The variables whose import must stay, since a use does not fit what would replace it."""
+        uses = (site for site in self.finder.sites if not isinstance(site.node, ast.alias))
         self.indexers = {x.node for x in uses if x.name == _INDEXER}
         self.needless: set[ast.expr] = set()
 
+    @property
+    def imports(self) -> Imports:
+        return self.editing.imports
+
     def run(self) -> Rewritten:
+        editing, result, start = self.editing, self.result, self.source.start
+        for find in (statics.edits, parameters.edits, aliases.edits):
+            for node, symbol, written in find(editing):
+                outcomes = result.done if isinstance(written, str) else result.remaining
+                outcomes.append(UseResult(start(node), symbol, str(written)))
+        self.changes_of_behaviour()
+        if self.finder.sites:
+            self.failing_uses()
+        if editing.has_imports:
+            self.imports.finish()
+            self.source.remove_statements([*self.removed_statements, *self.imports.emptied])
+            result.helpers = [each for each in self.imports.defined if not each.is_value]
+        else:
+            self.source.remove_statements(self.removed_statements)
+        result.edits = self.source.edits()
+        return result
+
+    def changes_of_behaviour(self) -> None:
+        result, start = self.result, self.source.start
+        for change, node in self.finder.affected.items():
+            result.affected[change] = start(node)
+            first = undoing.first_operand(self.editing, change) if change.only_as_operand else node
+            result.altered |= {change: start(first)} if first else {}
+        for use in sorted(undoing.uses(self.editing), key=lambda each: start(each.node)):
+            result.affected.setdefault(use.change, start(use.node))
+            if use.written:
+                result.done.append(UseResult(start(use.node), use.symbol, use.written, False))
+            else:
+                result.altered.setdefault(use.change, start(use.node))
+
+    def failing_uses(self) -> None:
         distinct = {(id(site.node), site.symbol.name): site for site in self.finder.sites}
         sites = sorted(distinct.values(), key=lambda x: (x.node.lineno, x.node.col_offset))
         by_call: dict[ast.Call, list[Site]] = {}
@@ -97,15 +161,12 @@ class _Rewriter:
             elif not isinstance(site.node, ast.alias) and not self.attempt(site, self.name):
                 self.note_use(site)
         for call, own in by_call.items():
-            self.arguments(call, own)
+            if call not in self.misfits:
+                self.arguments(call, own)
         for site in self.finder.guarded:
             self.note_use(site)
         for site in (site for site in sites if isinstance(site.node, ast.alias)):
             self.attempt(site, self.imported)
-        self.imports.finish()
-        self.source.remove_statements([*self.removed_statements, *self.imports.emptied])
-        self.result.edits = self.source.edits()
-        return self.result
 
     def attempt(self, site: Site, action: Callable[[Site], str | None]) -> bool:
         """Note what an action writes for a use. Returns False if it writes nothing or cannot."""
@@ -149,13 +210,28 @@ class _Rewriter:
             return self.expression(node, match.rule, place)
         if isinstance(match.rule, Removal):
             return self.remove_call(self.finder.calls.get(id(node)))
+        new = ".".join([match.new, *match.rest])
+        self.require_fit(site.node, self.index.signature(new), new)
         if isinstance(node, ast.Name):
             return None
-        self.put(node, self.imports.spell(match.new, place))
+        self.editing.put(node, self.imports.spell(match.new, place))
         return match.new.removeprefix("builtins.")
 
-    def put(self, node: ast.expr, text: str) -> None:
-        self.source.replace(self.source.start(node), self.source.end(node), text)
+    def require_fit(self, node: ast.expr, signature: Signature | None, new: str) -> None:
+        """Raise unless the arguments that a use is given, if any, bind to its replacement."""
+        if not signature or new.partition(".")[0] in callables.BY_MODULE:
+            return  # `parameters` judges the calls of those libraries
+        problem = None
+        if given := self.finder.invocation(node):
+            mended = {x for x in given.keywords if f"{new}({x}=)" in rules.BY_SYMBOL}
+            keywords = [each for each in given.keywords if each not in mended]
+            problem = signature.misfit(given.by_position, keywords, given.is_whole and not mended)
+        elif node in self.finder.decorated:
+            problem = signature.misfit(1, ())
+        if problem:
+            self.misfits.update([given.node] if given else [])
+            self.blocked.add(guards.chain(node)[-1].id)
+            raise CannotEdit(f"The call does not fit {new}, which {problem}. Adapt its arguments.")
 
     def expression(self, node: ast.expr, rule: Definition, place: Place) -> str | None:
         template, call = templates.parse(rule.source), self.finder.calls.get(id(node))
@@ -165,16 +241,17 @@ class _Rewriter:
             if needless is not None:
                 self.needless.update(needless)
                 return rule.replacement
+        template = templates.parse(rule.whole or rule.source)
+        self.require_fit(node, template.signature, "its replacement")
         if isinstance(node, ast.Name):
             return None
         if not template.is_value:
-            name = self.imports.helper(template, rule.symbol.rpartition(".")[2], place)
-            self.put(node, name)
+            self.editing.put(node, name := self.imports.helper(template, place))
             return f"the helper {name}"
         text = template.text(spell, 0, len(rule.source))
-        binds = _BINDS_TIGHTLY.match(self.source.text, self.source.end(node))
+        binds = self.editing.follows(node, _BINDS_TIGHTLY)
         loose = binds and not isinstance(template.expression, templates.ATOMS)
-        self.put(node, f"({text})" if loose else text)
+        self.editing.put(node, f"({text})" if loose else text)
         return rule.replacement
 
     def remove_call(self, call: ast.Call | None) -> str:
@@ -192,8 +269,7 @@ class _Rewriter:
                 failing[name] = rule
         try:
             self.source.require_placed(call.func)
-            is_partial = guards.last_name(call.func) in ("partial", "Partial")
-            results = calls.keywords(self.source, call, failing, is_partial)
+            results = calls.keywords(self.source, call, failing, calls.is_partial(call))
         except CannotEdit as problem:
             results = dict.fromkeys(failing, problem)
         for name, site in by_keyword.items():
@@ -229,6 +305,10 @@ class _Rewriter:
                 raise CannotEdit
             self.imports.remove(binding)  # each use has the import that it needs
             return match.new if match else "nothing"
+        if binding.name in self.blocked:
+            raise CannotEdit(
+                "It stays until the calls that do not fit its replacement are adapted."
+            )
         is_offered = self.is_offered(binding)
         is_spare = name == _INDEXER and not (is_offered or binding.name in self.still_used)
         if match and match.new and not is_spare:
@@ -242,7 +322,9 @@ class _Rewriter:
         if not match or not isinstance(match.rule, Definition) or match.rest:
             raise CannotEdit
         place = Place(len(self.source.starts), (binding.statement,))
-        self.imports.define(templates.parse(match.rule.source), binding.name, place)
+        self.imports.define(
+            templates.parse(match.rule.whole or match.rule.source), binding.name, place
+        )
         self.imports.remove(binding)
         return f"the helper {binding.name}"
 

@@ -2,6 +2,7 @@
 
 import ast
 import bisect
+import copy
 import functools
 import itertools
 import re
@@ -25,6 +26,12 @@ class Source:
         """Parse the text, or raise SyntaxError."""
         self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
         self.is_assigned = functools.cache(self._is_assigned)
+
+    def unedited(self) -> "Source":
+        """Return the same text and tree with no edits."""
+        other = copy.copy(self)
+        other._edits = []
+        return other
 
     @functools.cached_property
     def starts(self) -> list[int]:

@@ -7,13 +7,15 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from jaxlock.api import signature
 from jaxlock.api.edits import Edit, applied
+from jaxlock.api.signature import Signature
 from jaxlock.rewrite.source import Source
 
 Spell = Callable[[str], str]
 """Gives the text for a full dotted name, at some place in a file."""
 
-_MODULES = {"jax", "numpy", "scipy", *sys.stdlib_module_names}
+_MODULES = {"jax", "flax", "numpy", "scipy", *sys.stdlib_module_names}
 #: These need no brackets, whatever comes before or after them.
 ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict)
 
@@ -45,6 +47,20 @@ class Template:
     def is_value(self) -> bool:
         return isinstance(self.top, ast.Expr)
 
+    @property
+    def name(self) -> str:
+        """The name of the function or class."""
+        return getattr(self.top, "name", "")
+
+    @functools.cached_property
+    def signature(self) -> Signature | None:
+        """The parameters of the function, or of the class's constructor."""
+        if isinstance(self.top, ast.FunctionDef):
+            return signature.parse(signature.spelled(self.top.args))
+        methods = (x for x in getattr(self.top, "body", ()) if getattr(x, "name", "") == "__init__")
+        spelled = (signature.spelled(each.args).partition(",")[2] for each in methods)
+        return next(map(signature.parse, spelled), None)
+
     def _references(self) -> Iterator[Edit]:
         """Yield the span and full name of each module's member and each builtin that it uses."""
         nodes, inner = [*ast.walk(self.top)], set[int]()
@@ -71,7 +87,7 @@ class Template:
         text = self.text(spell, 0, len(self.source.text))
         if self.is_value:
             return [f"{name} = {text}"]
-        lines = text.replace(f" {getattr(self.top, 'name', '')}(", f" {name}(", 1).splitlines()
+        lines = text.replace(f" {self.name}(", f" {name}(", 1).splitlines()
         return [indent_unit * ((len(x) - len(x.lstrip())) // 4) + x.lstrip() for x in lines]
 
     @functools.cached_property

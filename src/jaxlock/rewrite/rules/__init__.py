@@ -1,9 +1,22 @@
 """What each removed name becomes. `migrate` applies these, and `explain` quotes them."""
 
-from jaxlock.rewrite.rules import jax_calls, jax_helpers, jax_internals, jax_names, libraries
+from jaxlock.rewrite.rules import (
+    jax_calls,
+    jax_helpers,
+    jax_internals,
+    jax_names,
+    libraries,
+    library_calls,
+)
 from jaxlock.rewrite.rules.by_hand import BY_HAND
 
-RULES = (*jax_names.RULES, *jax_calls.RULES, *jax_helpers.RULES, *libraries.RULES)
+RULES = (
+    *jax_names.RULES,
+    *jax_calls.RULES,
+    *jax_helpers.RULES,
+    *libraries.RULES,
+    *library_calls.RULES,
+)
 RULES += jax_internals.RULES
 BY_SYMBOL = {rule.symbol: rule for rule in RULES}
 

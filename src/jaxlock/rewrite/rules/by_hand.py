@@ -40,7 +40,13 @@ BY_HAND = {
     "jax.interpreters.pxla.ShardedDeviceArray": (
         "Every array is a jax.Array now. To detect a sharded one, test len(x.devices()) > 1."
     ),
-    "jax.sharding.PmapSharding": "Use a NamedSharding over a mesh with one axis.",
+    "jax.sharding.PmapSharding": (
+        "pmap's results have a NamedSharding now, and so do their parts: x[0] is replicated on the "
+        "same devices, where it used to be on one. So a test for NamedSharding is also true of "
+        "x[0]. To tell whether x is split along its first axis, test `isinstance(x.sharding, "
+        "NamedSharding) and any(x.sharding.spec[:1])`. To make such a sharding, give NamedSharding "
+        "a mesh with one axis and a PartitionSpec that names it."
+    ),
     "jax.sharding.GSPMDSharding": (
         "Use a NamedSharding. To replicate an array, give it an empty PartitionSpec."
     ),

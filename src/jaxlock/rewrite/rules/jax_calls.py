@@ -1,19 +1,44 @@
 """JAX's calls whose arguments changed, that became an expression, or that have nothing to do."""
 
-from jaxlock.rewrite.rules.kinds import Positional, Removal, Rule, function, interpolation, keyword
+from jaxlock.rewrite.rules.kinds import (
+    Keyword,
+    Positional,
+    Removal,
+    Rule,
+    function,
+    interpolation,
+    keyword,
+)
 
 _PJIT = "jax.experimental.pjit.pjit"
 _IN_A_MESH = f"""with jax.sharding.Mesh(np.array(jax.devices()), ('a',)):
     y = {_PJIT}(abs, {{}}=jax.sharding.PartitionSpec('a'))(jnp.arange(-2, 2))
 y"""
+_CONSTRAINED = """f = lambda x: {1}
+with {0}(np.array(jax.devices()), ('a',)):
+    y = jax.experimental.pjit.pjit(f, None, None)(x)
+y"""
 _SOLVE = "jax.scipy.linalg.solve(jnp.eye(3) + 1, x, {})"
 _AT = {"update": "set", "add": "add", "mul": "multiply", "min": "min", "max": "max"}
+_WRAPS = """
+def wraps(wrapped, namestr="{fun}", docstr="{doc}", **kwargs):
+    def decorate(fun):
+        name, doc = getattr(wrapped, "__name__", "<unnamed function>"), wrapped.__doc__ or ""
+        # As in JAX, what cannot be copied or formatted is left as it is.
+        with contextlib.suppress(Exception):
+            functools.update_wrapper(fun, wrapped)
+            fun.__name__ = (namestr or "{fun}").format(fun=name)
+            fun.__doc__ = (docstr or "{doc}").format(fun=name, doc=doc, **kwargs)
+        return fun
+
+    return decorate
+"""
 
 
 _KEYWORDS = (
-    keyword("jax.numpy.clip", "a", None, "jnp.clip({})", "a=x, a_min=0 -> x, 0", position=0),
-    keyword("jax.numpy.clip", "a_min", "min", "jnp.clip(x, {})", "a_min=0 -> 0", position=1),
-    keyword("jax.numpy.clip", "a_max", "max", "jnp.clip(x, {})", "a_max=2 -> None, 2", position=2),
+    keyword("jax.numpy.clip", "a", None, "jnp.clip({})", "a=x, a_min=0 -> x, min=0", position=0),
+    keyword("jax.numpy.clip", "a_min", "min", "jnp.clip(x, {})", "a_min=0 -> min=0"),
+    keyword("jax.numpy.clip", "a_max", "max", "jnp.clip(x, {})", "a_max=2 -> max=2"),
     keyword(
         "jax.numpy.reshape",
         "newshape",
@@ -85,6 +110,17 @@ _KEYWORDS = (
         _IN_A_MESH,
         "out_axis_resources -> out_shardings",
     ),
+    Keyword(
+        "jax.lax.with_sharding_constraint(axis_resources=)",
+        _CONSTRAINED.format(
+            "jax.experimental.maps.Mesh",
+            "jax.experimental.pjit.with_sharding_constraint(x, axis_resources=None)",
+        ),
+        _CONSTRAINED.format(
+            "jax.sharding.Mesh", "jax.lax.with_sharding_constraint(x, shardings=None)"
+        ),
+        "shardings",
+    ),
     keyword(
         "jax.make_mesh",
         "axis_shapes",
@@ -134,6 +170,10 @@ _EXPRESSIONS = (
         "aval",
         "{}(jax.core.ShapedArray((2,), x.dtype)).shape",
         "jax.core.ShapedArray((2,), x.dtype).shape",
+        whole="""
+def raise_to_shaped(aval, weak_type=None):
+    return aval if weak_type is None else aval.update(weak_type=weak_type)
+""",
     ),
     function("jax.numpy.msort", "a", "jax.numpy.sort(a, axis=0)", "{}(x)", "jnp.sort(x, axis=0)"),
     function(
@@ -159,14 +199,14 @@ _EXPRESSIONS = (
     ),
     function(
         "jax.spmd_mode",
-        "mode",
+        "new_val=None",
         "contextlib.nullcontext()",
         "with {}('allow_all'):\n    y = x + 1\ny",
         "with contextlib.nullcontext():\n    y = x + 1\ny",
     ),
     function(
         "jax.util.cache",
-        "max_size=4096",
+        "max_size=4096, trace_context_in_key=True",
         "functools.lru_cache(max_size)",
         "{}()(abs)(-1)",
         "functools.lru_cache(4096)(abs)(-1)",
@@ -177,6 +217,7 @@ _EXPRESSIONS = (
         "functools.wraps(wrapped)",
         "{}(abs)(lambda: 0).__name__",
         "functools.wraps(abs)(lambda: 0).__name__",
+        whole=_WRAPS,
     ),
 )
 _PERMANENT = {"jax_array": True, "jax_spmd_mode": "allow_all", "jax_omnistaging": True}

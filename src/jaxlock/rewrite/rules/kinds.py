@@ -43,6 +43,8 @@ class Definition(Rule):
     """A value, function or class in today's names. A function of one `return` is written inline."""
 
     source: str
+    whole: str = ""
+    """The helper with all of the old function's parameters, where `source` has only the usual."""
 
     @property
     def replacement(self) -> str:
@@ -59,7 +61,7 @@ class Keyword(Rule):
     values: Mapping[str, str] = field(default_factory=dict)
     """The same for particular values, as they are written."""
     position: int | None = None
-    """Where to pass it with no name. A place that is passed over must have None as its default."""
+    """Where to pass it with no name."""
     removed: str | None = None
     """A release from which it is refused, where the API index's signatures do not show that."""
 
@@ -124,13 +126,15 @@ def value(symbol: str, source: str, after: str = "") -> Definition:
     return Definition(symbol, _usual(symbol), after or source, source)
 
 
-def function(symbol: str, parameters: str, result: str, before: str, after: str) -> Definition:
+def function(
+    symbol: str, parameters: str, result: str, before: str, after: str, whole: str = ""
+) -> Definition:
     source = f"def {symbol.rpartition('.')[2]}({parameters}):\n    return {result}"
-    return Definition(symbol, before.replace("{}", _usual(symbol)), after, source)
+    return Definition(symbol, before.replace("{}", _usual(symbol)), after, source, whole.strip())
 
 
 def helper(symbol: str, example: str, source: str) -> Definition:
-    names = _usual(symbol), f"_{symbol.rpartition('.')[2]}"
+    names = _usual(symbol), "_" + source.split()[1].partition("(")[0]
     before, after = (example.replace("{}", name) for name in names)
     return Definition(symbol, before, after, source.strip())
 
