@@ -77,13 +77,15 @@ def test_a_pin_takes_the_nearest_release_that_works(jaxlock, mirror):
     assert locked_versions(Path()).items() >= {("tool", "3.0"), ("plain", "1.0")}
 
 
-def test_a_library_with_no_working_release_remains(jaxlock, mirror):
-    mirror.add(packages.wheel("tool", "1.0", ["jax"], "import jax\njax.old\n"))
+def test_a_library_that_no_patch_cures_blocks(jaxlock, mirror):
+    code = "import jax\njax.old\nassert jax.__version__ < '1.2'\n"
+    mirror.add(packages.wheel("tool", "1.0", ["jax"], code))
     write(Path(), {"requirements.txt": "jax==1.1.0\ntool\n", "train.py": f"import tool\n{TRAIN}"})
     jaxlock("init")
     report = jaxlock("migrate", "--write", *CHECK, "--json", status=1).json
-    assert [each["file"] for each in report["remaining"]] == ["tool/__init__.py"]
-    assert (report["reachable"], report["written"]) == ("1.1.0", [])
+    verdicts = {each["name"]: each["verdict"] for each in report["dependencies"]}
+    assert (verdicts["tool"], report["repairs"], report["written"]) == ("blocks", [], [])
+    assert [(x["file"], x["package"]) for x in report["failures"]] == [("train.py", "tool")]
 
 
 def test_a_failure_to_lock_writes_nothing(jaxlock, mirror):

@@ -41,12 +41,19 @@ def _calls(node: ast.stmt) -> bool:
     return any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
+def _is_work(node: ast.stmt) -> bool:
+    if isinstance(node, (ast.If, ast.Try)):
+        return any(map(_is_work, (*node.body, *node.orelse)))
+    if isinstance(node, ast.Expr):
+        return _calls(node) and not _is_set_up(node)
+    return isinstance(node, (ast.For, ast.While, ast.With))
+
+
 def _is_script(tree: ast.Module) -> bool:
     """Whether importing the file would start its work, which nothing guards."""
     if any(isinstance(x, ast.If) and "__main__" in ast.unparse(x.test) for x in tree.body):
         return False
-    working = (ast.Expr, ast.For, ast.While, ast.With)
-    return any(isinstance(x, working) and _calls(x) and not _is_set_up(x) for x in tree.body)
+    return any(map(_is_work, tree.body))
 
 
 def _without_work(tree: ast.Module) -> ast.Module:
@@ -55,11 +62,10 @@ def _without_work(tree: ast.Module) -> ast.Module:
     for node in tree.body:
         if _is_import(node) or (_is_set_up(node) and not has_started):
             kept.append(node)
-        elif not has_started and (isinstance(node, _DEFINITIONS) or not _calls(node)):
-            has_started = isinstance(node, ast.While)
-            kept += [] if has_started else [node]
-        else:
+        elif has_started or _is_work(node) or (_calls(node) and not isinstance(node, _DEFINITIONS)):
             has_started = True
+        else:
+            kept.append(node)
     return ast.Module(kept, [])
 
 

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from jaxlock.trial.runner import Command, Trials
 
 #: These are run by other tools, in environments of their own.
 _OF_TOOLS = ("setup.py", "noxfile.py", "conf.py")
+_RELATIVE = re.compile(r"(?m)^\s*from +(\.+)")
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,14 @@ class OwnImports:
         self.old, self._listed = old, scratch / "entries.json"
         words = [*isolation.without_network(), "python", importer.__file__, str(self._listed)]
         self._trials = Trials(Command(words, code.scope.root, timeout, needs_jax=False))
-        self.entries = _entries(code)
+        self.entries = entries(code)
         self.not_judged: dict[Entry, Skipped] = {}
         self._counting: set[Entry] = set()
 
     def run(self, env: Environment, new: Project, contents: Mapping[Path, bytes]) -> Outcome:
-        entries = [each for each in self.entries if each not in self.not_judged]
+        tried = [each for each in self.entries if each not in self.not_judged]
         say(f"Importing the project's modules on line {new.state.terms.line}")
-        run, failed = self._imported(entries, env, new, contents)
+        run, failed = self._imported(tried, env, new, contents)
         if unknown := [each for each in failed if each not in self._counting]:
             line = self.old.project.state.terms.line
             say(f"Importing those that fail on line {line}")
@@ -71,25 +73,26 @@ class OwnImports:
                     reason = f"it does not import on line {line} either ({why})"
                     self.not_judged[each] = Skipped(each.file, reason)
         failures = [part for each, part in failed.items() if each in self._counting]
-        return Outcome(run, failures, (len(entries) - len(failed),))
+        return Outcome(run, failures, (len(tried) - len(failed),))
 
     def _imported(
         self,
-        entries: Sequence[Entry],
+        chosen: Sequence[Entry],
         env: Environment,
         project: Project,
         contents: Mapping[Path, bytes],
     ) -> tuple[Run, dict[Entry, Run]]:
         """Return the run, and the part of it for each entry that fails."""
-        files.write_text(self._listed, json.dumps([*map(dataclasses.asdict, entries)]))
+        files.write_text(self._listed, json.dumps([*map(dataclasses.asdict, chosen)]))
         run = self._trials.run(env, project.state.variables, contents)
         if run.status:
             raise JaxlockError(str(run.failure))
         parts = (pair for pair in outcome.sections(run) if pair[0].isdigit())
-        return run, {entries[int(at)]: dataclasses.replace(part, status=1) for at, part in parts}
+        return run, {chosen[int(at)]: dataclasses.replace(part, status=1) for at, part in parts}
 
 
-def _entries(code: Code) -> list[Entry]:
+def entries(code: Code) -> list[Entry]:
+    """Return what is to be imported, with the files of one folder together."""
     every = (each for each, _ in code.results if not (each.is_foreign or each.is_new))
     documents = [each for each in every if not each.name.startswith(("../", "/"))]
     imported = {name for x in documents for name in side_code.imported(x.program, x.name)}
@@ -99,7 +102,7 @@ def _entries(code: Code) -> list[Entry]:
         path = PurePosixPath(document.name)
         if path.name in _OF_TOOLS:
             continue
-        folder, name = _module(code.scope.root, path)
+        folder, name = _module(code.scope.root, path, document.program)
         if path.suffix == ".py" and "." not in path.stem:
             modules.append(Entry(document.name, folder, name, name in imported))
         for statement in _later_imports(document, own):
@@ -107,10 +110,12 @@ def _entries(code: Code) -> list[Entry]:
     return [*sorted(modules, key=lambda each: (each.folder, each.module)), *later.values()]
 
 
-def _module(root: Path, path: PurePosixPath) -> tuple[str, str]:
+def _module(root: Path, path: PurePosixPath, program: str) -> tuple[str, str]:
     """Return the folder above a file's outermost package, and the file's name from there."""
     packages = [each for each in path.parents[:-1] if (root / each / "__init__.py").exists()]
-    folder = packages[-1].parent if packages else path.parent
+    depth = max(map(len, _RELATIVE.findall(program)), default=0)
+    packages += path.parents[:-1][len(packages) : depth]  # a package needs no __init__.py
+    folder = min(packages, key=lambda each: len(each.parts), default=path).parent
     name = ".".join(path.relative_to(folder).with_suffix("").parts)
     return str(folder), name.removesuffix(".__init__")
 
