@@ -97,6 +97,11 @@ def test_an_accelerator_stays_asked_for(becomes, before, after):
             '[project]\nrequires-python = ">=3.8,<3.11"\ndependencies = ["jax==0.4.7"]\n',
             '[project]\nrequires-python = ">=3.12,<3.14"\ndependencies = ["jax==@"]\n',
         ),
+        (
+            "Dockerfile",
+            "RUN echo jax && \\\n  pip install jax jaxlib==0.1.69+cuda111 six==1\n",
+            "RUN echo jax && \\\n  pip install jax[cuda12] jaxlib==@ six==1\n",
+        ),
         (".python-version", "3.10.4\n", "PYTHON\n"),
         (".python-version", "3.12.1\n", "3.12.1\n"),
         ("Pipfile", '[requires]\npython_version = "3.9"', '[requires]\npython_version = "PYTHON"'),

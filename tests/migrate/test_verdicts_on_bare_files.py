@@ -122,10 +122,12 @@ def test_a_wheel_from_before_numpy_2_moves(migrate, index):
     [
         ("import distutils.spawn\n", "gym==0.23\nsetuptools\n"),
         ("import imp\n", "gym==0.24\n"),
+        ("import numpy as np\nREAL = np.float_\n", "gym==0.24\n"),
+        ("import numpy as np\nreal = lambda: np.float_\n", "gym==0.23\n"),
         ("try:\n    import imp\nexcept ImportError:\n    pass\n", "gym==0.23\n"),
     ],
 )
-def test_what_a_package_imports_of_an_older_python(migrate, index, source, after):
+def test_what_a_package_needs_in_order_to_be_imported(migrate, index, source, after):
     more = {"gym/video.py": source, "gym/unused.py": "import asyncore\n"}
     index.add(packages.wheel("gym", "0.23", [], "from . import video\n", more))
     index.add(packages.wheel("gym", "0.24"), packages.wheel("setuptools", "80.0"))

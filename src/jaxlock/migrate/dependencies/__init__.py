@@ -16,13 +16,15 @@ from jaxlock.migrate.dependencies.pins import Pins
 from jaxlock.migrate.dependencies.plan import Plan
 from jaxlock.migrate.dependencies.relock import Relock
 from jaxlock.migrate.dependencies.repairs import Proposals, suspects
-from jaxlock.migrate.dependencies.verdicts import Evidence, Verdicts, is_patched
+from jaxlock.migrate.dependencies.verdicts import Evidence, Verdicts
 from jaxlock.migrate.repair import Repair
 from jaxlock.migrate.report import MigrationReport, Remaining, Skipped
 from jaxlock.project import changes
 from jaxlock.project.lock import Locked
 from jaxlock.project.rank.fit import Reason
 from jaxlock.project.rank.ranking import caps
+from jaxlock.project.read import well_known
+from jaxlock.project.solve import patching
 from jaxlock.project.store import FOLDER
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import name_in, normalise
@@ -37,7 +39,7 @@ class Dependencies:
     def __init__(
         self, code: Code, report: MigrationReport, state: State | None, sources: Sources
     ) -> None:
-        self.code, self.report, self.state = code, report, state
+        self.code, self.report, self.state, self.sources = code, report, state, sources
         self.inventory, self.index = Inventory(code, state), PackageIndex(sources)
         self.requirements = self.inventory.requirements
         self.pins = Pins(self.inventory)
@@ -47,6 +49,9 @@ class Dependencies:
         self._evidence = Evidence()
         self._locked: Locked | None = None
         self._settled: list[Plan] = []
+        self._before: dict[str, str] = {}
+        self._had: list[str] = []
+        """The packages of the old lock, with those at URLs."""
         self._stays = False
         """Whether the project is locked on the new line already."""
 
@@ -60,6 +65,8 @@ class Dependencies:
         inventory, origin = self.inventory, self.report.origin
         is_on_line = self.report.to == origin
         self._stays = bool(old and old.state.terms.line == self.report.to)
+        self._before = old.versions(platforms.current()) if old else {}
+        self._had = [*self._before, *(old.state.urls(old.state.sets) if old else ())]
         if old and self._stays:
             self._pythons = [old.state.terms.python]
         may_patch = bool(self.state) and self.code.scope.contains(inventory.root / FOLDER)
@@ -126,26 +133,41 @@ class Dependencies:
 
     def blamed(self, run: Run, env: Environment) -> list[str]:
         """Return the dependencies in whose code a run failed, the likeliest culprit first."""
-        return suspects(Blame(run, env), self.inventory)
+        blame = Blame(run, env)
+        if module := blame.missing_module:
+            absent = (name for name in self._left_out() if name not in blame.versions)
+            if found := [x for x in absent if well_known.supplies(x, module.partition(".")[0])]:
+                return found
+
+        def came_or_moved(name: str) -> bool:
+            """A package that stayed is likelier to be out of date than the one that it calls."""
+            return self._before.get(name) != blame.versions[name]
+
+        return sorted(suspects(blame, self.inventory), key=came_or_moved)
 
     def blocking(self, new: Project) -> list[str]:
-        """Return the locked dependencies that are known to fail on the line, with no run."""
+        """Return the dependencies that are known to fail on the line, or that the lock left out."""
         return [*self._known_to_fail(new)]
 
     def _known_to_fail(self, new: Project) -> dict[str, str]:
-        found, line = {}, self.report.to
+        versions, repaired = new.versions(platforms.current()), patching.repaired(new)
+        found = {name: why for name, why in self._left_out().items() if name not in versions}
         failing = {_package_of(x): x.message for x in self._reasons() if x.effect == "fails"}
-        for name, version in new.versions(platforms.current()).items():
+        for name, version in (pair for pair in versions.items() if pair not in repaired):
             judged = self.pins.plan.judged.get(name)
             judged = judged if judged and judged.version == version else None
-            judged = tables.failure(name, version, line) or judged
-            if is_patched(version):
-                continue
+            judged = tables.failure(name, version, self.report.to) or judged
             if judged and judged.verdict == "blocks":
                 found[name] = judged.reason
             elif name in failing:
                 found[name] = failing[name]
         return found
+
+    def _left_out(self) -> dict[str, str]:
+        """Return the packages that the new lock cannot have, though the old one had them."""
+        unmet = agreement.given_up(self._locked, self._had) if self._locked else []
+        absent = (each for each in unmet if each.left_out)
+        return {each.package: f"The lock leaves it out. {each.note}" for each in absent}
 
     def _reasons(self) -> list[Reason]:
         """Return what the source of the locked dependencies has against the line."""
@@ -190,14 +212,15 @@ class Dependencies:
         """
         report, pins, here = self.report, self.pins, platforms.current()
         new = new or (old if self._stays and not pins.report else None)
-        evidence = replace(self._evidence, before=old.versions(here) if old else {})
+        evidence = replace(self._evidence, before=self._before)
         python = new.state.terms.python if new else pins.plan.python or self._pythons[0]
         if old and new:
-            against = self._known_to_fail(new) | self._left_out(old)
+            against = self._known_to_fail(new)
             against |= {
                 name: f"It fails in the trial: {x.rstrip('.')}." for name, x in failures.items()
             }
-            evidence = Evidence(evidence.before, new.versions(here), True, ran, against)
+            patched = {name for name, _ in patching.repaired(new)}
+            evidence = Evidence(self._before, new.versions(here), True, ran, against, patched)
             self._describe_lock(old, new)
         verdicts = Verdicts(pins, evidence)
         report.pins, report.dependencies = pins.report, verdicts.all()
@@ -207,27 +230,25 @@ class Dependencies:
             stated = self.inventory.packages.get(each.name)
             reason = f"{each.name} is built on JAX, and was not judged. {each.reason.rstrip('.')}"
             report.unresolved.append(Skipped(stated.place if stated else each.name, reason))
+        report.notes += (
+            f"{name} installs the new JAX, so it needs Python {python}. Check what it starts from."
+            for name in dict.fromkeys(x.file for x in pins.reworded if x in self.inventory.scripted)
+        )
         own = self.inventory.line.request.python
         if pins.plan.python not in (None, own) and not self._stays:
             reason = pins.plan.python_reason
             report.notes.append(f"Use Python {python} in place of the line's {own}, {reason}.")
 
-    def _left_out(self, old: Project) -> dict[str, str]:
-        unmet = agreement.given_up(self._locked, old) if self._locked else []
-        return {
-            x.package: f"The lock leaves it out. {x.note}" for x in unmet if x.left_out and x.name
-        }
-
     def _describe_lock(self, old: Project, new: Project) -> None:
         if not (locked := self._locked):
             return
         report, settlement, here = self.report, locked.settlement, platforms.current()
-        report.changes = changes.between(old.versions(here), versions := new.versions(here))
+        report.changes = changes.between(self._before, new.versions(here))
         if lost := ", ".join(x for x in old.records if x not in new.records):
             report.notes.append(f"The new lock has no {lost}. It has {', '.join(new.records)}.")
         report.unresolved += agreement.lost_accelerators(self.pins, locked, old)
-        unmet = agreement.given_up(locked, old)
-        for each in (x for x in unmet if not (x.left_out and x.name)):
+        unmet = agreement.given_up(locked, self._had)
+        for each in (x for x in unmet if not x.left_out):
             why = f"the lock does not meet `{each.text}`. {each.note.rstrip('.')}"
             report.unresolved.append(Skipped(each.place, why))
         told = {(x.text, x.requirement, x.left_out) for x in (*old.state.wanted, *unmet) if x.note}
@@ -237,7 +258,8 @@ class Dependencies:
         why = "" if self.pins.plan.python else settlement.python_reason
         report.notes += replace(settlement, python_reason=why).notes
         report.notes += (x.message for gap in locked.lacks for x in gap.reasons)
-        for reason in (x for x in self._reasons() if not is_patched(versions.get(_package_of(x)))):
+        patched = {name for name, _ in patching.repaired(new)}
+        for reason in (x for x in self._reasons() if _package_of(x) not in patched):
             if reason.effect == "fails" and not measured.unlocked(_package_of(reason), report.to):
                 how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
                 place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)

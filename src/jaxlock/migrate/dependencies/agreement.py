@@ -1,6 +1,6 @@
 """Finds where the user's files and the new line or lock still differ after the edits."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from jaxlock.migrate.dependencies import accelerators, releases, spelling
 from jaxlock.migrate.dependencies.pins import Pins
@@ -47,20 +47,12 @@ def with_python(pins: Pins, python: str) -> Iterator[Skipped]:
             yield Skipped(file, f"it imports {module}, which Python {python} does not have")
 
 
-def given_up(locked: Locked, old: Project) -> list[Requirement]:
-    """Return the requirements that the new lock does not meet, less what the old one lacked too."""
+def given_up(locked: Locked, before: Collection[str]) -> list[Requirement]:
+    """Return the requirements that a lock does not meet, less what the old one lacked too."""
     assert locked.project
-    lacked = {(x.text, x.left_out, x.address, x.extras) for x in old.state.wanted if x.note}
     unmet = staleness.given_up(locked.survey.requirements, locked.project)
-    written = {each.text for each in locked.survey.stated}
-    versions = locked.project.versions(locked.settlement.platform)
-    asked = {each.text: each for each in locked.survey.requirements}
-
-    def is_news(each: Requirement) -> bool:
-        is_excluded = each.name in versions and not asked[each.text].allows(versions[each.package])
-        return is_excluded or (each.text, each.left_out, each.address, each.extras) not in lacked
-
-    return [x for x in unmet if x.text in written and not x.is_lines_own and is_news(x)]
+    written = {each.text for each in locked.survey.stated if not each.is_lines_own}
+    return [x for x in unmet if x.text in written and (x.name in before or not x.left_out)]
 
 
 def lost_accelerators(pins: Pins, locked: Locked, old: Project) -> Iterator[Skipped]:

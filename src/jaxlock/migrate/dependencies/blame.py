@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from jaxlock.diagnosis import explain
 from jaxlock.environment import Environment
 from jaxlock.requirement import is_lines_own
 from jaxlock.trial.result import Run
@@ -16,9 +15,9 @@ _MISSING = re.compile(r"No module named '([\w.]+)'")
 class Blame:
     def __init__(self, run: Run, env: Environment) -> None:
         self.failure, self.installed = run.failure, env.importable()
-        raised, _ = explain.read_failure(run.output, run.jax)
-        frames = [each for each in (raised.frames if raised else ()) if not each.standard]
-        frames = [each for each in frames if not each.path.startswith("<")]
+        self.versions = {name: x.version.partition("+")[0] for name, x in self.installed.items()}
+        """With no mark of a patch."""
+        frames = [x for x in self.failure.frames if not (x.standard or x.path.startswith("<"))]
         own = [depth for depth, each in enumerate(frames) if not each.inside]
         below = frames[own[-1] + 1 :] if own else frames
         self.running = self._packages(each.inside or "" for each in reversed(below))

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from jaxlock import measured
 from jaxlock.candidates import at_import
@@ -13,12 +14,14 @@ from jaxlock.catalog import Catalog
 from jaxlock.errors import UsageError
 from jaxlock.migrate.code import Code
 from jaxlock.project.read import declared, imports, tree
+from jaxlock.project.read.declared import shell
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
 from jaxlock.requirement import Requirement, parse
 
 _PYTHON_VERSION = ".python-version"
+_SCRIPT = re.compile(r"(?i)(docker|container)file.*|.*\.(dockerfile|def|sh)")
 
 
 class Inventory:
@@ -33,7 +36,9 @@ class Inventory:
         self.paths = [*dict.fromkeys([*lists, *installing])]
         """The files that may have requirements."""
         survey = read_requirements(self.root, state, scope=self.paths).declared
-        self.stated = [*dict.fromkeys([*survey.stated, *self._python_version()])]
+        self.scripted = [x for path in code.scope.files for x in self._installed_by(path)]
+        """What Dockerfiles and shell scripts install of JAX and of the measured libraries."""
+        self.stated = [*dict.fromkeys([*survey.stated, *self._python_version(), *self.scripted])]
         """All that was written, with the options and with what no lock takes."""
         # A requirement that is only for an older Python stays as it is.
         settings = [*itertools.product(self.line.platforms, pythons.possible(self.line))]
@@ -51,6 +56,24 @@ class Inventory:
                 line = text.count("\n", 0, found.start()) + 1
                 pin = parse(f"python=={found[1]}.*", _PYTHON_VERSION, line)
                 yield replace(pin, text=f"python {found[1]}")
+
+    def _installed_by(self, path: Path) -> Iterator[Requirement]:
+        if not _SCRIPT.fullmatch(path.name):
+            return
+        name, text = self.code.scope.name(path), ""
+        with contextlib.suppress(UsageError):
+            text = tree.text(path)
+        commands = re.finditer(r"(?m)^(?:.*\\\r?\n)*.*", text) if "install" in text else ()
+        for command in commands:
+            script = re.sub(r"^\s*RUN\s+(--\S+\s+)*", "", command[0])
+            for each in shell.installs(script, name, path.parent, self.root):
+                is_ours = each.is_lines_own or measured.results(each.package, self.line.line)
+                if each.file == name and each.name and is_ours and not each.left_out:
+                    word = re.search(
+                        rf"""install[^&;|]*?[\s"']{re.escape(each.text)}""", command[0]
+                    )
+                    start = command.start() + (word.end() if word else 0)
+                    yield replace(each, role="optional", line=text.count("\n", 0, start) + 1)
 
     def of(self, package: str) -> list[Requirement]:
         """Return the requirements on a package, those of the project's environment first."""

@@ -11,7 +11,6 @@ from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.migrate.dependencies import nearest, releases, tables
 from jaxlock.migrate.dependencies.inventory import Inventory
 from jaxlock.migrate.dependencies.plan import Move, Plan
-from jaxlock.migrate.dependencies.verdicts import is_patched
 from jaxlock.project.rank.ranking import caps
 from jaxlock.project.read import well_known
 from jaxlock.project.solve import pythons
@@ -66,10 +65,11 @@ def as_locked(plan: Plan, inventory: Inventory, old: Project) -> Plan:
     A pin that the lock meets stays, and one that the lock had to relax moves to its version.
     """
     locked, moves = old.versions(platforms.current()), dict(plan.moves)
+    patched = {patch.name for patch in old.patches}
     relaxed = {each.text for each in old.state.wanted if each.note}
     for each in (x for x in inventory.main if x.name in locked and not x.is_lines_own):
         name, version = each.package, locked[each.package]
-        is_replaced = name in moves and moves[name].replacement and not is_patched(version)
+        is_replaced = name in moves and moves[name].replacement and name not in patched
         if each.allows(version) and not is_replaced:
             moves.pop(name, None)
         elif each.text in relaxed and not is_replaced:

@@ -25,6 +25,7 @@ from jaxlock.registry.fetch import fetch, in_parallel
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.releases import Release, System
 from jaxlock.requirement import Requirement, parse
+from jaxlock.rewrite import line_index
 
 #: The seconds that an index has for its first answer, where the command can do without one.
 _PATIENCE = 5
@@ -195,7 +196,11 @@ class Releases:
             return _Examined(release, obstacle)
         is_old = release.uploaded and release.uploaded < datetime.date.today() - _ABANDONED
         needs = self._needs(name, release) if caps(each) or is_old else {}
-        needs = {module: file for module, file in needs.items() if is_lacking(module, python)}
+        followed = (x for x in needs if line_index.package_of(x) not in (None, "jax"))
+        if gone := next(filter(self.inventory.code.to.lacks, followed), None):
+            return _Examined(release, f"uses {gone} on import, which the line lacks")
+        tops = (x for x in needs if "." not in x or x in SUPPLIERS)
+        needs = {module: needs[module] for module in tops if is_lacking(module, python)}
         for module in needs:
             if module not in SUPPLIERS:
                 return _Examined(release, f"imports {module}, which Python {python} lacks")

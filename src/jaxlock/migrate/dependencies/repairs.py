@@ -45,8 +45,7 @@ def is_tested(name: str, version: str, inventory: Inventory) -> bool:
 
 def suspects(blame: Blame, inventory: Inventory) -> list[str]:
     """Return the packages in whose code a run failed, less those that are known to work."""
-    versions = {name: blame.installed[name].version for name in blame.running}
-    return [name for name, version in versions.items() if not is_tested(name, version, inventory)]
+    return [x for x in blame.running if not is_tested(x, blame.versions[x], inventory)]
 
 
 class Proposals:
@@ -173,7 +172,7 @@ class Proposals:
     def _forward(self, name: str, blame: Blame) -> Iterator[Proposal]:
         """Move a package to its measured release, the nearest that suits, or the newest."""
         line, each = self.line.line, self.inventory.packages.get(name)
-        version = blame.installed[name].version
+        version = blame.versions[name]
         if each and each.address and name not in well_known.NAMES:
             return  # on the index, the name may be a stranger's
         why = f"{name} {version} fails with {blame.failure.kind}."

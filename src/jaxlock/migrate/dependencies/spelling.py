@@ -19,6 +19,7 @@ _PARTS = re.compile(
 )
 #: What shows that a text is only the start of a longer name or requirement.
 _GOES_ON = r"(?![\w.*+\[-]|,?[ \t]*[=<>~!]=?[ \t]*\d)"
+_IN_A_LIST = re.compile(r"[\[,]\s*(?:#[^\n]*\n\s*)*\Z")
 _PYTHON_BOUNDS = re.compile(r"(?:(?:[<>=!~^]{1,2}\s*)?\b3\.\d+[\w.*=]*(?:\s*,\s*(?=[<>=!~]))?)+")
 #: The keys by which Poetry, Pipenv and pixi take a package from another place than the index.
 _SOURCES = ("url", "git", "file", "source", "index", "rev", "ref", "tag", "branch", "subdirectory")
@@ -131,7 +132,8 @@ def _occurrences(document: Document, each: Requirement) -> Iterator[tuple[Part, 
                     not is_name or re.search(r"\b(install|add) ", command)
                 )
             elif start == own_line:
-                counts = not is_name or before.strip()[-1:] in "\"'-="
+                is_word = re.search(r"\binstall\b[^&;|]* $", before)
+                counts = not is_name or is_word or before.strip()[-1:] in "\"'-="
             else:
                 counts = not is_name and "#" not in before
             if counts:
@@ -222,31 +224,28 @@ def _entry(line: str, key: str, each: Requirement, how: Rewording) -> str:
 
 def addition(document: Document, anchor: Requirement, text: str) -> Edit | None:
     """Return the edit that declares a requirement after another, in the same syntax."""
-    newline, name = document.file.newline, name_in(text)
-    if "--hash" in document.program or anchor.marker or not anchor.name:
+    if "--hash" in document.program or anchor.marker:
         return None
+    own = [(start, line) for number, start, line in _lines(document) if number == anchor.line]
     if _is_keyed(document, anchor):
-        rows = (row for row in _lines(document) if row[0] == anchor.line)
-        for _, start, line in (x for x in rows if re.match(r"""\s*[\w."'-]+\s*=.*["'}]""", x[2])):
-            end = start + len(line.rstrip("\r\n"))
-            return Edit(end, end, f'{newline}{name} = "{text[len(name) :] or "*"}"')
-        return None
-    starts = line_starts(document.program)
+        entry = f'{name_in(text)} = "{text.removeprefix(name_in(text)) or "*"}"'
+        whole = (row for row in own if re.match(r"""\s*[\w."'-]+\s*=.*["'}]""", row[1]))
+        return next((_line_after(document, *row, entry) for row in whole), None)
     for part, start, end in _occurrences(document, anchor):
-        if not part.cell and bisect.bisect(starts, start) != anchor.line:
-            continue
         before, after = _around(part, start, end)
         quote = before[-1:] if before[-1:] == after[:1] in ('"', "'") else ""
-        comma = "," if quote and after[1:2] == "," else ""
+        comma, end = "," if quote and after[1:2] == "," else "", part.start + end + len(quote)
         if part.cell:
-            end, new = end + len(quote), f' "{text}"' if text != name else f" {text}"
-        elif _is_alone(before, after) and (comma or not quote or "-" in before):
-            end, new = end + len(after.rstrip("\r\n")), f"{newline}{before}{text}{quote}{comma}"
-        elif quote and re.search(
-            r"[\[,]\s*(#.*\s*)*\Z", part.text[max(start - 300, 0) : start - 1]
-        ):
-            end, new = end + 1, f", {quote}{text}{quote}"
-        else:
+            return Edit(end, end, f" {text}" if text == name_in(text) else f' "{text}"')
+        if not own or own[0][0] != start - len(before):
             continue
-        return Edit(part.start + end, part.start + end, new)
+        if _is_alone(before, after) and (comma or not quote or "-" in before):
+            return _line_after(document, *own[0], f"{before}{text}{quote}{comma}")
+        if quote and _IN_A_LIST.search(part.text[max(start - 300, 0) : start - 1]):
+            return Edit(end, end, f", {quote}{text}{quote}")
     return None
+
+
+def _line_after(document: Document, start: int, line: str, new: str) -> Edit:
+    end, newline = start + len(line), document.file.newline
+    return Edit(end, end, new + newline if line.endswith(("\r", "\n")) else newline + new)

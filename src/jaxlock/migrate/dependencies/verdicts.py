@@ -1,6 +1,6 @@
 """Gives each dependency its verdict, from the strongest evidence that there is for it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from jaxlock import measured
@@ -10,10 +10,6 @@ from jaxlock.migrate.dependencies.plan import Judgement
 from jaxlock.migrate.report import Dependency
 from jaxlock.project.read import well_known
 from jaxlock.requirement import named_by, parse
-
-
-def is_patched(version: str | None) -> bool:
-    return "+" in (version or "")
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,8 @@ class Evidence:
     """Whether the imports or the check passed on the new lock."""
     against: Mapping[str, str] = field(default_factory=dict)
     """Why a package blocks, as the lock or a trial showed it."""
+    patched: Collection[str] = ()
+    """The packages that have a patch in the lock, or that failed only for the lack of one."""
     unexamined: str = "Nothing was measured of it"
     """Why the others could not be judged, as a sentence with no full stop."""
 
@@ -64,8 +62,6 @@ class Verdicts:
             and judged.verdict == "blocks"
         ):
             return replace(found, verdict="unknown", reason=f"It is optional. {judged.reason}")
-        if is_patched(after) and name not in evidence.against and evidence.is_locked:
-            return replace(found, verdict="patched", reason="The lock has a patched build of it.")
         if (
             judged.verdict == "unknown"
             and judged.uses_jax
@@ -102,12 +98,13 @@ class Verdicts:
         results = measured.results(name, line) if version and not (each and each.address) else None
         if version and results and results.verdict(version) == "works":
             return tables.passed(name, version, line)
-        if evidence.ran and (version or (each and each.address and each in self.inventory.main)):
-            return Judgement(
-                "works",
-                f"The trial passed with {name} {version or 'from its URL'} installed.",
-                version,
-            )
+        is_imported = any(well_known.supplies(name, module) for module in self.inventory.imports)
+        is_installed = version or (each and each.address and each in self.inventory.main)
+        if evidence.ran and is_installed and (is_imported or not judged):
+            what = f"{name} {version or 'from its URL'}"
+            return Judgement("works", f"The trial passed with {what} installed.", version)
+        if name in evidence.patched:
+            return Judgement("works", "A patch in the lock repairs it.", version)
         if judged and (not version or version == judged.version):
             return self._with_its_needs(name, judged)
         if version and (failed := tables.failure(name, version, line)):
@@ -147,10 +144,6 @@ class Verdicts:
             if other and other.replacement in (*tables.brought(inventory), *self.evidence.after):
                 reason = f"{start} {other.replacement} comes with another package, and supplies it."
                 yield Dependency(name, "replaced", reason, None, other.version, other.replacement)
-            elif is_patched(version):
-                yield Dependency(
-                    name, "patched", "The lock has a patched build of it.", None, version
-                )
             elif version or best:
                 judged = (
                     self._judged(name) if version else tables.passed(name, best or "", self.line)
