@@ -16,6 +16,7 @@ from jaxlock.evidence import Evidence, Proof
 from jaxlock.export.colab.overlay import path_of
 from jaxlock.record import Record
 from scripts import ROOT, compatibility, derived_files, gpu_code, whole_folder
+from scripts.api_index import flags
 from scripts.changes import task as changes
 from scripts.colab import lock as colab
 from scripts.faults import task as faults
@@ -48,9 +49,9 @@ def problems(repository: Repository) -> list[str]:
         strays += derived_files.unused_wheels(repository, derived)
     except JaxlockError as error:
         found.append(str(error))
-    for problems_of in (guest_tables.problems, audit.problems, faults.problems, changes.problems):
+    for table in (guest_tables, audit, faults, changes, flags):
         try:
-            found += problems_of(repository)
+            found += table.problems(repository)
         except JaxlockError as error:
             found.append(str(error))
     found += (f"{name} comes from nothing in envs/: delete it" for name in sorted(strays))

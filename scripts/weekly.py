@@ -16,12 +16,12 @@ from jaxlock._util import files
 from jaxlock._util.console import fenced, say
 from jaxlock.catalog import TARGETS
 from jaxlock.errors import JaxlockError, handled, redact
-from jaxlock.measured import change_table
+from jaxlock.measured import change_table, flag_table
 from jaxlock.record import Package
 from jaxlock.registry import releases, sources
 from jaxlock.registry.refusal import Refused
 from scripts import ROOT, compatibility, curate, derived_files, gpu_code, lock, prove
-from scripts.api_index import build
+from scripts.api_index import build, flags
 from scripts.changes import task as change_task
 from scripts.curate import draft, portability, promotion, recipes
 from scripts.faults import edges
@@ -41,6 +41,8 @@ _MINUTES = 45
 def extend_index(root: Path) -> None:
     for path in sorted((root / "measured" / "api").glob("*.txt")):
         build.update(path.parent, path.stem)
+    if (root / flag_table.FILE).exists():
+        flags.update(root)
 
 
 def _curate(root: Path, name: str, line: Line, *, afresh: bool = False) -> list[str]:

@@ -81,7 +81,7 @@ def _run_probes(release: Published) -> Any:
         raise JaxlockError(f"no jaxlib can be installed for jax {release.version} any more")
     with scratch_dir() as folder:
         files.write_text(path := folder / "probes.json", json.dumps(probes()))
-        finished = _python(prefix, releases.source(release), _BEHAVIOURS, path)
+        finished = run_in(prefix, releases.source(release), _BEHAVIOURS, path)
         if finished.status:
             raise JaxlockError(f"the probes did not finish:\n{finished.tail()}", "Run it again.")
         return json.loads(path.read_bytes())
@@ -118,12 +118,27 @@ def _jax_environment(release: Published) -> Path | None:
         prefix = _wheels(fits[-1].python or "", needs, release.date)
         uv.run("cache", "clean", "jaxlib", check=False)
     elif builds := [x for x in _conda_builds() if oldest <= release_of(x) <= newest]:
-        prefix = _conda(builds[-1], [f"jaxlib =={builds[-1]}", "numpy <1.24", "scipy <1.11"])
+        prefix = _conda_jaxlib(builds[-1])
         others = [x for x in needs if name_in(x) not in ("numpy", "scipy")]
         uv.run("pip", "install", "--python", prefix, *_cutoff(release.date), *others)
     else:
         return None
     return prefix
+
+
+def jaxlib_environment(version: str) -> Path:
+    """Install a jaxlib without JAX: its wheel, or conda-forge's build if PyPI has none left."""
+    wheel = releases.published("jaxlib").get(version)
+    if not (wheel and wheel.python):
+        return _conda_jaxlib(version)
+    date = releases.published("jax").get(version, wheel).date
+    prefix = _wheels(wheel.python, [f"jaxlib=={version}"], date)
+    uv.run("cache", "clean", "jaxlib", check=False)
+    return prefix
+
+
+def _conda_jaxlib(version: str) -> Path:
+    return _conda(version, [f"jaxlib =={version}", "numpy <1.24", "scipy <1.11"])
 
 
 def _cutoff(date: str) -> list[str]:
@@ -168,7 +183,8 @@ def _conda(name: str, specs: list[str]) -> Path:
     return prefix
 
 
-def _python(prefix: Path, path: Path | None, *arguments: str | Path) -> process.Finished:
+def run_in(prefix: Path, path: Path | None, *arguments: str | Path) -> process.Finished:
+    """Run an environment's Python with no network, and with `path` as its PYTHONPATH."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "JAX_"))}
     if not without_network():
         raise JaxlockError("old JAX is only run under `unshare -n`", "Allow user namespaces.")
@@ -178,7 +194,7 @@ def _python(prefix: Path, path: Path | None, *arguments: str | Path) -> process.
 
 def _probe(prefix: Path, source: Path | None, *packages: str) -> Survey | None:
     with scratch_dir() as folder:
-        finished = _python(prefix, source, _PROBE, folder / "survey.json", *packages)
+        finished = run_in(prefix, source, _PROBE, folder / "survey.json", *packages)
         if finished.timed_out or finished.status < 0:
             raise JaxlockError(f"the probe did not finish:\n{finished.tail()}", "Run it again.")
         if finished.status:
@@ -200,5 +216,5 @@ def _loads_under_numpy_2(prefix: Path, beside: dict[str, str]) -> bool:
     if not folder.exists():
         uv.run("pip", "install", "--python", prefix, "--target", folder, "numpy==2.0.*")
     # It is the extension that matters: the modules around it also import SciPy and ml_dtypes.
-    finished = _python(prefix, folder, "-c", "import jaxlib.xla_extension")
+    finished = run_in(prefix, folder, "-c", "import jaxlib.xla_extension")
     return not finished.status and "_ARRAY_API" not in finished.output
