@@ -10,6 +10,7 @@ from jaxlock.diagnosis import known_failures, measured_guests
 from jaxlock.diagnosis.doctor import (
     accelerators,
     cuda,
+    flags,
     known_faults,
     layers,
     libraries,
@@ -42,19 +43,25 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
     review, env = Review(libraries.find(stack), stack.jax), stack.env
     predictions = [*versions.predict(stack)]
     in_libraries: list[Finding] = []
+    of_flags: list[Finding] = []
     unchecked = [] if review.indexed else api.load().not_knowing(stack.jax)
     if env and machine:
         checks: list[Step] = [("load", each.module) for each in predictions]
         steps = list(dict.fromkeys([*probe_runner.JAX, *checks, *review.steps()]))
         outcomes = probe_runner.run(env, steps, timeout)
-        starts = not any(outcomes.get(step, StepResult()).failed for step in probe_runner.JAX)
+        of_flags, variables = flags.refused(stack, outcomes)
+        if of_flags:  # they would hide every other fault
+            outcomes = probe_runner.run(env, steps, timeout, variables)
+        starts = probe_runner.jax_starts(outcomes)
         findings = [*_confirmed(predictions, outcomes, starts), *accelerators.check_versions(stack)]
         findings += (*accelerators.check_machine(stack, machine), *layers.hiding(env))
         if starts:
             known = {(x.package, x.symbol) for x in findings if x.symbol}
             errors = review.errors(outcomes)
             in_libraries += (each for each in errors if (each.package, each.symbol) not in known)
-            findings += _cuda(stack, env, machine, timeout, has_error(findings))
+            findings += _cuda(stack, env, machine, timeout, has_error([*findings, *of_flags]))
+            if accelerators.cuda_majors(stack) and of_flags:
+                unchecked.append("XLA_FLAGS aborts JAX, so the CUDA libraries were not loaded.")
             if accelerators.cuda_majors(stack) and not machine.gpus:
                 unchecked.append(_NO_GPU)
         else:
@@ -88,8 +95,11 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         distinct.setdefault((each.package, each.symbol or each.message), each)
     remedies = Remedies(stack, review.libraries, review.release)
     report = assemble([*findings, *distinct.values()], unchecked, remedies)
+    if of_flags and report.line == stack.jax and not has_error(report.findings):
+        report = replace(report, line=None)
     of_release = [*known_faults.listed(stack, machine)]
-    return report.with_faults(of_release, [*known_faults.errors(stack, machine, of_release)])
+    of_faults = known_faults.errors(stack, machine, of_release)
+    return report.with_faults(of_release, [*of_flags, *of_faults])
 
 
 def _confirmed(

@@ -74,6 +74,10 @@ def run(
     return outcomes
 
 
+def jax_starts(outcomes: Mapping[Step, StepResult]) -> bool:
+    return not any(outcomes.get(step, StepResult()).failed for step in JAX)
+
+
 def _ending(finished: process.Finished, printed: str, timeout: float) -> str:
     if finished.timed_out or re.search(r"(?m)^Timeout \(", printed):
         return f"hangs: it had not finished after {timeout:g} s"

@@ -24,13 +24,13 @@ class Report:
     """Every fault of the ledger that the stack has, cured or not."""
 
     def with_faults(self, known: list[KnownFault], errors: list[Finding]) -> "Report":
-        """Return the report with the known faults added, and the errors that they give."""
+        """Return the report with the known faults, and with errors that bring their own fixes."""
         if not errors:
             return replace(self, known_faults=known)
         errors = [each.rendered() for each in errors]
         every = sorted([*self.findings, *errors], key=lambda each: each.severity)
         fixes = [self.fix if has_error(self.findings) else None, *(each.fix for each in errors)]
-        fix = " && ".join(filter(None, fixes)) or None
+        fix = " && ".join(dict.fromkeys(filter(None, fixes))) or None
         return replace(self, findings=every, fix=fix, known_faults=known)
 
     def for_a_project(self) -> "Report":

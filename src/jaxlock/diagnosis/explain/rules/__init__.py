@@ -14,6 +14,7 @@ def in_order() -> list[Rule]:
         conflicts,
         deprecations,
         devices,
+        flags,
         imports,
         library_calls,
         library_names,
@@ -27,7 +28,7 @@ def in_order() -> list[Rule]:
         versions,
     )
 
-    every = rules_in(versions, devices, not_found, conflicts)
+    every = rules_in(versions, flags, devices, not_found, conflicts)
     every += [*reported.rules(of_skew=True), *pythons.rules(), *rules_in(pythons, imports)]
     every += rules_in(
         behaviours, numerical, names, members, deprecations, calls, library_names, library_calls
