@@ -17,7 +17,7 @@ from jaxlock.requirement import is_lines_own, parse
 from jaxlock.resolve import dates
 from jaxlock.resolve.messages import Conflict
 from jaxlock.resolve.resolver import Resolver, pins
-from jaxlock.stacks import Stack, Uninstallable, as_uninstallable, cached
+from jaxlock.stacks import Stack, Uninstallable, as_uninstallable, cached, patched
 from jaxlock.stacks.dependencies import Dependencies
 
 
@@ -31,7 +31,8 @@ class Mixer:
             cutoff = self._cutoff(core, rest, pinned)
             held, sources = self._dependencies.held, self.index.sources
             key = [core.key, rest.key, sorted(pinned.items()), held, sources]
-            return cached(key, cutoff, lambda: self._mixed(core, rest, pinned, cutoff))
+            stack = cached(key, cutoff, lambda: self._mixed(core, rest, pinned, cutoff))
+            return patched(stack, self._dependencies, sources)
 
     def _cutoff(self, core: Stack, rest: Stack, pinned: Mapping[str, str]) -> str | None:
         """Return the first day by which all that is asked for had come out."""

@@ -18,7 +18,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.hardware import Machine
 from jaxlock.install import preflight, temporary
 from jaxlock.project.lock import lock_as_declared
-from jaxlock.project.solve import inputs, pythons
+from jaxlock.project.solve import inputs, patching, pythons
 from jaxlock.record import Record
 from jaxlock.registry.http import Unreachable
 from jaxlock.registry.refusal import Refused
@@ -72,7 +72,10 @@ class Stack:
 
     @functools.cached_property
     def versions(self) -> dict[str, str]:
-        return {"python": self.record.request.python, **inputs.libraries(self.record.first)}
+        """Those of the index, also for a release that the project patches."""
+        lock = self.record.first
+        unpatched = replace(lock, wheels=tuple(wheel.original for wheel in lock.wheels))
+        return {"python": self.record.request.python, **inputs.libraries(unpatched)}
 
     @property
     def system(self) -> System:
@@ -124,7 +127,8 @@ class Stacks:
             if all(self._has(bases[0], each) for each in wanted):
                 return Stack(bases[-1])
             key = [bases[-1].digest, wanted, self._dependencies.held, self.index.sources]
-            return cached(key, bases[0].request.cutoff, lambda: self._solved(bases))
+            stack = cached(key, bases[0].request.cutoff, lambda: self._solved(bases))
+            return patched(stack, self._dependencies, self.index.sources)
 
     def _for_here(self, record: Record) -> Record:
         return replace(record, platforms={self._here: record.on(self._here)})
@@ -152,6 +156,19 @@ class Stacks:
         new = dict(sorted(settlement.versions.items() - bases[0].first.versions.items()))
         noted += dates.notes(new, settlement.terms.cutoff, self.index)
         return Stack(record, settlement.resolution.addresses, tuple(noted))
+
+
+def patched(stack: Stack, dependencies: Dependencies, sources: Sources) -> Stack:
+    """Return a stack with the project's patches, and a note on each that is for other versions."""
+    patches = dependencies.project.patches if dependencies.project else ()
+    record = patching.applied(stack.record, patches, sources)
+    plain = {wheel.name for wheel in record.first.wheels if not wheel.patched_from}
+    notes = (
+        f"{x.name} is not patched here, since the patch is for {x.version} on jax {x.line}."
+        for x in patches
+        if x.name in plain
+    )
+    return replace(stack, record=record, notes=(*stack.notes, *notes))
 
 
 def cached(key: object, cutoff: str | None, solve: Callable[[], Stack]) -> Stack:
