@@ -20,33 +20,38 @@ _HEADER = "# Made by `jaxlock migrate`. You may edit it: `jaxlock init` then loc
 
 def make(
     original: Path, earlier: str, index: LineIndex, versions: Mapping[str, str], failure: str = ""
-) -> str:
-    """Return the diff for a wheel, or "" if nothing in it can be rewritten.
+) -> tuple[str, list[str]]:
+    """Return the diff for a wheel, which may be empty, and the failing uses that it leaves.
 
     It builds on an `earlier` diff, so that edits by hand are kept. The bounds are lifted that rule
     out `versions`. Tests and examples are left alone, unless the text of a `failure` names them.
     """
-    parts = []
+    parts, left = list[str](), set[str]()
     with wheel.opened(original, earlier) as contents:
         for path in contents.paths:
             new = contents.changed.get(path)
             if path == contents.metadata:
                 new = _with_bounds_lifted(contents.read(path), versions)
             elif path.endswith(".py") and (not is_test_or_example(path) or f"/{path}" in failure):
-                new = _rewritten(contents.read(path), index, path)
+                new, remaining = _rewritten(contents.read(path), index, path)
+                left |= remaining
             if new is not None and new != (old := contents.original(path)):
                 parts.append(diff.between(path, old, new))
-    return _HEADER + "".join(parts) if any(parts) else ""
+    return _HEADER + "".join(parts) if any(parts) else "", sorted(left)
 
 
-def _rewritten(content: bytes, index: LineIndex, path: str) -> bytes:
-    """Return a module with its edits. One that is not UTF-8 or does not parse stays as it is."""
+def _rewritten(content: bytes, index: LineIndex, path: str) -> tuple[bytes, set[str]]:
+    """Return a module with its edits, and what it still uses in vain.
+
+    One that is not UTF-8 or does not parse stays as it is.
+    """
     try:
         text = content.removeprefix(codecs.BOM_UTF8).decode()
-        edits = rewrite(text, index, is_package=path.endswith("/__init__.py")).edits
+        result = rewrite(text, index, is_package=path.endswith("/__init__.py"))
     except (SyntaxError, UnicodeError):
-        return content
-    return applied(text, edits).encode() if edits else content
+        return content, set()
+    left = {each.symbol.name for each in result.remaining}
+    return applied(text, result.edits).encode() if result.edits else content, left
 
 
 def _with_bounds_lifted(metadata: bytes, versions: Mapping[str, str]) -> bytes:

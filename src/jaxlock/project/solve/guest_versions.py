@@ -34,6 +34,14 @@ def apply(
     return plan, versions
 
 
+def failure_of(name: str, version: str, line: str) -> str | None:
+    """Return the remark on a release of a guest, if it failed on a line."""
+    result = measured.unlocked(name, line) if version else None
+    if not result or not (failure := result.broken.get(version)):
+        return None
+    return f"In jaxlock's tests on this line, {name} {version} {failure.describe()}"
+
+
 def remarks(plan: Settlement) -> Iterator[str]:
     """Yield what was measured of the releases in a resolved settlement."""
     passed = []
@@ -41,7 +49,7 @@ def remarks(plan: Settlement) -> Iterator[str]:
     for name, result in measured.others_on(plan.base.line).items():
         if name in versions and versions[name] == result.best:
             passed.append(f"{name} {result.best}")
-        elif failure := result.broken.get(versions.get(name, "")):
-            yield f"In jaxlock's tests on this line, {name} {versions[name]} {failure.describe()}"
+        elif remark := failure_of(name, versions.get(name, ""), plan.base.line):
+            yield remark
     if passed:
         yield f"Measured to work on this line: {', '.join(passed)}."
