@@ -109,6 +109,21 @@ def test_a_package_with_no_wheel_for_any_python_blocks(migrate, index):
     assert verdicts(report) == {"tool": "blocks", "absent": "unknown"}
 
 
+def test_a_package_that_does_not_solve_or_brings_a_failing_one_blocks(migrate, index):
+    index.add(packages.wheel("tool", "1.0", ["plain"]), packages.wheel("plain", "1.0", ["jax<0.5"]))
+    index.add(packages.wheel("other", "1.0", ["tensorflow-probability"]))
+    index.add(packages.wheel("tensorflow-probability", "0.25.0"))
+    report = migrate({"a.py": "", "requirements.txt": "tool\nother\n"}, status=1)
+    expected = {"tool": "blocks", "other": "works", "tensorflow-probability": "blocks"}
+    assert verdicts(report) == expected
+    assert "plain" in reason(report, "tool")
+
+
+def test_torch_blocks_a_cuda_whose_wheels_it_cannot_share(migrate):
+    files = {"a.py": "", "requirements.txt": "jax[cuda12]==0.4.30\ntorch\n"}
+    assert "Take its build for the CPU" in reason(migrate(files, status=1), "torch")
+
+
 def test_a_wheel_from_before_numpy_2_moves(migrate, index):
     for version, day in {"1.0": "2023-10-01", "2.0": "2024-07-01", "3.0": "2025-01-01"}.items():
         index.add(*(built := [*compiled("tool", version, ["312", "313"], ["numpy"])]))

@@ -48,3 +48,15 @@ def test_ray_keeps_a_protobuf_that_it_imports_with(migrated):
     pins = "jax==0.2.18\nray==1.4.1\n"
     declared, locked = migrated(pins, "import jax, ray\n", "--to", "0.4.30")
     assert (declared[1], locked["protobuf"][:2]) == ("ray==1.4.1", "3.")
+
+
+def test_an_older_python_saves_a_pin_and_the_files_say_so(migrated, room):
+    write(room, {".python-version": "3.11\n"})
+    declared, _ = migrated("jax==0.4.38\nujson==5.9.0\n", "import jax, ujson\n")
+    assert (declared[1], (room / ".python-version").read_text()) == ("ujson==5.9.0", "3.12\n")
+
+
+def test_a_pin_that_breaks_a_library_of_the_line_moves(migrated):
+    declared, locked = migrated("jax==0.4.13\nflax\ntyping-extensions==4.5.0\n", "import flax\n")
+    assert declared[2] == f"typing-extensions=={locked['typing-extensions']}"
+    assert locked["typing-extensions"] != "4.5.0"

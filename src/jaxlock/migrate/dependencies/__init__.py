@@ -104,25 +104,22 @@ class Dependencies:
             plan, warnings = planning.by_importing(plan, inventory, index)
             self.report.notes += warnings
         self.pins.apply(planning.by_the_index(plan, inventory, index, self._pythons))
-        if capped:
-            self._evidence = Evidence(after=self._settle())
+        if any(not each.is_lines_own and each.name != "python" for each in inventory.main):
+            self._evidence = self._settle()
 
-    def _settle(self) -> dict[str, str]:
+    def _settle(self) -> Evidence:
         """Move the pins that do not solve together. That is much quicker than a lock."""
         first = self.pins.plan.python or self._pythons[0]
         older = self._pythons[self._pythons.index(first) + 1 :] if first in self._pythons else []
-        versions = self._relock.settle(self.state, [first, *older])
+        evidence = self._relock.settle(self.state, [first, *older])
         self._settled.append(self.pins.plan)
-        return versions
+        return evidence
 
     def lock(self, old: Project) -> Project:
         """Return the lock for the files as they are edited now. It is called after each repair."""
         plan, is_alike = self.pins.plan, self.report.variables == old.state.variables
-        if (
-            self._stays
-            and is_alike
-            and not (self.code.edited() or self.pins.unplaced or self._locked)
-        ):
+        is_edited = self.code.edited() or self.pins.report or self.pins.unplaced or self._locked
+        if self._stays and is_alike and not is_edited:
             return old
         if plan not in self._settled and any(move.is_firm for move in plan.moves.values()):
             with contextlib.suppress(Conflict):  # the lock then says which package causes it
@@ -184,14 +181,10 @@ class Dependencies:
     def replacements(self, package: str, new: Project) -> Iterator[Repair]:
         """Yield the repairs that put another package in its place. They come after a patch."""
         wheels = new.whole()["cpu"].first.wheels
-        is_needed = any(
-            normalise(name_in(x)) == package for wheel in wheels for x in wheel.requires
-        )
-        if not is_needed and (move := tables.replacement(package, self.report.to)):
-            summary = f"Replaced {package} by {move.replacement} {move.version}."
-            yield self._repair(
-                summary, self.pins.plan.moving({package: replace(move, is_firm=True)})
-            )
+        needed = {normalise(name_in(each)) for wheel in wheels for each in wheel.requires}
+        if package not in needed and (move := tables.replacement(package, self.report.to)):
+            plan = self.pins.plan.moving({package: replace(move, is_firm=True)})
+            yield self._repair(f"Replaced {package} by {move.replacement} {move.version}.", plan)
 
     def _repair(self, summary: str, plan: Plan) -> Repair:
         before, locked = self.pins.plan, self._locked
@@ -220,7 +213,9 @@ class Dependencies:
                 name: f"It fails in the trial: {x.rstrip('.')}." for name, x in failures.items()
             }
             patched = {name for name, _ in patching.repaired(new)}
-            evidence = Evidence(self._before, new.versions(here), True, ran, against, patched)
+            evidence = Evidence(
+                self._before, new.versions(here), [*new.records], ran, against, patched
+            )
             self._describe_lock(old, new)
         verdicts = Verdicts(pins, evidence)
         report.pins, report.dependencies = pins.report, verdicts.all()
@@ -230,14 +225,21 @@ class Dependencies:
             stated = self.inventory.packages.get(each.name)
             reason = f"{each.name} is built on JAX, and was not judged. {each.reason.rstrip('.')}"
             report.unresolved.append(Skipped(stated.place if stated else each.name, reason))
-        report.notes += (
+        report.notes += self._advice(python)
+
+    def _advice(self, python: str) -> Iterator[str]:
+        """Yield what the user has to know in order to install the new requirements."""
+        pins = self.pins
+        if pins.unplaced and not (self.state or self.inventory.main):
+            yield f"No file lists the requirements. Also install {', '.join(pins.unplaced)}."
+        yield from (
             f"{name} installs the new JAX, so it needs Python {python}. Check what it starts from."
             for name in dict.fromkeys(x.file for x in pins.reworded if x in self.inventory.scripted)
         )
         own = self.inventory.line.request.python
         if pins.plan.python not in (None, own) and not self._stays:
             reason = pins.plan.python_reason
-            report.notes.append(f"Use Python {python} in place of the line's {own}, {reason}.")
+            yield f"Use Python {python} in place of the line's {own}, {reason}."
 
     def _describe_lock(self, old: Project, new: Project) -> None:
         if not (locked := self._locked):

@@ -117,7 +117,7 @@ class Pins:
                 text = f"{move.replacement}=={move.version}"
             is_new = not any(map(self.inventory.is_declared, (name, move.replacement)))
             is_optional = move.replacement and self.inventory.of(name)
-            if (move.specifier is None and not move.replacement) or not is_new or is_optional:
+            if not move.declares or not is_new or is_optional:
                 continue
             for anchor in self._anchors(may_be_conda=not move.replacement):
                 document = self._document(anchor)

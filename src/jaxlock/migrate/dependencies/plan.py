@@ -20,6 +20,11 @@ class Move:
     is_firm: bool = False
     """Whether it is of no use if the lock has to relax it, as a repair is."""
 
+    @property
+    def declares(self) -> bool:
+        """Whether it adds a requirement where the files have none."""
+        return self.specifier is not None or bool(self.replacement)
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -31,6 +36,8 @@ class Judgement:
     uses_jax: bool = False
     needs: tuple[str, ...] = ()
     """The requirements that its import has, and that its metadata does not state."""
+    target: str | None = None
+    """The accelerator that it concerns, if it holds only for one. A lock for that outranks it."""
 
 
 @dataclass(frozen=True)

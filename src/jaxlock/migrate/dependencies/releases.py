@@ -147,7 +147,8 @@ class Releases:
             moves |= {name: Move(why, version)} if not each.allows(version) else {}
             return Plan(moves, {name: self._in_favour(name, found, python, on_jax)})
         if not imperfect:
-            return Plan(judged={name: Judgement("blocks", f"{why} No later release installs.")})
+            reason = f"{why} No later release does better."
+            return Plan(judged={name: Judgement("blocks", reason, first.release.version, on_jax)})
         last = imperfect[-1]
         fault, version = max(last.failing, key=lambda x: x.at_import), last.release.version
         where = "on import" if fault.at_import else "in a function, which may never be called"

@@ -10,9 +10,10 @@ from jaxlock.any_release import ReleaseCatalog
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.catalog import Catalog, full_target
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.migrate.dependencies import spelling
+from jaxlock.migrate.dependencies import spelling, tables
 from jaxlock.migrate.dependencies.pins import Pins
 from jaxlock.migrate.dependencies.plan import Move, Plan
+from jaxlock.migrate.dependencies.verdicts import Evidence
 from jaxlock.project import attempts, staleness
 from jaxlock.project.check_failure import NoLineWorks
 from jaxlock.project.lock import Locked, LockOptions, lock
@@ -21,6 +22,7 @@ from jaxlock.project.requirements import Requirements, read_requirements
 from jaxlock.project.settle import Choices, Settlement
 from jaxlock.project.solve import guest_versions, pythons, relaxation, start
 from jaxlock.project.store.state import Project, State
+from jaxlock.record import Record
 from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.refusal import Refused
 from jaxlock.registry.sources import Sources
@@ -48,6 +50,10 @@ def lock_before(check: Command, line: str | None, sources: Sources) -> Project:
 
 class _WithoutBuilds(relaxation.Solver):
     """It leaves out what has no wheel, since a build runs the package's own code."""
+
+    def run(self, accelerated: Record | None) -> Settlement:
+        self.start = replace(self.start, terms=replace(self.start.terms, from_source=()))
+        return super().run(accelerated)
 
     def relax_our_terms(self, plan: Settlement, conflict: Conflict) -> Settlement | None:
         skipped = [each.package for each in plan.wanted if each.role == "override"]
@@ -111,11 +117,11 @@ class Relock:
             del choices["target"]
         return choices
 
-    def settle(self, state: State | None, possible: Sequence[str]) -> dict[str, str]:
+    def settle(self, state: State | None, possible: Sequence[str]) -> Evidence:
         """Resolve the edited files for this machine, and move the pins that do not solve.
 
         It installs and builds nothing. Of the `possible` Pythons, a later one in the list is taken
-        only if it saves a pin. Returns the versions, or raises Conflict.
+        only if it saves a pin. Returns what that showed, or raises Conflict.
         """
         read = self.read(state, self.pins.inventory.paths)
         solved = [self._resolve(read, possible[0])]
@@ -127,7 +133,13 @@ class Relock:
         if best is not solved[0]:
             plan = plan.on_python(best.terms.python, "for its wheels")
         self.pins.apply(plan)
-        return best.versions
+        failing = ((n, tables.failure(n, v, self.line)) for n, v in best.versions.items())
+        against = {name: judged.reason for name, judged in failing if judged}
+        asked = {x.text: x for x in read.survey.requirements if x.goes_to_resolver}
+        for each in (x for x in best.wanted if x.text in asked):
+            if each.left_out or each.extras != asked[each.text].extras:
+                against[each.package] = each.note
+        return Evidence(after=best.versions, against=against)
 
     def _resolve(self, read: Requirements, python: str) -> Settlement:
         index, choices = self.index, replace(read.choices, python=python)

@@ -223,5 +223,5 @@ def beside_cuda(plan: Plan, inventory: Inventory) -> Plan:
             f"No release on the index has the NVIDIA wheels of JAX for {target} on line {line}."
             f" Take its build for the CPU{way}."
         )
-        plan = plan.judging({name: Judgement("blocks", reason)})
+        plan = plan.judging({name: Judgement("blocks", reason, target=target)})
     return plan
