@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support.repositories import notebook
 
 from jaxlock import measured
 from jaxlock.catalog import Catalog
@@ -109,6 +110,13 @@ def test_an_accelerator_stays_asked_for(becomes, before, after):
 )
 def test_in_other_files(becomes, name, before, after):
     becomes(name, before, after)
+
+
+def test_in_a_notebook(becomes):
+    before = "!pip install jax jaxlib==0.4.7+cuda11 nvidia-cudnn-cu11==8.6 tensorflow_probability"
+    after = "!pip install jax[cuda12] jaxlib==@ tfp-nightly==NIGHTLY"
+    code = "import jax, tensorflow_probability"
+    becomes("a.ipynb", notebook(before, code), notebook(after, code))
 
 
 def test_a_line_with_no_such_build_keeps_the_pin_and_says_so(migrate):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import packages
 from support.mirror import Mirror
+from support.repositories import notebook
 
 from jaxlock import measured
 from jaxlock.catalog import Catalog
@@ -66,6 +67,12 @@ def test_with_no_network_the_tables_decide_and_the_rest_is_unknown(migrate):
 def test_a_library_of_jax_that_fails_or_was_not_judged_sets_the_status(migrate, pin, verdict):
     report = migrate({"a.py": "import jax\n", "requirements.txt": OLD + pin}, status=1)
     assert [*verdicts(report).values()] == ["moved", verdict]
+
+
+def test_a_notebook_that_installs_its_own_repository_names_no_dependency(migrate):
+    urls = "git+https://code.example/me/jaxtool git+https://code.example/you/jax-other"
+    files = {"jaxtool/a.py": "import jax\n", "demo.ipynb": notebook(f"!pip install {urls}")}
+    assert verdicts(migrate(files, status=1)) == {"jax-other": "unknown"}
 
 
 def test_an_index_that_does_not_answer_is_not_waited_for(migrate, monkeypatch):

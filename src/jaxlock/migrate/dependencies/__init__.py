@@ -57,8 +57,9 @@ class Dependencies:
 
     @property
     def versions(self) -> dict[str, str]:
-        """The versions to which pins have moved."""
-        return self.pins.versions()
+        """The versions to which pins have moved, and Python's if one was chosen."""
+        python = self.pins.plan.python
+        return self.pins.versions() | ({"python": python} if python else {})
 
     def move(self, old: Project | None, will_lock: bool) -> None:
         """Move the pins that rule out the new line. `old` is None for bare files with no check."""
@@ -223,7 +224,7 @@ class Dependencies:
         report.unresolved += [] if ran else agreement.with_python(pins, python)
         for each in [] if self._stays else verdicts.doubtful:
             stated = self.inventory.packages.get(each.name)
-            reason = f"{each.name} is built on JAX, and was not judged. {each.reason.rstrip('.')}"
+            reason = f"{each.name} is built on JAX, and may not work. {each.reason.rstrip('.')}"
             report.unresolved.append(Skipped(stated.place if stated else each.name, reason))
         report.notes += self._advice(python)
 

@@ -23,7 +23,7 @@ def in_files(pins: Pins, is_locked: bool) -> Iterator[Skipped]:
             what = f"change it to `{text}`" if text else "remove it"
             if how.by_hand and not how.is_removed:
                 what = f"line {line} has no such build, so choose one that keeps the accelerator"
-            yield Skipped(each.place, f"`{each.text.split(' --hash')[0]}` was not edited: {what}")
+            yield Skipped(each.place, f"`{spelling.shown(each)}` was not edited: {what}")
     in_files = [each for each in inventory.main if each.location.path]
     for text in pins.unplaced if in_files else ():
         yield Skipped(in_files[0].file, f"add `{text}`, which could not be written there")

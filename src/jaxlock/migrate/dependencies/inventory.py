@@ -18,7 +18,8 @@ from jaxlock.project.read.declared import shell
 from jaxlock.project.requirements import read_requirements
 from jaxlock.project.solve import pythons
 from jaxlock.project.store.state import State
-from jaxlock.requirement import Requirement, parse
+from jaxlock.record import normalise
+from jaxlock.requirement import Requirement, named_by, parse
 
 _PYTHON_VERSION = ".python-version"
 _SCRIPT = re.compile(r"(?i)(docker|container)file.*|.*\.(dockerfile|def|sh)")
@@ -45,8 +46,8 @@ class Inventory:
         self.stated = [x for x in self.stated if any(x.applies(*each) for each in settings)]
         self.requirements = [each for each in self.stated if each.name and not each.left_out]
         """Those that a migration may have to move."""
-        counting = {*survey.written, *(x for x in self.stated if x.location.is_command_line)}
-        self.main = [x for x in self.requirements if x in counting and x.role == "required"]
+        self._counting = {*survey.written, *(x for x in self.stated if x.location.is_command_line)}
+        self.main = [x for x in self.requirements if x in self._counting and x.role == "required"]
         """Those that make up the project's environment."""
 
     def _python_version(self) -> Iterator[Requirement]:
@@ -85,6 +86,19 @@ class Inventory:
         """The requirement that counts most for each package. A constraint alone declares none."""
         names = (x.package for x in self.requirements if x.role in ("required", "optional"))
         return {name: self.of(name)[0] for name in dict.fromkeys(names) if name != "python"}
+
+    def unnamed(self) -> dict[str, bool]:
+        """Return the likely name of each bare URL, and whether the project's environment has it.
+
+        A notebook often installs the repository that it lies in, which is no dependency.
+        """
+        own = {normalise(part) for each in self._own for part in each.name.split("/")[:2]}
+        found: dict[str, bool] = {}
+        for each in (x for x in self.stated if x.address and not x.name):
+            if (name := named_by(each.address or "")) not in (*own, normalise(self.root.name)):
+                is_main = each in self._counting and each.role == "required"
+                found[name] = found.get(name, False) or is_main
+        return found
 
     def is_declared(self, package: str) -> bool:
         return any(each.name == package for each in self.main)

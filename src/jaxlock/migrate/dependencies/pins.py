@@ -106,7 +106,7 @@ class Pins:
             )
             is_edited = bool(edits) or (each.location.is_command_line and not how.by_hand)
             text = spelling.reworded(each, how) or _REMOVED
-            self.report.append(Pin(each.file, each.line, each.text, text, is_edited))
+            self.report.append(Pin(each.file, each.line, spelling.shown(each), text, is_edited))
             self.unedited += [] if is_edited else [each]
             yield from ((document, edit) for edit in edits if document)
 

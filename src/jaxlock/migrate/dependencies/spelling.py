@@ -60,6 +60,11 @@ def _is_keyed(document: Document, each: Requirement) -> bool:
     return is_toml and bool(re.match(r"[\w.-]+ ", each.text)) and each.text not in document.program
 
 
+def shown(each: Requirement) -> str:
+    """Return a requirement's text without its hashes, of which it may have dozens."""
+    return re.sub(r"\s+--hash[= ]\S+", "", each.text)
+
+
 def reworded(each: Requirement, how: Rewording) -> str:
     """Return the text that a requirement is to have."""
     if how.is_removed:

@@ -9,7 +9,7 @@ from jaxlock.migrate.dependencies.pins import Pins
 from jaxlock.migrate.dependencies.plan import Judgement
 from jaxlock.migrate.report import Dependency
 from jaxlock.project.read import well_known
-from jaxlock.requirement import named_by, parse
+from jaxlock.requirement import parse
 
 _AT_A_URL = "It comes from a URL, so it was not judged."
 
@@ -62,7 +62,7 @@ class Verdicts:
             found = replace(found, reason=f"{move.why} {judged.reason}")
         if judged.verdict == "works":
             return replace(found, verdict="moved") if is_moved else found
-        if each and each.role == "optional" and name not in self.evidence.after:
+        if each and each not in self.inventory.main and name not in self.evidence.after:
             return replace(found, verdict="unknown", reason=f"It is optional. {found.reason}")
         self.doubtful += [found] if judged.verdict == "unknown" and judged.uses_jax else []
         return found
@@ -140,8 +140,7 @@ class Verdicts:
 
     def _of_unnamed(self) -> Iterator[Dependency]:
         """Yield a verdict on each requirement that is a URL with no name."""
-        for each in (x for x in self.inventory.stated if x.address and not x.name):
-            name, is_required = named_by(each.address or ""), each.role == "required"
+        for name, is_required in self.inventory.unnamed().items():
             if self.evidence.ran and is_required:
                 yield Dependency(name, "works", "The trial passed with it, from its URL.")
                 continue
