@@ -9,12 +9,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxlock._util import files, process
+from jaxlock._util import files
 from jaxlock._util.cache import cache_dir, name_for
 from jaxlock._util.console import say
 from jaxlock.errors import UsageError, handled
 from scripts import ROOT, derived_files
-from scripts.benchmarks import compare_scoring
+from scripts.benchmarks import checkouts, compare_scoring
 from scripts.benchmarks.compare_scoring import PROGRAMS, Case, Score
 from scripts.docs import figures
 from scripts.pipeline.repository import Repository
@@ -29,19 +29,11 @@ HEAD = (
 )
 
 
-def _digest(folder: Path) -> str:
-    paths = (x for x in sorted(folder.rglob("*")) if x.is_file() and x.suffix != ".pyc")
-    return name_for(*((path.relative_to(folder), files.sha256(path)) for path in paths))
-
-
 def _checkout(folder: Path | None, name: str, case: Case) -> Path:
-    tip = f"Check out {case.repository} at {case.commit} as FOLDER/{name}."
-    if folder is None or not (folder / name).is_dir():
+    if folder is None:
+        tip = f"Check out {case.repository} at {case.commit} as FOLDER/{name}."
         raise UsageError(f"there is no checkout of {name}", tip)
-    commit = process.run(["git", "rev-parse", "HEAD"], cwd=folder / name).output
-    if not commit.startswith(case.commit):
-        raise UsageError(f"{folder / name} is at commit {commit[:7]}", tip)
-    return folder / name
+    return checkouts.require(folder / name, case.repository, case.commit)
 
 
 def scored(name: str, case: Case, source: Path, version: str) -> Score:
@@ -94,7 +86,7 @@ def main() -> int:
         name: _checkout(args.folder, name, cases[name]) if name in repositories else PROGRAMS
         for name in args.only or cases
     }
-    version = _digest(ROOT / "src" / "jaxlock") + _digest(PROGRAMS)
+    version = checkouts.digest(ROOT / "src" / "jaxlock") + checkouts.digest(PROGRAMS)
     scores = {name: scored(name, cases[name], source, version) for name, source in sources.items()}
     if not args.only:
         rows = summary(cases, scores)
