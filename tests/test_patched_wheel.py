@@ -4,12 +4,17 @@ import csv
 import os
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from support import packages, product, tools
 
+from jaxlock import measured
 from jaxlock._util import files
+from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError
+from jaxlock.migrate.patching import Patches
+from jaxlock.migrate.report import MigrationReport
 from jaxlock.patches import Built, Patch, diff, wheel
 from jaxlock.project.solve import patching
 from jaxlock.project.store import format_2
@@ -17,6 +22,7 @@ from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.record import PlatformLock
 from jaxlock.registry import fetch, store
 from jaxlock.registry.sources import Sources
+from jaxlock.trial.result import Run
 
 OLD, NEW = b"a = 1\n\nb = 2\nc = 3\n", b"a = 1\n\nb = 20\nc = 3\n"
 CHANGE = diff.between("lib/code.py", OLD, NEW)
@@ -173,3 +179,33 @@ def test_a_wheel_with_other_bytes_than_the_locks_is_refused(home):
     with pytest.raises(JaxlockError, match="its patch gives the SHA-256"):
         fetch.fetch([own := patch.applied_to(source.package)], NO_INDEX)
     assert not store.path(own).exists()
+
+
+def test_a_failing_user_of_a_package_is_patched_with_it(home, monkeypatch):
+    """`lib` fails in a module of its tests, and `user`, which needs it, was measured to fail."""
+    code, line = "import jax\nmapped = jax.tree_map\n", Catalog().line("current")
+    tests = {"lib/testing/used.py": code, "lib/testing/unused.py": code}
+    built = [
+        packages.wheel("lib", "1.0", extra_files=tests),
+        *(packages.wheel(name, "1.0", ["lib"], code) for name in ("unmeasured", "user")),
+    ]
+    for each in built:
+        files.write_bytes(store.path(each.package), each.data)
+    lock = PlatformLock((), tuple(each.package for each in built))
+    record = replace(product.record(line=line), platforms={product.HERE: lock})
+    project = Project(State(Terms(line, packages.PYTHON), ("cpu",)), {"cpu": record})
+    failed = SimpleNamespace(failure=bool)
+    monkeypatch.setattr(measured, "results", lambda name, _: failed if name == "user" else None)
+    patches = Patches(MigrationReport(line), NO_INDEX)
+    run, tried = Run(line, 1, stderr='File "/environment/lib/testing/used.py", line 2'), []
+    for repair in patches.repairs("lib", project, None, run):
+        repair.apply()
+        tried.append([y.path for x in patches.onto(project).patches for y in diff.parse(x.diff)])
+        repair.undo()
+    assert tried == [["lib/testing/used.py", "user/__init__.py"], ["lib/testing/used.py"]]
+    assert patches.onto(project) is project
+
+    exporting = replace(project, state=replace(project.state, exports=("pixi",)))
+    assert not [*patches.repairs("lib", exporting, None, run)]
+    patches.conclude(exporting)
+    assert "`jaxlock init --no-export`" in patches.report.notes[0]
