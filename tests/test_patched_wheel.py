@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from support import packages, product, tools
 
-from jaxlock import measured
+from jaxlock import measured, stacks
 from jaxlock._util import files
 from jaxlock.catalog import Catalog
 from jaxlock.errors import JaxlockError
@@ -22,6 +22,7 @@ from jaxlock.project.store.state import Project, State, Terms
 from jaxlock.record import PlatformLock
 from jaxlock.registry import fetch, store
 from jaxlock.registry.sources import Sources
+from jaxlock.stacks.dependencies import Dependencies
 from jaxlock.trial.result import Run
 
 OLD, NEW = b"a = 1\n\nb = 2\nc = 3\n", b"a = 1\n\nb = 20\nc = 3\n"
@@ -209,3 +210,16 @@ def test_a_failing_user_of_a_package_is_patched_with_it(home, monkeypatch):
     assert not [*patches.repairs("lib", exporting, None, run)]
     patches.conclude(exporting)
     assert "`jaxlock init --no-export`" in patches.report.notes[0]
+
+
+def test_a_search_has_the_patch_on_its_line_and_says_so_on_others(home):
+    project = two_platforms(original())
+    project = patching.locked(project, [Patch("lib", "1.0", "1.2.3", CHANGE)], NO_INDEX)
+    wanted, record = Dependencies(project=project), project.records["cpu"]
+    own, other = (
+        stacks.patched(stacks.Stack(replace(record, line=line)), wanted, NO_INDEX)
+        for line in ("1.2.3", "1.1.0")
+    )
+    assert (own.record, own.versions["lib"], own.notes) == (project.record("cpu"), "1.0", ())
+    assert other.record.platforms == record.platforms
+    assert "lib is not patched here" in other.notes[0]
