@@ -6,19 +6,18 @@ import pytest
 from support import packages
 from support.repositories import locked_versions, own_files, write
 
-CHECK = "--check", "python train.py"
 TRAIN = "import jax, tool\nprint(1.5)\n"
 
 
 @pytest.fixture
 def migrated(indexed_jaxlock, mirror):
-    """Lock these requirements on line 1.1.0, publish more releases, and migrate with a check."""
+    """Lock these requirements on line 1.1.0, publish more releases, and migrate."""
 
     def run(pins, later=(), code=TRAIN, status=0):
         write(Path(), {"requirements.txt": f"jax==1.1.0\n{pins}\n", "train.py": code})
         indexed_jaxlock("init", "--target", "cpu")
         mirror.add(*later)
-        report = indexed_jaxlock("migrate", "--write", *CHECK, "--json", status=status).json
+        report = indexed_jaxlock("migrate", "--write", "--json", status=status).json
         if not status:
             assert "up to date" in indexed_jaxlock("init")
         return report
@@ -83,3 +82,11 @@ def test_a_package_that_the_lock_leaves_out_blocks(migrated, mirror):
     )
     report = migrated("tool", code="import jax\nprint(1.5)\n", status=1)
     assert "The lock leaves it out" in report["dependencies"][1]["reason"]
+
+
+def test_a_lock_that_fails_names_the_package_and_no_check(jaxlock, mirror):
+    mirror.add(packages.wheel("tool", "1.0", ["flax<1"]), packages.wheel("flax", "0.5"))
+    write(Path(), {"requirements.txt": "jax==1.2.3\ntool\n"})
+    printed = jaxlock("init", "--line", "1.2.3", status=1)
+    assert "the smoke tests fail (tool 1.0 needs flax<1, not 1.0)" in printed
+    assert "Correct the check" not in printed
