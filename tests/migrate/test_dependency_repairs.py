@@ -76,12 +76,13 @@ def test_a_module_that_only_came_with_another_package_is_declared(migrated, mirr
     assert declared() == ["tool", "old-helpers"]
 
 
-def test_a_package_that_the_lock_leaves_out_blocks(migrated, mirror):
+def test_a_package_that_the_lock_leaves_out_blocks(migrated, indexed_jaxlock, mirror):
     mirror.add(
         packages.wheel("tool", "1.0", ["plain"]), packages.wheel("plain", "1.0", ["jax<1.2"])
     )
-    report = migrated("tool", code="import jax\nprint(1.5)\n", status=1)
+    report = migrated("tool", code="import jax\ndef run():\n    import tool\n", status=1)
     assert "The lock leaves it out" in report["dependencies"][1]["reason"]
+    assert "tool (blocks)" in indexed_jaxlock("migrate", status=1)
 
 
 def test_a_lock_that_fails_names_the_package_and_no_check(jaxlock, mirror):

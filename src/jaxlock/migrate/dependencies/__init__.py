@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxlock import measured, platforms
+from jaxlock import platforms
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
@@ -167,6 +167,20 @@ class Dependencies:
         absent = (each for each in unmet if each.left_out)
         return {each.package: f"The lock leaves it out. {each.note}" for each in absent}
 
+    def _still_left_out(self, new: Project) -> dict[str, str]:
+        """Return the imported packages that the index has, and that no lock could take."""
+        found, modules = {}, self.inventory.imports
+        for each in (x for x in new.state.wanted if x.left_out and x.role == "required"):
+            name = each.package
+            is_absent = name not in new.latest_versions() and not each.is_lines_own
+            is_imported = name and any(well_known.supplies(name, module) for module in modules)
+            if is_absent and is_imported and self.inventory.is_declared(name):
+                with contextlib.suppress(JaxlockError):
+                    if not self.index.all_releases(name):
+                        continue  # the user installs it in some other way
+                found[name] = f"The lock leaves it out. {each.note}"
+        return found
+
     def _reasons(self) -> list[Reason]:
         """Return what the source of the locked dependencies has against the line."""
         if not (locked := self._locked):
@@ -209,10 +223,10 @@ class Dependencies:
         evidence = replace(self._evidence, before=self._before)
         python = new.state.terms.python if new else pins.plan.python or self._pythons[0]
         if old and new:
-            against = self._known_to_fail(new)
-            against |= {
+            against = {
                 name: f"It fails in the trial: {x.rstrip('.')}." for name, x in failures.items()
             }
+            against |= {**self._still_left_out(new), **self._known_to_fail(new)}
             patched = {name for name, _ in patching.repaired(new)}
             evidence = Evidence(
                 self._before, new.versions(here), [*new.records], ran, against, patched
@@ -263,7 +277,8 @@ class Dependencies:
         report.notes += (x.message for gap in locked.lacks for x in gap.reasons)
         patched = {name for name, _ in patching.repaired(new)}
         for reason in (x for x in self._reasons() if _package_of(x) not in patched):
-            if reason.effect == "fails" and not measured.unlocked(_package_of(reason), report.to):
+            is_in_its_source = reason.package != _package_of(reason)
+            if reason.effect == "fails" and is_in_its_source:
                 how = f"It is in {reason.package}. Replace that library, or migrate a copy of it."
                 place, symbol = (str(reason.file), reason.line, None), str(reason.symbol)
                 last = self.code.last_line(self.code.to.name(symbol))
