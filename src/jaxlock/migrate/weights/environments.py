@@ -15,8 +15,10 @@ from jaxlock.environment import Environment
 from jaxlock.migrate.weights.original import Original
 from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
+from jaxlock.project.requirements import read_requirements
 from jaxlock.project.store import folder
 from jaxlock.registry.sources import Sources
+from jaxlock.requirement import from_command_line
 from jaxlock.stacks import Stacks, dependencies, required
 from jaxlock.stacks.dependencies import Dependencies
 from jaxlock.trial.runner import Command
@@ -42,7 +44,8 @@ class Environments(contextlib.ExitStack):
         A lock or a pin that has been migrated already says nothing, so the file itself decides.
         """
         stated = [self.project.state.terms.line] if self.project else []
-        for line in dict.fromkeys([*stated, *self._pinned(), *self.catalog.lines()]):
+        lines = sorted(self.catalog.lines(), key=lambda x: original.is_older_than(self.versions(x)))
+        for line in dict.fromkeys([*stated, *self._pinned(), *lines]):
             if Version(line) < Version(to) and original.may_load_with(self.versions(line)):
                 yield line
 
@@ -59,7 +62,7 @@ class Environments(contextlib.ExitStack):
         if is_locked or original.needs_other_modules:
             wanted = self._dependencies(more)
         else:
-            wanted = Dependencies(held=self._dependencies(more).held if more else ())
+            wanted = Dependencies(held=tuple(map(from_command_line, more)))
         stacks = Stacks(self.catalog, "cpu", wanted)
         stack = required(f"jax {line}", lambda: stacks.at_an_end(line))
         if stack.key not in self._installed:
@@ -75,7 +78,8 @@ class Environments(contextlib.ExitStack):
         return dependencies.read(Command(["python"], self.root, 0), more, (), self._sources)
 
     def _pinned(self) -> Iterator[str]:
-        for pin in self._dependencies(()).loosened:
+        state = self.project.state if self.project else None
+        for pin in read_requirements(self.root, state, with_uses=False).survey.requirements:
             if pin.name in ("jax", "jaxlib") and caps(pin):
                 release = exact_pin.release_in(pin)
                 is_shipped = release in self.catalog.releases()

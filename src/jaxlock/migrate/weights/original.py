@@ -6,9 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlock._util.versions import release_of
 from jaxlock.errors import UsageError
 from jaxlock.migrate.weights import checkpoints, pickles
 from jaxlock.migrate.weights.opcodes import Contents
+
+#: The newest Orbax of a line that was seen to write no _CHECKPOINT_METADATA.
+_WITHOUT_METADATA = release_of("0.5.7")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Original:
         if self.path.is_dir():
             return "orbax-checkpoint" in versions
         return not any(pickles.faults(self.contents, versions))
+
+    def is_older_than(self, versions: Mapping[str, str]) -> bool:
+        """Whether a checkpoint's layout shows that it is from an older Orbax than this one."""
+        is_old = self.path.is_dir() and not (self.path / "_CHECKPOINT_METADATA").exists()
+        return is_old and release_of(versions.get("orbax-checkpoint", "0")) > _WITHOUT_METADATA
 
     @property
     def needs_other_modules(self) -> bool:
@@ -43,6 +52,8 @@ def originals(path: Path, root: Path) -> Iterator[Original]:
 
 def _checkpoints(folder: Path, root: Path) -> list[Path]:
     def is_one(path: Path) -> bool:
+        if (path / "checkpoint").is_file() and any(path.glob("*/.zarray")):  # the oldest layout
+            return True
         return path.is_dir() and checkpoints.is_checkpoint(os.listdir(path))
 
     def is_step(path: Path) -> bool:
@@ -55,7 +66,7 @@ def _checkpoints(folder: Path, root: Path) -> list[Path]:
     tip = (
         "Give a pickle, or the folder of a checkpoint. `jaxlock migrate` lists those that need it."
     )
-    raise UsageError(f"{folder} is not an Orbax checkpoint that records its devices", tip)
+    raise UsageError(f"{folder} is not an Orbax checkpoint", tip)
 
 
 def _contents(path: Path) -> Contents:
