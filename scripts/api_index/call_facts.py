@@ -20,7 +20,6 @@ _NOT_PUBLIC = re.compile(
 )
 #: Flax makes a dataclass of each subclass of these, and adds the given keywords.
 _DATACLASSES = {"flax.linen.module.Module": ("parent", "name"), "flax.struct.PyTreeNode": ()}
-_ELIDED = ast.Constant(...)
 
 
 def read(folder: Path) -> Iterator[Fact]:
@@ -69,9 +68,9 @@ def _is_plain_union(node: ast.expr) -> bool:
 
 
 def _function(name: str, node: ast.FunctionDef, is_bound: bool = False) -> Iterator[str]:
-    """Yield its signature, unless a decorator may accept other arguments than it shows."""
+    """Yield its signature, unless it is a property or only one of several overloads."""
     marks = " ".join(map(ast.unparse, node.decorator_list))
-    if not re.search("property|setter|overload|deprecat", marks):
+    if not re.search("property|setter|overload", marks):
         words = signature.spelled(node.args, _constant).split(",")
         if is_bound and "staticmethod" not in marks and not words[0].startswith("*"):
             words = words[2:] if words[1:2] == ["/"] else words[1:]
@@ -80,7 +79,7 @@ def _function(name: str, node: ast.FunctionDef, is_bound: bool = False) -> Itera
 
 def _constant(node: ast.expr) -> str:
     """Return a default's source if it is a plain constant, and otherwise nothing."""
-    is_plain = isinstance(getattr(node, "operand", node), ast.Constant) and node is not _ELIDED
+    is_plain = isinstance(getattr(node, "operand", node), ast.Constant)
     text = ast.unparse(node) if is_plain else ""
     return text if re.fullmatch(r"[\w.'+-]+", text) else ""
 

@@ -6,7 +6,7 @@ from jaxlock import api
 from jaxlock.api.edits import applied
 from jaxlock.catalog import Catalog
 from jaxlock.measured import changes
-from jaxlock.rewrite import line_index, rules, statics, templates
+from jaxlock.rewrite import line_index, rules, templates
 from jaxlock.rewrite.editing import Origin
 from jaxlock.rewrite.rewriter import rewrite
 from jaxlock.rewrite.rules.kinds import Definition
@@ -120,12 +120,6 @@ def test_stale_static_arguments(case):
     before, after = both(case)
     assert rewritten(before) == after
     assert rewritten(before, to="0.4.25") == before
-
-
-def test_the_stale_names_that_a_run_shows():
-    text = 'from mine import f\ng = jit(\n    f, static_argnames=["n", "gone"]\n)\n'
-    assert '["n"]' in applied(text, statics.dropping(text, 2, {"gone"}, "static_argnames"))
-    assert statics.dropping(text, 1, {"gone"}, "static_argnames") == []
 
 
 def test_a_class_that_became_an_alias():

@@ -1,12 +1,12 @@
 """Rewrites the code within a scope, in memory, and says what is left for a person."""
 
 import functools
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from jaxlock import api
 from jaxlock._util.versions import release_of
-from jaxlock.api import Symbol, release_sets
+from jaxlock.api import Symbol, release_sets, syntax
 from jaxlock.api.edits import Edit
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.advice import in_words
@@ -19,6 +19,7 @@ from jaxlock.project.read import notebook
 from jaxlock.project.read.unread import Unread, names_jax
 from jaxlock.rewrite import line_index, rules
 from jaxlock.rewrite.editing import Origin
+from jaxlock.rewrite.imports import Shared
 from jaxlock.rewrite.line_index import LineIndex, Outdated
 from jaxlock.rewrite.rewriter import Rewritten, UseResult, rewrite
 
@@ -38,24 +39,27 @@ class Code:
         for each in scope.walk.unread:
             self._not_read(each)
         seen = set[Path]()
-        for path in (*scope.code(), *scope.walk.hidden):
-            if (real := path.resolve()) not in seen:
-                seen.add(real)
-                self._read(path, real)
-        self._origin: Origin | None = None
-        self._shared = sharing.share(scope, to, self.results, self.documents)
-        self._rewrite_again(self._shared)
+        with syntax.sharing_trees():
+            for path in (*scope.code(), *scope.walk.hidden):
+                if (real := path.resolve()) not in seen:
+                    seen.add(real)
+                    self._read(path, real)
 
     def with_origin(self, origin: Origin) -> None:
-        """Rewrite anew the files whose edits depend on what the code was written for."""
-        self._origin = origin
-        self._rewrite_again({document for document, _ in self.results})
+        """Finish the edits, once it is known what the code was written for. Call it once.
 
-    def _rewrite_again(self, which: Container[Document]) -> None:
+        That settles which helpers the files need, so those that several need get their module.
+        """
+        self._rewrite_again(origin, {x: {} for x, own in self.results if own.depends_on(origin)})
+        self._rewrite_again(
+            origin, sharing.share(self.scope, self.to, self.results, self.documents)
+        )
+
+    def _rewrite_again(self, origin: Origin, which: Mapping[Document, Shared]) -> None:
         """Replace their results. The edits that others have added to a document stay."""
         for position, (document, old) in enumerate(self.results):
             if old.again and document in which:
-                new = old.again(self._origin, self._shared.get(document, {}))
+                new = old.again(origin, which[document])
                 if document.obstacle:
                     new.withdraw(document.obstacle)
                 ours = {*map(id, old.edits)}

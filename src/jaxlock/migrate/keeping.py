@@ -17,6 +17,7 @@ from jaxlock.measured.changes import Behaviour
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
 from jaxlock.migrate.draws import Draws
+from jaxlock.migrate.flags import LAUNCHERS
 from jaxlock.migrate.report import Changed, MigrationReport, Setting, Skipped
 from jaxlock.project.read import side_code, tree
 from jaxlock.project.store import FOLDER
@@ -24,8 +25,6 @@ from jaxlock.rewrite import line_index
 from jaxlock.rewrite.behaviours import BEHAVIOURS
 from jaxlock.rewrite.editing import Origin
 from jaxlock.rewrite.settings import MARK, Settings
-
-_LAUNCHERS = re.compile(r"(?i).*\.(sh|bash|sbatch|slurm|env|envrc|def)|(docker|make)file.*")
 
 Concerned = dict[Document, int]
 """The files that a change concerns, each with the offset of the first sign of that."""
@@ -46,7 +45,8 @@ class Keeping:
         self.code, self.report, self.keep = code, report, keep
         self.recorded, self.relocks = recorded, relocks
         self.draws = Draws(code, is_pinned=bool(report.origin), is_project=relocks)
-        self.settings = functools.cache(lambda each: Settings(each.program, each.cells()))
+        sources = {document: result.source for document, result in code.results}
+        self.settings = functools.cache(lambda each: Settings(sources[each], each.cells()))
         self.lost: list[Skipped] = []
         """The results that may change, with no option or edit to keep them."""
 
@@ -187,7 +187,7 @@ class Keeping:
         other = re.compile(rf"""(?m)^[^#\n]*\b{name}["']?[=: ]+(?![=: "']*(?i:{same})\b)""")
         if name in os.environ and other.match(f"{name}={os.environ[name]}"):
             return "this shell"
-        for path in (x for x in self.code.scope.files if _LAUNCHERS.fullmatch(x.name)):
+        for path in (x for x in self.code.scope.files if LAUNCHERS.fullmatch(x.name)):
             with contextlib.suppress(UsageError):
                 if other.search(tree.text(path)):
                     return self.code.scope.name(path)

@@ -14,7 +14,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jaxlock.api import syntax
 from jaxlock.api.edits import Edit
 from jaxlock.migrate import documents
 from jaxlock.migrate.documents import Document
@@ -54,7 +53,7 @@ def share(
     for document, result in results:
         for helper in dict.fromkeys(result.helpers if document.path.stem != MODULE else ()):
             needing.setdefault(helper, []).append(document)
-    layout = _Layout(scope, [document for document, _ in results], known)
+    layout = _Layout(scope, {x: own.source.tree for x, own in results}, known)
     shared: dict[Document, dict[Template, Sequence[str]]] = {}
     folders, helpers = dict[Path, None](), dict[Template, None]()
     for helper, waiting in needing.items():
@@ -99,8 +98,10 @@ def _write(
 
 
 class _Layout:
-    def __init__(self, scope: Scope, every: Sequence[Document], known: dict[Path, Document]):
-        self.scope, self.every, self.known = scope, every, known
+    def __init__(
+        self, scope: Scope, trees: Mapping[Document, ast.Module], known: dict[Path, Document]
+    ):
+        self.scope, self.trees, self.every, self.known = scope, trees, [*trees], known
         self.homes = functools.cache(self._homes)
         self._imports = functools.cache(_imported_by)
 
@@ -126,7 +127,7 @@ class _Layout:
             if is_notebook and not _LEAVES_ITS_FOLDER.search(document.file.text):
                 yield folder, _BARE
             return
-        body = syntax.parse(document.program).body
+        body = self.trees[document].body
         if not _ELSEWHERE.search(document.program):
             yield from self._already_imported(folder, body)
         if self._is_in_a_package(document, body):

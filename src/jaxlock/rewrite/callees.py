@@ -90,7 +90,8 @@ class _Resolver:
             values = [(each, owner) for each in _parts(node)]
         found = (self.of(value, where, depth + 1) for value, where in values)
         first = next(found, None)
-        return first if first and all(each == first for each in found) else None
+        is_sure = first and all(each == first for each in found)
+        return first if is_sure and not self.editing.variables.is_hidden(node, owner) else None
 
     def _returned(self, call: ast.Call, owner: Owner, depth: int) -> Callee | None:
         if call.args and self.resolved.get(call.func) in _LIFTING:

@@ -37,8 +37,8 @@ class Editing:
         self.source, self.finder, self.index = source, finder, finder.index
         self.origin, self.shared = origin, shared
         self.variables = Variables(source)
-        self.asks_origin = False
-        """Whether another origin may give another result."""
+        self.has_readings = False
+        """Whether a call means different things in different releases of its library."""
         self.has_imports = False
 
     @functools.cached_property

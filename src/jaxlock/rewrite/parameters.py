@@ -111,7 +111,7 @@ class _Call:
                 plans[plan] = plans.get(plan, 0) | releases & so_far
         if len(plans) < 2:
             return plans
-        self.editing.asks_origin = True
+        self.editing.has_readings = True
         origin = self.editing.origin or Origin(line_index.oldest().versions, is_certain=False)
         then = callables.release(self.package, origin.versions.get(self.package, "0"))
         possible = then if origin.is_certain else then | release_sets.newer_than(so_far, then)

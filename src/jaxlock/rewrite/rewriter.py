@@ -40,6 +40,7 @@ class UseResult(NamedTuple):
 
 @dataclass
 class Rewritten:
+    source: Source
     edits: list[Edit] = field(default_factory=list)
     done: list[UseResult] = field(default_factory=list)
     remaining: list[UseResult] = field(default_factory=list)
@@ -51,8 +52,13 @@ class Rewritten:
     """The same, for the uses whose result it may still change once the edits are made."""
     helpers: list[Template] = field(default_factory=list)
     """The functions and classes that the edits define or import."""
+    has_readings: bool = False
+    """Whether a call means different things in different releases of its library."""
     again: "Callable[[Origin | None, Shared], Rewritten] | None" = None
     """Rewrites the text anew, if the origin or a module of helpers may change the result."""
+
+    def depends_on(self, origin: Origin) -> bool:
+        return self.has_readings or not origin.undone.isdisjoint(self.affected)
 
     def withdraw(self, why: str) -> None:
         """Make no edit, so that every use remains for this reason."""
@@ -73,7 +79,7 @@ def rewrite(
     """
     source, finder = Source(text), Finder(index)
     if not _LIBRARIES.search(text):
-        return Rewritten()
+        return Rewritten(source)
     finder.module(source.tree)
     return _rewritten(source, finder, is_package, origin, {})
 
@@ -82,8 +88,9 @@ def _rewritten(
     source: Source, finder: Finder, is_package: bool, origin: Origin | None, shared: Shared
 ) -> Rewritten:
     editing = Editing(source.unedited(), finder, origin, shared)
-    result = _Rewriter(editing, is_package).run()
-    if editing.asks_origin or result.helpers:
+    source, result = editing.source, _Rewriter(editing, is_package).run()
+    result.has_readings = editing.has_readings
+    if editing.has_readings or result.helpers or any(each.undo for each in result.affected):
         result.again = functools.partial(_rewritten, source, finder, is_package)
     result.names = {*finder.mentions}
     is_only_jax = any(x.startswith("jax.") for x in result.names) and "torch" not in source.text
@@ -103,7 +110,7 @@ def _rewritten(
 
 class _Rewriter:
     def __init__(self, editing: Editing, is_package: bool) -> None:
-        self.editing, self.is_package, self.result = editing, is_package, Rewritten()
+        self.editing, self.is_package, self.result = editing, is_package, Rewritten(editing.source)
         self.source, self.finder, self.index = editing.source, editing.finder, editing.index
         self.removed_statements: list[ast.stmt] = []
         #: By variable, the names that are still reached through it, and those that were.

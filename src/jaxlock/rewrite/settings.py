@@ -26,10 +26,10 @@ class Cell(NamedTuple):
 
 
 class Settings:
-    def __init__(self, text: str, cells: Sequence[Cell] = (Cell(0),)) -> None:
-        """Parse the text, or raise SyntaxError."""
-        self.source, self.cells = Source(text), cells
-        self.statements = sorted(self.source.statements(), key=self.source.start)
+    def __init__(self, text: str | Source, cells: Sequence[Cell] = (Cell(0),)) -> None:
+        """Parse the text unless it is parsed already, or raise SyntaxError."""
+        self.source, self.cells = Source(text) if isinstance(text, str) else text, cells
+        self.statements = sorted(self.source.statements(), key=lambda x: (x.lineno, x.col_offset))
 
     def written(self, behaviour: Behaviour) -> list[ast.stmt]:
         """Return the statements that we wrote for its option."""
@@ -81,17 +81,15 @@ class Settings:
         They go below the imports of the first set of modules of which it imports any. JAX is
         then loaded no earlier than before, which matters to code that sets its variables.
         """
-        imports = [x for x in self.statements if isinstance(x, Import) and not self._only_types(x)]
+        tests = (x for x in self.source.tree.body if isinstance(x, ast.If))
+        for_types = {
+            y for x in tests if guards.last_name(x.test) == "TYPE_CHECKING" for y in x.body
+        }
+        imports = [x for x in self.statements if isinstance(x, Import) and x not in for_types]
         for modules in after:
             if own := [each for each in imports if {*_brought_by(each)} & {*modules}]:
                 return [edit for x in self._firsts(own) for edit in self._below(x, behaviours)]
         return []
-
-    def _only_types(self, statement: ast.stmt) -> bool:
-        tests = (x for x in self.source.tree.body if isinstance(x, ast.If))
-        return any(
-            guards.last_name(x.test) == "TYPE_CHECKING" and statement in x.body for x in tests
-        )
 
     def _firsts(self, imports: Sequence[Import]) -> Iterator[Import]:
         """Yield the imports that may run when none of the others has."""

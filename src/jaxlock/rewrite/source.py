@@ -13,6 +13,8 @@ from jaxlock.api import guards, syntax
 from jaxlock.api.edits import LINE_END, Edit, applied, line_starts, offset_in
 
 _BLOCKS = ("body", "orelse", "finalbody")
+#: The commonest statements, which have no block.
+_SIMPLE = {ast.Assign, ast.Expr, ast.Return, ast.Assert, ast.Import, ast.ImportFrom}
 _REST_OF_LINE = re.compile(r"[ \t\f]*(#[^\r\n]*)?(\r\n|\r|\n|\Z)")
 _COMMA = re.compile(r"[ \t]*,[ \t]*")
 
@@ -25,6 +27,8 @@ class Source:
     def __init__(self, text: str) -> None:
         """Parse the text, or raise SyntaxError."""
         self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
+        self._valid: set[str] = set()
+        """The edited statements that are known to parse."""
         self.is_assigned = functools.cache(self._is_assigned)
 
     def unedited(self) -> "Source":
@@ -87,9 +91,12 @@ class Source:
         for position, own in itertools.groupby(edits, statement):
             start, end = starts[position : position + 2]
             moved = (Edit(x.start - start, x.end - start, x.text) for x in own)
-            syntax.parse(edited := applied(self.text[start:end], moved))
+            if (edited := applied(self.text[start:end], moved)) in self._valid:
+                continue
+            syntax.parse(edited)
             if _needs_newer_python(edited, self.text[start:end]):
                 raise SyntaxError("a quote inside an f-string needs Python 3.12")
+            self._valid.add(edited)
 
     def indent(self, node: Any) -> str | None:
         """Return the white space before a node, or None if it shares a line with other code."""
@@ -114,14 +121,18 @@ class Source:
         return Edit(position, position, text + self.newline if is_ended else self.newline + text)
 
     def statements(self) -> Iterator[ast.stmt]:
-        return (each for block in _blocks_in(self.tree) for each in block)
+        return (each for block in self._every_block for each in block)
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         return self._blocks[id(statement)]
 
     @functools.cached_property
     def _blocks(self) -> dict[int, list[ast.stmt]]:
-        return {id(each): block for block in _blocks_in(self.tree) for each in block}
+        return {id(each): block for block in self._every_block for each in block}
+
+    @functools.cached_property
+    def _every_block(self) -> list[list[ast.stmt]]:
+        return [*_blocks_in(self.tree)]
 
     @functools.cached_property
     def expression_statements(self) -> dict[ast.expr, ast.stmt]:
@@ -193,6 +204,8 @@ def _needs_newer_python(edited: str, text: str) -> bool:
 def _blocks_in(tree: ast.Module) -> Iterator[list[ast.stmt]]:
     waiting: list[Any] = [tree]
     for node in waiting:
+        if type(node) in _SIMPLE:
+            continue
         waiting += getattr(node, "handlers", ())
         waiting += getattr(node, "cases", ())
         for block in filter(None, (getattr(node, name, None) for name in _BLOCKS)):

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from jaxlock.api import Symbol, guards, release_sets, signature
-from jaxlock.api.edits import Edit
 from jaxlock.api.signature import Signature
 from jaxlock.rewrite import calls
 from jaxlock.rewrite.editing import Editing, Outcome
@@ -32,6 +31,8 @@ _Stale = tuple[ast.AST, Collection[Entry | None]]
 
 def edits(editing: Editing) -> Iterator[Outcome]:
     index, finder = editing.index, editing.finder
+    if "_argn" not in editing.source.text:
+        return
     ignoring = index.up_to(_LAST_TO_IGNORE)
     refusing = release_sets.without(index.every, ignoring)
     for name in _JITS if refusing & index.release_bit else ():
@@ -49,29 +50,6 @@ def edits(editing: Editing) -> Iterator[Outcome]:
                     shown = " and ".join(map(repr, stale))
                     yield Outcome(option, symbol, f"the same without {shown}")
             _drop(editing.source, call, found)
-
-
-def dropping(text: str, line: int, stale: Collection[Entry], keyword: str) -> list[Edit]:
-    """Return the edits that take these entries out of the `keyword=` of the call on a line.
-
-    The call may also be a decorator of the definition on that line. There are no edits unless
-    the entries are written out, there or in the one assignment of a variable that is passed.
-    """
-    source = Source(text)
-    nodes: list[Any] = [*ast.walk(source.tree)]
-    marks = [x for each in nodes if getattr(each, "lineno", 0) == line for x in _marks(each)]
-    around = (
-        x for x in nodes if isinstance(x, ast.Call) and x.lineno <= line <= (x.end_lineno or 0)
-    )
-    for call in dict.fromkeys([*around, *(x for x in marks if isinstance(x, ast.Call))]):
-        for option in (each for each in call.keywords if each.arg == keyword):
-            name = getattr(option.value, "id", None)
-            assigned = (x for x in nodes if name and isinstance(x, ast.Assign))
-            values = [x.value for x in assigned if guards.last_name(x.targets[0]) == name]
-            listed = values[0] if len(values) == 1 else option.value
-            if found := [each for each in _entries(listed) if each in stale]:
-                _drop(source, call, {option: (listed, found)})
-    return source.edits()
 
 
 def _marks(node: ast.AST) -> list[ast.expr]:
@@ -153,7 +131,7 @@ class _Functions:
         if isinstance(node, ast.Name):  # as in `f = jax.jit(f)`
             found = [x for x in found if not (isinstance(x[0], ast.Call) and node in x[0].args)]
         value, around = found[0] if len(found) == 1 else (None, owner)
-        if not value:
+        if not value or self.variables.is_hidden(node, owner):
             return None
         if not isinstance(value, (*FUNCTIONS, ast.ClassDef)):
             return self.of(value, around, depth + 1)

@@ -50,7 +50,6 @@ def uses(editing: Editing) -> Iterator[Use]:
             for node in nodes:
                 use = _Use(editing, node, written, undo)
                 if use.is_concerned(change):
-                    editing.asks_origin = True
                     is_wanted = editing.origin and change in editing.origin.undone
                     yield Use(node, change, Symbol(name), use.undone() if is_wanted else None)
 

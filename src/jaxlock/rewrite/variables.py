@@ -1,6 +1,7 @@
 """What the variables of one source text are given, wherever in their scope that happens."""
 
 import ast
+import bisect
 import functools
 import re
 from collections.abc import Iterator
@@ -17,23 +18,24 @@ Given = tuple[ast.AST | None, Owner]
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-_INNER_BINDING = re.compile(r"lambda\b([^:]*):|for\b([\w\s,()*]*?)\bin\b")
 
 
 class Variables:
     def __init__(self, source: Source) -> None:
-        self.text, self.tree, self.has_walrus = source.text, source.tree, ":=" in source.text
+        self.text, self.tree = source.text, source.tree
         self._scopes: dict[ast.AST, dict[str, list[ast.AST | None]]] = {}
 
     def given(self, node: ast.AST, owner: Owner) -> list[Given]:
-        """Return all that a variable or a `self.name` is given. It is empty for anything else."""
+        """Return all that statements give to a variable or to a `self.name`.
+
+        It is empty for any other expression. Ask `is_hidden` before you rely on it.
+        """
         if isinstance(node, ast.Name):
             around: Owner | None = owner
             while around:
                 is_visible = around is owner or not isinstance(around.node, ast.ClassDef)
                 if is_visible and (found := self._scope(around.node).get(node.id)):
-                    is_hidden = node.id in self._maybe_inner and self._is_inner(node, owner)
-                    return [(each, around) for each in ([None] if is_hidden else found)]
+                    return [(each, around) for each in found]
                 around = around.parent
         elif name := _on_self(node):
             kind: Owner | None = owner
@@ -45,25 +47,31 @@ class Variables:
     def only(self, node: ast.AST, owner: Owner) -> Given:
         """Return what a variable is given, if that is one thing."""
         found = self.given(node, owner)
-        return found[0] if len(found) == 1 else (None, owner)
+        is_sure = len(found) == 1 and found[0][0] and not self.is_hidden(node, owner)
+        return found[0] if is_sure else (None, owner)
 
-    @functools.cached_property
-    def _maybe_inner(self) -> set[str]:
-        """The words that may be a parameter of a lambda, or a variable of a comprehension."""
-        return {*re.findall(r"\w+", " ".join(map(" ".join, _INNER_BINDING.findall(self.text))))}
-
-    def _is_inner(self, name: ast.Name, owner: Owner) -> bool:
-        """Whether a lambda or a comprehension around a name binds it."""
-        waiting: list[Any] = [owner.node or self.tree]
+    def is_hidden(self, name: ast.AST, owner: Owner) -> bool:
+        """Whether a `:=`, or a lambda or a comprehension around a name, may bind it."""
+        if not isinstance(name, ast.Name):
+            return False
+        body = self.tree.body
+        top = bisect.bisect_left(body, name.lineno, key=lambda each: each.end_lineno or 0)
+        waiting: list[Any] = [owner.node] if owner.node else body[top : top + 1]
         for node in waiting:
             own = [x.arg for x in parameters(node.args)] if isinstance(node, ast.Lambda) else []
-            own += (
-                x for each in getattr(node, "generators", ()) for x, _ in _bound(each.target, None)
-            )
+            loops = getattr(node, "generators", ())
+            own += (variable for each in loops for variable, _ in _bound(each.target, None))
             if name.id in own and name in ast.walk(node):
                 return True
             waiting += (x for x in ast.iter_child_nodes(node) if _reaches(x, name.lineno))
-        return False
+        return name.id in self._walrus_targets
+
+    @functools.cached_property
+    def _walrus_targets(self) -> set[str]:
+        starts = (each.start() for each in re.finditer(":=", self.text))
+        return {
+            x for at in starts for x in re.findall(r"\w+", self.text[max(at - 80, 0) : at])[-1:]
+        }
 
     def _members(self, kind: Owner, name: str) -> Iterator[Given]:
         body: Any = getattr(kind.node, "body", ())
@@ -75,7 +83,7 @@ class Variables:
         node = node or self.tree
         if node not in self._scopes:
             found = self._scopes[node] = {}
-            for name, value in _assignments(node, self.has_walrus):
+            for name, value in _assignments(node):
                 found.setdefault(name, []).append(value)
         return self._scopes[node]
 
@@ -90,7 +98,7 @@ def _on_self(node: ast.AST) -> str | None:
     return f"self.{node.attr}" if isinstance(node, ast.Attribute) and is_member else None
 
 
-def _assignments(scope: Any, has_walrus: bool) -> Iterator[tuple[str, ast.AST | None]]:
+def _assignments(scope: Any) -> Iterator[tuple[str, ast.AST | None]]:
     if isinstance(scope, FUNCTIONS):
         yield from ((each.arg, None) for each in parameters(scope.args))
     waiting = [*scope.body]
@@ -111,8 +119,6 @@ def _assignments(scope: Any, has_walrus: bool) -> Iterator[tuple[str, ast.AST | 
             yield from _bound(item.optional_vars, None)
         for name in _BLOCKS:
             waiting += getattr(node, name, ())
-    inner = ast.walk(scope) if has_walrus else ()
-    yield from ((x.target.id, None) for x in inner if isinstance(x, ast.NamedExpr))
 
 
 def _item(target: ast.expr, items: ast.expr) -> tuple[ast.expr, ast.expr]:

@@ -58,14 +58,6 @@ RULES: tuple[Rule, ...] = (
         "operand=x -> x",
         position=2,
     ),
-    keyword(
-        "flax.training.checkpoints.save_checkpoint",
-        "gda_manager",
-        None,
-        "bool(flax.training.checkpoints.save_checkpoint(tempfile.mkdtemp(), dict(x=x), 0, {}))",
-        "gda_manager=None ->",
-        values={"None": ""},
-    ),
     *(
         keyword(
             f"optax.projections.projection_{name}",
