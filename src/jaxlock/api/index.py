@@ -123,7 +123,7 @@ class Index:
             limit = Version(version.partition("+")[0])
         except InvalidVersion:
             limit = release_of(version)
-        return (1 << bisect.bisect(self.releases, limit, key=lambda x: Version(x.version))) - 1
+        return (1 << bisect.bisect(self._versions, limit)) - 1
 
     def where(self, condition: Callable[[Release], object]) -> int:
         """Return the releases that meet a condition."""

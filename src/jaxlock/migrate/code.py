@@ -74,7 +74,11 @@ class Code:
     def _read(self, path: Path, real: Path) -> None:
         name, is_inside = self.scope.name(path), self.scope.contains(real)
         try:
-            document = self.document(real) if is_inside else documents.load(path, name)
+            if is_inside:
+                own = name if path == real else self.scope.name(real)
+                document = self.documents[real] = documents.load(real, own)
+            else:
+                document = documents.load(path, name)
         except UsageError as error:
             return self._not_read(Unread(name, str(error)))
         try:

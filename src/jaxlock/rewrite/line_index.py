@@ -50,6 +50,8 @@ class LineIndex(Index):
         self._modules: dict[str, Symbol] = {}
         self.match = functools.cache(self._match)
         self.lacks = functools.cache(self._lacks)
+        self.signature = functools.cache(self._signature)
+        self.module_of = functools.cache(self._module_of)
 
     def name(self, dotted: str) -> Symbol:
         if dotted not in self._symbols:
@@ -111,7 +113,7 @@ class LineIndex(Index):
         package = callables.BY_MODULE.get(name.partition(".")[0])
         return callables.release(package, self.versions.get(package, "0")) if package else 0
 
-    def signature(self, name: str) -> Signature | None:
+    def _signature(self, name: str) -> Signature | None:
         """Return a function's parameters on this line, if an index has them."""
         package = package_of(name)
         if package in callables.PACKAGES:
@@ -162,7 +164,7 @@ class LineIndex(Index):
             return self.match(whole) if self.lacks(whole) else Match(rule, rule.to, rest)
         return None
 
-    def module_of(self, dotted: str) -> str:
+    def _module_of(self, dotted: str) -> str:
         """Return the module to import so that a name can be used."""
         *starts, top = rules.starts_of(dotted)[1:]
         return next(filter(self.needs_import, starts), top)

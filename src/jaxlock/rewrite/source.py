@@ -27,6 +27,7 @@ class Source:
     def __init__(self, text: str) -> None:
         """Parse the text, or raise SyntaxError."""
         self.text, self.tree, self._edits = text, syntax.parse(text, exact=True), list[Edit]()
+        self._is_ascii = text.isascii()
         self._valid: set[str] = set()
         """The edited statements that are known to parse."""
         self.is_assigned = functools.cache(self._is_assigned)
@@ -49,7 +50,8 @@ class Source:
         return self.starts[number - 1] if number <= len(self.starts) else len(self.text)
 
     def _offset(self, line: int, column: int) -> int:
-        return offset_in(self.text, self.line_start(line), column)
+        start = self.line_start(line)
+        return start + column if self._is_ascii else offset_in(self.text, start, column)
 
     def start(self, node: Any) -> int:
         return self._offset(node.lineno, node.col_offset)
@@ -190,7 +192,8 @@ class Source:
         lines = (bisect.bisect(self.starts, each.start()) for each in found)
         body, ends = self.tree.body, [each.end_lineno or 0 for each in self.tree.body]
         places = {bisect.bisect_left(ends, line) for line in lines} - {len(body)}
-        nodes = (node for place in places for node in ast.walk(body[place]))
+        others = (body[x] for x in places if not isinstance(body[x], ast.Import | ast.ImportFrom))
+        nodes = (node for statement in others for node in ast.walk(statement))
         return any(_binds(node) == name for node in nodes)
 
 
