@@ -5,9 +5,11 @@ import re
 import sys
 from collections.abc import Collection
 
+from jaxlock.api.bindings import Import, bindings
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document
-from jaxlock.project.read import imports, well_known
+from jaxlock.project.read import well_known
+from jaxlock.rewrite.source import Source
 
 _OF_JAX = {"jax", *well_known.BUILT_ON_JAX}
 #: Their draws are not JAX's, or else the scan sees them by name.
@@ -16,6 +18,14 @@ _SEED = re.compile(r"(?i)seed|rng")
 #: What shows a draw in a file that takes JAX from another of the user's modules.
 _PASSED_ON = re.compile(r"(?m)^[^#\n]*?(\bjax\.random\.|\bPRNGKey\(|\brandom\.key\()")
 _PASSING_ON = {".*", ".jax", ".random", ".PRNGKey"}
+_BY_A_CALL = re.compile(r"""(?:import_module|__import__|importorskip)\(\s*["'](\w+)""")
+
+
+def _imported(source: Source) -> set[str]:
+    """Return the top-level modules that a text imports, from the tree that it has already."""
+    every = (x for each in source.statements() if isinstance(each, Import) for x in bindings(each))
+    by_call = _BY_A_CALL.findall(source.text)
+    return {*(each.imported.partition(".")[0] for each in every), *by_call} - {""}
 
 
 class Draws:
@@ -26,7 +36,8 @@ class Draws:
         self.own = {
             name.removesuffix(".py") for name in names if "." not in name.removesuffix(".py")
         }
-        self.imports = functools.cache(lambda each: {*imports.imported(each.program)})
+        sources = {document: result.source for document, result in migrated.results}
+        self.imports = functools.cache(lambda each: _imported(sources[each]))
 
     def through_libraries(self) -> dict[Document, int]:
         """Return those files, each with the offset of what shows it."""

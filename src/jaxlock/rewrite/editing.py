@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jaxlock.api import Symbol, guards
 from jaxlock.measured.changes import Behaviour
+from jaxlock.rewrite import line_index
 from jaxlock.rewrite.finder import Finder
 from jaxlock.rewrite.imports import Imports, Place, Shared
 from jaxlock.rewrite.source import CannotEdit, Source
@@ -24,6 +25,11 @@ class Origin:
     """If False, these are the oldest versions that it may have run on."""
     undone: frozenset[Behaviour] = frozenset()
     """The changes of behaviour that edits are to undo."""
+
+    @classmethod
+    def unknown(cls) -> "Origin":
+        """Return the origin of code that may have been written for any line."""
+        return cls(line_index.oldest().versions, is_certain=False)
 
 
 class Outcome(NamedTuple):

@@ -50,6 +50,9 @@ class LineIndex(Index):
         self._modules: dict[str, Symbol] = {}
         self.match = functools.cache(self._match)
         self.lacks = functools.cache(self._lacks)
+        self.renamed = functools.cache(self._renamed)
+        self.keyword = functools.cache(self._keyword)  # type: ignore[method-assign]
+        self.known = functools.cache(super().known)  # type: ignore[method-assign]
         self.signature = functools.cache(self._signature)
         self.module_of = functools.cache(self._module_of)
 
@@ -96,7 +99,7 @@ class LineIndex(Index):
             importable=everywhere(symbol.importable & here),
         )
 
-    def keyword(self, function: str, keyword: str) -> Symbol:
+    def _keyword(self, function: str, keyword: str) -> Symbol:
         function = self.renamed(function)
         rule = rules.BY_SYMBOL.get(f"{function}({keyword}=)")
         if isinstance(rule, Keyword) and rule.removed:
@@ -134,7 +137,7 @@ class LineIndex(Index):
         is_name = "." in symbol and "(" not in symbol
         return bool(self.match(symbol)) if is_name else symbol in rules.BY_SYMBOL
 
-    def renamed(self, name: str) -> str:
+    def _renamed(self, name: str) -> str:
         """Return the name that a use will have once it is rewritten."""
         found = self.match(name) if self.lacks(name) else None
         return ".".join([found.new, *found.rest]) if found and found.new else name

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from jaxlock.api import Index, callables, release_sets
 from jaxlock.api.signature import Signature
-from jaxlock.rewrite import callees, calls, line_index, rules, templates
+from jaxlock.rewrite import callees, calls, rules, templates
 from jaxlock.rewrite.callees import LibraryCall
 from jaxlock.rewrite.editing import Editing, Origin, Outcome
 from jaxlock.rewrite.line_index import LineIndex, Outdated
@@ -59,8 +59,9 @@ def _changed_default(name: str, old: Signature, new: Signature) -> str | None:
     before, now = old.defaults.get(name, "None"), new.defaults.get(name, "None")
     if name in new.required:
         return old.defaults.get(name)
-    is_other = "None" not in (before, now) and ast.literal_eval(before) != ast.literal_eval(now)
-    return before if is_other else None
+    if before == now or "None" in (before, now):
+        return None
+    return before if ast.literal_eval(before) != ast.literal_eval(now) else None
 
 
 class _Call:
@@ -112,7 +113,7 @@ class _Call:
         if len(plans) < 2:
             return plans
         self.editing.has_readings = True
-        origin = self.editing.origin or Origin(line_index.oldest().versions, is_certain=False)
+        origin = self.editing.origin or Origin.unknown()
         then = callables.release(self.package, origin.versions.get(self.package, "0"))
         possible = then if origin.is_certain else then | release_sets.newer_than(so_far, then)
         return {x: where for x, where in plans.items() if where & possible} or plans

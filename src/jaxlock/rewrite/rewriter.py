@@ -58,7 +58,9 @@ class Rewritten:
     """Rewrites the text anew, if the origin or a module of helpers may change the result."""
 
     def depends_on(self, origin: Origin) -> bool:
-        return self.has_readings or not origin.undone.isdisjoint(self.affected)
+        """Whether this origin may give another result than none."""
+        is_news = self.has_readings and replace(origin, undone=frozenset()) != Origin.unknown()
+        return is_news or not origin.undone.isdisjoint(self.affected)
 
     def withdraw(self, why: str) -> None:
         """Make no edit, so that every use remains for this reason."""
