@@ -59,6 +59,8 @@ class Learning(contextlib.ExitStack):
         self.sources, self._tried = patches.sources, 0
         self._cured: set[_Error] = set()
         self._hopeless: set[_Error] = set()
+        self._refused: set[tuple[str, str | None]] = set()
+        """The repairs that did not cure an error, which many modules or tests may share."""
         self.new = self._locked()
         self._installed = self.enter_context(Installed(self.new, self.sources))
 
@@ -121,6 +123,9 @@ class Learning(contextlib.ExitStack):
         # The places of the failures must be read before an edit moves their lines.
         known = {*map(self._error, before.failures)}
         while self._tried < MOST_TRIED and (candidate := next(candidates, None)):
+            attempt = candidate.repair.summary, error.text if error else None
+            if attempt in self._refused:
+                continue
             self._tried += 1
             say(f"Trying a repair. {candidate.repair.summary}")
             candidate.repair.apply()
@@ -138,10 +143,13 @@ class Learning(contextlib.ExitStack):
                         self._installed.close()
                         self.enter_context(trying.pop_all())
                     self.new, self._installed = new, used
+                    self._refused.clear()
                     self.repairs.append(candidate.repair.summary)
                     return after
             say(f"That is taken back: {short(problem, 200)}")
             candidate.repair.undo()
+            if not candidate.is_edit:
+                self._refused.add(attempt)
         return None
 
     def _problem(
