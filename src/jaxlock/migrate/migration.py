@@ -83,7 +83,7 @@ class _Migration:
             where = ", ".join(map(str, scope.paths))
             raise UsageError(f"there is no Python file or notebook in {where}", "Check the path.")
         self.code = Code(scope, line_index.load(self.report.to))
-        self.flags = Flags(self.code)
+        self.flags = Flags(self.code, accepts_changes=options.keep_numbers is False)
         self.dependencies = Dependencies(self.code, self.report, state, sources)
         self.patches = Patches(self.report, sources)
 
@@ -109,7 +109,8 @@ class _Migration:
         self.dependencies.conclude(old, new, tried.of_packages, tried.ran)
         if new:
             self.patches.conclude(new)
-        report.weights = weights.unloadable(self.scope, self.new_versions())
+        python = {"python": new.state.terms.python} if new else {}
+        report.weights = weights.unloadable(self.scope, self.new_versions() | python, report.notes)
         report.diff = "".join(x.diff() for x in self.code.edited())
         report.edits, report.skipped = [*self.code.edits()], self.code.skipped
         report.unresolved[:0] = self.code.unresolved

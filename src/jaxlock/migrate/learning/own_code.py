@@ -21,6 +21,8 @@ from jaxlock.trial.result import Failure
 
 #: A failure is looked for in so many of the user's frames, since a wrapper may pass a mistake on.
 _FRAMES = 3
+#: The errors that a value of another type may cause.
+_OF_A_TYPE = ("AssertionError", "AttributeError", "KeyError", "TypeError", "ValueError")
 
 
 class OwnFrame(NamedTuple):
@@ -67,6 +69,8 @@ class OwnCode:
 
     def options(self, failure: Failure, in_the_lock: bool) -> Iterator[Repair]:
         """Yield the options that restore an old type, where the code may depend on that."""
+        if failure.kind not in _OF_A_TYPE or any(each.symbol for each in failure.errors):
+            return
         frames = [each for each in self.frames(failure) if not each.document.obstacle]
         for position, change in enumerate(self.report.behaviour):
             if not frames or not change.restore or change.kept:
