@@ -1,6 +1,7 @@
 """What each removed name becomes. `migrate` applies these, and `explain` quotes them."""
 
 from jaxlock.rewrite.rules import (
+    host_callback,
     jax_calls,
     jax_helpers,
     jax_internals,
@@ -14,6 +15,7 @@ RULES = (
     *jax_names.RULES,
     *jax_calls.RULES,
     *jax_helpers.RULES,
+    *host_callback.RULES,
     *libraries.RULES,
     *library_calls.RULES,
 )

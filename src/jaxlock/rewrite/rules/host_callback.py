@@ -1,0 +1,44 @@
+"""The functions of `host_callback`, written with the callbacks that took their place."""
+
+from jaxlock.rewrite.rules.kinds import Rule, helper, rename
+
+_MODULE = "jax.experimental.host_callback"
+
+RULES: tuple[Rule, ...] = (
+    helper(
+        f"{_MODULE}.id_tap",
+        "seen = []\n"
+        "y = jax.jit(lambda x: {}(lambda a, _: seen.append(a.sum()), x, result=2 * x))(x)\n"
+        "y.block_until_ready(), jax.effects_barrier(), seen",
+        """
+def id_tap(tap_func, arg, *, result=None):
+    def tap(value):
+        tap_func(jax.tree_util.tree_map(numpy.asarray, value), ())
+
+    jax.debug.callback(tap, arg)
+    return arg if result is None else result
+""",
+    ),
+    helper(
+        f"{_MODULE}.id_print",
+        "jax.jit(lambda x: {}(x, what='x') + 1)(x)",
+        """
+def id_print(arg, *, result=None, **labels):
+    jax.debug.callback(lambda value: print(*(f"{k}: {v}" for k, v in labels.items()), value), arg)
+    return arg if result is None else result
+""",
+    ),
+    helper(
+        f"{_MODULE}.call",
+        "jax.jit(lambda x: {}(np.sort, x, result_shape=x))(x)",
+        """
+def call(callback_func, arg, *, result_shape=None):
+    def on_the_host(value):
+        return callback_func(jax.tree_util.tree_map(numpy.asarray, value))
+
+    shapes = jax.eval_shape(lambda tree: tree, result_shape)
+    return jax.experimental.io_callback(on_the_host, shapes, arg)
+""",
+    ),
+    rename(f"{_MODULE}.barrier_wait", "jax.effects_barrier", "{}()"),
+)
