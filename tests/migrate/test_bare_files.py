@@ -43,14 +43,22 @@ def test_write_keeps_the_mode_and_leaves_other_files_untouched(migrate):
 
 
 def test_lists_what_remains_at_its_line_after_the_write(migrate):
-    code = "from jax import jit, tree_map\nimport jax\njax.experimental.host_callback.call(f)\n"
+    code = "from jax import jit, tree_map\nimport jax\njax.experimental.maps.xmap(f)\n"
     (before,) = migrate({"a.py": code}, status=1)["remaining"]
     report = migrate({}, "--write", status=1)
     (after,) = report["remaining"]
-    assert (before["line"], after["line"], report["reachable"]) == (3, 4, "0.7.2")
-    assert "io_callback" in after["advice"]
-    assert "--to 0.7.2" in migrate({}, status=1, text=True)
-    assert migrate({}, "--to", "0.7.2")["remaining"] == []
+    assert (before["line"], after["line"], report["reachable"]) == (3, 4, "0.4.30")
+    assert "shard_map" in after["advice"]
+    assert "--to 0.4.30" in migrate({}, status=1, text=True)
+    assert migrate({}, "--to", "0.4.30")["remaining"] == []
+
+
+@pytest.mark.parametrize("line", ["0.4.38", "0.7.2", "current"])
+def test_a_name_that_stays_only_to_raise_is_rewritten(migrate, line):
+    code = "from jax.experimental import host_callback\nhost_callback.id_tap(print, 1)\n"
+    assert migrate({"a.py": code}, "--to", "0.4.25")["edits"] == []
+    assert migrate({}, "--write", "--to", line)["remaining"] == []
+    assert "host_callback" not in Path("a.py").read_text()
 
 
 def test_a_notebook_shares_its_imports_between_cells(migrate):

@@ -68,7 +68,7 @@ CASES = {
     "a keyword": case(
         "0.4.13", "from shared import clip, x", "print(clip(x, a_max=1))",
         "TypeError: clip() got an unexpected keyword argument 'a_max'",
-        "print(clip(x, None, 1))",
+        "print(clip(x, max=1))",
     ),
     "device": case(
         "0.4.13", _X, "print((x + 1).device().platform)",
@@ -117,7 +117,7 @@ CASES = {
     "a stale static name": case(
         "0.4.13", "import jax, shared", "print(jax.jit(shared.twice, static_argnames=('n', 'gone'))(1, n=2))",
         "ValueError: Jitted function has invalid argnames {'gone'} in static_argnames.",
-        "print(jax.jit(shared.twice, static_argnames=(\"n\",))(1, n=2))",
+        "print(jax.jit(shared.twice, static_argnames=('n',))(1, n=2))",
     ),
     "an array as a default": Case(
         "0.3.17",

@@ -60,8 +60,15 @@ class LineIndex(Index):
         if dotted not in self._symbols:
             package = package_of(dotted) or "jax"
             adapt = self._gone_with_its_module if package == "jax" else self._seen_from_here
-            self._symbols[dotted] = adapt(api.load(package).name(dotted))
+            self._symbols[dotted] = adapt(self._without_stubs(api.load(package).name(dotted)))
         return self._symbols[dotted]
+
+    def _without_stubs(self, symbol: Symbol) -> Symbol:
+        """Mark a name as missing from the releases in which it only raises an error."""
+        if not (last := rules.last_working(symbol.name)):
+            return symbol
+        stubs = release_sets.without(symbol.has, self.up_to(last))
+        return replace(symbol, has=symbol.has ^ stubs, lacks=symbol.lacks | stubs)
 
     def _gone_with_its_module(self, symbol: Symbol) -> Symbol:
         """Mark a name as missing wherever its module is, even if the name was never indexed."""
@@ -74,7 +81,7 @@ class LineIndex(Index):
     def module(self, dotted: str) -> Symbol:
         if dotted not in self._modules:
             package = package_of(dotted) or "jax"
-            found = api.load(package).module(dotted)
+            found = self._without_stubs(api.load(package).module(dotted))
             self._modules[dotted] = found if package == "jax" else self._seen_from_here(found)
         return self._modules[dotted]
 

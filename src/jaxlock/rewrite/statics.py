@@ -44,12 +44,12 @@ def edits(editing: Editing) -> Iterator[Outcome]:
             found = {}
             for option in options:
                 listed = editing.variables.only(option.value, owner)[0] or option.value
-                if stale := [each for each in _entries(listed) if _is_stale(each, taken)]:
+                if stale := [each for each in entries(listed) if _is_stale(each, taken)]:
                     found[option] = listed, stale
                     symbol = Symbol(f"jax.jit({option.arg}=)", ignoring, refusing)
                     shown = " and ".join(map(repr, stale))
                     yield Outcome(option, symbol, f"the same without {shown}")
-            _drop(editing.source, call, found)
+            drop(editing.source, call, found)
 
 
 def _marks(node: ast.AST) -> list[ast.expr]:
@@ -65,7 +65,7 @@ def _entry(node: ast.AST) -> Entry | None:
     return None
 
 
-def _entries(listed: ast.AST) -> list[Entry | None]:
+def entries(listed: ast.AST) -> list[Entry | None]:
     """Return the names or numbers in an option's value, with None for each that is not plain."""
     return [*map(_entry, getattr(listed, "elts", [listed]))]
 
@@ -77,7 +77,8 @@ def _is_stale(entry: Entry | None, taken: Signature) -> bool:
     return entry is not None and not taken.any_positional and not -count <= entry < count
 
 
-def _drop(source: Source, call: ast.Call, found: Mapping[ast.keyword, _Stale]) -> None:
+def drop(source: Source, call: ast.Call, found: Mapping[ast.keyword, _Stale]) -> None:
+    """Take the stale entries out of a call's options, and each option that is left empty."""
     emptied = []
     for option, (listed, stale) in found.items():
         items = getattr(listed, "elts", [listed])

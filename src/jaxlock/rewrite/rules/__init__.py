@@ -18,8 +18,8 @@ RULES = (
     *host_callback.RULES,
     *libraries.RULES,
     *library_calls.RULES,
+    *jax_internals.RULES,
 )
-RULES += jax_internals.RULES
 BY_SYMBOL = {rule.symbol: rule for rule in RULES}
 
 
@@ -27,6 +27,11 @@ def starts_of(symbol: str) -> list[str]:
     """Return the symbol, and then each module or class that it is in."""
     parts = symbol.partition("(")[0].split(".")
     return [symbol, *(".".join(parts[:end]) for end in range(len(parts), 0, -1))]
+
+
+def last_working(name: str) -> str | None:
+    """Return the release after which a name only raises an error, though JAX still has it."""
+    return next(filter(None, map(host_callback.LAST_WORKING.get, starts_of(name))), None)
 
 
 def how_to_port(symbol: str) -> str | None:

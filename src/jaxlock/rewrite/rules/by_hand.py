@@ -18,9 +18,8 @@ BY_HAND = {
     ),
     "jax.soft_pmap": "Reshape the batch to (devices, -1, ...), and use jax.pmap(jax.vmap(f)).",
     "jax.experimental.host_callback": (
-        "Use jax.debug.print for id_print, jax.debug.callback for id_tap, jax.pure_callback or "
-        "jax.experimental.io_callback for call, and jax.effects_barrier for barrier_wait. The "
-        "first two return nothing, and a callback gets no `transforms` argument."
+        "Use jax.debug.callback, or jax.experimental.io_callback where the host returns a result. "
+        "Their callbacks get no `device` or `transforms` argument."
     ),
     "jax.experimental.optix": "It became the package optax, which has most of the same names.",
     "jax.core.axis_frame": (

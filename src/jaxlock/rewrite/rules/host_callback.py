@@ -3,6 +3,8 @@
 from jaxlock.rewrite.rules.kinds import Rule, helper, rename
 
 _MODULE = "jax.experimental.host_callback"
+#: The last release in which a module worked, if later ones keep its names only to raise an error.
+LAST_WORKING = {_MODULE: "0.4.34"}
 
 RULES: tuple[Rule, ...] = (
     helper(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from jaxlock.api import guards
 from jaxlock.migrate.learning.lessons.spot import Editor, Lesson, Spot
+from jaxlock.rewrite import statics
 
 _SEQUENCE, _ARRAY = r"'(?:list|tuple|range)'", r"'[\w.]*(?:ArrayImpl|Array|Tracer)'"
 
@@ -67,23 +68,13 @@ def none_as_a_prefix(spot: Spot) -> Iterator[Lesson]:
         yield from spot.one_by_one(what, nodes, _keeping_none)
 
 
-def _literal(spot: Spot, node: ast.expr) -> list[object] | None:
-    """Return the items of a literal, or of the one that the file assigns to this variable."""
-    if isinstance(node, ast.Name):
-        assigned = (
-            x for x in spot.everywhere(ast.Assign) if [*map(ast.unparse, x.targets)] == [node.id]
-        )
-        values = [each.value for each in assigned]
-        node = values[0] if len(values) == 1 else node
-    try:
-        value = ast.literal_eval(node)
-    except ValueError:
-        return None
-    return [*value] if isinstance(value, tuple | list | set) else [value]
-
-
-def _with_items(kept: list[object], editor: Editor, keyword: ast.keyword) -> None:
-    editor.put(keyword.value, repr(tuple(kept)).replace("'", '"'))
+def _written_out(spot: Spot, node: ast.expr) -> ast.expr:
+    """Return the only value that the file assigns to a variable, or else the node itself."""
+    name = [getattr(node, "id", None)]
+    values = [
+        x.value for x in spot.everywhere(ast.Assign) if [*map(ast.unparse, x.targets)] == name
+    ]
+    return values[0] if len(values) == 1 else node
 
 
 def stale_static_arguments(spot: Spot) -> Iterator[Lesson]:
@@ -94,17 +85,17 @@ def stale_static_arguments(spot: Spot) -> Iterator[Lesson]:
     # Before Python 3.11, the traceback gives the line of a `def` in place of its decorator's.
     decorators = [x for each in spot.here(ast.FunctionDef) for x in each.decorator_list]
     calls = [*spot.here(ast.Call), *(x for x in decorators if isinstance(x, ast.Call))]
-    for keyword in (x for call in calls for x in call.keywords if x.arg == option):
-        items = _literal(spot, keyword.value) or []
+    for call, keyword in ((x, y) for x in calls for y in x.keywords if y.arg == option):
+        items = statics.entries(listed := _written_out(spot, keyword.value))
         if names:
             stale = [x for x in items if x in re.findall(r"'(\w+)'", names[1])]
         else:
             count = int(numbers[2]) if numbers else 0
             stale = [x for x in items if isinstance(x, int) and not -count <= x < count]
         if stale:
-            edit = functools.partial(_with_items, [x for x in items if x not in stale])
+            edit = functools.partial(statics.drop, found={keyword: (listed, stale)})
             what = f"{option} loses {', '.join(map(str, stale))}, which the function does not take."
-            yield Lesson(what, spot.edited([keyword], edit))
+            yield Lesson(what, spot.edited([call], edit))
 
 
 TEACHERS = sequence_for_an_array, sequence_as_an_operand, none_as_a_prefix, stale_static_arguments

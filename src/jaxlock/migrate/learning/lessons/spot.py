@@ -68,7 +68,7 @@ class Editor(Source):
     def __init__(self, text: str, index: LineIndex) -> None:
         super().__init__(text)
         self._top = [each for each in self.tree.body if isinstance(each, Import)]
-        self._imports = Imports(self, index, self._top)
+        self._imports = Imports(self, index, self._top, {})
         self._unimported: set[str] = set()
 
     def spell(self, dotted: str, at: Any) -> str:
