@@ -26,10 +26,11 @@ def with_rules(indexed_product, tmp_path_factory):
 
 @pytest.fixture
 def locked_with(with_rules, mirror):
-    def lock(code, needs=("jax",), line="1.1.0", own="import jax, lib\n"):
+    def lock(code, needs=("jax",), line="1.1.0", own="import jax, lib\n", declared=None):
         mirror.add(*history.OLDER_WHEELS, packages.wheel("other", "1.0"))
         mirror.add(packages.wheel("lib", "1.0", needs, f"import jax\n{code}\n", TEST))
-        write(Path(), {"requirements.txt": f"jax=={line}\nlib==1.0\n", "train.py": own})
+        declared = declared or {"requirements.txt": f"jax=={line}\nlib==1.0\n"}
+        write(Path(), {**declared, "train.py": own})
         with_rules("init", "--target", "cpu")
         return with_rules
 
@@ -56,6 +57,18 @@ def test_code_and_bounds_are_patched_and_later_commands_keep_that(locked_with):
     assert {"lib", "other", "flax"} <= locked_versions(Path()).keys()
     jaxlock("remove", "flax")
     assert folder.open_project(Path()).patches
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", '[tool.poetry.dependencies]\njax = "1.1.0"\nlib = "^1.0"\n'),
+        ("pyproject.toml", '[project]\nname = "x"\ndependencies = ["jax==1.1.0", "lib>=1"]\n'),
+    ],
+)
+def test_a_package_that_its_own_bound_left_out_is_patched_from_any_file(locked_with, name, text):
+    jaxlock = locked_with("value = jax.old", ["jax>=1,<1.2"], declared={name: text})
+    assert verdict(jaxlock("migrate", "--write", "--json").json)["verdict"] == "patched"
 
 
 def test_a_later_migration_makes_it_anew_and_keeps_an_edit_by_hand(locked_with):

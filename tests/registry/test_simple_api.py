@@ -1,6 +1,7 @@
 """An index gives the same answers in both forms of the simple API: JSON and HTML."""
 
 import datetime
+from dataclasses import replace
 
 import pytest
 from support import packages
@@ -27,6 +28,15 @@ def test_releases_have_their_dates_hashes_and_sizes(index):
     assert link.size == (good.package.size if index.speaks_json else None)
     wheel = releases.locked("tool", "1.0", link, user)
     assert (wheel.sha256, wheel.size) == (good.package.sha256, good.package.size)
+
+
+def test_a_release_is_found_however_its_files_spell_the_version(index):
+    old = packages.source(packages.wheel("tool", "1.0"))
+    old = replace(old, package=replace(old.package, filename="tool-1.0-2.tar.gz"))
+    index.add(old, packages.wheel("tool", "2.0.0"))
+    found = releases.look_up("tool", sources.configured())
+    assert list(found) == ["1.0.post2", "2.0.0"]
+    assert found["2.0"] is found["2.0.0"]
 
 
 def test_wheel_is_downloaded_for_its_metadata_only_if_that_is_not_served(index):

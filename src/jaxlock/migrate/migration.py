@@ -85,7 +85,7 @@ class _Migration:
         self.code = Code(scope, line_index.load(self.report.to))
         self.flags = Flags(self.code, accepts_changes=options.keep_numbers is False)
         self.dependencies = Dependencies(self.code, self.report, state, sources)
-        self.patches = Patches(self.report, sources)
+        self.patches = Patches(self.report, sources, self.dependencies.stated)
 
     def require_forward(self, line: str | None) -> None:
         if line and Version(line) > Version(self.report.to):

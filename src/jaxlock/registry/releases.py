@@ -138,15 +138,24 @@ def _build_and_tags(ending: str) -> tuple[BuildTag, frozenset[Tag]]:
 _shared_system = functools.cache(System)
 
 
+class _ByVersion(dict[str, Release]):
+    def __missing__(self, version: str) -> Release:
+        """Find 1.0 under 1.0.0 too, since the files of one release may spell it both ways."""
+        for release in self.values():
+            if _version(release.version) == _version(version):
+                return release
+        raise KeyError(version)
+
+
 def look_up(name: str, sources: Sources, *, every: bool = False) -> dict[str, Release]:
     """Return a package's releases, oldest first. `every` adds pre-releases and yanked files."""
     found: dict[Version, list[Link]] = defaultdict(list)
     for link in places.links(normalise(name), sources):
         with contextlib.suppress(ValueError):  # eggs and installers
-            version = _version_in(link.filename)
+            version = _version_in(link.filename, name)
             if every or not (link.yanked or version.is_prerelease):
                 found[version].append(link)
-    releases, before = dict[str, Release](), None
+    releases, before = _ByVersion(), None
     for version in sorted(found):
         releases[str(version)] = release = Release(str(version), tuple(found[version]), before)
         before = release.earliest
@@ -179,10 +188,13 @@ class ReleaseCache:
         return {bool(x.uploaded) for each in self._releases[name].values() for x in each.links}
 
 
-def _version_in(filename: str) -> Version:
+def _version_in(filename: str, name: str) -> Version:
     if filename.endswith(".whl") and filename.count("-") in (4, 5):
         return _version(filename.split("-")[1])  # a package may have thousands, so tags can wait
-    return parse_sdist_filename(filename)[1]
+    found, version = parse_sdist_filename(filename)
+    if found.startswith(f"{normalise(name)}-"):  # cffi-1.0.2-2.tar.gz is not version 2 of cffi
+        return _version(filename[len(name) + 1 :].removesuffix(".tar.gz").removesuffix(".zip"))
+    return version
 
 
 _version = functools.cache(Version)

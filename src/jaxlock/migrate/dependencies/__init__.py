@@ -1,7 +1,7 @@
 """Moves the dependencies to the new line, locks them, and gives each a verdict."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from jaxlock import platforms
@@ -29,6 +29,7 @@ from jaxlock.project.store import FOLDER
 from jaxlock.project.store.state import Project, State
 from jaxlock.record import name_in, normalise
 from jaxlock.registry.sources import Sources
+from jaxlock.requirement import Requirement
 from jaxlock.resolve.messages import Conflict
 from jaxlock.trial.result import Run
 
@@ -60,6 +61,10 @@ class Dependencies:
         """The versions to which pins have moved, and Python's if one was chosen."""
         python = self.pins.plan.python
         return self.pins.versions() | ({"python": python} if python else {})
+
+    def stated(self) -> Sequence[Requirement]:
+        """Return the requirements from which the latest lock was made."""
+        return self._locked.survey.requirements if self._locked else self.requirements
 
     def move(self, old: Project | None, will_lock: bool) -> None:
         """Move the pins that rule out the new line. `old` is None for bare files with no check."""

@@ -1,6 +1,6 @@
 """Patches a dependency that has no release which works on the new line."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from jaxlock import measured, platforms
@@ -21,14 +21,20 @@ from jaxlock.project.store.state import Project
 from jaxlock.record import Wheel
 from jaxlock.registry import import_names, store
 from jaxlock.registry.sources import Sources
-from jaxlock.requirement import is_lines_own
+from jaxlock.requirement import Requirement, is_lines_own
 from jaxlock.rewrite import line_index
 from jaxlock.trial.result import Run
 
 
 class Patches:
-    def __init__(self, report: MigrationReport, sources: Sources) -> None:
-        self.report, self.sources = report, sources
+    def __init__(
+        self,
+        report: MigrationReport,
+        sources: Sources,
+        stated: Callable[[], Sequence[Requirement]] = tuple,
+    ) -> None:
+        """`stated` returns the requirements in the user's files, as they are edited now."""
+        self.report, self.sources, self._stated = report, sources, stated
         self._applied: dict[str, Patch] = {}
         """By package, the patches that this migration has made and not taken back."""
         self._dropped: dict[str, Patch] = {}
@@ -116,7 +122,7 @@ class Patches:
 
     def _with(self, project: Project, patches: Collection[Patch]) -> Project:
         for patch in patches:
-            project = readmission.with_release(project, patch, self.sources)
+            project = readmission.with_release(project, patch, self._stated(), self.sources)
         kept = (x for x in project.patches if all(x.name != patch.name for patch in patches))
         return patching.locked(project, [*kept, *patches], self.sources)
 
@@ -182,7 +188,7 @@ class Patches:
         if locked and locked.is_source:
             raise JaxlockError(f"{locked.version} has no wheel", "Migrate a copy of its source.")
         version = earlier.version if earlier else None
-        return locked or readmission.left_out(new, package, version, self.sources)
+        return locked or readmission.left_out(new, package, version, self._stated(), self.sources)
 
 
 def _changes(patch: Patch) -> list[tuple[str, list[list[str]]]]:
