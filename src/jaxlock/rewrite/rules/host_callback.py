@@ -10,14 +10,16 @@ RULES: tuple[Rule, ...] = (
     helper(
         f"{_MODULE}.id_tap",
         "seen = []\n"
-        "y = jax.jit(lambda x: {}(lambda a, _: seen.append(a.sum()), x, result=2 * x))(x)\n"
+        "tap = lambda x, n: {}(lambda a, _: seen.append(n + a.sum()), x, result=2 * x)\n"
+        "y = jax.jit(lambda x: [tap(x, n) for n in range(5)][0])(x)\n"
         "y.block_until_ready(), jax.effects_barrier(), seen",
         """
 def id_tap(tap_func, arg, *, result=None):
     def tap(value):
         tap_func(jax.tree_util.tree_map(numpy.asarray, value), ())
 
-    jax.debug.callback(tap, arg)
+    # Taps ran in the order of the program, which JAX now offers only on one device.
+    jax.debug.callback(tap, arg, ordered=jax.device_count() == 1)
     return arg if result is None else result
 """,
     ),
@@ -26,7 +28,10 @@ def id_tap(tap_func, arg, *, result=None):
         "jax.jit(lambda x: {}(x, what='x') + 1)(x)",
         """
 def id_print(arg, *, result=None, **labels):
-    jax.debug.callback(lambda value: print(*(f"{k}: {v}" for k, v in labels.items()), value), arg)
+    def show(value):
+        print(*(f"{k}: {v}" for k, v in labels.items()), value)
+
+    jax.debug.callback(show, arg, ordered=jax.device_count() == 1)
     return arg if result is None else result
 """,
     ),
@@ -39,7 +44,7 @@ def call(callback_func, arg, *, result_shape=None):
         return callback_func(jax.tree_util.tree_map(numpy.asarray, value))
 
     shapes = jax.eval_shape(lambda tree: tree, result_shape)
-    return jax.experimental.io_callback(on_the_host, shapes, arg)
+    return jax.experimental.io_callback(on_the_host, shapes, arg, ordered=jax.device_count() == 1)
 """,
     ),
     rename(f"{_MODULE}.barrier_wait", "jax.effects_barrier", "{}()"),
