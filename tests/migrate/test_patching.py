@@ -71,6 +71,17 @@ def test_a_package_that_its_own_bound_left_out_is_patched_from_any_file(locked_w
     assert verdict(jaxlock("migrate", "--write", "--json").json)["verdict"] == "patched"
 
 
+def test_a_failure_in_a_dependency_teaches_its_patch_an_edit(locked_with):
+    code = """import types
+x = types.SimpleNamespace(addressable_data=int)
+if jax.__version__ < "1.2":
+    x.device_buffer = 0
+value = x.device_buffer"""
+    report = locked_with(code)("migrate", "--write", "--json").json
+    assert verdict(report)["verdict"] == "patched"
+    assert "+value = x.addressable_data(0)\n" in PATCH.read_text()
+
+
 def test_a_later_migration_makes_it_anew_and_keeps_an_edit_by_hand(locked_with):
     jaxlock = locked_with("first = jax.older\nsecond = jax.old", line="1.0.0")
     jaxlock("migrate", "--write", "--to", "1.1.0")

@@ -4,8 +4,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxlock.migrate.learning import lessons, outcome
-from jaxlock.migrate.learning.lessons.spot import Spot
+from jaxlock.migrate import lessons
+from jaxlock.migrate.learning import outcome
+from jaxlock.migrate.lessons.spot import Spot
 from jaxlock.rewrite import line_index
 
 #: Beside each program, as shared.py.
@@ -89,6 +90,13 @@ CASES = {
         "0.4.13", "import numpy as np", "print(np.arange(3).ptp())",
         "AttributeError: 'numpy.ndarray' object has no attribute 'ptp'",
         "print(np.ptp(np.arange(3)))",
+    ),
+    "PmapSharding": case(
+        "0.4.13", "import jax, shared\ny = jax.pmap(abs)(shared.x[None])",
+        "print([isinstance(v.sharding, jax.sharding.PmapSharding) for v in (y, y[0], shared.x)])",
+        "AttributeError: module 'jax.sharding' has no attribute 'PmapSharding'",
+        "print([(isinstance(v.sharding, jax.sharding.NamedSharding) and any(v.sharding.spec[:1]))"
+        " for v in (y, y[0], shared.x)])",
     ),
     "unfreeze": case(
         "0.4.13", _DENSE, "print([*v.unfreeze()])",

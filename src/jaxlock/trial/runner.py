@@ -15,7 +15,7 @@ from jaxlock._util import activation, cache, files, process, shell
 from jaxlock._util.console import say
 from jaxlock.environment import Environment, isolation
 from jaxlock.errors import JaxlockError
-from jaxlock.trial import landlock, observation, workspace
+from jaxlock.trial import landlock, observation, own_metadata, workspace
 from jaxlock.trial.observation import Observed
 from jaxlock.trial.result import ENVIRONMENT, MOST_KEPT, Run
 from jaxlock.trial.view import is_within
@@ -127,6 +127,8 @@ class Trials:
         """Run the command in a workspace, and return its result and what the probe saw."""
         command, probe, prefix = self.command, place.scratch / "probe", str(env.prefix)
         importable = [place.inside(command.root), place.inside(command.root / "src")]
+        own_metadata.write(command.root, metadata := place.scratch / "metadata", env.versions())
+        importable += [metadata] if metadata.exists() else []
         with tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True) as made:
             temporary = os.path.realpath(made)
             variables = _in_workspace(outer, place, prefix, temporary, probe)

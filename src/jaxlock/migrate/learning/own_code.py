@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxlock.api.edits import applied
+from jaxlock.migrate import lessons
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document, Notebook
-from jaxlock.migrate.learning import lessons
-from jaxlock.migrate.learning.lessons.spot import Spot
+from jaxlock.migrate.lessons.spot import Spot
 from jaxlock.migrate.repair import Repair
 from jaxlock.migrate.report import MigrationReport, Setting
 from jaxlock.rewrite.behaviours import BEHAVIOURS

@@ -1,16 +1,19 @@
 """Patches a dependency that has no release which works on the new line."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from jaxlock import measured, platforms
-from jaxlock._util import cache
+from jaxlock._util import cache, files
 from jaxlock._util.console import say, short
 from jaxlock.api.paths import is_test_or_example
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.install import temporary
 from jaxlock.install.origin import Origin
+from jaxlock.migrate import lessons
+from jaxlock.migrate.lessons.spot import Spot
 from jaxlock.migrate.patching import making
 from jaxlock.migrate.repair import Repair
 from jaxlock.migrate.report import Dependency, MigrationReport
@@ -24,6 +27,9 @@ from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement, is_lines_own
 from jaxlock.rewrite import line_index
 from jaxlock.trial.result import Run
+
+#: How many of the edits that one failure suggests are tried. Each rewrites the whole package.
+_MOST_LESSONS = 3
 
 
 class Patches:
@@ -52,19 +58,37 @@ class Patches:
         `run` failed in that package, or is None if the package is only known to fail. It may also
         be a package that the lock has left out, because its own bounds rule out the line.
         """
-        if not (own := self._better(package, new, run.output if run else "")):
-            return
-        # These were measured to fail too, and the patch would hide that their own code may as well.
-        users = (x for x in self._failing_users(own, new) if x != package)
-        more = [*filter(None, (self._better(name, new) for name in users))]
-        for patches in ([own, *more], [own])[not more :]:
-            if run or self._can_be_imported(patches, new):
-                yield self._repair(patches)
+        output = run.output if run else ""
+        if own := self._better(package, new, output):
+            # These were measured to fail too, and the patch would hide that their own code may.
+            users = (x for x in self._failing_users(own, new) if x != package)
+            more = [*filter(None, (self._better(name, new) for name in users))]
+            for patches in ([own, *more], [own])[not more :]:
+                if run or self._can_be_imported(patches, new):
+                    yield self._repair(patches)
+        for edited in itertools.islice(self._taught(package, env, run), _MOST_LESSONS):
+            if own := self._better(package, new, output, edited):
+                yield self._repair([own])
 
-    def _better(self, package: str, new: Project, failure: str = "") -> Patch | None:
+    def _taught(
+        self, package: str, env: Environment, run: Run | None
+    ) -> Iterator[dict[str, bytes]]:
+        """Yield each new content that a failure suggests for the file in which it lies."""
+        if not run or not (installed := env.importable().get(package)):
+            return
+        own, index = {*installed.files()}, line_index.load(self.report.to)
+        for frame in [x for x in run.failure.frames if x.inside in own and x.line][-1:]:
+            path = str(frame.inside)
+            text = files.decoded((installed.info.parent / path).read_bytes(), "replace")
+            spot = Spot(text, int(frame.line or 0), run.failure, index)
+            yield from ({path: lesson.text.encode()} for lesson in lessons.taught(spot))
+
+    def _better(
+        self, package: str, new: Project, failure: str = "", edited: Mapping[str, bytes] = {}
+    ) -> Patch | None:
         """Return a patch for a package, unless it changes no more than the one that it has."""
         present = next((each for each in new.patches if each.name == package), None)
-        patch = self._made(package, new, present, failure)
+        patch = self._made(package, new, present, failure, edited)
         return None if patch and present and _changes(present) == _changes(patch) else patch
 
     def _failing_users(self, patch: Patch, new: Project) -> Iterator[str]:
@@ -154,7 +178,12 @@ class Patches:
         return text
 
     def _made(
-        self, package: str, new: Project, earlier: Patch | None, failure: str = ""
+        self,
+        package: str,
+        new: Project,
+        earlier: Patch | None,
+        failure: str = "",
+        edited: Mapping[str, bytes] = {},
     ) -> Patch | None:
         """Return the patch for a package's release in a lock, if there is anything to rewrite."""
         try:
@@ -168,7 +197,7 @@ class Patches:
             with cache.in_use():
                 store.discard_damaged([original])
                 (path,) = Origin(self.sources).files([original], package)
-                text, left = making.make(path, start, index, versions, failure)
+                text, left = making.make(path, start, index, versions, failure, edited)
             if not text:
                 return None
             exports.require_no_patch([package], new.state.exports)

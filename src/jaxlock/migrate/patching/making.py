@@ -19,12 +19,18 @@ _HEADER = "# Made by `jaxlock migrate`. You may edit it: `jaxlock init` then loc
 
 
 def make(
-    original: Path, earlier: str, index: LineIndex, versions: Mapping[str, str], failure: str = ""
+    original: Path,
+    earlier: str,
+    index: LineIndex,
+    versions: Mapping[str, str],
+    failure: str = "",
+    edited: Mapping[str, bytes] = {},
 ) -> tuple[str, list[str]]:
     """Return the diff for a wheel, which may be empty, and the failing uses that it leaves.
 
     It builds on an `earlier` diff, so that edits by hand are kept. The bounds are lifted that rule
     out `versions`. Tests and examples are left alone, unless the text of a `failure` names them.
+    `edited` has the files that are to be rewritten from another content than they have.
     """
     parts, left = list[str](), set[str]()
     with wheel.opened(original, earlier) as contents:
@@ -33,7 +39,7 @@ def make(
             if path == contents.metadata:
                 new = _with_bounds_lifted(contents.read(path), versions)
             elif path.endswith(".py") and (not is_test_or_example(path) or f"/{path}" in failure):
-                new, remaining = _rewritten(contents.read(path), index, path)
+                new, remaining = _rewritten(edited.get(path) or contents.read(path), index, path)
                 left |= remaining
             if new is not None and new != (old := contents.original(path)):
                 parts.append(diff.between(path, old, new))

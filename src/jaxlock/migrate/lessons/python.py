@@ -5,7 +5,7 @@ import collections.abc
 from collections.abc import Iterator
 
 from jaxlock.api import guards
-from jaxlock.migrate.learning.lessons.spot import Editor, Lesson, Spot
+from jaxlock.migrate.lessons.spot import Editor, Lesson, Spot
 
 
 def _by_a_factory(editor: Editor, field: ast.AnnAssign) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from jaxlock.api import guards, syntax
 from jaxlock.api.bindings import Import
 from jaxlock.api.edits import Edit, applied
-from jaxlock.migrate.learning.lessons.spot import Lesson, Spot, first_line_of_code
+from jaxlock.migrate.lessons.spot import Lesson, Spot, first_line_of_code
 from jaxlock.rewrite import rules
 from jaxlock.rewrite.rewriter import rewrite
 

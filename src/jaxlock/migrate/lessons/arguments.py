@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from jaxlock.api import guards
-from jaxlock.migrate.learning.lessons.spot import Editor, Lesson, Spot
+from jaxlock.migrate.lessons.spot import Editor, Lesson, Spot
 from jaxlock.rewrite import statics
 
 _SEQUENCE, _ARRAY = r"'(?:list|tuple|range)'", r"'[\w.]*(?:ArrayImpl|Array|Tracer)'"

@@ -4,7 +4,8 @@ import ast
 import functools
 from collections.abc import Iterator
 
-from jaxlock.migrate.learning.lessons.spot import Editor, Lesson, Spot
+from jaxlock.api import guards
+from jaxlock.migrate.lessons.spot import Editor, Lesson, Spot
 
 _OF_AN_ARRAY = (
     r"'[\w.]*(?:Array\w*|Tracer)' object has no attribute|(?:Array|Tracer) has no attribute"
@@ -93,4 +94,21 @@ def method_of_a_frozen_dict(spot: Spot) -> Iterator[Lesson]:
         yield from spot.one_by_one(what, calls, edit)
 
 
-TEACHERS = removed_attribute, method_of_an_array, method_of_a_frozen_dict
+def _as_split_test(editor: Editor, call: ast.Call) -> None:
+    sharding = editor.text_of(call.args[0])
+    named = editor.spell("jax.sharding.NamedSharding", call)
+    editor.put(call, f"(isinstance({sharding}, {named}) and any({sharding}.spec[:1]))")
+
+
+def asking_for_pmaps_sharding(spot: Spot) -> Iterator[Lesson]:
+    """No rule does this, since the new test is also true of an array that `jit` has split so."""
+    if spot.says(r"\bPmapSharding\b"):
+        tests = (x for x in spot.everywhere(ast.Call) if guards.last_name(x.func) == "isinstance")
+        calls = [x for x in tests if [*map(guards.last_name, x.args[1:])] == ["PmapSharding"]]
+        what = (
+            "A test for PmapSharding becomes one for an array that is split along its first axis."
+        )
+        yield Lesson(what, spot.edited(calls, _as_split_test))
+
+
+TEACHERS = removed_attribute, method_of_an_array, method_of_a_frozen_dict, asking_for_pmaps_sharding

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from jaxlock.migrate.learning.lessons import arguments, methods, names, python
-from jaxlock.migrate.learning.lessons.spot import Lesson, Spot
+from jaxlock.migrate.lessons import arguments, methods, names, python
+from jaxlock.migrate.lessons.spot import Lesson, Spot
 from jaxlock.rewrite.source import CannotEdit
 
 _TEACHERS = (*names.TEACHERS, *methods.TEACHERS, *arguments.TEACHERS, *python.TEACHERS)
