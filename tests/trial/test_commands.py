@@ -260,3 +260,16 @@ def test_file_that_changes_between_two_trials(jaxlock):
         pass
     Path("cfg").write_text("1.50")
     assert "cfg was changed between two runs" in jaxlock.finish(child, 1)
+
+
+@pytest.mark.parametrize(
+    ("declared", "version"),
+    [
+        ({"pyproject.toml": '[project]\nname = "My.Model"\nversion = "2.5"\n'}, "2.5"),
+        ({"setup.py": "", "src/my_model/__init__.py": ""}, "0"),
+    ],
+)
+def test_the_repositorys_package_finds_its_own_version(jaxlock, declared, version):
+    code = f"from importlib.metadata import version\nassert version('my-model') == '{version}'\n"
+    write(Path(), {**declared, "train.py": f"import jax\n{code}"})
+    assert SAID["init"] in jaxlock(*COMMANDS["init"]("python train.py"))
