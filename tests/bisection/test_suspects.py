@@ -8,8 +8,8 @@ import pytest
 
 from jaxlock.bisection import ends
 from jaxlock.bisection.causes import Separation
-from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.search import Verdict
+from jaxlock.trial.journal import Journal
 from jaxlock.trial.runner import Command
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxlock.migrate import lessons
-from jaxlock.migrate.learning import outcome
 from jaxlock.migrate.lessons.spot import Spot
 from jaxlock.rewrite import line_index
+from jaxlock.trial import outcome
 
 #: Beside each program, as shared.py.
 SHARED = """import jax, numpy as np, jax.numpy as jnp
@@ -113,6 +113,11 @@ CASES = {
         "TypeError: jnp.linalg.norm requires ndarray or scalar arguments, got <class 'list'> at "
         "position 0.",
         "print(jnp.linalg.norm(jnp.asarray([3.0, 4.0])))",
+    ),
+    "None in an array": case(
+        "0.4.13", "import jax.numpy as jnp", "print(jnp.array([None, 1.0]))",
+        "ValueError: None is not a valid value for jnp.array",
+        "print(jnp.array([jnp.nan, 1.0]))",
     ),
     "None as a prefix": case(
         "0.4.13", "import jax", "print(jax.tree_util.tree_map(max, [None, 1], [5, 2]))",

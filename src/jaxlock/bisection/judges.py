@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from jaxlock._util.console import short
 from jaxlock.bisection import timing
-from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
 from jaxlock.environment import Environment
@@ -14,6 +13,7 @@ from jaxlock.errors import JaxlockError
 from jaxlock.stacks import Stack
 from jaxlock.trial import comparison
 from jaxlock.trial.comparison import Baseline
+from jaxlock.trial.journal import Journal
 from jaxlock.trial.result import Run
 
 #: The exit status by which a command says that it cannot judge a release, as in git.

@@ -9,7 +9,6 @@ from jaxlock._util.console import printable, say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.bisection import ends, judges, reading, search
 from jaxlock.bisection.causes import Cause, Separation
-from jaxlock.bisection.journal import Journal
 from jaxlock.bisection.mixes import Mixer
 from jaxlock.bisection.parting import Parting
 from jaxlock.bisection.report import Between, BisectReport, Mix, Step, Tried
@@ -17,6 +16,7 @@ from jaxlock.bisection.runs import Runner
 from jaxlock.bisection.search import Verdict
 from jaxlock.registry.sources import Sources
 from jaxlock.stacks import Stack, Stacks, Uninstallable, dependencies, required
+from jaxlock.trial.journal import Journal
 from jaxlock.trial.runner import Command
 
 

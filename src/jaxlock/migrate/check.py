@@ -12,15 +12,14 @@ from jaxlock.compare.report import CompareReport
 from jaxlock.compare.runs import Side
 from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError, UsageError
-from jaxlock.migrate.learning import outcome
 from jaxlock.migrate.learning.installed import Installed
-from jaxlock.migrate.learning.outcome import Outcome
 from jaxlock.migrate.report import Checked
 from jaxlock.project import check_failure
 from jaxlock.project.store.state import Project
 from jaxlock.registry.sources import Sources
-from jaxlock.trial import comparison
+from jaxlock.trial import comparison, outcome
 from jaxlock.trial.comparison import Baseline, Comparison
+from jaxlock.trial.outcome import Outcome
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Trials
 

@@ -8,11 +8,11 @@ from jaxlock.errors import JaxlockError
 from jaxlock.migrate.check import Check
 from jaxlock.migrate.learning import Learning
 from jaxlock.migrate.learning.installed import Installed
-from jaxlock.migrate.learning.outcome import Outcome
 from jaxlock.migrate.learning.own_imports import OwnImports
 from jaxlock.migrate.report import Imported, Skipped
 from jaxlock.project.store import FOLDER
 from jaxlock.trial.comparison import Baseline
+from jaxlock.trial.outcome import Outcome
 
 
 @dataclass(frozen=True)

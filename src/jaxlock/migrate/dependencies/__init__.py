@@ -10,7 +10,6 @@ from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.dependencies import agreement, planning, releases, tables
-from jaxlock.migrate.dependencies.blame import Blame
 from jaxlock.migrate.dependencies.inventory import Inventory
 from jaxlock.migrate.dependencies.pins import Pins
 from jaxlock.migrate.dependencies.plan import Plan
@@ -31,6 +30,7 @@ from jaxlock.record import name_in, normalise
 from jaxlock.registry.sources import Sources
 from jaxlock.requirement import Requirement
 from jaxlock.resolve.messages import Conflict
+from jaxlock.trial.blame import Blame
 from jaxlock.trial.result import Run
 
 
@@ -136,7 +136,7 @@ class Dependencies:
 
     def blamed(self, run: Run, env: Environment) -> list[str]:
         """Return the dependencies in whose code a run failed, the likeliest culprit first."""
-        blame = Blame(run, env)
+        blame = Blame(run, env.importable())
         if module := blame.missing_module:
             absent = (name for name in self._left_out() if name not in blame.versions)
             if found := [x for x in absent if well_known.supplies(x, module.partition(".")[0])]:
@@ -196,7 +196,7 @@ class Dependencies:
     def repairs(self, run: Run, old: Project, new: Project, env: Environment) -> Iterator[Repair]:
         """Yield the moves that may answer a failure on the new line, the likeliest first."""
         proposals = Proposals(self.pins.plan, self.inventory, self.index, old, new)
-        return (self._repair(*each) for each in proposals.answering(Blame(run, env)))
+        return (self._repair(*each) for each in proposals.answering(Blame(run, env.importable())))
 
     def replacements(self, package: str, new: Project) -> Iterator[Repair]:
         """Yield the repairs that put another package in its place. They come after a patch."""

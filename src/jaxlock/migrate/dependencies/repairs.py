@@ -13,7 +13,6 @@ from jaxlock._util.versions import release_of
 from jaxlock.candidates.package_index import PackageIndex
 from jaxlock.errors import JaxlockError
 from jaxlock.migrate.dependencies import releases, tables
-from jaxlock.migrate.dependencies.blame import Blame
 from jaxlock.migrate.dependencies.inventory import Inventory
 from jaxlock.migrate.dependencies.plan import Move, Plan
 from jaxlock.project.check_failure import last_python
@@ -24,6 +23,7 @@ from jaxlock.project.store.state import Project
 from jaxlock.registry import import_names
 from jaxlock.registry.releases import Release, System
 from jaxlock.requirement import Requirement, parse
+from jaxlock.trial.blame import Blame
 
 #: Each proposal costs a lock, an install and a run.
 _MOST = 5

@@ -11,12 +11,12 @@ from jaxlock.environment import Environment
 from jaxlock.errors import JaxlockError
 from jaxlock.migrate.dependencies import Dependencies
 from jaxlock.migrate.learning.installed import Installed
-from jaxlock.migrate.learning.outcome import Outcome
 from jaxlock.migrate.learning.own_code import OwnCode
 from jaxlock.migrate.patching import Patches
 from jaxlock.migrate.repair import Repair
 from jaxlock.migrate.report import Failed
 from jaxlock.project.store.state import Project
+from jaxlock.trial.outcome import Outcome
 from jaxlock.trial.result import Run
 
 #: The most repairs that one migration tries. Each costs a run.

@@ -17,13 +17,14 @@ from jaxlock.environment import Environment, isolation
 from jaxlock.errors import JaxlockError
 from jaxlock.migrate.code import Code
 from jaxlock.migrate.documents import Document, Notebook
-from jaxlock.migrate.learning import importer, outcome
+from jaxlock.migrate.learning import importer
 from jaxlock.migrate.learning.installed import Installed
-from jaxlock.migrate.learning.outcome import Outcome
 from jaxlock.migrate.report import Skipped
 from jaxlock.project.read import side_code
 from jaxlock.project.store.state import Project
 from jaxlock.rewrite.line_index import PACKAGES
+from jaxlock.trial import outcome
+from jaxlock.trial.outcome import Outcome
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Command, Trials
 

@@ -47,6 +47,23 @@ def sequence_as_an_operand(spot: Spot) -> Iterator[Lesson]:
         yield from spot.one_by_one(what, nodes[:4], _as_array)
 
 
+def _as_floats(editor: Editor, node: ast.expr) -> None:
+    if isinstance(node, ast.Constant):
+        editor.put(node, editor.spell("jax.numpy.nan", node))
+    else:
+        editor.wrap(node, f"{editor.spell('numpy.array', node)}(", ", dtype=float)")
+
+
+def none_in_an_array(spot: Spot) -> Iterator[Lesson]:
+    if spot.says(r"None is not a valid value for jnp\.array"):
+        calls = (x for x in spot.here(ast.Call) if guards.last_name(x.func) in ("array", "asarray"))
+        given = [each for call in calls for each in call.args[:1]]
+        constants = (x for each in given for x in ast.walk(each) if isinstance(x, ast.Constant))
+        nones: list[ast.expr] = [each for each in constants if each.value is None]
+        what = "An array no longer reads None as NaN, so that is written out."
+        yield Lesson(what, spot.edited(nones or given, _as_floats))
+
+
 def _keeping_none(editor: Editor, call: ast.Call) -> None:
     """Make `tree_map` pass over each None of its first tree, as it once did by itself."""
     opening, closing = "()" if isinstance(call.args[0], ast.Lambda | ast.IfExp) else ("", "")
@@ -98,4 +115,10 @@ def stale_static_arguments(spot: Spot) -> Iterator[Lesson]:
             yield Lesson(what, spot.edited([call], edit))
 
 
-TEACHERS = sequence_for_an_array, sequence_as_an_operand, none_as_a_prefix, stale_static_arguments
+TEACHERS = (
+    sequence_for_an_array,
+    sequence_as_an_operand,
+    none_in_an_array,
+    none_as_a_prefix,
+    stale_static_arguments,
+)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from jaxlock.migrate.learning import outcome
+from jaxlock.trial import outcome
 from jaxlock.trial.result import Run
 
 TESTS = """import unittest
