@@ -2,12 +2,15 @@
 
 An answer is its first finding, and any other errors. It is right if it has one of the label's words
 for the cause and one for a cure, and contradicts neither the label's verdict nor its direction.
+On a report that was found by project, it is right if it names the cause or the packages that clash,
+or says truly that the cause is not versions.
 """
 
 import argparse
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 from collections import Counter
@@ -38,8 +41,18 @@ VAGUE = Finding(
     ways=("Upgrade jax, downgrade jax, or upgrade the library. Reinstall in a fresh environment.",),
 )
 _PARTS = {"set_aside": "Set aside", "known": "Known"}
+_BY_PROJECT = "Found by project"
 _HEAD = ("", "Reports", *(each.capitalize() for each in GRADES))
 _OPPOSITES = {"removed": ("library_too_new",), "not_yet": ("removed_api", "changed_signature")}
+_BLAMES_VERSIONS = (
+    "removed_api",
+    "library_too_new",
+    "changed_signature",
+    "jax_jaxlib_mismatch",
+    "third_party_skew",
+    "plugin_mismatch",
+)
+_NOT_VERSIONS = re.compile(r"\bnot (about |caused by |a matter of )?(a |the )?versions?\b(?! \d)")
 _EXPLAIN_ALL = """
 import json, pathlib
 from jaxlock.diagnosis.explain import explain
@@ -63,21 +76,47 @@ class PublicReport:
     """For a missing name, whether its package is too new or too old."""
 
 
-def read_reports(folder: Path) -> Iterator[PublicReport]:
+@dataclass(frozen=True)
+class ProjectReport:
+    """A report that was found by its project, whose label does not ask for a remedy."""
+
+    source: str
+    date: str
+    verdict: Literal["skew", "setup", "not_skew"]
+    cause: str
+    names: tuple[tuple[str, ...], ...]
+    """A right answer has a word of each group. One with a word of the first is partly right."""
+    log: str
+
+
+Report = PublicReport | ProjectReport
+
+
+def _entries(folder: Path) -> Iterator[tuple[Any, Path]]:
     for path in sorted(folder.glob("*.toml")):
-        yield from (schema.load(PublicReport, x, path) for x in files.read_toml(path)["report"])
+        yield from ((entry, path) for entry in files.read_toml(path)["report"])
+
+
+def read_reports(folder: Path) -> Iterator[PublicReport]:
+    return (schema.load(PublicReport, entry, path) for entry, path in _entries(folder))
+
+
+def read_project_reports(folder: Path) -> Iterator[ProjectReport]:
+    return (schema.load(ProjectReport, entry, path) for entry, path in _entries(folder))
 
 
 def as_answer(findings: Iterable[Finding]) -> Answer:
     return [finding.plain() for finding in findings]
 
 
-def grade(report: PublicReport, answer: Answer) -> Grade:
+def grade(report: Report, answer: Answer) -> Grade:
     first = answer[0]
     if first["kind"] == "unknown":
         return "unknown"
     counted = (first, *(each for each in answer[1:] if each["severity"] == "error"))
     text = " ".join(f"{each['message']} {each['fix'] or ''}" for each in counted).lower()
+    if isinstance(report, ProjectReport):
+        return _grade_by_project(report, first, text)
     has_cause, has_cure = (
         any(word.lower() in text for word in words)
         for words in (report.cause_words, report.cure_words)
@@ -92,6 +131,25 @@ def grade(report: PublicReport, answer: Answer) -> Grade:
     if contradicts or not (has_cause or has_cure):
         return "confidently wrong" if is_confident else "unknown"
     return "right" if has_cause and has_cure else "partly right"
+
+
+def _grade_by_project(report: ProjectReport, first: dict[str, Any], text: str) -> Grade:
+    is_error = first["severity"] == "error"
+    denies_versions = first["kind"] == "not_skew" or _NOT_VERSIONS.search(first["message"].lower())
+    blames_versions = first["kind"] in _BLAMES_VERSIONS and not denies_versions
+    if denies_versions and report.verdict != "setup":
+        return "right" if report.verdict == "not_skew" else "confidently wrong"
+    # Whole words only, so that "jaxlock" does not name jax.
+    named = [
+        any(re.search(rf"\b{re.escape(word.lower())}\b", text) for word in group)
+        for group in report.names
+    ]
+    if not (blames_versions and report.verdict == "not_skew"):
+        if all(named):
+            return "right"
+        if named[0]:
+            return "partly right"
+    return "confidently wrong" if is_error and not denies_versions else "unknown"
 
 
 def unsupported_rows(reports: Iterable[PublicReport]) -> list[str]:
@@ -115,7 +173,7 @@ def unsupported_rows(reports: Iterable[PublicReport]) -> list[str]:
     return [*doubtful]
 
 
-def answers_at(commit: str, reports: Sequence[PublicReport]) -> list[Answer]:
+def answers_at(commit: str, reports: Sequence[Report]) -> list[Answer]:
     """Return what `explain` answered at an earlier commit."""
     with scratch_dir() as folder:
         process.run(["git", "archive", "--output", folder / "old.zip", commit], cwd=ROOT)
@@ -127,7 +185,7 @@ def answers_at(commit: str, reports: Sequence[PublicReport]) -> list[Answer]:
 
 
 def score_rows(
-    title: str, reports: Sequence[PublicReport], answers: Sequence[Answer]
+    title: str, reports: Sequence[Report], answers: Sequence[Answer]
 ) -> Iterator[list[str]]:
     """Yield the scores on all the reports, and on those that are about versions."""
     for ending, only_skew in (("", False), (", about versions", True)):
@@ -138,7 +196,7 @@ def score_rows(
 
 
 def baseline_rows(
-    reports: Sequence[PublicReport], answers: Sequence[Answer]
+    reports: Sequence[Report], answers: Sequence[Answer], group: str = "set aside"
 ) -> Iterator[list[str]]:
     """Yield the scores of answers that were given without reading the report."""
     others = itertools.permutations(range(len(reports)), 2)
@@ -149,17 +207,25 @@ def baseline_rows(
     for title, pairs in baselines.items():
         counts = Counter(itertools.starmap(grade, pairs))
         shares = (f"{counts[x] / len(pairs):.0%}" for x in GRADES)
-        yield [f"Baseline for those set aside: {title}", str(len(reports)), *shares]
+        yield [f"Baseline for those {group}: {title}", str(len(reports)), *shares]
 
 
-def _write_figures(command: str, before: str | None) -> None:
+def write_figures(command: str, before: str | None, by_project: bool) -> None:
+    """Store the scores. The reports that were found by project stay blind until asked for once."""
+    groups: dict[str, Sequence[Report]] = {
+        title: [*read_reports(FOLDER / part)] for part, title in _PARTS.items()
+    }
+    if by_project or any(row[0] == _BY_PROJECT for row in figures.rows(ROOT, "diagnosis-reports")):
+        groups[_BY_PROJECT] = [*read_project_reports(FOLDER / "by_project")]
+    if by_project:
+        command += " --by-project"
     scores, baselines, comparison = list[list[str]](), list[list[str]](), list[list[str]]()
-    for part, title in _PARTS.items():
-        reports = [*read_reports(FOLDER / part)]
+    for title, reports in groups.items():
         answers = [as_answer(explain(report.log)) for report in reports]
         scores += (now := [*score_rows(title, reports, answers)])
-        if part == "set_aside":
-            baselines += baseline_rows(reports, answers)
+        if title != _PARTS["known"]:
+            # The README quotes the last row as the baseline for those set aside.
+            baselines[:0] = baseline_rows(reports, answers, title.lower())
         if before:
             then = score_rows(title, reports, answers_at(before, reports))
             for (name, *old), (_, *new) in zip(then, now, strict=True):
@@ -178,6 +244,8 @@ def main() -> int:
     mode.add_argument("--rows", action="store_true", help=about)
     about = "also score this commit, and write the comparison as a second figure"
     mode.add_argument("--before", metavar="COMMIT", help=about)
+    about = "also score the reports that were found by project, in this run and in later ones"
+    parser.add_argument("--by-project", action="store_true", help=about)
     args = parser.parse_args()
     if args.misses:
         for report in read_reports(FOLDER / "known"):
@@ -188,7 +256,7 @@ def main() -> int:
             print(name)
         return int(bool(unsupported))
     else:
-        _write_figures(parser.prog, args.before)
+        write_figures(parser.prog, args.before, args.by_project)
     return 0
 
 

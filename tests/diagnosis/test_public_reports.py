@@ -8,15 +8,19 @@ import pytest
 from jaxlock._util import files
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
+from scripts.benchmarks import public_reports
 from scripts.benchmarks.public_reports import (
     FOLDER,
+    ProjectReport,
     PublicReport,
     as_answer,
     baseline_rows,
     grade,
+    read_project_reports,
     read_reports,
     score_rows,
 )
+from scripts.docs import figures
 
 REPORT = PublicReport("", "skew", "", "", ("tree_map",), ("jax<",), "", "removed")
 ANSWER = Finding("error", "removed_api", "tree_map is gone.", ways=("Pin jax<0.6.",))
@@ -36,6 +40,55 @@ ANSWER = Finding("error", "removed_api", "tree_map is gone.", ways=("Pin jax<0.6
 )
 def test_the_grades(changes, expected):
     assert grade(REPORT, as_answer([replace(ANSWER, **changes)])) == expected
+
+
+@pytest.mark.parametrize(
+    ("verdict", "severity", "kind", "message", "expected"),
+    [
+        ("skew", "error", "third_party_skew", "Spam 2 is too new for jax.", "right"),
+        ("skew", "warning", "a_later_kind", "jax may not fit spam.", "right"),
+        ("skew", "error", "removed_api", "spam lacks it. Run jaxlock.", "partly right"),
+        ("skew", "error", "removed_api", "jax lacks it.", "confidently wrong"),
+        ("skew", "warning", "removed_api", "jax may lack it.", "unknown"),
+        ("skew", "error", "unknown", "spam and jax are in the log.", "unknown"),
+        ("skew", "warning", "not_skew", "spam raised it under jax.", "confidently wrong"),
+        ("skew", "error", "removed_api", "spam needs jax 1, not version 2.", "right"),
+        ("not_skew", "warning", "not_skew", "eggs raised it on purpose.", "right"),
+        ("not_skew", "error", "a_later_kind", "This is probably not a version problem.", "right"),
+        ("not_skew", "error", "a_later_kind", "spam took all of the memory of jax.", "right"),
+        ("not_skew", "error", "third_party_skew", "spam is too new for jax.", "confidently wrong"),
+        ("not_skew", "error", "cuda_environment", "The driver is old.", "confidently wrong"),
+        ("setup", "error", "not_skew", "eggs raised it on purpose.", "unknown"),
+        ("setup", "error", "not_skew", "spam hides jax.", "right"),
+    ],
+)
+def test_the_grades_of_a_report_found_by_project(verdict, severity, kind, message, expected):
+    report = ProjectReport("", "", verdict, "", (("spam", "ham"), ("jax",)), "")
+    answer = [{"severity": severity, "kind": kind, "message": message, "fix": None}]
+    assert grade(report, answer) == expected
+
+
+def test_reports_found_by_project_are_scored_only_once_they_are_asked_for(tmp_path, monkeypatch):
+    words = 'cause_words = ["spam"]\ncure = ""\ncure_words = ["eggs"]'
+    names = 'date = "2026-01-01"\nnames = [["tree_map"]]'
+    for part, label in {"known": words, "set_aside": words, "by_project": names}.items():
+        entry = f'[[report]]\nsource = ""\nverdict = "skew"\ncause = ""\nlog = ""\n{label}\n'
+        files.write_text(tmp_path / part / "made_up.toml", entry * 2)
+    monkeypatch.setattr(public_reports, "FOLDER", tmp_path)
+    monkeypatch.setattr(public_reports, "ROOT", tmp_path)
+    monkeypatch.setattr(public_reports, "explain", lambda log: [ANSWER])
+
+    def rows(by_project):
+        public_reports.write_figures("reports", None, by_project)
+        return figures.rows(tmp_path, "diagnosis-reports")
+
+    assert not any("by project" in row[0] for row in rows(False))
+    summary = figures.reports_summary(tmp_path)
+    asked = rows(True)
+    assert ("Found by project", "2", "2 (100%)", "0 (0%)", "0 (0%)", "0 (0%)") in asked
+    assert asked[-1][0] == "Baseline for those set aside: one fixed, vague answer"
+    assert figures.reports_summary(tmp_path) == summary
+    assert rows(False) == asked
 
 
 def test_the_scores_and_their_baselines():
@@ -64,4 +117,5 @@ def test_the_misses_on_the_known_reports_are_the_listed_ones():
 def test_no_report_stands_twice():
     parts = (FOLDER / "known", FOLDER / "set_aside")
     sources = Counter(each.source for part in parts for each in read_reports(part))
+    sources.update(each.source for each in read_project_reports(FOLDER / "by_project"))
     assert [source for source, count in sources.items() if count > 1] == []
