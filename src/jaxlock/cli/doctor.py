@@ -1,10 +1,10 @@
-"""Find versions that do not work together, in an environment or a list of its packages."""
+"""Find versions that do not work together, or the change of them that makes a command pass."""
 
 import argparse
 import dataclasses
 from typing import TYPE_CHECKING
 
-from jaxlock.cli import options
+from jaxlock.cli import doctor_repair, options
 from jaxlock.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "a list of packages, such as the output of pip freeze; - is standard input"
     parser.add_argument("file", nargs="?", metavar="FILE", help=about)
     options.add_python(parser, options.PROJECTS_PYTHON)
-    options.add_timeout(parser, "seconds to allow for each import", 60, float)
+    about = "seconds to allow for each import (default: 60), or each run of a command (1800)"
+    parser.add_argument("--timeout", type=float, metavar="S", help=about)
+    doctor_repair.configure(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,22 +27,26 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock._util.console import say
     from jaxlock.diagnosis import doctor, finding, pasted, privacy, stack
     from jaxlock.install.folder import is_generation
+    from jaxlock.repair import backup
     from jaxlock.run import default_environment
 
+    if args.timeout is not None and not 0 < args.timeout <= 86400:
+        raise UsageError("--timeout must be between 0 and 86400 seconds", "Leave it out.")
+    if doctor_repair.is_asked_for(args):
+        return doctor_repair.run(args)
     if args.file and args.python:
         tip = "Prefer --python, since doctor can check more in an environment than in a list."
         raise UsageError("give FILE or --python, not both", tip)
-    if not 0 < args.timeout <= 86400:
-        raise UsageError("--timeout must be between 0 and 86400 seconds", "Leave it out for 60.")
     if args.file:
         found = stack.of_list(pasted.blocks(args.file))
         report = doctor.examine(found)
     else:
-        found = stack.of_environment(env := default_environment.inspect(args.python))
+        backup.recover(env := default_environment.inspect(args.python))
+        found = stack.of_environment(env)
         if "jax" not in found.versions:
             where = privacy.public(str(env.prefix))
             raise UsageError(f"{where} has no jax", "Choose the environment with --python.")
-        report = doctor.examine(found, hardware.detect(), args.timeout)
+        report = doctor.examine(found, hardware.detect(), args.timeout or doctor.TIMEOUT)
         if is_generation(env.prefix):  # the next `run` would undo what pip changes
             report = report.for_a_project()
     notes = [privacy.public(note) for note in report.unchecked]

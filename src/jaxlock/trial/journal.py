@@ -41,6 +41,8 @@ class Journal:
         self._command, self._settings = command, settings
         name = f"runs-{cache.name_for(command, question)}"
         self.folder = cache.cache_dir() / places.CACHED_BISECTIONS / name
+        self.is_kept = False
+        """Whether it stays for the next run, although the search has ended."""
 
     @contextlib.contextmanager
     def opened(self, restart: bool) -> Iterator[None]:
@@ -57,7 +59,8 @@ class Journal:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)  # the output may be private
             state.touch()
             yield
-            self.discard()
+            if not self.is_kept:
+                self.discard()
 
     def discard(self) -> None:
         files.remove(self.folder)

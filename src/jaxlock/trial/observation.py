@@ -71,8 +71,14 @@ def other_jax(env: Environment, imported: Iterable[str], opened: Iterable[str]) 
     """
     candidates = (source_of(path) for path in opened if "/jax/" in path and "__init__." in path)
     used = [*map(os.path.realpath, imported), *filter(_is_a_jax, candidates)]
-    own = os.path.realpath(env.prefix)
-    return next((os.path.dirname(path) for path in used if not is_within(path, own)), None)
+    # In a copy of the user's environment, the packages are links.
+    own = [
+        *map(
+            os.path.realpath, (env.prefix, env.site_packages / "jax", env.site_packages / "jaxlib")
+        )
+    ]
+    others = (path for path in used if not any(is_within(path, folder) for folder in own))
+    return next(map(os.path.dirname, others), None)
 
 
 def _is_a_jax(path: str) -> bool:

@@ -11,6 +11,7 @@ _HEADING = re.compile(r"(?m)^(?:_+ (?!_ )(\S.*) _+|={70}\n(?:ERROR|FAIL): (.*))$
 #: What follows a failure's traceback, and is no part of it.
 _AFTER = re.compile(r"(?m)^(?:-+ Captured \w+ .*-+|=+ .* =+|-{70}\nRan \d+ tests? .*)$")
 _PASSED = re.compile(r"(?m)^(?:=+ )?(?:\d+ \w+, )*(\d+) passed\b")
+_SKIPPED = re.compile(r"(?m)^(?:=+ )?(?:\d+ \w+, )*(\d+) skipped\b")
 #: Reading a failure takes some milliseconds, and a test suite can have thousands that are alike.
 _MOST_READ = 200
 
@@ -46,6 +47,10 @@ def of_command(run: Run) -> Outcome:
     printed = 0 if parts else run.stdout.count("\n")
     is_past_imports = not all(map(_is_in_an_import, failures))
     return Outcome(run, failures, (passed, printed, is_past_imports))
+
+
+def tests_skipped(run: Run) -> int:
+    return sum(map(int, _SKIPPED.findall(run.stdout)[-1:]))
 
 
 def _is_in_an_import(run: Run) -> bool:

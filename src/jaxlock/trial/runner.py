@@ -45,6 +45,9 @@ class Command:
     """The real paths that it may change."""
     needs_jax: bool = True
     """If not, it still has to use the environment's Python."""
+    is_in_users_environment: bool = False
+    """Whether it runs as in the user's own shell: on any accelerator that the machine has, and
+    with the repository importable only if the environment makes it so."""
 
     @property
     def runs_pytest(self) -> bool:
@@ -78,7 +81,8 @@ class Trials:
         """
         allowed = [os.path.realpath(path) for path in self.command.allowed]
         variables = self._variables(env, defaults, keep_bytecode)
-        self._check_the_machine(env.target())
+        if not self.command.is_in_users_environment:
+            self._check_the_machine(env.target())
         with workspace.opened(self.command.root, allowed, bool(self._launcher)) as place:
             if self._launcher:
                 self._warn(
@@ -119,16 +123,19 @@ class Trials:
         if keep_bytecode:
             (bytecode := env.prefix / "bytecode").mkdir(exist_ok=True)
             variables["PYTHONPYCACHEPREFIX"] = str(bytecode)
-        return variables | (isolation.NO_HARDWARE if env.target() == "cpu" else {})
+        is_users = self.command.is_in_users_environment
+        is_on_the_cpu = not hardware.detect().accelerators if is_users else env.target() == "cpu"
+        return variables | (isolation.NO_HARDWARE if is_on_the_cpu else {})
 
     def _execute(
         self, env: Environment, place: Workspace, outer: dict[str, str], own: Sequence[Path]
     ) -> tuple[Run, Observed]:
         """Run the command in a workspace, and return its result and what the probe saw."""
         command, probe, prefix = self.command, place.scratch / "probe", str(env.prefix)
-        importable = [place.inside(command.root), place.inside(command.root / "src")]
-        own_metadata.write(command.root, metadata := place.scratch / "metadata", env.versions())
-        importable += [metadata] if metadata.exists() else []
+        importable = [metadata := place.scratch / "metadata"]
+        if not command.is_in_users_environment:
+            own_metadata.write(command.root, metadata, env.versions())
+            importable[:0] = place.inside(command.root), place.inside(command.root / "src")
         with tempfile.TemporaryDirectory(prefix="jaxlock-", ignore_cleanup_errors=True) as made:
             temporary = os.path.realpath(made)
             variables = _in_workspace(outer, place, prefix, temporary, probe)
