@@ -54,12 +54,11 @@ def _entry(module: str, name: str, entry: dict[str, Any]) -> Iterator[str]:
         return
     if "warns" in entry:
         yield f"{name}!"
+    parameters = entry.get("parameters", entry.get("constructor"))
     if entry.get("module") and ours and home != full:
         yield f"{name}={home}"
-    elif entry.get("parameters") is not None and (
-        not private or (home == module and name[0] != "_")
-    ):
-        yield f"{name}({entry['parameters']})"
+    elif parameters is not None and (not private or (home == module and name[0] != "_")):
+        yield f"{name}({parameters})"
     else:
         yield name
 

@@ -46,7 +46,9 @@ class Source:
         for node in body:
             if isinstance(node, ast.FunctionDef):
                 found[node.name] = {"home": module, "parameters": parameters(node), "node": node}
-            elif isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
+            elif isinstance(node, ast.ClassDef):
+                found[node.name] = {"home": module, "constructor": _constructor(node), "node": node}
+            elif isinstance(node, ast.AsyncFunctionDef):
                 found[node.name] = {"home": module, "node": node}
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 found.update(self._imported(node, module))
@@ -113,6 +115,20 @@ def _deprecated(table: ast.expr) -> Iterator[tuple[str, Any]]:
         if isinstance(value, ast.Tuple) and isinstance(key, ast.Constant):
             said, target = (getattr(each, "value", "") for each in value.elts[:2])
             yield str(key.value), {"gone" if target is None else "warns": str(said), "home": ""}
+
+
+def _constructor(node: ast.ClassDef) -> str | None:
+    """Return the parameters of a named tuple, or of a plain class that has its own `__init__`."""
+    bases = [ast.unparse(each) for each in node.bases]
+    methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
+    if node.decorator_list or node.keywords or "__new__" in methods:
+        return None
+    if bases == ["NamedTuple"]:
+        fields = (each for each in node.body if isinstance(each, ast.AnnAssign))
+        return ",".join(ast.unparse(each.target) + "=" * bool(each.value) for each in fields)
+    init = methods.get("__init__")
+    is_plain = bases in ([], ["object"]) and init and init.args.args and not init.args.posonlyargs
+    return parameters(init).partition(",")[2] if init and is_plain else None
 
 
 def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> str:

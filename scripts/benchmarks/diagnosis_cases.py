@@ -21,7 +21,7 @@ from jaxlock._util.console import say
 from jaxlock._util.versions import release_of
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
-from jaxlock.diagnosis.fix import DOCTOR
+from jaxlock.diagnosis.fix import REPAIR
 from jaxlock.environment.isolation import without_network
 from jaxlock.errors import JaxlockError, UsageError, handled
 from jaxlock.registry import sources
@@ -49,7 +49,7 @@ def explained(case: Case, found: list[Finding], same_words: bool) -> bool:
     if not case["skew"]:
         return {each.kind for each in found} == {"not_skew"}
     if not case["package"]:
-        return [(each.kind, each.remedy) for each in found] == [("unknown", DOCTOR)]
+        return [(each.kind, each.remedy) for each in found] == [("unknown", REPAIR)]
     if (first.severity, first.package) != ("error", case["package"]):
         return False
     if first.symbol != case["symbol"]:

@@ -38,12 +38,11 @@ def test_a_library_that_fails_on_import(toy):
     assert sorted(toy.prefix.rglob("*")) == before
 
 
-def test_a_use_that_is_not_reached_on_import_is_a_warning_with_its_place(toy):
+def test_a_use_that_may_never_run_is_a_warning_with_its_place_and_no_fix(toy):
     toy.jax("0.6.0").add("lib", "1.0", step="import jax\n\ndef step(): return jax.tree_map")
     output = Command()("doctor", "--python", toy.prefix)
     assert "warning: lib 1.0 (lib/step.py:3) uses jax.tree_map" in output
-    assert "jax==0.5.3" in output.splitlines()[-2]
-    assert output.splitlines()[-1].startswith("Nearest line: jaxlock install")
+    assert not any(word in output for word in ("fix:", "jaxlock install", "pip install", "grade"))
 
 
 def test_guards_tests_and_dead_code_are_not_reported(toy):

@@ -233,19 +233,18 @@ def test_messages_of_jaxlib_and_the_accelerators(line, kind, advice):
             "not_skew",
         ),
         (plain("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory"), "not_skew"),
-        (plain(KEYWORD("clip", "max"), ("a/b.py", "f", "np.clip(x, max=1)")), "unknown"),
+        (plain(KEYWORD("clip", "max"), ("a/b.py", "f", "np.clip(x, max=1)")), "third_party_skew"),
         (plain(NO_ATTRIBUTE("jax.numpy", "arrray")), "unknown"),
-        (plain(NO_ATTRIBUTE("torch", "tree_map")), "unknown"),
+        (plain(NO_ATTRIBUTE("torch", "tree_map")), "third_party_skew"),
         (plain("AttributeError: 'Config' object has no attribute 'learning_rate'"), "unknown"),
         (
             plain("AttributeError: partially initialized module 'jax' has no attribute 'tree'"),
             "unknown",
         ),
         (plain("AssertionError: 0.94"), "unknown"),
-        ("Segmentation fault (core dumped)", "unknown"),
     ],
 )
-def test_look_alikes_are_not_called_skew(text, kind):
+def test_look_alikes_are_not_blamed_on_jax(text, kind):
     (found,) = explain(text)
     assert (found.severity, found.kind, found.jax, found.line) == (
         "warning",
@@ -253,7 +252,7 @@ def test_look_alikes_are_not_called_skew(text, kind):
         (None, None),
         None,
     )
-    assert kind == "not_skew" or found.fix == "jaxlock doctor"
+    assert kind == "not_skew" or found.fix.startswith("jaxlock doctor")
 
 
 def test_jax_calling_numpy_is_not_the_callers_fault():

@@ -105,5 +105,5 @@ def test_a_file_that_the_users_own_code_cannot_open_is_not_skew(tmp_path, path, 
     (tmp_path / "main.py").write_text(f"open({path!r}, {mode!r})")
     ran = subprocess.run([sys.executable, "main.py"], cwd=tmp_path, capture_output=True, text=True)
     assert [each.kind for each in explain(ran.stderr)] == ["not_skew"]
-    in_a_package = ran.stderr.replace("main.py", "site-packages/flax/io.py")
-    assert [each.kind for each in explain(in_a_package)] == ["unknown"]
+    of_a_package = ran.stderr.replace(repr(path), "'/env/site-packages/flax/py.typed'")
+    assert [each.kind for each in explain(of_a_package)] == ["broken_install"]

@@ -1,8 +1,12 @@
 """Which fix `explain` offers: it keeps the user's accelerator, and suits a project."""
 
+import re
+
 import pytest
 from support.logs import plain
 
+from jaxlock import api
+from jaxlock._util.versions import allows
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding
@@ -99,3 +103,48 @@ def test_a_finding_made_with_a_command_shows_it():
     made = Finding("error", "unknown", "It fails.", fix="make again", ways=("Try again.",))
     assert made.plain()["fix"] == "make again"
     assert made.text().endswith("  - Try again.\n  fix: make again")
+
+
+@pytest.mark.parametrize("stated", ["jax==0.3.25\nflax==0.7.0\n", ""])
+def test_a_library_that_leaves_jax_alone_accepts_that_jax(stated):
+    error = NO_ATTRIBUTE("jax.tree_util", "register_pytree_with_keys_class")
+    (found,) = explain(DEVICES["TPU"] + stated + plain(error, ("flax/a.py", "<module>", "")))
+    release = api.load("flax").release(found.library_fix.removeprefix("flax=="))
+    assert allows(release.requires["jax"], "0.3.25")
+    assert found.library_fix in found.fix
+    assert "requires jax>=0.4.2" in ways(found)
+
+
+@pytest.mark.parametrize(("jax", "fits"), [("0.4.30", True), ("0.7.2", False)])
+def test_a_fix_that_a_known_requirement_forbids_is_not_printed(jax, fits):
+    log = plain(NO_ATTRIBUTE("numpy", "float_"), ("old/a.py", "f", ""))
+    (found,) = explain(f"jax=={jax}\n{log}")
+    assert found.fix == ('pip install "numpy<2.0"' if fits else "jaxlock doctor -- COMMAND")
+    assert ("jax 0.7.2 requires numpy>=2" in ways(found)) != fits
+
+
+def test_a_line_is_not_the_fix_where_it_lacks_the_users_package():
+    (found,) = explain(plain(NO_ATTRIBUTE("jax", "tree_map"), ("unheard_of/a.py", "f", "")))
+    assert (found.line, found.fix) == ("0.5.3", "jaxlock doctor -- COMMAND")
+    assert in_a_project(found).fix == "jaxlock init --line 0.5.3"
+
+
+def test_the_verdict_says_from_when_a_jax_would_be_too_old():
+    (found,) = explain(NO_ATTRIBUTE("jax.sharding", "PositionalSharding"))
+    assert "or else" not in found.message
+    assert f"too new for it, unless yours is from before {found.jax[0]}." in found.message
+
+
+def test_many_libraries_are_not_offered_at_once():
+    (found,) = explain(NO_ATTRIBUTE("jax", "tree_map"))
+    assert "the whole traceback names it" in ways(found)
+    assert not any(name in ways(found) for name in ("flax", "optax", "chex"))
+
+
+@pytest.mark.parametrize("package", ["kfac_jax", "haiku"])
+def test_no_measurement_on_another_jax_is_quoted(package):
+    log = plain(NO_ATTRIBUTE("jax", "linear_util"), (f"{package}/a.py", "<module>", ""))
+    assert not re.search(r"(on jax|JAX is|it is) 0\.(?!4\.34)", ways(explain(log, "0.4.34")[0]))
+    unstated = ways(explain(log)[0])
+    assert re.search(r"(?i)if (your JAX|it) is 0\.", unstated)
+    assert advice.lines()[0] not in unstated  # it does not run on the log's Python

@@ -59,7 +59,7 @@ def test_the_command(tmp_path):
         (found,) = Command()("explain", "--json", status=1, stdin=file).json["findings"]
     assert list(found) == KEYS
     assert (found["jax"]["max"], found["package"]) == ("0.5.3", "gymnax")
-    assert found["fix"].endswith(f"--line {found['line']}")
+    assert (found["line"], found["fix"]) == ("0.5.3", "jaxlock doctor -- COMMAND")
     assert "jax.tree.map" in Command()("explain", tmp_path / "log", status=1)
     (tmp_path / "log").write_text(
         "KeyError: '/home/ada/x' at https://ada:hunter2@example.org/ \x07"

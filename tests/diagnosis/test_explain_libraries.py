@@ -46,7 +46,9 @@ def test_a_stated_release_that_has_the_name_casts_doubt():
 
 
 def test_a_class_of_the_user_is_not_taken_for_a_library():
-    assert answer(KEYWORD("Trainer.__init__", "param_axis"))[0].kind == "unknown"
+    first, text = answer(KEYWORD("Trainer.__init__", "param_axis"))
+    assert first.severity == "warning"
+    assert "haiku" not in text
 
 
 def test_the_release_of_a_library_that_copes_is_named():
@@ -98,4 +100,4 @@ def test_line_that_is_offered_is_one_on_which_the_guest_was_measured_to_work():
     )
     assert not guests.read(finding.jax[1]).guests["kfac-jax"].version
     assert guests.read(finding.line).guests["kfac-jax"].version
-    assert finding.fix.endswith(f"--line {finding.line}")
+    assert finding.fix == "jaxlock doctor -- COMMAND"  # the line itself has no kfac-jax

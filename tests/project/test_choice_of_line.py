@@ -55,3 +55,13 @@ def test_uses_that_fail_on_a_named_line_are_told_from_harmless_ones(init):
     failing = [each["symbol"] for each in reasons if each["effect"] == "fails"]
     assert sorted(each.partition("(")[0] for each in failing) == ["jax.numpy.clip", "jax.tree_map"]
     assert init(contents, "--line", "current", text=True).count("fails on this line: ") == 2
+
+
+def test_call_whose_arguments_suit_no_line_is_a_warning(init):
+    """mesh-transformer-jax leaves out an argument that jax 0.2.14 added."""
+    program = "from jax.experimental import maps\nmaps.mesh\nmaps.ResourceEnv(None)"
+    report = init({"serve.py": program})
+    assert report["line"] == "0.2.18"
+    (warning,) = (x["message"] for x in report["reasons"] if x["effect"] == "warning")
+    assert "ResourceEnv with that many positional arguments" in warning
+    assert "0.2.13" in warning

@@ -1,6 +1,7 @@
 """Real virtual environments, with small packages that bear JAX's names and versions."""
 
 import io
+import subprocess
 import venv
 import zipfile
 
@@ -34,6 +35,14 @@ class Toy:
 
     def jax(self, version, code="", jaxlib=None, **files):
         return self.add("jax", version, JAX + code, **files).add("jaxlib", jaxlib or version)
+
+    def failure(self, program):
+        """Run a script, and return the path of the log of its error."""
+        (script := self.prefix.parent / "main.py").write_text(program)
+        ran = subprocess.run([self.prefix / "bin/python", "-B", script], capture_output=True)
+        assert ran.returncode
+        (log := self.prefix.parent / "error.log").write_bytes(ran.stderr)
+        return log
 
     def examine(self, machine=NO_ACCELERATOR, timeout=60):
         return doctor.examine(

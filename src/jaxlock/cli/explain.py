@@ -17,7 +17,8 @@ def run(args: argparse.Namespace) -> int:
 
     from jaxlock._util.console import say
     from jaxlock.diagnosis import finding, pasted
-    from jaxlock.diagnosis.explain import explain_blocks
+    from jaxlock.diagnosis.explain import explain_here
+    from jaxlock.install.folder import is_generation
     from jaxlock.project.store import find_root
 
     def blocks() -> Iterator[str]:
@@ -31,8 +32,14 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.file and sys.stdin and sys.stdin.isatty():
         say("Paste the error, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
-    findings = explain_blocks(blocks())
-    if find_root():
+    findings, installed = explain_here(blocks())
+    env = installed.stack.env if installed else None
+    is_a_project = is_generation(env.prefix) if env else find_root()
+    if installed and not is_a_project:
+        from jaxlock.diagnosis.local_fixes import for_environment
+
+        findings = [for_environment(each, installed) for each in findings]
+    elif is_a_project:
         from jaxlock.diagnosis.project_fixes import in_a_project
 
         findings = [in_a_project(each) for each in findings]

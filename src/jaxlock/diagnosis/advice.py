@@ -121,7 +121,7 @@ def skew(
         kind = "changed_signature" if symbol.name.endswith(")") else "removed_api"
     jax = index.first_version(failing) if release_sets.is_single(failing) else None
     may_be_older = installable(index, release_sets.older_than(failing, stretch))
-    situation = situation or verdict("JAX", newer, jax, may_be_older)
+    situation = situation or verdict("JAX", newer, jax, ends[0] if may_be_older else None)
     message = f"{opening}, which works in {in_words(ends)}. {situation}"
     others = [run for run in index.stretches(symbol) if run != stretch]
     # Where a name went and came back, both the stretch before and the one after are ways out.
@@ -158,12 +158,17 @@ def another_release(package: str, newer: bool) -> str:
     return f"Or downgrade {package}, if an older release of it does not use this name."
 
 
-def verdict(name: str, is_too_new: bool, version: str | None, may_be_older: bool) -> str:
-    """Return the sentence that calls the user's release of a package too new or too old."""
-    sentence = f"This {name} is too {'new' if is_too_new else 'old'} for it"
+def verdict(name: str, is_too_new: bool, version: str | None, first: str | None) -> str:
+    """Return the sentence that calls the user's release of a package too new or too old.
+
+    `first` is the release that added the name, if the user's may be from before it.
+    """
+    sentence = f"{name} is too {'new' if is_too_new else 'old'} for it"
     if version:
-        return f"{sentence}: this is {name.lower()} {version}."
-    return f"{sentence}, or else too old." if is_too_new and may_be_older else f"{sentence}."
+        return f"This {sentence}: this is {name.lower()} {version}."
+    if is_too_new and first:
+        return f"This {sentence}, unless yours is from before {first}."
+    return f"This {sentence}."
 
 
 def installable(index: Index, releases: int) -> bool:
@@ -202,13 +207,12 @@ def _edit(index: Index, symbol: Symbol, stretch: int) -> str | None:
 def _tested_releases(index: Index, symbol: Symbol, failing: int, package: str, newer: bool) -> str:
     """Return what the compatibility table shows of this library, on a line without the symbol."""
     side = release_sets.newer_than if newer else release_sets.older_than
-    line = nearest_line(index, failing) if release_sets.is_single(failing) else None
-    line = line or nearest_line(index, side(symbol.lacks, symbol.has), from_above=not newer)
+    # What was measured on a JAX that the user cannot have would only confuse.
+    among = failing if release_sets.is_single(failing) else side(failing, symbol.has)
+    line = nearest_line(index, among, from_above=not newer)
     results = measured.locked(package, line or "")
     if results and results.failed_on(symbol.name):
         tested = " and ".join(map(str, dict.fromkeys([results.oldest, results.newest])))
-        outcome = (
-            f"on jax {line}, {tested} passed our tests, and other releases failed on this name"
-        )
-        return f"Or change {package}: {outcome}."
+        outcome = f"{tested} passed our tests, and other releases failed on this name"
+        return f"Or, if your JAX is {line}, change {package}: {outcome}."
     return ""

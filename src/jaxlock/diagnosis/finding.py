@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from jaxlock._util.console import coloured, printable
-from jaxlock.diagnosis.fix import Fix, Install, use_line
+from jaxlock.diagnosis.fix import REPAIR, Fix, Install, Repair, use_line
 from jaxlock.diagnosis.privacy import public
 
 __all__ = ["Finding"]
@@ -53,6 +53,8 @@ class Finding:
     """A requirement that repairs it by moving the library, so that JAX can stay."""
     unreproduced_source: str | None = field(default=None, compare=False)
     """The URL that the answer was read from, if we have not reproduced the failure."""
+    failing_import: str | None = field(default=None, compare=False)
+    """The module whose import showed it, where `doctor` found it so."""
     remedy: Fix | None = field(default=None, compare=False)
     topics: Mapping[str, Topic] = field(default_factory=dict, compare=False)
     """The topic of each of the `ways` that has one."""
@@ -77,6 +79,11 @@ class Finding:
     def doubted(self, reason: str) -> "Finding":
         """Return it as a warning that begins with the reason why it may not apply."""
         return replace(self, severity="warning", message=f"{reason}: {self.message}")
+
+    @property
+    def blames_jax(self) -> bool:
+        """Whether other code needs another JAX. For jax itself, a range is only another way out."""
+        return any(self.jax) and self.package not in ("jax", "jaxlib")
 
     def rendered(self) -> "Finding":
         """Return it with its remedy written out as a command."""
@@ -103,7 +110,12 @@ class Finding:
         if source := self.unreproduced_source:
             note = f"  We have not reproduced this failure. The answer comes from {source}"
             lines.append(_wrapped(note, "  "))
-        return "\n".join([*lines, *([f"  fix: {printable(self.fix)}"] if self.fix else [])])
+        lines += [f"  fix: {printable(self.fix)}"] if self.fix else []
+        if self.fix and isinstance(self.remedy, Repair) and self.remedy.failing == REPAIR.failing:
+            lines.append(
+                "    It tries your failing COMMAND with other versions, in throwaway copies."
+            )
+        return "\n".join(lines)
 
 
 def _wrapped(text: str, indent: str) -> str:

@@ -91,11 +91,25 @@ class Rewrite:
 class RunDoctor:
     """The log does not show enough, so the environment must be examined."""
 
+    python: str | None = None
+
     def command(self) -> str:
-        return "jaxlock doctor"
+        return "jaxlock doctor" + (f" --python {shell_path(self.python)}" if self.python else "")
 
 
-DOCTOR = RunDoctor()
+@dataclass(frozen=True)
+class Repair:
+    """The versions that cure it are not known, so `doctor` must find them by running a command."""
+
+    python: str | None = None
+    failing: tuple[str, ...] = ("COMMAND",)
+    """The command that fails, or a word in its place."""
+
+    def command(self) -> str:
+        return " ".join([RunDoctor(self.python).command(), "--", *map(shell.quote, self.failing)])
+
+
+DOCTOR, REPAIR = RunDoctor(), Repair()
 
 
 def use_line(line: str | None) -> UseLine | None:

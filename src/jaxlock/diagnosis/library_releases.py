@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from jaxlock import api, measured
@@ -9,6 +10,9 @@ from jaxlock._util.versions import allows
 from jaxlock.api import Index, release_sets
 from jaxlock.catalog import Catalog
 from jaxlock.libraries import IN_LINES, INDEXED, NUMERICAL
+
+#: A longer list of libraries that may have made a use points to none of them.
+_MOST_SUSPECTS = 2
 
 
 class Move(NamedTuple):
@@ -82,10 +86,33 @@ def avoiding(
         if package in IN_LINES and not Catalog().defects(jax or "", "cpu"):
             sentence += f" {package} {tested} passed the smoke tests on jax {jax}."
         return Move(sentence, f"{package}=={tested}")
-    fitting = free & accepting(index, "jax", jax)
     if removed and not jax:
         return Move(sentence, f"{package}>={edge}")
-    return Move(sentence, f"{package}=={nearest(fitting)}" if fitting else None)
+    held = jax or _half_a_year_before(symbol)
+    fitting = free & accepting(index, "jax", held)
+    # The source shows which of them would only fail on the next name.
+    ordered = index.among(fitting)[:: 1 if removed else -1]
+    sound = (x for x in ordered if held and not any(lacking(index, index.bit(x.version), held)))
+    if not (release := next(sound, next(iter(ordered), None))):
+        return Move(f"{sentence} But none of them accepts jax {held}.")
+    if release.version != edge:
+        bound = index.among(index.bit(edge))[0].requires.get("jax", "")
+        why = (
+            "uses other names that" if allows(bound, held or "") else f"requires jax{bound}, which"
+        )
+        yours = f"jax {jax}" if jax else "your JAX"
+        unmet = f"{yours} {'does' if jax else 'may'} not {'have' if why[0] == 'u' else 'meet'}"
+        sentence += f" But it {why} {unmet}. {release.version} suits jax {held}."
+    return Move(sentence, f"{package}=={release.version}")
+
+
+def _half_a_year_before(symbol: str) -> str | None:
+    """Return a JAX that a user may well have, who lacks a name and does not give their release."""
+    index = api.load()
+    if not (having := index.among(index.name(symbol.partition("(")[0]).has)) or "(" in symbol:
+        return None
+    day = str(date.fromisoformat(having[0].date) - timedelta(days=183))
+    return next((x.version for x in index.releases if x.date >= day), None)
 
 
 def known_users(symbol: str, removed: bool, stated: Mapping[str, str]) -> str | None:
@@ -100,4 +127,8 @@ def known_users(symbol: str, removed: bool, stated: Mapping[str, str]) -> str | 
             moves.append(f"upgrade {package} to {index.first_version(later)}")
         elif not removed and (earlier := release_sets.older_than(index.every, uses)):
             moves.append(f"downgrade {package} to {index.last_version(earlier)}")
+    if len(moves) > _MOST_SUSPECTS:
+        return (
+            f"If the use is in a library, the whole traceback names it: {moves[0].split()[0]} that."
+        )
     return f"If the use is in a library: {', or '.join(moves)}." if moves else None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from packaging.version import InvalidVersion
 
 from jaxlock import api, measured
+from jaxlock.api import release_sets
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.finding import Finding, Kind
@@ -17,25 +18,32 @@ from jaxlock.diagnosis.fix import use_line
 SKEW: tuple[Kind, ...] = ("removed_api", "changed_signature", "library_too_new")
 
 
-def informed(finding: Finding, stated: Mapping[str, str], on_import: bool) -> Finding:
+def informed(
+    finding: Finding, stated: Mapping[str, str], on_import: bool, possible: int
+) -> Finding:
     """Return the finding for a guest's failure, with what was measured on the user's JAX.
 
-    Where the text names no JAX, one that is too new is taken to be the current line's.
+    Where the text names no JAX, one that is too new is taken to be the newest `possible` line.
     """
     name, jax = finding.package or "", stated.get("jax")
     is_too_new = finding.jax[1] and finding.kind != "library_too_new"
-    line = jax or (advice.lines()[0] if is_too_new else "")
+    later = release_sets.newer_than(possible, api.load().bit(finding.jax[1] or ""))
+    guesses = (x for x in advice.lines() if is_too_new and api.load().bit(x) & later)
+    line = jax or next(guesses, "")
+    unstated = "" if jax else f"The log does not say which JAX you have. If it is {line}: "
     results = measured.unlocked(name, line)
     if not results:
         return finding
     if not results.best:
         if not results.broken:
             return finding
-        finding = finding.without_ways("untested_release").with_ways(_none_works(name, line))
+        finding = finding.without_ways("untested_release").with_ways(
+            unstated + _none_works(name, line)
+        )
         return _on_a_line_where_it_works(finding, name)
     if stated.get(name) == results.best:
         return finding  # its test does not reach this use
-    works = f"{name} {results.best} was measured to work on jax {line}"
+    works = f"{unstated}{name} {results.best} was measured to work on jax {line}"
     # The test shows that it imports. It shows more only if another release failed on this name.
     pin = f"{name}=={results.best}"
     if not (on_import or results.failed_on(finding.symbol) or finding.library_fix == pin):

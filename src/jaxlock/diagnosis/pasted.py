@@ -24,6 +24,11 @@ _COLOUR = re.compile(
     r"|(?:\^\[|\\x1b|\\033|[\ufffd\u241b])?\[\d[\d;]{0,40}m(?![\w]*\])"
 )
 _MAYBE_COLOUR = re.compile(r"\[\d[\d;]{0,40}m")
+#: VS Code's notebooks make a link of each path and line number in a traceback.
+_LINK = re.compile(
+    r"\[([^\[\]\n]{1,300})\]\((?:https://(?:file\+|vscode-)|vscode-|file:)[^)\s]{0,600}\)"
+    r"|<a href=['\"][^>\n]{0,600}>([^<\n]{1,300})</a>"
+)
 _ESCAPED = ("\\u001b[", '\\n  File \\"')
 _PLAIN = {"\r\n": "\n", "\r": "\n", "\0": "", "\xa0": " ", "\ufeff": "", "\u200b": ""}
 _PLAIN |= dict.fromkeys(("\u2018", "\u2019", "&#39;", "&#x27;"), "'")
@@ -70,6 +75,8 @@ def cleaned(text: str) -> str:
         text = "\n".join(map(_unescaped, text.split("\n")))
     if "\x1b" in text or _MAYBE_COLOUR.search(text):
         text = _COLOUR.sub("", text)
+    if "](" in text or "</a>" in text:
+        text = _LINK.sub(lambda link: link[1] or link[2], text)
     for odd, plain in _PLAIN.items():
         text = text.replace(odd, plain)
     return text

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from jaxlock.catalog import Catalog
 from jaxlock.diagnosis.finding import Finding
-from jaxlock.diagnosis.fix import Install, Relock, Restore, UseLine
+from jaxlock.diagnosis.fix import Install, Relock, Repair, Restore, RunDoctor, UseLine
 from jaxlock.record import name_in
 from jaxlock.requirement import is_lines_own
 
@@ -12,6 +12,10 @@ from jaxlock.requirement import is_lines_own
 def in_a_project(finding: Finding) -> Finding:
     if isinstance(finding.remedy, UseLine):
         return replace(finding, remedy=Relock(finding.remedy.line)).rendered()
+    if isinstance(finding.remedy, Repair) and finding.line and finding.blames_jax:
+        return replace(finding, remedy=Relock(finding.line)).rendered()  # it keeps every package
+    if isinstance(finding.remedy, Repair | RunDoctor):  # the project's environment is the default
+        return replace(finding, remedy=replace(finding.remedy, python=None)).rendered()
     needs = finding.requirements or tuple(filter(None, [finding.library_fix]))
     if not isinstance(finding.remedy, Install) or not needs:
         return finding

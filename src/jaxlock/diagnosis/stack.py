@@ -73,6 +73,16 @@ class Stack:
                     found[name] = found.get(name, SpecifierSet()) & each.specifier
         return found
 
+    def optional(self, package: str) -> dict[str, list[tuple[str, SpecifierSet]]]:
+        """Return what a package requires only under its extras, each bound with its extra."""
+        found: dict[str, list[tuple[str, SpecifierSet]]] = {}
+        head, always = self.metadata.get(package, "").partition("\n\n")[0], self.demands(package)
+        for extra in dict.fromkeys(re.findall(r"extra *== *['\"]([\w.-]+)", head)):
+            for name, bound in self.demands(package, extra=extra).items():
+                if always.get(name) != bound:
+                    found.setdefault(name, []).append((extra, bound))
+        return found
+
     @cached_property
     def _markers(self) -> dict[str, str]:
         if not self.env or self.env.platform not in platforms.SYSTEMS:

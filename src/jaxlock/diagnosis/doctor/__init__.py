@@ -25,7 +25,7 @@ from jaxlock.diagnosis.doctor.source_checks import Review
 from jaxlock.diagnosis.doctor.versions import Prediction
 from jaxlock.diagnosis.explain import explain
 from jaxlock.diagnosis.finding import Finding, has_error
-from jaxlock.diagnosis.fix import DOCTOR, Install
+from jaxlock.diagnosis.fix import DOCTOR, REPAIR, Install
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.environment import Environment
 from jaxlock.hardware import Machine
@@ -95,8 +95,6 @@ def examine(stack: Stack, machine: Machine | None = None, timeout: float = TIMEO
         distinct.setdefault((each.package, each.symbol or each.message), each)
     remedies = Remedies(stack, review.libraries, review.release)
     report = assemble([*findings, *distinct.values()], unchecked, remedies)
-    if of_flags and report.line == stack.jax and not has_error(report.findings):
-        report = replace(report, line=None)
     of_release = [*known_faults.listed(stack, machine)]
     of_faults = known_faults.errors(stack, machine, of_release)
     return report.with_faults(of_release, [*of_flags, *of_faults])
@@ -122,9 +120,9 @@ def _does_not_start(stack: Stack, outcomes: dict[Step, StepResult]) -> Finding:
     outcome = outcomes[step]
     what = "`import jax`" if step == probe_runner.JAX[0] else "A first computation on the CPU"
     found = explain(outcome.output, stack.jax)[0]
-    is_skew = found.severity == "error"
-    if is_skew and found.remedy != DOCTOR:
-        return replace(found, message=f"{what} fails. {found.message}")
+    is_skew = found.severity == "error" and found.kind != "unknown"
+    if is_skew and found.remedy not in (DOCTOR, REPAIR):
+        return replace(found, message=f"{what} fails. {found.message}", failing_import="jax")
     why = found.message if is_skew else "The versions do not show why."
     message, release = f"{what} {outcome.how}. {why}", api.load().release(stack.jax)
     tested = release.beside if release else {}
@@ -134,7 +132,7 @@ def _does_not_start(stack: Stack, outcomes: dict[Step, StepResult]) -> Finding:
     again = Install((*pins,), "pip install --force-reinstall --no-deps").command()
     way = f"If their files are damaged, `{again}` restores them."
     kind = found.kind if is_skew else "broken_install"
-    return Finding("error", kind, message, "jax", ways=(way,))
+    return Finding("error", kind, message, "jax", ways=(way,), failing_import="jax")
 
 
 def _cuda(

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from jaxlock.catalog import Catalog
 from jaxlock.diagnosis import advice
 from jaxlock.diagnosis.doctor import layers, versions
 from jaxlock.diagnosis.doctor.libraries import Library
-from jaxlock.diagnosis.fix import Fix, Install
+from jaxlock.diagnosis.fix import Fix, Install, Repair
 from jaxlock.diagnosis.privacy import shell_path
 from jaxlock.diagnosis.stack import Stack
 from jaxlock.faults import preference
@@ -35,6 +36,16 @@ class Remedies:
         uses = ((library.name, use) for library in self.libraries for use in library.uses)
         failing = (pair for pair in uses if pair[1].failing and not is_unsupported(pair[1].file))
         return {(name, use.at_import, use.symbol.name, use.failing) for name, use in failing}
+
+    @cached_property
+    def _installable(self) -> int:
+        """The releases that have a jaxlib for this Python, and support this accelerator."""
+        index, stack = api.load(), self.stack
+        extras = {plugin.split("-")[1] for plugin in stack.plugins}
+        if "libtpu" in stack.versions:
+            extras.add("tpu")
+        offered = index.where(lambda x: not x.yanked and extras <= set(x.extras))
+        return offered & index.where(stack.can_install_jaxlib)
 
     def best(self, among: int, broken: Collection[str | None] = ()) -> Release | None:
         """Return the release that breaks least, then the nearest. `broken` ones must import.
@@ -68,13 +79,8 @@ class Remedies:
 
     def move(self, among: int, broken: Collection[str | None] = ()) -> list[str]:
         """Return the requirements that take JAX to the best installable one of these releases."""
-        index, stack = api.load(), self.stack
-        extras = {plugin.split("-")[1] for plugin in stack.plugins}
-        if "libtpu" in stack.versions:
-            extras.add("tpu")
-        offered = among & index.where(lambda x: not x.yanked and extras <= set(x.extras))
-        offered &= index.where(stack.can_install_jaxlib)
-        if not (release := self.best(offered, broken)):
+        stack = self.stack
+        if not (release := self.best(among & self._installable, broken)):
             return []
         jaxlib = versions.jaxlib_for(release)
         needs = [f"jax=={release.version}", *(f"{x}=={jaxlib}" for x in ("jaxlib", *stack.plugins))]
@@ -83,6 +89,32 @@ class Remedies:
             if accelerator and name in stack.versions and not allows(bound, stack.versions[name]):
                 needs.append(name + bound)
         return needs + versions.numerical_caps(stack, release.version, jaxlib)
+
+    def why_jax_moves(self, among: int, broken: Collection[str | None]) -> str | None:
+        """Return a sentence on other code that the same move of JAX cures, if it breaks less."""
+        if not (release := self.best(among & self._installable, broken)):
+            return None
+        there = api.load().bit(release.version)
+        cured, spoilt = list[tuple[str, str]](), 0
+        for library in (each for each in self.libraries if each.name not in broken):
+            for use in (each for each in library.uses if not is_unsupported(each.file)):
+                if use.failing & self.here and not use.failing & there:
+                    cured.append((library.name, use.symbol.name))
+                elif use.failing & there and not use.failing & self.here:
+                    spoilt += bool(library.declared & there)  # or the installer replaces it too
+        if len(cured) <= spoilt:
+            return None
+        (name, symbol), count = Counter(cured).most_common(1)[0]
+        places = f"{count} places" if count > 1 else "one place"
+        return (
+            f"The fix moves JAX, since another release of the library would cure only this error: "
+            f"{name} uses {symbol} in {places}, which needs jax {release.version} too."
+        )
+
+    def repair(self, module: str | None = None) -> Repair:
+        """Return the search by trial, with the import that fails as its command if there is one."""
+        python = str(self.stack.env.python) if self.stack.env else None
+        return Repair(python, ("python", "-c", f"import {module}")) if module else Repair(python)
 
     def tested_release(self, package: str | None) -> list[str]:
         """On a line's JAX, return the pin of a release that was tested, as the smaller change."""

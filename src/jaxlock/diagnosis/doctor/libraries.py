@@ -35,6 +35,8 @@ class Library:
     """Each file that could not be read, with the reason."""
     unmet: frozenset[str] = frozenset()
     """The packages that it declares, and that are not installed."""
+    is_top_level: bool = False
+    """Whether no other package requires it, so that the user must have asked for it."""
 
     def packages(self, file: str) -> list[str]:
         """Return the packages that importing a file imports first, from the outside in."""
@@ -72,6 +74,11 @@ def find(stack: Stack) -> list[Library]:
             if bound := ",".join(str(bounds[x]) for x in ("jax", "jaxlib") if bounds.get(x)):
                 library.declared = index.where(lambda x: allows(bound, x.version))
             found.append(library)
+    for library in found:
+        others = stack.distributions.keys() - {library.name}
+        library.is_top_level = not any(
+            library.name in stack.demands(x, library.name) for x in others
+        )
     return found
 
 

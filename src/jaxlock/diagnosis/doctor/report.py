@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from jaxlock import api
-from jaxlock.diagnosis import advice
+from jaxlock.diagnosis import advice, consistency
 from jaxlock.diagnosis.doctor.fixes import Remedies
 from jaxlock.diagnosis.doctor.known_faults import KnownFault
 from jaxlock.diagnosis.finding import Finding, has_error
-from jaxlock.diagnosis.fix import DOCTOR, use_line
+from jaxlock.diagnosis.fix import Repair, RunDoctor, UseLine, use_line
 from jaxlock.diagnosis.project_fixes import in_a_project
 from jaxlock.record import name_in
 
@@ -43,60 +43,82 @@ class Report:
 
 def assemble(findings: list[Finding], unchecked: list[str], remedies: Remedies) -> Report:
     errors = [each for each in findings if each.severity == "error"]
-    shared, nearest = _for_all_errors(errors, remedies)
+    shared, nearest, why = _for_all_errors(errors, remedies)
+    if nearest == remedies.stack.jax or (errors and not any(map(_is_of_jax, errors))):
+        nearest = None  # it is the JAX that the user has, or JAX has no part in the errors
     fixed = []
     for finding in sorted(findings, key=lambda each: each.severity):
-        is_error, needs = finding.severity == "error", [*finding.requirements]
-        line, fix = finding.line or nearest, None if finding.remedy == DOCTOR else finding.remedy
-        if _moves_jax(finding):
-            suitable = advice.releases_for(finding)
-            line = remedies.line(suitable, [finding.package] if is_error else [])
-            needs, fix = shared if is_error else remedies.move(suitable), use_line(line)
-            finding = finding.without_ways("line", "untested_release")
-        elif is_error and not _is_the_machines(finding):
-            if needs or _lacks_a_jaxlib(finding):
-                needs, fix = shared, None
-            fix = fix or use_line(line)
-        if not all(map(advice.is_published, needs)):
-            needs, fix = [], use_line(line)
-        fix = remedies.installing(needs) or fix
-        if line and fix == use_line(line) and advice.is_cpu_only(line):
-            finding = finding.with_ways(f"Line {line} is CPU-only.")
-        fixed.append(replace(finding, remedy=fix, line=line, requirements=(*needs,)).rendered())
+        if finding.blames_jax and finding.severity == "warning":
+            fixed.append(replace(finding, remedy=None, fix=None, line=None, ways=()))
+        else:  # only what fails now gets a prescription: the other code may never run
+            finding = finding.with_ways(why if finding.blames_jax else None)
+            fixed.append(_with_fix(finding, shared, nearest, remedies).rendered())
 
-    new_environments = {use_line(line) for line in advice.lines()}
-    fixes = dict.fromkeys(each.remedy for each in fixed if each.severity == "error")
-    in_place = [fix.command() for fix in fixes if fix and fix not in new_environments]
-    if fixed and not errors and nearest != remedies.stack.jax:
-        nearest = fixed[0].line or nearest
-    summary = " && ".join(in_place) or (fixed[0].fix if fixed else None)
-    return Report(fixed, unchecked, summary, nearest)
+    fixes = dict.fromkeys(each.remedy for each in fixed if each.severity == "error" and each.remedy)
+    in_place = [x.command() for x in fixes if not isinstance(x, UseLine | Repair)]
+    first = next((x.fix for x in fixed if x.fix and (x.severity == "error" or x is fixed[0])), None)
+    return Report(fixed, unchecked, " && ".join(in_place) or first, nearest)
 
 
-def _for_all_errors(errors: list[Finding], remedies: Remedies) -> tuple[list[str], str | None]:
-    """Return the requirements that repair every error at once, and the nearest line that does."""
-    movers = [*filter(_moves_jax, errors)]
+def _with_fix(
+    finding: Finding, shared: list[str], nearest: str | None, remedies: Remedies
+) -> Finding:
+    is_error, needs = finding.severity == "error", [*finding.requirements]
+    line = finding.line or nearest if _is_of_jax(finding) else None
+    fix = None if isinstance(finding.remedy, RunDoctor | Repair | UseLine) else finding.remedy
+    if finding.blames_jax:
+        line = remedies.line(advice.releases_for(finding), [finding.package])
+        needs, fix, finding = shared, None, finding.without_ways("line", "untested_release")
+    elif is_error and not _is_the_machines(finding) and (needs or _lacks_a_jaxlib(finding)):
+        needs, fix = shared, None
+    if not all(map(advice.is_published, needs)):
+        needs, fix = [], None
+    # `installing` has the installer move any library that no longer fits, but never JAX.
+    if reason := consistency.conflict(needs, {"jax": remedies.stack.jax}):
+        finding, needs, fix = finding.with_ways(f"But {reason}."), [], None
+    fix = remedies.installing(needs) or fix
+    if isinstance(finding.remedy, UseLine) and finding.remedy.target:
+        fix = fix or finding.remedy  # it is another build of JAX, whatever its release
+    elif line == remedies.stack.jax:
+        line = None
+    if not fix and (is_error or finding.requirements) and not _is_the_machines(finding):
+        fix = use_line(line) or (remedies.repair(finding.failing_import) if is_error else None)
+    if line and fix == use_line(line) and advice.is_cpu_only(line):
+        finding = finding.with_ways(f"Line {line} is CPU-only.")
+    return replace(finding, remedy=fix, line=line, requirements=(*needs,))
+
+
+def _for_all_errors(
+    errors: list[Finding], remedies: Remedies
+) -> tuple[list[str], str | None, str | None]:
+    """Return the requirements that repair every error at once, and the nearest line that does.
+
+    The third is the reason why JAX moves, where moving the libraries would have been possible.
+    """
+    movers = [each for each in errors if each.blames_jax]
     broken, suitable = sorted({each.package or "" for each in movers}), api.load().every
     for finding in movers:
         suitable &= advice.releases_for(finding)
     needs = [need for each in errors for need in each.requirements]
     swaps = [remedies.tested_release(package) for package in broken]
-    if movers and all(swaps):
+    can_swap = bool(movers) and all(swaps)
+    why = remedies.why_jax_moves(suitable, broken) if can_swap else None
+    if can_swap and not why:
         needs += (need for swap in swaps for need in swap)
     elif movers or any(map(_lacks_a_jaxlib, errors)):
         moved = remedies.move(suitable, broken)
         needs = moved and moved + [x for x in needs if name_in(x) not in map(name_in, moved)]
-    return needs, remedies.line(suitable, broken)
+    return needs, remedies.line(suitable, broken), why
+
+
+def _is_of_jax(finding: Finding) -> bool:
+    """Whether another JAX, or a fresh one, can cure it."""
+    return any(finding.jax) or finding.package in ("jax", "jaxlib") or _is_the_machines(finding)
 
 
 def _is_the_machines(finding: Finding) -> bool:
     """Whether it is about the driver or the devices, which no install repairs."""
     return finding.kind in ("cuda_environment", "tpu_environment") and not finding.package
-
-
-def _moves_jax(finding: Finding) -> bool:
-    """Whether a library needs another JAX. For jax itself, a range is only another way out."""
-    return any(finding.jax) and finding.package not in ("jax", "jaxlib")
 
 
 def _lacks_a_jaxlib(finding: Finding) -> bool:

@@ -9,10 +9,10 @@ from jaxlock import api
 from jaxlock._util.versions import release_of
 from jaxlock.api import Symbol, Use, release_sets
 from jaxlock.api.paths import is_unsupported
-from jaxlock.diagnosis import advice
+from jaxlock.diagnosis import advice, pasted
 from jaxlock.diagnosis.doctor.libraries import Library, module_of
 from jaxlock.diagnosis.doctor.probe_runner import Step, StepResult
-from jaxlock.diagnosis.explain import explain
+from jaxlock.diagnosis.explain import explain_here
 from jaxlock.diagnosis.finding import Finding
 
 MOST_FOR_A_LIBRARY = 6
@@ -56,6 +56,9 @@ class Review:
             # A library for which JAX is one backend of several may take long to import.
             if using and (library.needs_jax or len(using) > len(library.files) / 5):
                 modules += sorted({library.packages(file)[0] for file in using})
+            elif library.is_top_level:
+                supported = (x.file for x in library.uses if not is_unsupported(x.file))
+                modules += sorted({library.packages(file)[0] for file in supported})
         for fault in self.faults:
             file = fault.use.file
             inner = [module_of(file)] if fault.use.at_import else []
@@ -79,16 +82,20 @@ class Review:
         self, library: Library, name: str, outcome: StepResult, outermost: bool
     ) -> Iterator[Finding]:
         command = f"`import {name}`"
-        skews = [x for x in explain(outcome.output, self.jax) if x.severity == "error"]
+        read = explain_here([pasted.cleaned(outcome.output + "\n")], self.jax)[0]
+        skews = [x for x in read if x.severity == "error" and x.kind != "unknown"]
         for finding in skews:
             owner = self._owner(outcome.error) if finding.package not in ("jax", "jaxlib") else None
             message = f"{command} fails. {finding.message}"
-            yield replace(finding, message=message, package=owner or finding.package)
+            yield replace(
+                finding, message=message, package=owner or finding.package, failing_import=name
+            )
         if skews or not outermost:
             return
         opening = f"{command} {outcome.how}."
         if not re.match(r"ModuleNotFoundError: No module named '\w+'", outcome.last_line):
-            yield Finding("error", "unknown", f"{opening} jaxlock cannot tell why.", library.name)
+            message = f"{opening} jaxlock cannot tell why."
+            yield Finding("error", "unknown", message, library.name, failing_import=name)
         elif unmet := sorted(library.unmet):  # otherwise it is an extra that nobody asked for
             message = f"{opening} {library.name} declares {', '.join(unmet)}: not installed."
             yield Finding("error", "broken_install", message, library.name).fixed_by(*unmet)

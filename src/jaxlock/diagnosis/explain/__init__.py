@@ -4,16 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jaxlock._util.console import short
 from jaxlock.diagnosis import pasted
-from jaxlock.diagnosis.explain import ending, remedies
+from jaxlock.diagnosis.explain import crashes, ending, general, remedies
 from jaxlock.diagnosis.explain.ending import Raised
+from jaxlock.diagnosis.explain.installed import Installed
 from jaxlock.diagnosis.explain.reader import Reader
-from jaxlock.diagnosis.explain.rules import versions
-from jaxlock.diagnosis.explain.setting import Setting
 from jaxlock.diagnosis.finding import Finding
-from jaxlock.diagnosis.fix import DOCTOR
-from jaxlock.measured import changes
 
 __all__ = ["explain", "explain_blocks"]
 
@@ -34,6 +30,19 @@ def explain_blocks(blocks: Iterable[str], jax: str | None = None) -> list[Findin
     reader = Reader(jax)
     reader.read(blocks)
     return _findings(reader)
+
+
+def explain_here(
+    blocks: Iterable[str], jax: str | None = None
+) -> tuple[list[Finding], Installed | None]:
+    """Return the findings, and the environment on this machine that the log's paths lead to.
+
+    Its versions and source inform the findings. Nothing in it is run.
+    """
+    reader = Reader(jax, may_read_files=True)
+    reader.read(blocks)
+    events = [*([reader.ending.event] if reader.ending else []), *reader.events.values()]
+    return _findings(reader), next((x.installed for x in events if x.installed), None)
 
 
 def read_failure(text: str, jax: str | None = None) -> tuple[Raised | None, list[Finding]]:
@@ -61,28 +70,13 @@ def _findings(reader: Reader) -> list[Finding]:
         replace(clue, finding=remedies.chosen(clue.finding, reader.events[key]))
         for key, clue in reader.clues.items()
     )
-    unknown = Finding("warning", "unknown", _no_clue(reader), remedy=DOCTOR)
-    if reader.crash and (pair := versions.stated_plugin(Setting(reader.head).versions)):
-        unknown = replace(pair, message=f"{pair.message} That can cause this crash.")
-    return [x.rendered() for x in ending.ranked(clues, reader.ending, unknown, bool(reader.crash))]
+    found = ending.ranked(clues, reader.ending, _in_general(reader), bool(reader.crash))
+    return [each.rendered() for each in found]
 
 
-def _no_clue(reader: Reader) -> str:
-    look = "`jaxlock doctor` examines the environment itself."
-    if reader.crash:
-        return (
-            f"A crash ({reader.crash}) does not show its cause, so jaxlock cannot tell whether "
-            "this is version skew. A plugin from another release than jaxlib can cause one. "
-            f"{look}"
-        )
-    if not reader.ending:
-        return f"This text has no error that jaxlock knows, so it cannot tell. {look}"
-    error = reader.ending.error.strip()
-    if error.endswith(":"):  # the message starts on the next line
-        error = " ".join([error, *[x for x in reader.ending.event.after[:3] if x.strip()][:1]])
-    message = f'jaxlock cannot tell whether this is version skew: "{short(error)}". {look}'
-    if not error.startswith("AssertionError"):
-        return message
-    since = changes.written()["first_random_numbers"].since
-    hint = f"If numbers have changed: since jax {since}, the same seed gives other random numbers."
-    return f"{message} {hint}"
+def _in_general(reader: Reader) -> Finding:
+    """Return what the log's last exception or fatal signal says, whichever package it is from."""
+    found = general.of_exception(reader.ending) if reader.ending else None
+    if reader.crash and (not found or found.kind == "unknown"):
+        return crashes.finding(reader.crash)
+    return found or general.of_no_exception(reader.head)

@@ -3,11 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from jaxlock.diagnosis.explain import frames
-from jaxlock.diagnosis.explain.event import LOOK_BACK, Event
+from jaxlock.diagnosis.explain.event import LONGEST, LOOK_BACK, Event
 from jaxlock.diagnosis.explain.frames import Frame
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.known_failures import Area, Role
@@ -26,6 +26,11 @@ _SEVERAL_RUNS = re.compile(r"(?m)^(FAILED|ERROR) \S+(::|\.py)|^_{3,} .* _{3,}$|^
 _DEPTH: dict[Role, int] = {"notice": 0, "fallback": 1, "symptom": 2, "cause": 3}
 #: Begins the note on hidden frames that JAX adds to an exception.
 _NOTE_OF_JAX = "-" * 20
+_ONLY_ANNOUNCES = re.compile(r"^$|:$|Exception encountered when calling")
+_NOT_THE_MESSAGE = re.compile(
+    r"[-=_`*]{3}|[$>#(\[]|[IWEF]\d{4} |\d{4}-\d\d|Traceback|File |During handling"
+    r"|The above|For simplicity|(WARNING|INFO|ERROR|FAILED)\b|\S+\.py:\d"
+)
 _EARLIER = "Earlier in the log, and not what ended the program"
 
 
@@ -101,6 +106,25 @@ class Ending:
         lines = (x.strip() for x in (first, *(x.partition(rank)[2] if rank else x for x in rest)))
         return Raised(name, (*filter(None, lines),), (*self.event.frames,))
 
+    @cached_property
+    def words(self) -> str:
+        """Its message on one line, without what the log goes on with."""
+        parts = [self.error.partition(":")[2].strip()]
+        if frames.rank_of(self.event.line):
+            return parts[0] or self.raised().message
+        for line in map(str.strip, self.event.after[:8]):
+            is_open = bool(_ONLY_ANNOUNCES.search(parts[-1]))
+            if _NOT_THE_MESSAGE.match(line) or len(parts) > 3 or not (line or is_open):
+                break
+            parts += filter(None, [line])
+        return " ".join(parts).strip()
+
+    def first_of_chain(self) -> str | None:
+        """Return the exception that this one followed from, if there is one."""
+        start = self.start - self.offset
+        line = self.event.text[start : start + LONGEST].partition("\n")[0]
+        return frames.raised_in(line) if start < self.event.start else None
+
     def may_follow_from(self, clue: Clue) -> bool:
         """Whether an earlier finding can be the reason for it, or another run's own failure."""
         event = self.event
@@ -115,11 +139,11 @@ class Ending:
 
 
 def ranked(
-    clues: Iterable[Clue], ending: Ending | None, unknown: Finding, crashed: bool
+    clues: Iterable[Clue], ending: Ending | None, general: Finding, crashed: bool
 ) -> list[Finding]:
     """Return the findings with that of the ending first, less those that a cause explains.
 
-    `unknown` stands for an ending or a crash that nothing explains.
+    `general` stands for an ending or a crash that no clue explains.
     """
     every = sorted(clues, key=lambda each: each.position)
     notices = [each.finding for each in every if each.role == "notice"]
@@ -138,9 +162,11 @@ def ranked(
         answered = any(x.severity == "error" or x.kind != "deprecated_api" for x in findings)
         has_error = any(x.severity == "error" for x in findings)
         if (ending and not answered) or (crashed and not has_error and not ending):
-            findings.insert(len(findings) if answered else 0, unknown)
+            # Where a warning may be the crash's cause, that stays the answer.
+            after = [replace(general, severity="warning")]
+            findings = findings + after if answered else [general, *findings]
         findings += (each.finding.doubted(_EARLIER) for each in earlier if each not in reasons)
     findings.sort(key=lambda each: each.severity)
     if not any(each.severity == "error" for each in findings):
         findings += notices
-    return findings or [unknown]
+    return findings or [general]

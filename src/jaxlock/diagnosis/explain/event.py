@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from jaxlock import api
 from jaxlock.diagnosis.advice import suits_python
-from jaxlock.diagnosis.explain import frames
+from jaxlock.diagnosis.explain import frames, installed
 from jaxlock.diagnosis.explain.frames import Frame
+from jaxlock.diagnosis.explain.installed import Installed
 from jaxlock.diagnosis.explain.setting import PYTHON_IN_PATH, Setting
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.known_failures import Area, Role
@@ -28,6 +29,8 @@ class Event:
     """The release that failed, if the caller knows it."""
     head: str = ""
     """The start of a long log, where programs print their versions and devices."""
+    may_read_files: bool = False
+    """Whether to look for the traceback's environment on this machine."""
 
     @cached_property
     def line(self) -> str:
@@ -47,8 +50,9 @@ class Event:
 
     @cached_property
     def stated(self) -> dict[str, str]:
-        """The versions that the log or the caller gives."""
-        return self.setting.versions | ({"jax": self.jax} if self.jax else {})
+        """The versions that the log, the environment or the caller gives."""
+        read = self.installed.stack.versions if self.installed else {}
+        return self.setting.versions | read | ({"jax": self.jax} if self.jax else {})
 
     @cached_property
     def python(self) -> str | None:
@@ -57,14 +61,25 @@ class Event:
         return f"3.{in_path[1]}" if in_path else self.setting.python
 
     @cached_property
+    def installed(self) -> Installed | None:
+        """The environment that the frames lead to, if it is on this machine."""
+        return installed.find(self._printed_frames) if self.may_read_files else None
+
+    @cached_property
     def frames(self) -> list[Frame]:
+        if not (found := self.installed):
+            return self._printed_frames
+        return [replace(x, distribution=found.owner(x.inside)) for x in self._printed_frames]
+
+    @cached_property
+    def _printed_frames(self) -> list[Frame]:
         before = self.text[max(0, self.start - LOOK_BACK) : self.start].split("\n")[:-1]
         return frames.around([x[:LONGEST] for x in before], self.line, self.after)
 
     @property
     def was_costly(self) -> bool:
         """Whether a rule has looked beyond the line, which is the costly part of reading it."""
-        return "frames" in vars(self) or "near" in vars(self)
+        return "_printed_frames" in vars(self) or "near" in vars(self)
 
     @property
     def caller(self) -> Frame | None:
@@ -77,6 +92,15 @@ class Event:
         hooks = ("getattr", "__getattr__")
         asking = (x for x in reversed(self.frames) if not x.standard and x.function not in hooks)
         return next((x for x in asking if not x.path.endswith("/deprecations.py")), None)
+
+    def distribution_of(self, module: str) -> str | None:
+        """Return the distribution that has a dotted module."""
+        listed = self.installed and self.installed.owner_of_module(module)
+        return listed or frames.likely_distribution(module)
+
+    def named(self, package: str) -> str:
+        """Return a package's name, with its version if that is known."""
+        return f"{package} {self.stated[package]}" if package in self.stated else package
 
     @cached_property
     def possible(self) -> int:

@@ -34,8 +34,12 @@ _DISTRIBUTIONS |= {"acme": "dm-acme", "aqt": "aqtp", "mujoco/mjx": "mujoco-mjx",
 _DISTRIBUTIONS |= {"scvi": "scvi-tools", "sklearn": "scikit-learn", "sonnet": "dm-sonnet"}
 _DISTRIBUTIONS |= {"tree": "dm-tree", "yaml": "pyyaml", "absl": "absl-py", "Bio": "biopython"}
 _DISTRIBUTIONS |= {"cv2": "opencv-python", "PIL": "pillow", "google/protobuf": "protobuf"}
+_DISTRIBUTIONS |= {"mujoco_playground": "playground", "skimage": "scikit-image", "attr": "attrs"}
+_DISTRIBUTIONS |= {"warp": "warp-lang", "gin": "gin-config", "hydra": "hydra-core"}
+_DISTRIBUTIONS |= {"dateutil": "python-dateutil", "pkg_resources": "setuptools", "grpc": "grpcio"}
+_DISTRIBUTIONS |= {"pyro": "pyro-ppl", "umap": "umap-learn", "simtk": "openmm", "_pytest": "pytest"}
 _RAISED = re.compile(
-    r"(?<![\w.])(?:(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception):|KeyboardInterrupt\b)"
+    r"(?<![\w.])(?:(?:\w+\.)*(?:_?[A-Z]\w*)?(?:Error|Exception):|KeyboardInterrupt\b)"
     r"|^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\s*$|^\w+\.(?:errors|exceptions)\.[A-Z]\w+:"
 )
 #: What stands before an exception's name in source code, or in a warning that quotes it.
@@ -48,6 +52,8 @@ class Frame:
     line: str | None = None
     function: str | None = None
     source: str = ""
+    distribution: str | None = None
+    """The distribution that lists its file, where the environment is on this machine."""
 
     @cached_property
     def inside(self) -> str | None:
@@ -57,16 +63,19 @@ class Frame:
 
     @property
     def package(self) -> str | None:
-        if not self.inside:
-            return None
-        first, second, *_ = [*self.inside.removesuffix(".py").split("/"), ""]
-        if first == "orbax":  # a namespace of several packages
-            shared = second in ("", "__init__", "experimental")
-            return first if shared else f"orbax-{normalise(second)}"
-        if first == "jax_plugins" and second.startswith("xla_"):
-            return f"jax-{normalise(second[4:])}-pjrt"
-        named = distribution_of(f"{first}/{second}") or distribution_of(first)
-        return named or (normalise(first) if re.fullmatch(r"[A-Za-z]\w*", first) else None)
+        """The distribution that it belongs to."""
+        if self.distribution or not self.inside:
+            return self.distribution
+        return likely_distribution(self.inside.removesuffix(".py").replace("/", "."))
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the user's code or a checkout: neither installed, nor Python's own."""
+        is_compiled = self.path.endswith((".pyx", ".pxd", ".pxi"))
+        is_generated = self.path.startswith("<") and not re.match(
+            "<(stdin|ipython|python-input)", self.path
+        )
+        return not (self.inside or self.standard or is_compiled or is_generated)
 
     @property
     def in_jax(self) -> bool:
@@ -84,6 +93,18 @@ class Frame:
 def distribution_of(module: str) -> str | None:
     """Return the name by which a top-level module is installed, if jaxlock knows it."""
     return _DISTRIBUTIONS.get(module)
+
+
+def likely_distribution(module: str) -> str | None:
+    """Return the distribution that a dotted module is probably a part of."""
+    first, second, *_ = [*module.split("."), ""]
+    if first == "orbax":  # a namespace of several packages
+        shared = second in ("", "__init__", "experimental")
+        return first if shared else f"orbax-{normalise(second)}"
+    if first == "jax_plugins" and second.startswith("xla_"):
+        return f"jax-{normalise(second[4:])}-pjrt"
+    named = distribution_of(f"{first}/{second}") or distribution_of(first)
+    return named or (normalise(first) if re.fullmatch(r"[A-Za-z]\w*", first) else None)
 
 
 def raised_in(line: str) -> str | None:

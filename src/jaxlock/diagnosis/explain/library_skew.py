@@ -9,7 +9,7 @@ from jaxlock.api import Index, release_sets
 from jaxlock.diagnosis import advice, library_releases
 from jaxlock.diagnosis.explain.event import Event, owner, whose
 from jaxlock.diagnosis.finding import Finding, Kind
-from jaxlock.diagnosis.fix import DOCTOR, use_line
+from jaxlock.diagnosis.fix import REPAIR, use_line
 from jaxlock.libraries import INDEXED, NUMERICAL, Library
 from jaxlock.rewrite import rules
 
@@ -44,8 +44,8 @@ def explain_use(
         message += f" The text names {named}, so Python may be importing another copy."
     else:
         version = event.stated[package] if stated else None
-        may_be_older = bool(release_sets.older_than(failing, run))
-        message += f" {advice.verdict(package, is_removed, version, may_be_older)}"
+        first = index.first_version(run) if release_sets.older_than(failing, run) else None
+        message += f" {advice.verdict(package, is_removed, version, first)}"
     if others := [each for each in spans[1:] if each != spans[0]]:
         message += f" It also works in {others[-1]}."
     kind: Kind = "library_too_new"
@@ -98,7 +98,7 @@ def _not_yet(finding: Finding, event: Event, library: Library, run: int) -> Find
     ways += [f"Or downgrade {user} to a release that is as old as your {package}."] if user else []
     line, requirement = _line_with(package, index, run, newest=False), f"{package}>={first}"
     finding = finding.with_ways(*ways).with_ways(line and f"Line {line} has it.", topic="line")
-    finding = replace(finding, line=line, remedy=use_line(line) or DOCTOR)
+    finding = replace(finding, line=line, remedy=use_line(line) or REPAIR)
     if jax and not library_releases.accepting(index, "jax", jax) & run:
         return finding  # no release that has it runs on this JAX
     if not line:

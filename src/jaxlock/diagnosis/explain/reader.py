@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from jaxlock.diagnosis.explain import frames, rules
+from jaxlock.diagnosis.explain import crashes, frames, rules
 from jaxlock.diagnosis.explain.ending import Clue, Ending
 from jaxlock.diagnosis.explain.event import LONGEST, LOOK_AHEAD, LOOK_BACK, Event, Rule
 from jaxlock.diagnosis.explain.rules import devices
 from jaxlock.diagnosis.finding import Finding
 
-_CRASHES = "Segmentation fault|SIGSEGV|core dumped|Fatal Python error|Illegal instruction"
 #: A traceback's source lines hold the messages too, before they are filled in.
 _SOURCE_LINE = re.compile(
     r"\braise \w|[\"'][^\"']*\{[A-Za-z_][\w.!]*\}|^\W*\d* *(#|msg\b)|^\W*?(\s\s|\d+ +)f?[\"']"
@@ -81,13 +80,14 @@ def _cues() -> dict[str, tuple[str, list[int]]]:
 
 
 class Reader:
-    def __init__(self, jax: str | None) -> None:
-        self.jax, self.head = jax, ""
+    def __init__(self, jax: str | None, may_read_files: bool = False) -> None:
+        self.jax, self.may_read_files, self.head = jax, may_read_files, ""
         self.clues: dict[Key, Clue] = {}
         self.events: dict[Key, Event] = {}
         """The line that gave each clue."""
         self.ending: Ending | None = None
-        self.crash = ""
+        self.crash: Event | None = None
+        """The last line that reports a fatal signal."""
         self._readings: Counter[Key] = Counter()
         self._answers: dict[Key, list[Key]] = {}
 
@@ -100,8 +100,8 @@ class Reader:
             for line, places in sorted(_telling_lines(text, start, end, gist).items()):
                 candidates = [rules.in_order()[place] for place in sorted(places)]
                 self._examine(self._event(text, line, offset), candidates, offset)
-            if crash := next((x for x in _CRASHES.split("|") if x in gist), None):
-                self.crash = crash
+            if (crash := crashes.last_in(text, start, end, gist)) is not None:
+                self.crash = self._event(text, _line_at(text, crash), offset)
             if last := _last_exception(text, start, end, gist):
                 self.ending = Ending(self._event(text, last[0], offset), offset, last[1])
         if self.ending and self._readings.total() >= _MOST_READINGS:
@@ -112,7 +112,7 @@ class Reader:
 
     def _event(self, text: str, line: tuple[int, int], offset: int) -> Event:
         is_far = offset + line[0] > LOOK_BACK
-        return Event(text, *line, self.jax, self.head if is_far else "")
+        return Event(text, *line, self.jax, self.head if is_far else "", self.may_read_files)
 
     def _examine(self, event: Event, candidates: list[Rule], offset: int) -> None:
         """Keep the findings of the first rule that has any, or else one that cannot tell."""

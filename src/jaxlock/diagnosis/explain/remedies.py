@@ -1,22 +1,43 @@
-"""Chooses a finding's fix, so that it never takes the user's GPU or TPU away in silence."""
+"""Chooses a finding's fix, so that it keeps the user's packages and their GPU or TPU."""
 
 from dataclasses import replace
 
 from jaxlock import api
 from jaxlock.catalog import Catalog
-from jaxlock.diagnosis import advice, measured_guests
+from jaxlock.diagnosis import advice, consistency, measured_guests
 from jaxlock.diagnosis.explain.event import Event
-from jaxlock.diagnosis.explain.rules import versions
+from jaxlock.diagnosis.explain.rules import memory, versions
 from jaxlock.diagnosis.explain.setting import Accelerator
 from jaxlock.diagnosis.finding import Finding
-from jaxlock.diagnosis.fix import DOCTOR, Install, Rewrite, use_line
+from jaxlock.diagnosis.fix import DOCTOR, REPAIR, Install, Rewrite, use_line
+from jaxlock.libraries import IN_LINES
 from jaxlock.rewrite import rules
 
+_IN_EVERY_LINE = {"jax", "jaxlib", "absl-py", "ml-dtypes", *IN_LINES}
 _TARGETS: dict[Accelerator, str] = {"GPU": "cuda", "TPU": "tpu"}
 _BUILDS: dict[Accelerator, str] = {"GPU": "a CUDA jaxlib", "TPU": "its libtpu"}
 
 
 def chosen(finding: Finding, event: Event) -> Finding:
+    finding = _by_the_device(memory.with_figures(finding, event), event)
+    if isinstance(finding.remedy, Install):
+        known = event.stated | ({"python": f"{event.python}.99"} if event.python else {})
+        if reason := consistency.conflict(finding.remedy.requirements, known):
+            way = f"That change is not enough by itself, since {reason}."
+            return replace(finding, remedy=REPAIR, requirements=(), library_fix=None).with_ways(way)
+    if finding.remedy == use_line(finding.line) and finding.line and _needs_more(finding, event):
+        return replace(finding, remedy=REPAIR)
+    return finding
+
+
+def _needs_more(finding: Finding, event: Event) -> bool:
+    """Whether a line would lack a package that the traceback shows the program to need."""
+    if not finding.blames_jax and finding.kind not in measured_guests.SKEW:
+        return False
+    return any(x.package and x.package not in _IN_EVERY_LINE for x in event.frames)
+
+
+def _by_the_device(finding: Finding, event: Event) -> Finding:
     is_open = finding.remedy == DOCTOR and finding.kind in ("plugin_mismatch", "cuda_environment")
     if is_open and (pair := versions.stated_plugin(event.stated)):
         finding = replace(finding, message=f"{finding.message} Here {pair.message}")
@@ -29,7 +50,7 @@ def chosen(finding: Finding, event: Event) -> Finding:
         finding = finding.on_line(line)
     if finding.package and finding.kind in measured_guests.SKEW:
         on_import = bool(event.caller and event.caller.function == "<module>")
-        finding = measured_guests.informed(finding, event.stated, on_import)
+        finding = measured_guests.informed(finding, event.stated, on_import, event.possible)
     if not finding.line and not finding.library_fix and not finding.requirements:
         return finding
     device, jax = event.setting.accelerator, event.stated.get("jax")
@@ -39,7 +60,7 @@ def chosen(finding: Finding, event: Event) -> Finding:
         is_lost = not _runs_on(finding.line or "", device)
     if finding.line and advice.is_cpu_only(finding.line) and not is_lost:
         finding = finding.with_ways(f"Line {finding.line} is CPU-only.", topic="line")
-    offers_the_line = finding.remedy in (use_line(finding.line), DOCTOR)
+    offers_the_line = finding.remedy in (use_line(finding.line), DOCTOR, REPAIR)
     prefers_the_library = device or jax or finding.kind == "library_too_new" or not finding.line
     if finding.library_fix and offers_the_line and prefers_the_library:
         return _moving_the_library(finding, finding.library_fix, jax)
@@ -77,7 +98,7 @@ def _moving_the_library(finding: Finding, requirement: str, jax: str | None) -> 
         return replace(finding, remedy=Install((requirement, f"jax=={jax.partition('+')[0]}")))
     found = replace(finding, remedy=Install((requirement,)))
     hold = "Add your own jax==VERSION to the fix, so that JAX and its plugin stay as they are."
-    return found.with_ways(hold) if ">" in requirement else found
+    return found.with_ways(hold) if not jax else found
 
 
 def _can_be_rewritten(finding: Finding) -> bool:

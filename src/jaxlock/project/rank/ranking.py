@@ -159,12 +159,19 @@ class Ranking:
         """Whether all that fails is in tests and examples, or in code that never runs.
 
         A function that fails on the project's exact pin too is one that its authors never call.
+        A call whose arguments suit no line needs the same edit on each, so it rules out none.
         """
         pin = self.pin if fit.line == self.pinned_line else None
         exact = pin.specifier.removeprefix("==") if pin and pin.name == "jax" else ""
         ruling_out = (fault for fault in fit.here if fault.at_import or not fault.package)
         running = (fault for fault in ruling_out if fault.at_import or not fault.fails_on(exact))
-        return all(not fault.package and self._can_do_without(fault.file) for fault in running)
+        return all(
+            not fault.package and (self._can_do_without(fault.file) or self._fits_no_line(fault))
+            for fault in running
+        )
+
+    def _fits_no_line(self, fault: Fault) -> bool:
+        return fault.symbol.endswith("()") and all(map(fault.fails_on, self._lines))
 
     def _can_do_without(self, file: str) -> bool:
         return self._code.only_side or (self._has_core and is_peripheral(file))

@@ -11,6 +11,7 @@ def in_order() -> list[Rule]:
     from jaxlock.diagnosis.explain.rules import (
         behaviours,
         calls,
+        clashes,
         conflicts,
         deprecations,
         devices,
@@ -19,21 +20,21 @@ def in_order() -> list[Rule]:
         library_calls,
         library_names,
         members,
+        memory,
         names,
         not_found,
         numerical,
-        own_files,
         pythons,
         reported,
         versions,
     )
 
-    every = rules_in(versions, flags, devices, not_found, conflicts)
+    every = rules_in(versions, flags, memory, devices, not_found, conflicts)
     every += [*reported.rules(of_skew=True), *pythons.rules(), *rules_in(pythons, imports)]
     every += rules_in(
         behaviours, numerical, names, members, deprecations, calls, library_names, library_calls
     )
-    every += [*reported.rules(of_skew=False), *rules_in(own_files)]
+    every += [*reported.rules(of_skew=False), *rules_in(clashes)]
     return sorted(
         every, key=lambda each: ("cause", "symptom", "notice", "fallback").index(each.role)
     )

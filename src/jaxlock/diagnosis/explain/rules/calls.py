@@ -22,7 +22,11 @@ def _candidates(event: Event, qualified: str) -> tuple[list[Symbol], bool]:
     """Return the functions of JAX that may be meant, best first, and whether one surely is."""
     index, source = api.load(), event.caller.source if event.caller else ""
     *outer, name = qualified.split(".")
-    if name in ("__init__", "__new__"):
+    if name in (
+        "__init__",
+        "__new__",
+        "<lambda>",
+    ):  # the last is a named tuple's before Python 3.10
         names = outer[-1:] or re.findall(r"\b([A-Z]\w*)\(", source)
     else:
         names = [] if outer else [name, name.lstrip("_")]

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from jaxlock.diagnosis.explain import frames
 from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import DOCTOR
-from jaxlock.libraries import INDEXED, NUMERICAL
+from jaxlock.libraries import INDEXED
 
 _STACK = {"jax", "jaxlib", *(each.module for each in INDEXED.values())}
-_BUILT_ON_JAX = re.compile(r"jax|[lrt]ax$|^(haiku|chex|orbax|equinox|numpyro|jraph|mctx)$")
 _OWN_FILE = re.compile(r"['(]([^'()]{0,300}[/\\](\w+)\.py)[')]")
 
 
@@ -77,36 +75,3 @@ def absent(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         ways.append(f"If {importer} does not declare it, a newer {importer} may.")
     finding = Finding("warning", "broken_install", message, importer, ways=tuple(ways))
     yield finding.fixed_by(package) if package else finding
-
-
-@rule(
-    "cannot import name|has no attribute|No module named",
-    r"cannot import name '(\w+)' from '([\w.]+)'|module '([\w.]+)' has no attribute '(\w+)'"
-    r"|No module named '([\w.]+)\.(\w+)'",
-    role="fallback",
-)
-def not_indexed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
-    """A name is missing from a package that has no index."""
-    module, name = found[2] or found[3] or found[5], found[1] or found[4] or found[6]
-    root, user = module.partition(".")[0], owner(event.last)
-    package = frames.distribution_of(root) or root.replace("_", "-").lower()
-    is_installed = user or "-packages" in event.line or _BUILT_ON_JAX.search(root)
-    if "partially initialized" in event.line or not is_installed:
-        return
-    if user == package:
-        message = f"{package} does not find its own {module}.{name}, so its files may be mixed."
-        way = f"If it was changed while Python ran, restart. Otherwise reinstall {package}."
-        yield Finding("warning", "broken_install", message, package, remedy=DOCTOR, ways=(way,))
-        return
-    message = (
-        f"{whose(event.last)} uses {module}.{name}, which the installed {package} does not have. "
-        "Most likely it was written for another release, but jaxlock cannot tell which."
-    )
-    ways = (
-        f"If the name was removed, downgrade to an older {package}, or "
-        + (f"upgrade {user}." if user else "edit the code."),
-        f"If it is new, upgrade {package}. Check the spelling too.",
-    )
-    is_sure = user in ("jax", "jaxlib") and root in ("ml_dtypes", *NUMERICAL)
-    finding = Finding("warning", "third_party_skew", message, user, f"{module}.{name}", ways=ways)
-    yield replace(finding, severity="error", remedy=DOCTOR) if is_sure else finding

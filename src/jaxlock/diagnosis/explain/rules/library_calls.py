@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jaxlock import api
 from jaxlock.api import Index, Symbol, release_sets
 from jaxlock.diagnosis.explain import library_skew
-from jaxlock.diagnosis.explain.event import Event, owner, rule, whose
+from jaxlock.diagnosis.explain.event import Event, owner, rule
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.libraries import Library
 
@@ -80,7 +80,7 @@ def _functions(index: Index, name: str, source: str) -> list[Symbol]:
 @rule("unexpected keyword", r"(\w+)\(\) got an unexpected keyword argument '(\w+)", role="fallback")
 def unattributed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     """The message does not name a library's function, as when a constructor passes keywords on."""
-    function, name, frame = found[1], found[2], event.caller
+    function, name = found[1], found[2]
     is_passed_on = function == "__init__" and (
         f".{function}()" not in event.line or "super()" in event.near[-1000:]
     )
@@ -90,16 +90,6 @@ def unattributed(event: Event, found: re.Match[str]) -> Iterator[Finding]:
         does, symbol = f"passes {name}= to {kind}", f"{kind}({name}=)"
         finding = library_skew.explain_use(event, library, symbol, works, exists, does)
         yield finding.doubted(library_skew.UNNAMED)
-    elif (package := owner(frame)) and not any(api.load().called(function)):
-        message = (
-            f"{whose(frame)} passes {name}= to {function}, which does not take it. If the keyword "
-            f"is not your own, {package} was written for another release of what it calls."
-        )
-        ways = (
-            f"Upgrade {package}, or install the versions that it was released with.",
-            "If the keyword is new, upgrade the package that it calls.",
-        )
-        yield Finding("warning", "third_party_skew", message, package, ways=ways)
 
 
 def _taking(keyword: str, event: Event) -> Iterator[tuple[Library, str, int, int]]:

@@ -1,0 +1,120 @@
+"""`explain` on two packages that do not fit together, where no index knows either of them."""
+
+import pytest
+from support import logs
+from support.logs import plain
+
+from jaxlock.diagnosis.explain import explain
+
+NO_ATTRIBUTE = "AttributeError: module '{}' has no attribute '{}'".format
+KEYWORD = "TypeError: {}() got an unexpected keyword argument '{}'".format
+REPAIR = "jaxlock doctor -- COMMAND"
+
+
+def answer(error, *frames):
+    (found,) = explain(plain(error, *frames))
+    return found, " ".join(found.text().split())
+
+
+@pytest.mark.parametrize("form", logs.FORMS)
+def test_a_missing_name_names_both_and_the_one_that_is_too_new(form):
+    frame = ("sax/backends/klu.py", "<module>", "f = klujax.coo_mul_vec")
+    (found,) = explain(form(NO_ATTRIBUTE("klujax", "coo_mul_vec"), frame))
+    assert (found.severity, found.kind, found.package) == ("error", "third_party_skew", "sax")
+    assert "klujax is too new for sax" in found.message
+    assert (found.line, found.fix) == (None, REPAIR)
+
+
+@pytest.mark.parametrize(
+    ("error", "frames", "verdict"),
+    [
+        (
+            "ImportError: cannot import name 'concat' from 'arviz' (/e/site-packages/arviz/a.py)",
+            [("pymc/backends/arviz.py", "<module>", "from arviz import concat")],
+            "arviz is too new for pymc",
+        ),
+        (
+            KEYWORD("build_kernel.<locals>.kernel", "progress_bar"),
+            [("pymc/a.py", "f", "adapt.run(key)"), ("blackjax/a.py", "step", "x = mcmc_kernel(")],
+            "blackjax is too new for pymc",
+        ),
+        (
+            KEYWORD("Trainer.__init__", "gpus"),
+            [("scvi/a.py", "f", "super().__init__("), ("lightning/a.py", "g", "fn(**kwargs)")],
+            "lightning is too new for scvi-tools",
+        ),
+        (
+            KEYWORD("summary", "hdi"),
+            [("bambi/a.py", "f", "az.summary(x, hdi=1)")],
+            "arviz is too new for bambi",
+        ),
+        (
+            "TypeError: fit() takes 1 positional argument but 2 were given",
+            [("scvi/a.py", "f", "sklearn.base.fit(x, y)")],
+            "scikit-learn is too new for scvi-tools",
+        ),
+        (
+            "AttributeError: 'mujoco._structs.MjModel' object has no attribute 'colours'",
+            [("brax/a.py", "f", "model.colours")],
+            "mujoco is too new for brax",
+        ),
+        (
+            "ModuleNotFoundError: No module named 'mujoco.mjx._src.old'",
+            [("brax/a.py", "<module>", "import mujoco.mjx._src.old")],
+            "mujoco-mjx is too new for brax",
+        ),
+        (
+            "TypeError: Can't instantiate abstract class Euler with abstract method step",
+            [("solvers/a.py", "f", "Euler()")],
+            "solvers was written for another version",
+        ),
+        (
+            "TypeError: metaclass conflict",
+            [("scvi/a.py", "<module>", "import anndata"), ("anndata/a.py", "<module>", "class A:")],
+            "anndata (anndata/a.py:7) fails while it is imported",
+        ),
+        (
+            "ValueError: The mesh has no such field.",
+            [("trainer/a.py", "f", "build()"), ("flax/a.py", "g", "raise ValueError(")],
+            "trainer was written for another version of flax",
+        ),
+    ],
+)
+def test_other_forms_of_a_clash(error, frames, verdict):
+    found, text = answer(error, *frames)
+    assert (found.kind, found.line, found.fix) == ("third_party_skew", None, REPAIR)
+    assert verdict in text
+
+
+def test_own_code_may_be_the_older_or_the_newer():
+    found, text = answer(NO_ATTRIBUTE("diffrax", "Gone"))
+    assert (found.severity, found.kind) == ("warning", "third_party_skew")
+    assert "older diffrax" in text
+    assert "upgrade diffrax" in text
+
+
+def test_a_name_of_the_standard_library_points_to_python():
+    _, text = answer(NO_ATTRIBUTE("math", "sumprod"), ("a/b.py", "f", "math.sumprod"))
+    assert "another version of Python" in text
+
+
+def test_a_file_that_may_shadow_the_provider_casts_doubt():
+    error = "ImportError: cannot import name 'concat' from 'arviz' (/home/ada/arviz.py)"
+    assert answer(error, ("pymc/a.py", "<module>", ""))[0].severity == "warning"
+
+
+@pytest.mark.parametrize(
+    ("error", "source"),
+    [
+        ("AttributeError: 'NoneType' object has no attribute 'shape'", "x.shape"),
+        ("TypeError: model() missing 1 required positional argument: 'y'", "self.fn(*args)"),
+    ],
+)
+def test_a_wrong_value_or_callback_is_no_clash(error, source):
+    assert answer(error, ("numpyro/a.py", "f", source))[0].kind == "unknown"
+
+
+def test_the_links_of_a_notebook_in_vs_code_are_read():
+    link = "(https://file+.vscode-resource.vscode-cdn.net/e/site-packages/pymc/a.py:9)"
+    text = f"File [/e/site-packages/pymc/a.py:9]{link}, in f()\n--> [9]{link} az.concat\n\n"
+    assert explain(text + NO_ATTRIBUTE("arviz", "concat"))[0].package == "pymc"
