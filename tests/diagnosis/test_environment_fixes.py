@@ -33,9 +33,8 @@ def rename(toy, name, other):
 
 
 def clashing(toy, requires=("solver>=0.2",)):
-    return (
-        toy.jax("0.6.2").add("solver", "0.4").add("app", "1.0", USES_THE_SOLVER, ["jax", *requires])
-    )
+    toy.jax("0.6.2").add("solver", "0.4")
+    return toy.add("app", "1.0", USES_THE_SOLVER, ["jax", *requires])
 
 
 def test_explain_reads_the_versions_and_distributions_of_a_clash(toy):
@@ -100,11 +99,11 @@ def test_the_python_that_a_log_points_to_is_not_run(toy, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def with_old_haiku(toy):
-    toy.jax("0.6.0", "from . import core", core="")
+def with_old_haiku(toy, jax="0.6.0"):
+    toy.jax(jax, "from . import core", core="")
     toy.add("haiku", "0.0.13", "import jax\njax.core.JaxprEqn", ["jax"])
     rename(toy, "haiku", "dm_haiku")
-    return toy.add("jax-cuda12-plugin", "0.6.0").add("jax-cuda12-pjrt", "0.6.0")
+    return toy.add("jax-cuda12-plugin", jax).add("jax-cuda12-pjrt", jax)
 
 
 def test_a_library_alone_is_moved_if_nothing_else_would_fail(toy):
@@ -114,12 +113,13 @@ def test_a_library_alone_is_moved_if_nothing_else_would_fail(toy):
     assert haiku.startswith("dm-haiku==")
 
 
-def test_jax_moves_with_its_gpu_if_another_package_would_fail_next(toy):
-    log = with_old_haiku(toy).add("folding", "1.0", TREE_MAPS, ["jax"]).failure("import haiku")
-    for found in (explained(log), toy.examine().findings[0]):
-        assert {"jax==0.5.3", "jax-cuda12-plugin==0.5.3"} < {*shlex.split(found.fix)}
-        assert "dm-haiku" not in found.fix
-        assert "folding uses jax.tree_map in 59 places" in " ".join(found.ways)
+@pytest.mark.parametrize("jax", ["0.6.0", "0.6.2"])
+def test_jax_moves_with_its_gpu_if_another_package_would_fail_next(toy, jax):
+    log = with_old_haiku(toy, jax).add("folding", "1.0", TREE_MAPS, ["jax"]).failure("import haiku")
+    for fix in (explained(log).fix, toy.examine().fix):
+        assert {"jax==0.5.3", "jax-cuda12-plugin==0.5.3"} < {*shlex.split(fix)}
+        assert "dm-haiku" not in fix
+    assert "folding uses jax.tree_map in 59 places" in " ".join(explained(log).ways)
 
 
 def test_the_users_own_code_is_scanned_for_the_next_failure(toy):

@@ -74,7 +74,7 @@ def test_a_missing_name_names_both_and_the_one_that_is_too_new(form):
             "anndata (anndata/a.py:7) fails while it is imported",
         ),
         (
-            "ValueError: The mesh has no such field.",
+            "ValueError: A mesh is needed here.",
             [("trainer/a.py", "f", "build()"), ("flax/a.py", "g", "raise ValueError(")],
             "trainer was written for another version of flax",
         ),

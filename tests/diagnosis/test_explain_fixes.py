@@ -130,9 +130,8 @@ def test_a_line_is_not_the_fix_where_it_lacks_the_users_package():
 
 
 def test_the_verdict_says_from_when_a_jax_would_be_too_old():
-    (found,) = explain(NO_ATTRIBUTE("jax.sharding", "PositionalSharding"))
-    assert "or else" not in found.message
-    assert f"too new for it, unless yours is from before {found.jax[0]}." in found.message
+    (found,) = explain(NO_ATTRIBUTE("jax.sharding", "use_mesh"))
+    assert found.message.endswith("too new for it, unless yours is from before 0.5.0.")
 
 
 def test_many_libraries_are_not_offered_at_once():

@@ -18,9 +18,7 @@ NO_CUDNN = (
 
 
 def own(error, source):
-    return (
-        f'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    {source}\n{error}\n'
-    )
+    return f'  File "a.py", line 3, in f\n    {source}\n{error}\n'
 
 
 def first(text):
@@ -57,7 +55,7 @@ def test_a_raise_in_a_library_is_quoted_with_its_distribution(form, kind):
     [
         ("TypeError: no such thing", "raise error.with_traceback(frames)", "unknown"),
         (
-            "RuntimeError: This needs a newer version of foo.",
+            "RuntimeError: It needs a newer version.",
             "raise RuntimeError(",
             "third_party_skew",
         ),
@@ -114,9 +112,7 @@ def test_ample_memory_puts_that_cause_last():
 
 @pytest.mark.parametrize(("size", "is_absurd"), [(10**10, False), (10**13, True)])
 def test_the_size_of_a_refused_allocation_is_read(size, is_absurd):
-    error = (
-        f"XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate {size} bytes."
-    )
+    error = f"XlaRuntimeError: Out of memory while trying to allocate {size} bytes."
     _, text = first(error)
     assert f"{size / 10**9:,.1f} GB at once" in text
     assert ("broadcast by mistake" in text) == is_absurd

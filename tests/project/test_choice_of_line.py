@@ -60,7 +60,7 @@ def test_uses_that_fail_on_a_named_line_are_told_from_harmless_ones(init):
 def test_call_whose_arguments_suit_no_line_is_a_warning(init):
     """mesh-transformer-jax leaves out an argument that jax 0.2.14 added."""
     program = "from jax.experimental import maps\nmaps.mesh\nmaps.ResourceEnv(None)"
-    report = init({"serve.py": program})
+    report = init(listed("jax~=0.2.12") | {"serve.py": program})
     assert report["line"] == "0.2.18"
     (warning,) = (x["message"] for x in report["reasons"] if x["effect"] == "warning")
     assert "ResourceEnv with that many positional arguments" in warning

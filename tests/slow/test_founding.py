@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.tools import run, uv_pip
 
+from jaxlock.diagnosis.explain import explain
 from jaxlock.environment.isolation import without_network
 
 NO_HARDWARE = {"JAX_PLATFORMS": "cpu", "JAX_PLATFORM_NAME": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
@@ -45,6 +46,17 @@ def test_mesh_transformer_needs_line_0_2_18(installed):
     error = python(env, "haiku_xmap.py", "older-jaxlib", fails=True)
     assert "line 308, in check_not_jax_transformed" in error
     assert "module 'jaxlib.xla_extension' has no attribute 'PmapFunction'" in error
+
+
+@pytest.mark.parametrize(
+    ("unedited", "advice"),
+    [("loops", "physical_mesh, loops"), ("out_axes", "add shard"), ("bfloat16", "float32")],
+)
+def test_mesh_transformer_needs_three_edits(installed, unedited, advice):
+    env = installed("cpu", "0.2.18")
+    assert python(env, "xmap_edits.py", devices=8) == "1.0"
+    error = python(env, "xmap_edits.py", unedited, devices=8, fails=True)
+    assert advice in " ".join(explain(error)[0].ways)
 
 
 def test_the_same_haiku_fails_in_the_same_place_on_an_untouched_jaxlib(installed):

@@ -92,7 +92,8 @@ def describe(
     if is_written or not held_secret:  # otherwise the warning on opening the project still holds
         notes += _whole(logins.notes(settlement.wanted, was_stored=held_secret))
     if not fit.fits and choice.ranking.is_ignorable(fit):
-        notes += _whole(["No line suits all of the code. The code that fails here seems unused."])
+        note = "No line suits all of the code. What fails seems unused, or needs an edit anyway."
+        notes += _whole([note])
     for patch in locked.project.patches if locked.project else ():
         notes += _whole([f"{patch.name} {patch.version} is patched by {patch_files.shown(patch)}."])
     notes += _whole(undeclared.notes(locked, tool))

@@ -76,7 +76,7 @@ def _findings(reader: Reader) -> list[Finding]:
 
 def _in_general(reader: Reader) -> Finding:
     """Return what the log's last exception or fatal signal says, whichever package it is from."""
-    found = general.of_exception(reader.ending) if reader.ending else None
+    found = general.of_exception(reader.ending.in_full()) if reader.ending else None
     if reader.crash and (not found or found.kind == "unknown"):
         return crashes.finding(reader.crash)
     return found or general.of_no_exception(reader.head)

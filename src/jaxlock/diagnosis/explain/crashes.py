@@ -20,7 +20,7 @@ _SIGNALS = {
         6,
         "an abort",
         r"Fatal Python error: Aborted|Aborted +\(core|^Aborted$|Abort trap|zsh: abort|LLVM ERROR"
-        r"|terminate called|^\W*F\d{4} \d\d:|\d: F \S+:\d+\]|\] Check failed",
+        r"|terminate called|\] Check failed",
     ),
     "SIGKILL": (
         9,
@@ -39,9 +39,10 @@ _PATTERNS = {
 }
 _CUES = (
     "SIG|egmentation fault|access violation|Illegal instr|us error|Floating point exc|Abort|abort"
-    "|LLVM ERROR|terminate called|F :|: F |Check failed|illed|oom-kill|oom_kill|ignal|xit code"
+    "|LLVM ERROR|terminate called|Check failed|illed|oom-kill|oom_kill|ignal|xit code"
     "|xitcode|xit status|eturn code|eturncode|crashed|died|available RAM"
 )
+_MOST_LINES = 5  # for each cue, from the end: a training log may have one in every line
 _LAST_WORDS = re.compile(
     r"(?m)(?:^\W*F\d{4} .*?\] |\d: F \S+\] |what\(\): +"
     r"|(?=Check failed|LLVM ERROR|Assertion .* fail))"
@@ -56,14 +57,17 @@ _NO_THREAD = re.compile(r"pthread_create|[Tt]hread .*creation|Resource temporari
 
 def last_in(text: str, start: int, end: int, gist: str) -> int | None:
     """Return where a part of a log last reports a signal. `gist` is that part with no digits."""
-    if not any(cue in gist for cue in _CUES.split("|")):
-        return None
-    found = (
-        x.start()
-        for each in (*_PATTERNS.values(), _KERNEL_DIED)
-        for x in each.finditer(text, start, end)
-    )
-    return max(found, default=None)
+    places = []
+    for cue in (each for each in _CUES.split("|") if each in gist):
+        position = end
+        for _ in range(_MOST_LINES):
+            if (position := text.rfind(cue, start, position)) < 0:
+                break
+            around = text[max(0, position - 200) : position].rpartition("\n")[2]
+            line = around + text[position : position + 200].partition("\n")[0]
+            if any(each.search(line) for each in (*_PATTERNS.values(), _KERNEL_DIED)):
+                places.append(position)
+    return max(places, default=None)
 
 
 def finding(event: Event) -> Finding:

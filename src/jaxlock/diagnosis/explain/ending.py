@@ -28,7 +28,7 @@ _DEPTH: dict[Role, int] = {"notice": 0, "fallback": 1, "symptom": 2, "cause": 3}
 _NOTE_OF_JAX = "-" * 20
 _ONLY_ANNOUNCES = re.compile(r"^$|:$|Exception encountered when calling")
 _NOT_THE_MESSAGE = re.compile(
-    r"[-=_`*]{3}|[$>#(\[]|[IWEF]\d{4} |\d{4}-\d\d|Traceback|File |During handling"
+    r"E |[-=_`*]{3}|[$>#(\[]|[IWEF]\d{4} |\d{4}-\d\d|Traceback|File |During handling"
     r"|The above|For simplicity|(WARNING|INFO|ERROR|FAILED)\b|\S+\.py:\d"
 )
 _EARLIER = "Earlier in the log, and not what ended the program"
@@ -105,6 +105,18 @@ class Ending:
         rest = itertools.takewhile(lambda x: not x.startswith(_NOTE_OF_JAX), own)
         lines = (x.strip() for x in (first, *(x.partition(rank)[2] if rank else x for x in rest)))
         return Raised(name, (*filter(None, lines),), (*self.event.frames,))
+
+    def in_full(self) -> "Ending":
+        """Return it or, if it is pytest's summary, the same exception where it has its frames."""
+        event, name = self.event, re.escape(self.error.partition(":")[0])
+        if not re.search(r"\b(FAILED|ERROR) \S+.* - ", event.line):
+            return self
+        shown = re.compile(rf"(?m)(?:^|\s)E {{2,}}({name}:.*)")
+        every = [*shown.finditer(event.text, max(0, event.start - LOOK_BACK), event.start)]
+        if not every:
+            return self
+        start = event.text.rfind("\n", 0, every[-1].start(1)) + 1
+        return Ending(replace(event, start=start, end=every[-1].end()), self.offset, every[-1][1])
 
     @cached_property
     def words(self) -> str:

@@ -171,7 +171,8 @@ class Ranking:
         )
 
     def _fits_no_line(self, fault: Fault) -> bool:
-        return fault.symbol.endswith("()") and all(map(fault.fails_on, self._lines))
+        lines = map(api.load().bit, self._lines)
+        return fault.symbol.endswith("()") and all(x & fault.lacking for x in lines if x)
 
     def _can_do_without(self, file: str) -> bool:
         return self._code.only_side or (self._has_core and is_peripheral(file))

@@ -151,6 +151,10 @@ def _count(
             if stretch and failing & run:
                 does = f"calls {function.name} with {count} positional arguments"
                 finding = _finding(event, symbol, failing, does, sure, stretch)
+                if "edit" not in finding.topics.values():  # the newest JAX has no such function
+                    now = next(x for x, where in function.signatures if where & run)
+                    edit = f"Edit the call: in this JAX it is {function.name}({now})."
+                    finding = finding.with_ways(edit, topic="edit")
                 found.append(replace(finding, symbol=function.name))
     if found:
         yield min(found, key=lambda each: not each.line)

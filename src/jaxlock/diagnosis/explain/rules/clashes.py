@@ -28,7 +28,7 @@ _PLAIN_VALUES = re.compile(
     r"NoneType|bool|int\d*|float\d*|str|bytes|list|tuple|dict|set|function|method|generator|type"
     r"|Namespace|(\w+\.)*(ndarray|float\d+|int\d+|Array|ArrayImpl|DeviceArray|ShapedArray|\w*Tracer)"
 )
-_CALLED = r"((?:[\w<>]+\.)*[\w<>]+)\(\)"
+_CALLED = r"(?<![\w.<>])((?:[\w<>]+\.)*[\w<>]+)\(\)"
 _JAX = ("jax", "jaxlib")
 
 
