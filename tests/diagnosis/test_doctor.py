@@ -42,7 +42,7 @@ def test_a_use_that_may_never_run_is_a_warning_with_its_place_and_no_fix(toy):
     toy.jax("0.6.0").add("lib", "1.0", step="import jax\n\ndef step(): return jax.tree_map")
     output = Command()("doctor", "--python", toy.prefix)
     assert "warning: lib 1.0 (lib/step.py:3) uses jax.tree_map" in output
-    assert not any(x in output for x in ("  fix:", "0.5.3 --line", "pip install", "Downgrade"))
+    assert not any(x in output for x in ("  fix:", "first warning", "pip install", "Downgrade"))
 
 
 def test_guards_tests_and_dead_code_are_not_reported(toy):
