@@ -114,6 +114,17 @@ def test_a_wrong_value_or_callback_is_no_clash(error, source):
     assert answer(error, ("numpyro/a.py", "f", source))[0].kind == "unknown"
 
 
+def test_a_launcher_is_not_blamed_for_the_program_that_it_starts():
+    frames = ("absl/app.py", "run", "main(argv)"), ("trainer/a.py", "f", "x[0]")
+    assert answer("TypeError: 'int' object is not subscriptable", *frames)[0].kind == "unknown"
+
+
+def test_a_mistake_inside_a_library_may_be_its_own():
+    error = "TracerBoolConversionError: Attempted boolean conversion of traced array"
+    assert "upgrade cells" in answer(error, ("cells/a.py", "f", "if x:"))[1]
+    assert "upgrade" not in answer(error)[1]
+
+
 def test_the_links_of_a_notebook_in_vs_code_are_read():
     link = "(https://file+.vscode-resource.vscode-cdn.net/e/site-packages/pymc/a.py:9)"
     text = f"File [/e/site-packages/pymc/a.py:9]{link}, in f()\n--> [9]{link} az.concat\n\n"

@@ -38,6 +38,8 @@ _DISTRIBUTIONS |= {"mujoco_playground": "playground", "skimage": "scikit-image",
 _DISTRIBUTIONS |= {"warp": "warp-lang", "gin": "gin-config", "hydra": "hydra-core"}
 _DISTRIBUTIONS |= {"dateutil": "python-dateutil", "pkg_resources": "setuptools", "grpc": "grpcio"}
 _DISTRIBUTIONS |= {"pyro": "pyro-ppl", "umap": "umap-learn", "simtk": "openmm", "_pytest": "pytest"}
+_LAUNCHERS = {"absl-py", "click", "typer", "fire", "tyro", "hydra-core", "gin-config", "ray"}
+_LAUNCHERS |= {"pytest", "pluggy", "ipython", "ipykernel", "joblib"}
 _RAISED = re.compile(
     r"(?<![\w.])(?:(?:\w+\.)*(?:_?[A-Z]\w*)?(?:Error|Exception):|KeyboardInterrupt\b)"
     r"|^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\s*$|^\w+\.(?:errors|exceptions)\.[A-Z]\w+:"
@@ -80,6 +82,11 @@ class Frame:
     @property
     def in_jax(self) -> bool:
         return self.package in ("jax", "jaxlib")
+
+    @property
+    def can_be_a_caller(self) -> bool:
+        """Whether it may be to blame for what it calls. JAX, Python and launchers only pass on."""
+        return not (self.in_jax or self.standard or self.package in _LAUNCHERS)
 
     @property
     def standard(self) -> bool:

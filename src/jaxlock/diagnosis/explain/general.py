@@ -319,7 +319,7 @@ def _in_own_code(error: LastError) -> Finding | None:
 def _between_libraries(error: LastError) -> Finding | None:
     """One installed package fails on what another gave it, in a way that nobody foresaw."""
     inner = owner(error.raiser)
-    outside = (x for x in reversed(error.ending.event.frames) if not x.standard and not x.in_jax)
+    outside = (x for x in reversed(error.ending.event.frames) if x.can_be_a_caller)
     outer = next((each for each in outside if each.package != inner), None)
     if not inner or not outer or _PASSED_ON.search(error.kind) or _OF_XLA.match(error.text):
         return None

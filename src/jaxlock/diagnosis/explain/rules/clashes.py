@@ -68,7 +68,7 @@ def missing_name(event: Event, found: re.Match[str]) -> Iterator[Finding]:
 )
 def refused_keyword(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     function, keyword = found[1] or found[2] or "a function", found[3]
-    outside = [x for x in event.frames if not x.standard and not x.in_jax]
+    outside = [x for x in event.frames if x.can_be_a_caller]
     last = outside[-1] if outside else None
     outer = next((x for x in reversed(outside) if x.package != owner(last)), None)
     frame = next((x for x in reversed(outside) if re.search(rf"\b{keyword} ?=", x.source)), None)

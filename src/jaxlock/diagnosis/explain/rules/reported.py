@@ -10,6 +10,7 @@ from jaxlock.diagnosis.explain.event import Event, Rule, owner
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.diagnosis.fix import DOCTOR
 from jaxlock.diagnosis.known_failures import Area, Message
+from jaxlock.libraries import IN_LINES
 
 
 def rules(of_skew: bool) -> list[Rule]:
@@ -33,5 +34,9 @@ def _read(area: Area, row: Message, event: Event, found: re.Match[str]) -> Itera
     finding = row.finding(found.groups(""))
     if row.kind != "not_skew" and not row.package and area == "program":
         finding = replace(finding, package=owner(event.caller))
+    is_a_mistake = row.kind == "not_skew" and area == "program" and row.role != "notice"
+    if is_a_mistake and (library := owner(event.caller)) and library not in IN_LINES:
+        way = f"If the same code used to work, {library} may not suit this JAX: upgrade {library}."
+        finding = finding.with_ways(way)
     is_unsettled = area == "device" and row.kind != "not_skew" and row.role != "notice"
     yield replace(finding, remedy=DOCTOR) if is_unsettled and not finding.remedy else finding
