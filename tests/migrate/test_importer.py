@@ -10,10 +10,10 @@ from support.repositories import write
 
 from jaxlock.catalog import Catalog
 from jaxlock.migrate.code import Code
-from jaxlock.migrate.learning import importer
+from jaxlock.migrate.learning import importer, own_imports
 from jaxlock.migrate.scope import Scope
 from jaxlock.rewrite import line_index
-from jaxlock.trial import outcome, own_imports
+from jaxlock.trial import outcome
 from jaxlock.trial.result import Run
 
 

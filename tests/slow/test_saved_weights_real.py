@@ -18,7 +18,7 @@ from jaxlock.migrate.weights import pickles
 from jaxlock.rewrite import line_index
 
 PROGRAM = Path(__file__).with_name("saved_weights_program.py")
-WRITERS = ["0.2.18", "0.3.17", "0.4.13", "0.4.25", "0.4.38", "0.6.2"]
+WRITERS = ["0.2.18", "0.3.17", "0.4.13", "0.4.23", "0.4.25", "0.4.38", "0.6.2"]
 READERS = ["0.4.38", "0.6.2", "0.7.2", "0.10.2", "current"]
 MODEL = "import flax\n\n\n@flax.struct.dataclass\nclass Config:\n    scale: float\n"
 

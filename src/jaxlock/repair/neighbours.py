@@ -21,6 +21,8 @@ from jaxlock.repair.packages import PLUGIN, Packages, Unavailable, allows
 _MOST_MOVES = 120
 #: How many releases of one package have their metadata read, and how many at a time.
 _MOST_READ, _BATCH = 96, 8
+#: Of so many nearest releases that fit, the one that needs the fewest other changes is taken.
+_COMPARED = 3
 
 
 def with_neighbours(packages: Packages, moves: Mapping[str, str]) -> dict[str, str]:
@@ -109,7 +111,8 @@ class _Settling:
             for x in self._in_order(name, follows)
             if all(allows(n, x.version) for n in needs if n)
         )
-        if not (found := next(self._accepting(name, allowed, others), None)):
+        nearest = itertools.islice(self._accepting(name, allowed, others), _COMPARED)
+        if not (found := min(nearest, key=lambda x: self._unmet(name, x), default=None)):
             stays = name in self.packages.installed and self.packages.why_it_stays(name)
             raise Unavailable(f"{why}, and {name} stays since {stays}" if stays else why)
         self.versions[name], self.moved[name] = found.version, None
@@ -144,13 +147,17 @@ class _Settling:
                 )
             return False
 
-        # A release with no wheel would have to be built only to be read, so it comes last.
+        # A release with no wheel would have to be built only to be read, so it is a last resort.
         first = [*itertools.islice(releases, _MOST_READ)]
         wheels = [x for x in first if x.wheels]
-        starts = range(1, len(wheels), _BATCH)
-        for batch in (wheels[:1], *(wheels[at : at + _BATCH] for at in starts)):
+        for batch in (wheels[at : at + _BATCH] for at in range(0, len(wheels), _BATCH)):
             yield from itertools.compress(batch, in_parallel(accepts, batch))
-        yield from filter(accepts, [x for x in first if not x.wheels][:2])
+        yield from filter(accepts, [] if wheels else first[:1])
+
+    def _unmet(self, name: str, release: Release) -> int:
+        """Count the packages that a release would bring in or move."""
+        needs = ((normalise(x.name), x) for x in self._needs(name, release.version))
+        return sum(n not in self.versions or not allows(x, self.versions[n]) for n, x in needs)
 
     def _stays(self, name: str) -> bool:
         return name in self.packages.installed and bool(self.packages.why_it_stays(name))

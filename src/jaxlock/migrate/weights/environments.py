@@ -12,6 +12,7 @@ from jaxlock._util import files
 from jaxlock._util.console import say
 from jaxlock.any_release import ReleaseCatalog
 from jaxlock.environment import Environment
+from jaxlock.errors import UsageError
 from jaxlock.migrate.weights.original import Original
 from jaxlock.project.rank import exact_pin
 from jaxlock.project.rank.ranking import caps, line_of
@@ -79,7 +80,11 @@ class Environments(contextlib.ExitStack):
 
     def _pinned(self) -> Iterator[str]:
         state = self.project.state if self.project else None
-        for pin in read_requirements(self.root, state, with_uses=False).survey.requirements:
+        try:
+            stated = read_requirements(self.root, state, with_uses=False).survey.requirements
+        except UsageError:  # the weights may lie in a folder that has no code
+            return
+        for pin in stated:
             if pin.name in ("jax", "jaxlib") and caps(pin):
                 release = exact_pin.release_in(pin)
                 is_shipped = release in self.catalog.releases()

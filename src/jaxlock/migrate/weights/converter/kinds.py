@@ -36,6 +36,8 @@ def key_parts(key: Any) -> tuple[str, Any]:
     """Return the tag of a typed key's implementation, and its data."""
     implementation = key._impl if hasattr(key, "_impl") else key.impl
     tag = getattr(implementation, "tag", None)
+    if tag == "?":  # a pickle from before the field `name` was added has its tag in that field
+        tag = getattr(implementation, "name", None)
     if tag not in KEY_IMPLEMENTATIONS:
         raise CannotKeep("is a random key with an implementation of its own")
     return tag, np.asarray(key._base_array)
