@@ -31,11 +31,11 @@ SAMPLES = [
     (12, "type A = @\nif x: type B[T: @] = list[T]; type = @"),
     (13, "class A[T = @, *Ts = *tuple[int], **P = [int]]: @"),
     (11, "try: @\nexcept* OSError as e: f(@)\nexcept *(A, B): pass"),
-    (11, "x[*@(a), 1] = y[0][*b]\nmatch x:\n    case [a, *rest]: @"),
+    (11, "x[*@(a, b), 1] = y[0][*b]\nmatch x:\n    case [a, *rest]: @"),
     (11, "def f(*args: *Ts, **more): g(*@, [*a, *b])"),
     (14, 'query = t"{@(f, x)} {d["a"]}" Rt"{@}"'),
     (14, "try: pass\nexcept OSError, errors.Other: f(@)"),
-    (15, "[*@(x) for x in y], {**@ for d in z}, f(*x for x in @)"),
+    (15, "[*@(f, x) for x in y], {**@ for d in z}, f(*x for x in @)"),
     (15, "lazy from os import path; lazy = @"),
 ]
 

@@ -26,8 +26,6 @@ from jaxlock.migrate.report import Edited, MigrationReport, Remaining, Skipped
 from jaxlock.project.read import tree
 from jaxlock.rewrite import line_index
 
-__all__ = ["LAUNCHERS", "Flags"]
-
 _SHELL = r".*\.(sh|bash|zsh|sbatch|sbat|slurm|slrm|pbs|qsub|sge|lsf|bsub|job|envrc|def|dockerfile)"
 _IMAGES = r"(docker|container)file.*|(singularity|apptainer)(\..*)?"
 _MAKE = r"(gnu)?makefile.*|.*\.mk"
