@@ -85,6 +85,8 @@ def _text(found: "Stack", report: "Report") -> str:
         ending.append("But this JAX has known faults that are not fixed here: see above.")
     if not failed and found.jax not in advice.lines() and api.load().not_knowing(found.jax):
         ending.append("That says little, since jaxlock has no data on this JAX release.")
+    if not failed and found.env:
+        ending.append("If a command fails here, `jaxlock doctor -- COMMAND` searches for a cure.")
     if report.fix:
         label = "Smallest fix" if failed else "If the first warning applies to you"
         ending.append(f"{label}: {printable(report.fix)}")

@@ -34,7 +34,7 @@ def remedy(runs: Runs, changes: list[Move], root: Path) -> Remedy:
     pins = [f"{each.name}=={each.after}" for each in others]
     try:
         asked = read_requirements(root, old.state, choices=Choices(line), added=pins)
-        new = lock(asked, None, old, sources).project
+        new = (locked := lock(asked, None, old, sources)).project
     except JaxlockError as error:
         raise Unavailable(str(error)) from None
     if not new:
@@ -52,6 +52,9 @@ def remedy(runs: Runs, changes: list[Move], root: Path) -> Remedy:
         result = runs.in_another(copy, made, "Running the command on the new lock")
     if not result.passes:
         raise Unavailable(f"on that lock it fails: {result.error}")
+
+    overruled = (x for x in locked.settlement.wanted if x.note and x.name in reasons)
+    runs.report.notes += (x.with_note for x in overruled if x.location.path)
 
     def write(project: Project) -> None:
         with folder.claimed(root):

@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -40,6 +40,7 @@ class Proposals:
         """Yield groups of proposals, from those with the most evidence to mere guesses."""
         first, others = self.suspects.clashes[:1], self.suspects.clashes[1:]
         yield [*self._from_the_metadata(), *self._from_the_tables(), *self._for(first)]
+        yield [x for each in first for x in self._earlier(each.provider, _STEPS_BACK[:2])]
         yield [*self._for(others[:2])]
         yield [*self._all_of_the_callers_time()]
         yield [*self._for(others[2:]), *self._newest_in_the_traceback()]
@@ -104,7 +105,7 @@ class Proposals:
                 why = f"{name} {best} was measured to work with jax {jax}."
                 yield from self._to(name, self._meeting(Requirement(f"{name}=={best}")), why)
 
-    def _moves_for(self, texts: tuple[str, ...] | list[str]) -> dict[str, str]:
+    def _moves_for(self, texts: Sequence[str]) -> dict[str, str]:
         try:
             needs = {normalise(x.name): x for x in map(Requirement, texts)}
         except InvalidRequirement:
@@ -142,8 +143,9 @@ class Proposals:
         tests = source.tests_for_having(lack.name, lack.module, lack.function)
         is_dated = any(x.symbol and any(x.jax) for x in self.suspects.run.failure.errors)
         if not (clash.provider == "jax" and is_dated):  # the index of JAX's API is more exact
-            test = next((x for x in tests if not x(installed[clash.provider])), None)
-            found = self._nearest(clash.provider, clash.caller, test) if test else None
+            failed = (each for each in tests if not each(installed[clash.provider]))
+            every = (self._nearest(clash.provider, clash.caller, each) for each in failed)
+            found = next(filter(None, every), None)
             why = f"{self._named(clash.caller)} uses {lack.name}, which this release has."
             yield from self._to(clash.provider, found, why, is_nearest=True)
         if clash.caller and clash.use and (path := clash.use.inside):
@@ -210,11 +212,15 @@ class Proposals:
 
     def _guesses(self) -> Iterator[Proposal]:
         """Try earlier and later releases of the suspects, where nothing dates the failure."""
-        packages, suspects = self.packages, self.suspects
-        names = [*suspects.packages, *(each.provider for each in suspects.clashes)]
+        names = [*self.suspects.packages, *(each.provider for each in self.suspects.clashes)]
         for name in [x for x in dict.fromkeys(names) if x in self.versions][:_MOST_GUESSED]:
-            day = packages.date(name, self.versions[name])
-            for step in _STEPS_BACK if day else ():
-                then = packages.as_of(name, day and day - step)
-                yield from self._to(name, then, f"An earlier {name} does not fail in this way.")
+            yield from self._earlier(name, _STEPS_BACK)
             yield from self._newest(name)
+
+    def _earlier(self, name: str, steps: Sequence[datetime.timedelta]) -> Iterator[Proposal]:
+        """Propose the previous release of a package, and those from some time before."""
+        now, day = self.versions[name], self.packages.date(name, self.versions[name])
+        previous = [x for x in self.packages.releases(name) if Version(x.version) < Version(now)]
+        dated = [self.packages.as_of(name, day - step) for step in steps] if day else []
+        for release in (*previous[-1:], *dated):
+            yield from self._to(name, release, f"An earlier {name} does not fail in this way.")

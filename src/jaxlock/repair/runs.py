@@ -84,6 +84,7 @@ class Runs:
     def in_another(self, env: Environment, moves: Sequence[Move], what: str) -> Result:
         """Run it in a temporary environment that the search did not make. Nothing is remembered."""
         say(what)
+        self._trials = Trials(self.command)  # an environment in the repository may have changed
         return self._noted({x.name: x.after or "" for x in moves}, self._run(env), [*moves])
 
     def moves(self, changes: Mapping[str, str]) -> list[Move]:

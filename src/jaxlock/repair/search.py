@@ -11,15 +11,18 @@ from packaging.version import Version
 from jaxlock.catalog import Catalog
 from jaxlock.faults import preference
 from jaxlock.repair.neighbours import with_neighbours
-from jaxlock.repair.packages import PLUGIN, Unavailable
+from jaxlock.repair.packages import Unavailable
 from jaxlock.repair.proposals import Proposal, Proposals
 from jaxlock.repair.report import Tried
 from jaxlock.repair.runs import OutOfTime, Result, Runs
 from jaxlock.repair.suspects import Suspects
+from jaxlock.requirement import is_lines_own
 
 MOST_RUNS = 40
 #: What is added to the score of a failure that a move has led to. The lowest score goes next.
-_FURTHER, _UNCLEAR, _SOONER = -2, 1, 4
+_FURTHER, _UNCLEAR, _SOONER, _SEEN = -2, 1, 4, 6
+#: Adding a package can break nothing else, so it is a smaller change than moving one.
+_NEW = 0.125
 #: How many releases beyond the nearest one are considered for having fewer known faults.
 _SOUNDER_WITHIN = 4
 
@@ -59,7 +62,7 @@ class Search:
     def find(self, first: Result) -> Found | None:
         """Try proposals for the most promising failure, until the command passes."""
         failures = [self._failure({}, first, (), 0)]
-        suspects = failures[0].suspects
+        suspects, seen = failures[0].suspects, [first]
         self.is_about_a_name = bool(any(astuple(suspects.lack)) or first.failed.failure.errors)
         staying = (
             (x, self.packages.why_it_stays(x)) for x in suspects.packages if x in suspects.installed
@@ -79,7 +82,9 @@ class Search:
                 return Found(moves, result)
             failure.score += 1
             if following := self._following(failure, moves, result):
+                following.score += _SEEN * any(_is_same(result, each) for each in seen)
                 failures.append(following)
+                seen.append(result)
         return None
 
     def _with(self, moves: Moves, proposal: Proposal) -> Moves:
@@ -88,6 +93,12 @@ class Search:
 
     def _changes(self, moves: Moves) -> dict[str, str]:
         return with_neighbours(self.packages, {name: x.moves[name] for name, x in moves.items()})
+
+    def _size(self, changes: Mapping[str, str]) -> float:
+        """Count the packages. JAX's parts are one and a half, and a new package counts little."""
+        parts = [x for x in changes if x != "jax" and is_lines_own(x)]
+        others = sum(1 if x in self.packages.versions else _NEW for x in changes if x not in parts)
+        return others + bool(parts) * (0.5 if "jax" in changes else 1)
 
     def _attempt(self, moves: Moves) -> Result | None:
         try:
@@ -119,7 +130,7 @@ class Search:
             for proposal in stage:
                 try:
                     changes = self._changes(moves := self._with(failure.moves, proposal))
-                    sized.append(((_size(changes), not proposal.is_nearest), proposal))
+                    sized.append(((self._size(changes), not proposal.is_nearest), proposal))
                 except Unavailable as error:
                     self._note(moves, error)
             yield from (proposal for _, proposal in sorted(sized, key=lambda pair: pair[0]))
@@ -130,11 +141,11 @@ class Search:
         if result.loss or result.run.timed_out or any(_is_same(result, x) for x in earlier):
             return None
         following = self._failure(moves, result, earlier, failure.score)
-        before = failure.result
+        before, suspects = failure.result, following.suspects
         moved = {x for x, _ in result.changes.items() ^ before.changes.items()}
         if (progress := _progress(result, before)) < 0:
             following.score += _SOONER
-        elif progress > 0 or moved.isdisjoint(following.suspects.packages):
+        elif progress or suspects.blame.missing_module or moved.isdisjoint(suspects.packages):
             following.score += _FURTHER
             if not self.furthest or _progress(result, self.furthest.result) > 0:
                 self.furthest = Found(moves, result)
@@ -156,7 +167,7 @@ class Search:
         """Run these moves, and keep them if the command passes with no more changes."""
         with contextlib.suppress(Unavailable):
             changes = self._changes(moves)
-            is_small = _size(changes) <= _size(self._best.result.changes)
+            is_small = self._size(changes) <= self._size(self._best.result.changes)
             if is_small and (result := self.runs.with_changes(changes)).passes:
                 self._best = Found(moves, result)
                 return True
@@ -203,12 +214,6 @@ class Search:
         if Catalog().find(after) and sounder != [after]:
             why = f"jax {after} passes too, but it has known faults that this release lacks."
             self._is_better(self._moving("jax", sounder[0], why))
-
-
-def _size(changes: Mapping[str, str]) -> float:
-    """Count the packages. JAX's parts together count as one and a half."""
-    parts = [x for x in changes if x == "jaxlib" or PLUGIN.fullmatch(x) or x.startswith("nvidia-")]
-    return len(changes) - len(parts) + bool(parts) * (0.5 if "jax" in changes else 1)
 
 
 def _is_same(one: Result, other: Result) -> bool:

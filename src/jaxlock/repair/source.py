@@ -32,8 +32,8 @@ def mentions(dist: Distribution, pattern: str) -> bool:
 def tests_for_having(name: str, module: str, function: str) -> Iterator[Test]:
     """Yield the ways to see that a release has a name, the most exact first.
 
-    Many packages keep a removed name in a table, to say what became of it. So the caller takes
-    the first test that the installed release fails.
+    Many packages keep a removed name in a table, to say what became of it. So a test is of
+    use only if the installed release fails it.
     """
     path, word = module.replace(".", "/"), rf"\b{name}\b"
 

@@ -133,7 +133,7 @@ def _fix(remedy: Remedy, report: RepairReport) -> None:
     try:
         error = remedy.apply().error
     except JaxlockError as refusal:
-        error = f"{refusal} {refusal.tip}".strip()
+        error = f"{str(refusal).rstrip('.')}. {refusal.tip}".strip()
     report.result = "undone" if error else "fixed"
     report.notes += [f"The change was not kept: {error}"] if error else []
 

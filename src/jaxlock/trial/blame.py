@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 _NAMED = re.compile(r"""(?:module|from) '([\w.]+)'|named '(\w+\.[\w.]+)'|`(np|numpy)\.\w+`""")
 _MISSING = re.compile(r"No module named '([\w.]+)'")
 
+_CHAINED = re.compile(rf"{_MISSING.pattern}\s+(?:The above exception|During handling of)")
+
 
 class Blame:
     def __init__(self, run: Run, installed: Mapping[str, Distribution]) -> None:
-        self.failure, self.installed = run.failure, installed
+        self.failure, self.installed, self._output = run.failure, installed, run.output
         self.versions = {name: x.version.partition("+")[0] for name, x in self.installed.items()}
         """With no mark of a patch."""
         self.frames = [*self._owned_frames()][::-1]
@@ -38,8 +40,13 @@ class Blame:
     @property
     def missing_module(self) -> str | None:
         """The module that could not be imported, if no installed package has its top level."""
-        found = _MISSING.search(self.failure.raised)
-        return found[1] if found and ("." not in found[1] or not self.owner(found[1])) else None
+        # A library may catch that error, and raise an ImportError in its own words.
+        is_reworded = self.failure.kind in ("ImportError", "ModuleNotFoundError")
+        found = _MISSING.findall(self.failure.raised) or _CHAINED.findall(
+            self._output * is_reworded
+        )
+        module: str = found[-1] if found else ""
+        return module if module and ("." not in module or not self.owner(module)) else None
 
     def _owned_frames(self) -> Iterator[tuple[str | None, "Frame"]]:
         caller = None
