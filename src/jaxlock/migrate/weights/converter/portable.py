@@ -130,9 +130,7 @@ class Pickler(pickle._Pickler):
 def _key(tag: str, data: Any) -> _Call:
     name, old_name = kinds.KEY_IMPLEMENTATIONS[tag]
     data = _Name("jax", "device_put")(data)
-    if hasattr(jax.random, "wrap_key_data"):
-        return _Name("jax.random", "wrap_key_data")(data, impl=name)
-    # This line has only a private way, so the pickle takes whichever its reader has.
+    # The oldest lines with typed keys have only a private way, so the reader takes the one it has.
     private = _getattr(_import("jax._src"), "prng", None)
     wrap = _getattr(_import("jax.random"), "wrap_key_data", _getattr(private, "random_wrap", None))
     return wrap(data, impl=_getattr(private, old_name, name))
