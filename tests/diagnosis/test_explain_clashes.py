@@ -129,3 +129,15 @@ def test_the_links_of_a_notebook_in_vs_code_are_read():
     link = "(https://file+.vscode-resource.vscode-cdn.net/e/site-packages/pymc/a.py:9)"
     text = f"File [/e/site-packages/pymc/a.py:9]{link}, in f()\n--> [9]{link} az.concat\n\n"
     assert explain(text + NO_ATTRIBUTE("arviz", "concat"))[0].package == "pymc"
+
+
+def test_a_missing_member_with_no_traceback_gets_a_hedged_answer():
+    (found,) = explain("AttributeError: 'Model' object has no attribute 'nflex'")
+    assert (found.severity, found.kind) == ("warning", "third_party_skew")
+    assert "If Model is a library's class" in found.message
+    assert explain("AttributeError: 'NoneType' object has no attribute 'x'")[0].kind == "unknown"
+
+
+def test_a_nan_in_the_repr_of_a_type_does_not_rule_out_versions():
+    (found,) = explain("TypeError: Cannot interpret '<Text(missing=nan)>' as a data type")
+    assert found.kind != "not_skew"

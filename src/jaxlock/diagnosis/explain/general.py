@@ -285,7 +285,7 @@ def _is_written_for_a_person(kind: str, words: str, raiser: Frame | None) -> boo
 def _shapes_or_numbers(error: LastError) -> str | None:
     if _OF_SHAPES.search(error.text):
         return "Print the shapes of the inputs, and reshape the one that is not as expected."
-    if _OF_NUMBERS.search(error.text):
+    if _OF_NUMBERS.search(re.sub(r"<.*>", "", error.text)):  # a NaN in a repr is not a result
         return "Look for NaN in the data and the initial values. jax_debug_nans finds the first."
     return None
 

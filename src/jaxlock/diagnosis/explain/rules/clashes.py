@@ -119,7 +119,10 @@ def refused_arguments(event: Event, found: re.Match[str]) -> Iterator[Finding]:
 )
 def missing_member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     kind, frame = found[1] or found[2], event.last
-    if _PLAIN_VALUES.fullmatch(kind) or not frame:
+    if _PLAIN_VALUES.fullmatch(kind):
+        return
+    if not frame:  # with no traceback, nothing shows whose class it is
+        yield _of_an_unknown_class(kind, found[3])
         return
     provider = event.distribution_of(kind) if "." in kind else _provider(event, frame, kind)
     below = event.frames[event.frames.index(frame) + 1 :]  # the class's own `__getattr__`
@@ -241,6 +244,17 @@ def _with_an_unnamed_package(
     return replace(finding, message=message).with_ways(
         f"Upgrade {caller}, or downgrade its dependencies to the versions of its release date.",
         f"If {caller} is recent, upgrade the package that it calls instead.",
+    )
+
+
+def _of_an_unknown_class(kind: str, name: str) -> Finding:
+    message = (
+        f"The code uses {name}, which this {kind} does not have. If {kind} is a library's class, "
+        "the code was probably written for another version of that library."
+    )
+    return Finding("warning", "third_party_skew", message, remedy=REPAIR).with_ways(
+        f"If {name} was removed or renamed, update the code or downgrade that library.",
+        f"If it is new, upgrade that library. If {kind} is your own class, check the spelling.",
     )
 
 
