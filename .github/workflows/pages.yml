@@ -21,9 +21,11 @@ jobs:
         with:
           persist-credentials: false
       - run: scripts/pixiw run check
+      - run: scripts/pixiw run site --resolve
       - name: Test the page in the runner's own browser
-        run: scripts/pixiw run test-slow tests/slow/test_site.py
-      - run: scripts/pixiw run site
+        run: >-
+          scripts/pixiw run test-slow tests/slow/test_site.py tests/slow/test_site_install.py
+          tests/slow/test_site_names.py tests/slow/test_site_releases.py
       - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
         with:
           path: dist/site

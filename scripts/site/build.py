@@ -1,34 +1,53 @@
-"""Gathers the page, its data and its requirement files."""
+"""Gathers the page, its data, the files that its commands name, and the manual."""
 
 import json
 from pathlib import Path
 
-from scripts.site import hardware, libraries, names, releases, requirement_files
+from scripts.site import (
+    changes,
+    hardware,
+    known_faults,
+    libraries,
+    manual,
+    names,
+    offered,
+    releases,
+    requirement_files,
+)
 from scripts.site.inputs import Inputs
 
 PAGE = Path(__file__).parent / "page"
 
 
-def site(inputs: Inputs, repository_url: str | None) -> dict[str, str | bytes]:
-    """Return the content of every file, by its path."""
-    choices = hardware.choices(inputs.repository.envs)
-    measured = libraries.read(inputs)
+def site(inputs: Inputs, repository_url: str | None, wheel: Path) -> dict[str, str | bytes]:
+    """Return the content of every file, by its path. `wheel` is jaxlock's own."""
+    repository = inputs.repository
+    choices = hardware.choices(repository.envs)
+    offers = offered.read(inputs)
+    measured = libraries.read(inputs, offers)
+    entries = names.entries(inputs.indexes)
     catalog = {
         "repository": repository_url,
+        "wheel": f"files/{wheel.name}",
         "hardware": choices,
-        "releases": releases.listing(inputs.repository, choices),
         "libraries": [{"name": each.name, "guest": each.is_guest} for each in measured],
+        **releases.listing(repository, choices),
     }
     data = {
         "catalog": catalog,
-        **releases.data(inputs.repository, choices),
+        **releases.data(repository, choices),
+        **offered.data(repository.catalog, offers, choices),
         **libraries.data(measured),
-        **names.data(inputs.indexes),
+        **known_faults.data(repository.catalog),
+        **names.data(entries),
+        **changes.data(repository.catalog, entries),
     }
     return {
         **{path.name: path.read_text("utf-8") for path in sorted(PAGE.glob("[a-z]*.*"))},
         **{f"data/{name}.js": script(name, value) for name, value in data.items()},
         **requirement_files.texts(inputs),
+        f"files/{wheel.name}": wheel.read_bytes(),
+        **manual.pages(repository.root, repository_url),
     }
 
 

@@ -1,17 +1,10 @@
-"""The choices of hardware: each target on each of its platforms, as users name it."""
+"""The choices of hardware: each target on each of its platforms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jaxlock.catalog import environment_name
+from jaxlock.catalog import Catalog, environment_name
 from scripts.pipeline.envs import Envs
-
-_PLATFORMS = {
-    "linux-64": "Linux x86-64",
-    "linux-aarch64": "Linux Arm",
-    "osx-arm64": "macOS, Apple silicon",
-    "osx-64": "macOS, Intel",
-    "win-64": "Windows x86-64",
-}
 
 
 @dataclass(frozen=True)
@@ -21,8 +14,8 @@ class Hardware:
     platform: str
     environment: str
     """The target's name in a pixi manifest."""
-    group: str
-    label: str
+    driver: str | None
+    """The oldest NVIDIA driver that the target runs on."""
 
 
 def target_name(target: str) -> str:
@@ -30,20 +23,20 @@ def target_name(target: str) -> str:
 
 
 def choices(envs: Envs) -> list[Hardware]:
-    found = []
-    for target, spec in envs.targets.items():
-        kind = target_name(target)
-        driver = f" (driver {spec.driver}+)" if spec.driver else ""
-        found += [
-            Hardware(
-                id=f"{target}-{platform}",
-                target=target,
-                platform=platform,
-                environment=environment_name(target),
-                group="NVIDIA GPU" if spec.driver else kind,
-                label=f"{kind}{driver} on {system}",
-            )
-            for platform, system in _PLATFORMS.items()
-            if platform in spec.platforms
-        ]
-    return found
+    return [
+        Hardware(f"{target}-{platform}", target, platform, environment_name(target), spec.driver)
+        for target, spec in envs.targets.items()
+        for platform in spec.platforms
+    ]
+
+
+def of_release(catalog: Catalog, release: str, among: list[Hardware]) -> list[Hardware]:
+    """Return the hardware that a line or recipe has versions for."""
+    platforms = {x: catalog.outline(release, x).platforms for x in catalog.targets(release)}
+    return [each for each in among if each.platform in platforms.get(each.target, ())]
+
+
+def mask(ids: Iterable[str], among: list[Hardware]) -> int:
+    """Return a set of hardware as the page reads it: a bit for each place in the whole list."""
+    chosen = {*ids}
+    return sum(1 << place for place, each in enumerate(among) if each.id in chosen)

@@ -13,6 +13,7 @@ class Inputs:
     repository: Repository
     compatibility: Path
     guests: Path
+    offers: Path
     indexes: Mapping[str, Path]
     """The API index of each package."""
 
@@ -21,4 +22,5 @@ class Inputs:
         repository, measured = Repository(root), root / "measured"
         paths = {name: measured / "api" / f"{name}.txt" for name in ("jax", *INDEXED)}
         indexes = {name: path for name, path in paths.items() if path.exists()}
-        return Inputs(repository, repository.compatibility, repository.guests, indexes)
+        tables = repository.compatibility, repository.guests, measured / "offers"
+        return Inputs(repository, *tables, indexes)

@@ -11,6 +11,10 @@ from jaxlock.catalog import TARGETS
 from jaxlock.compatibility import Failure, Span
 from scripts.site.hardware import target_name
 from scripts.site.inputs import Inputs
+from scripts.site.offered import Offers
+
+_MEASURED_ON = f"cpu-{guests.PLATFORM}"
+_UNDECLARED = "its requirements or JAX's forbid the pair"
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,19 @@ class Library:
     """By target, and then by line."""
 
 
-def read(inputs: Inputs) -> list[Library]:
+def read(inputs: Inputs, offers: Offers) -> list[Library]:
     """Return the lines' own libraries, and then the guests by name."""
     catalog, own, others = inputs.repository.catalog, dict[str, Library](), dict[str, Library]()
     for line in catalog.lines():
         if table := compatibility.read(line, inputs.compatibility):
-            locked = catalog.record(line, "cpu").first.python_packages
             for name, span in table.libraries.items():
                 cells = own.setdefault(name, Library(name, is_guest=False)).cells
-                cells.setdefault("cpu", {})[line] = _span(span, locked.get(name), table.date)
+                obstacles = {
+                    offer.version: offer.obstacle
+                    for offer in offers[line] or ()
+                    if offer.name == name and offer.obstacle and offer.is_for(_MEASURED_ON)
+                }
+                cells.setdefault("cpu", {})[line] = _span(span, obstacles, table.date)
         for target in catalog.targets(line):
             if not (tried := guests.read(line, target, inputs.guests)):
                 continue
@@ -72,38 +80,42 @@ def data(libraries: Sequence[Library]) -> dict[str, Any]:
     return found
 
 
-def _span(span: Span, locked: str | None, date: str) -> Cell:
+def _span(span: Span, obstacles: Mapping[str, str], date: str) -> Cell:
+    """The range is of the releases that work and that an installer accepts."""
+    installable = [version for version in span.installable if version not in obstacles]
+    oldest, newest = installable[0], installable[-1]
     summary = {
-        "oldest": span.oldest,
-        "newest": span.newest,
-        "after": span.after,
-        "tested": len(span.passed),
-        "untested": len(span.inferred),
+        "oldest": oldest,
+        "newest": newest,
+        "latest": newest == span.newest and not span.after,
+        "notRun": [version for version in (oldest, newest) if version in span.inferred],
     }
+    refused = _ordered({*span.passed, *span.inferred} - {*installable})
     detail = {
         "date": date,
-        "locked": locked,
+        "locked": span.locked,
         "before": span.before,
+        "after": span.after,
+        "wholeSuite": [span.oldest, span.locked, span.newest],
         "passed": _ordered(span.passed),
         "inferred": _ordered(span.inferred),
         "failed": _ordered(span.failed),
-        "undeclared": _ordered({*span.passed, *span.inferred} - {*span.installable}),
+        "refused": {version: obstacles.get(version, _UNDECLARED) for version in refused},
     }
     return Cell(summary, detail, span.failed)
 
 
 def _guest(result: guests.Result, is_stale: bool) -> Cell:
     """A result from before the line's last relock is only inferred for today's lock."""
-    summary = {"newest": result.version, "after": result.after, "stale": is_stale}
     working = [result.version] if result.version else []
+    summary = {"newest": result.version, "latest": not result.after, "notRun": working * is_stale}
     detail = {
         "date": result.date,
+        "after": result.after,
         "passed": [] if is_stale else working,
         "inferred": working if is_stale else [],
         "failed": _ordered(result.failed),
-        "undeclared": [],
-        "brings": result.brings,
-        "fromSource": result.from_source,
+        "refused": {},
     }
     return Cell(summary, detail, result.failed)
 

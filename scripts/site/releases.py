@@ -1,6 +1,5 @@
 """Each release of JAX on each hardware: its versions and its proof, or why it is missing."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from packaging.version import Version
@@ -13,36 +12,51 @@ from jaxlock.libraries import IN_LINES
 from jaxlock.record import name_in
 from scripts.docs import chips
 from scripts.pipeline.repository import Repository
-from scripts.site import requirement_files
+from scripts.site import hardware, requirement_files
 from scripts.site.hardware import Hardware
 
 
-def listing(repository: Repository, choices: Sequence[Hardware]) -> list[dict[str, Any]]:
-    """Return every release, newest first. A line has the hardware that it is locked for."""
-    catalog, reasons = repository.catalog, repository.catalog.shelf.unavailable()
-    found: dict[str, dict[str, Any]] = {
-        version: {"kind": "unavailable", "reason": reason} for version, reason in reasons.items()
-    }
-    found |= {version: {"kind": "recipe"} for version in catalog.shelf.releases()}
-    for line in catalog.lines():
-        locked = [each.id for each in choices if _has(repository, line, each)]
-        found[line] = {"kind": "line", "hardware": locked}
-    return [{"version": x, **found[x]} for x in sorted(found, key=Version, reverse=True)]
+def listing(repository: Repository, choices: list[Hardware]) -> dict[str, Any]:
+    """Return the releases that install, newest first, the others, and where any of them ran."""
+    catalog, unavailable = repository.catalog, dict[str, list[str]]()
+    for version, reason in catalog.shelf.unavailable().items():
+        unavailable.setdefault(reason, []).append(version)
+    found: list[dict[str, Any]] = []
+    ran = set[str]()
+    for version in sorted(catalog.releases(), key=Version, reverse=True):
+        recipe = catalog.release(version).recipe
+        available = hardware.of_release(catalog, version, choices)
+        files = () if recipe else repository.read_line(version).colab
+        on_colab = (f"{TARGETS[each.kind]}-{PLATFORM}" for each in files if not each.conflict)
+        listed = {
+            "version": version,
+            "kind": "recipe" if recipe else "line",
+            "hardware": hardware.mask((each.id for each in available), choices),
+            "colab": hardware.mask(on_colab, choices),
+            "defective": bool(recipe and recipe.defects),
+        }
+        found.append({key: value for key, value in listed.items() if value})
+        for each in available:
+            if catalog.evidence(version, each.target).platforms[each.platform].highest.level == "ran":
+                ran.add(each.id)
+    return {"releases": found, "unavailable": unavailable, "ran": hardware.mask(ran, choices)}
 
 
-def data(repository: Repository, choices: Sequence[Hardware]) -> dict[str, Any]:
+def data(repository: Repository, choices: list[Hardware]) -> dict[str, Any]:
     catalog = repository.catalog
-    # As in the docs' tables, so that the stars are the same.
+    # As in the docs' tables, so that both call the same proofs earlier ones.
     suite = catalog.evidence(catalog.lines()[0], "cpu").measured("linux-64").suite or ""
     found = {}
     for release in catalog.releases():
         request = catalog.outline(release).request
+        available = hardware.of_release(catalog, release, choices)
         found[f"releases/{release}"] = {
             "python": request.python,
             "fromConda": [*map(name_in, request.from_conda)],
+            "holds": _holds(repository, release),
             "hardware": {
                 each.id: _stack(repository, release, each, suite)
-                if _has(repository, release, each)
+                if each in available
                 else {"absent": _why_absent(repository, release, each)}
                 for each in choices
             },
@@ -50,34 +64,35 @@ def data(repository: Repository, choices: Sequence[Hardware]) -> dict[str, Any]:
     return found
 
 
-def _has(repository: Repository, release: str, hardware: Hardware) -> bool:
-    catalog = repository.catalog
-    if hardware.target not in catalog.targets(release):
-        return False
-    return hardware.platform in catalog.evidence(release, hardware.target).platforms
-
-
-def _why_absent(repository: Repository, release: str, hardware: Hardware) -> str:
-    target, platform = hardware.target, hardware.platform
+def _why_absent(repository: Repository, release: str, chosen: Hardware) -> str:
+    target, platform = chosen.target, chosen.platform
     if recipe := repository.catalog.release(release).recipe:
-        if target not in recipe.targets:
-            return recipe.absent.get(target, "Its recipe does not have this target.")
-        return f"Its recipe was solved only for {', '.join(recipe.targets[target].platforms)}."
+        return recipe.absent.get(target, "Some of its packages have no wheel for this system.")
     if refusal := repository.read_line(release).refused.get(target):
-        return f"The index refused {', '.join(refusal.names)} when the line was locked."
+        return f"The package index refused {', '.join(refusal.names)} when the set was made."
     reasons: dict[tuple[str, str | None], str] = {
         (each.target, each.platform): each.reason for each in repository.envs.lines[release].absent
     }
     causes = (target, None), (target, platform), ("cpu", platform)
-    return next(filter(None, map(reasons.get, causes)), "The line was not locked for it.")
+    return next(filter(None, map(reasons.get, causes)), "No set of packages was made for it.")
 
 
-def _stack(repository: Repository, release: str, hardware: Hardware, suite: str) -> dict[str, Any]:
-    catalog, target, platform = repository.catalog, hardware.target, hardware.platform
+def _holds(repository: Repository, release: str) -> dict[str, list[str]]:
+    """Return the requirement and the reason of each hold on a library that a visitor can keep."""
+    if recipe := repository.catalog.release(release).recipe:
+        holds = [[x.requirement, f"Without it, a test fails: {x.error}"] for x in recipe.holds]
+    else:
+        holds = [[x.requirement, x.reason] for x in repository.envs.lines[release].holds]
+    return {name_in(hold[0]): hold for hold in holds if name_in(hold[0]) in IN_LINES}
+
+
+def _stack(repository: Repository, release: str, chosen: Hardware, suite: str) -> dict[str, Any]:
+    catalog, target, platform = repository.catalog, chosen.target, chosen.platform
     record = catalog.outline(release, target)
     versions = record.on(platform).python_packages
     usual = catalog.outline(release).first.python_packages
     proof = catalog.evidence(release, target).platforms[platform]
+    cases = faults.in_record(record, platform)
     stack = {
         "versions": {
             name: versions[name] for name in ("jax", "jaxlib", *IN_LINES) if name in versions
@@ -85,12 +100,12 @@ def _stack(repository: Repository, release: str, hardware: Hardware, suite: str)
         "own": {name: versions[name] for name in sorted(versions.keys() - usual.keys())},
         "glibc": record.request.glibc if platform.startswith("linux") else None,
         "macos": record.request.macos if platform.startswith("osx") else None,
-        "driver": record.driver,
+        "faults": {case.fault.name: bool(case.fix) for case in cases},
         "chips": chips.served(proof, record, platform),
         "megabytes": proof.installed_mb,
         "proofs": [_proof(each, suite) for each in (proof, proof.earlier) if each],
         "files": requirement_files.paths(catalog, release, target),
-        "fixes": requirement_files.fixes_path(faults.in_record(record, platform)),
+        "fixes": requirement_files.fixes_path(cases),
     }
     if recipe := catalog.release(release).recipe:
         return stack | {"defects": recipe.defects, "colab": [], "behind": []}

@@ -118,3 +118,13 @@ def chromium(needs):
     needs("chromedriver")
     with browser.started() as started:
         yield started
+
+
+@pytest.fixture
+def page(chromium, website):
+    """The browser of a visitor on Linux, with a laptop's screen. Its console must stay empty."""
+    chromium.emulate(*browser.SCREENS["desktop"])
+    chromium.pretend(browser.LINUX)
+    chromium.visit = lambda fragment="": chromium.open(website.url + fragment)
+    yield chromium
+    assert chromium.errors() == []

@@ -15,6 +15,8 @@ import requests
 
 DRIVER = shutil.which("chromedriver")
 TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
+LINUX = "X11; Linux x86_64"
+SCREENS = {"desktop": (1280, 800), "phone": (360, 780)}
 _FLAGS = (
     "--headless",
     "--no-sandbox",  # which root cannot have
@@ -22,6 +24,8 @@ _FLAGS = (
     "--disable-dev-shm-usage",
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
@@ -74,8 +78,13 @@ class Browser:
     def open(self, url):
         """Load it anew, as someone would who was sent the link."""
         self._ask("url", url="about:blank")
+        self.devtools("Page.resetNavigationHistory")
         self._ask("url", url=url)
         self.wait_until(_IS_DRAWN)
+
+    def open_document(self, url):
+        """Load a page that has no script."""
+        self._ask("url", url=url)
 
     def wait_for_link(self, part):
         """Wait until the address has this, and the page shows what the address names."""
@@ -96,6 +105,23 @@ class Browser:
 
     def choose(self, control, value):
         self.click(f'#{control} option[value="{value}"]')
+
+    def pick(self, name, value):
+        self.click(f'input[name="{name}"][value="{value}"]')
+
+    def paste(self, selector, text):
+        """Put text into a field at once, and press Enter."""
+        self.script("document.querySelector(arguments[0]).select()", selector)
+        self.devtools("Input.insertText", text=text)
+        self.press(ENTER)
+
+    def pretend(self, system):
+        """Send the user agent of a system, such as `Windows NT 10.0; Win64; x64`."""
+        agent = f"Mozilla/5.0 ({system}) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36"
+        self.devtools("Emulation.setUserAgentOverride", userAgent=agent, platform=system)
+
+    def steps_in_history(self):
+        return self.devtools("Page.getNavigationHistory")["currentIndex"]
 
     def type(self, selector, text):
         self._ask(f"{self._element(selector)}/value", text=text)
@@ -123,8 +149,8 @@ class Browser:
         allowed = ["clipboardReadWrite", "clipboardSanitizedWrite"]
         self.devtools("Browser.grantPermissions", permissions=allowed)
         copied = []
-        for number in range(1, len(self.texts(".step")) + 1):
-            button = f".step:nth-of-type({number}) button"
+        for number in range(1, len(self.texts("#commands .command")) + 1):
+            button = f"#commands .command:nth-of-type({number}) button"
             self.click(button)
             is_done = "return document.querySelector(arguments[0]).textContent === 'Copied'"
             self.wait_until(is_done, button)

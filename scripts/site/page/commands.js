@@ -1,179 +1,137 @@
-// The commands for one choice, for each tool.
+// The command for one install, for each tool.
 //
-// A choice has `release`, `hardware`, `detail` (the release's data), `stack` (its part for that
-// hardware) and perhaps `extra`, a library that the lock lacks in the wanted version:
-// {name, version, guest, brings, measured}. A plan has `steps` and `notes`, or else `cannot`.
+// An install has the `machine`, the `release`, its `detail`, the `stack` (its part for that
+// hardware), the offers of the libraries as `rows`, and the `versions` to add or change.
+// A plan has `steps` and `notes`, or else `cannot`.
 "use strict";
 
 const Commands = (() => {
-  const isWindows = (choice) => choice.hardware.platform === "win-64";
-  const step = (about, ...lines) => ({ about, text: lines.flat().filter(Boolean).join("\n") });
-  const flags = ({ release, hardware }) => `--line ${release.version} --target ${hardware.target}`;
-  const pin = ({ name, version }) => (version ? `${name}==${version}` : name);
-  const NEEDS_PROJECT = "`init` also locks the requirements that it finds in that folder.";
+  const TOOLS = [
+    { id: "jaxlock", detail: "brings its own Python", plan: jaxlock },
+    { id: "uv", detail: "no jaxlock needed", plan: uv },
+    { id: "pip", detail: "no jaxlock needed", plan: pip },
+    { id: "pixi", detail: "as a workspace", plan: pixi },
+  ];
+  const IN_PROJECT = "Run it in your project's folder, since `init` also takes the requirements that it finds there.";
 
-  function quote(word, choice) {
+  const isWindows = (machine) => machine.hardware.platform === "win-64";
+  const flags = ({ release, machine }) => `--line ${release.version} --target ${machine.hardware.target}`;
+  const pin = ({ name, version }) => `${name}==${version}`;
+  const allPins = ({ versions }) => [...versions].map(([name, version]) => pin({ name, version })).join(" ");
+  const changesTheLock = ({ rows }) => rows.some((row) => !row.tested_on);
+
+  /** Windows PowerShell has no `&&`. */
+  const script = (machine, ...lines) => lines.flat().filter(Boolean).join(isWindows(machine) ? "\n" : " &&\n");
+  const plan = (install, lines, ...notes) => ({ steps: [{ text: script(install.machine, lines) }], notes: notes.filter(Boolean) });
+
+  function quote(word, machine) {
     if (/^[\w./:=+@%-]+$/.test(word)) return word;
-    return `'${word.replaceAll("'", isWindows(choice) ? "''" : "'\\''")}'`;
+    return `'${word.replaceAll("'", isWindows(machine) ? "''" : "'\\''")}'`;
   }
 
-  /** Returns the address of one of the site's files, or its path if the site is on a disk. */
-  function file(path, choice) {
+  /** Returns the URL of one of the site's files, or its path if the site is on a disk. */
+  function file(path, machine) {
     const url = new URL(path, location.href);
-    if (url.protocol !== "file:") return quote(url.href, choice);
+    if (url.protocol !== "file:") return quote(url.href, machine);
     const share = url.host ? `//${url.host}` : "";
-    return quote(share + decodeURIComponent(url.pathname).replace(/^\/(?=\w:)/, ""), choice);
+    return quote(share + decodeURIComponent(url.pathname).replace(/^\/(?=\w:)/, ""), machine);
   }
 
-  function getJaxlock() {
-    const { repository } = Data.catalog;
-    const about = "Get jaxlock, once. It is not on PyPI";
-    const got = repository
-      ? step(`${about}.`, `pip install git+${repository}`)
-      : step(`${about}, so run this in a clone of its repository.`, "pip install .");
-    return { ...got, setup: true };
+  /** The site serves the jaxlock that it was built from. */
+  const getJaxlock = (machine) => `pip install ${file(Data.catalog.wheel, machine)}`;
+  const withJaxlock = (machine, ...lines) => script(machine, getJaxlock(machine), lines);
+  const FROM_HERE = "jaxlock is not on PyPI, so pip gets it from this site. Where pip needs a virtual environment, use pipx in its place.";
+
+  /** A project gets only the libraries that it asks for. */
+  function init(install) {
+    const kept = [...install.rows, install.included].filter(Boolean);
+    return `jaxlock init ${flags(install)} ${kept.map((each) => `--with ${pin(each)}`).join(" ")}`;
   }
 
-  /** A guest comes with the packages that it was tested with, but never moves a pin of the lock. */
-  function pins({ extra, stack, hardware }) {
-    const fits = (name) => hardware.platform.startsWith("linux") || !Verdicts.isNvidias(name);
-    const brought = Object.entries(extra.brings ?? {})
-      .filter(([name]) => name !== extra.name && !Object.hasOwn(stack.own, name) && fits(name));
-    return [pin(extra), ...brought.map(([name, version]) => pin({ name, version }))];
-  }
-
-  function init(choice, wanted) {
-    return `jaxlock init ${flags(choice)} ${wanted.map((each) => `--with ${each}`).join(" ")}`;
-  }
-
-  function jaxlock(choice) {
-    const { extra, hardware } = choice;
-    const activate = isWindows(choice) ? "It prints how to activate it" : "Activate it with `. env/bin/activate`";
-    const notes = [`${activate}. \`jaxlock smoke --python env\` tests it on your machine.`];
-    if (extra && !extra.guest) {
-      const lines = [init(choice, [pin(extra)]), `jaxlock install env --target ${hardware.target}`];
-      const about = "In your project's folder, lock it with that version, and install it.";
-      return { steps: [getJaxlock(), step(about, lines)], notes: [NEEDS_PROJECT, ...notes] };
+  function jaxlock(install) {
+    const { machine, rows } = install;
+    const activate = isWindows(machine) ? "It prints how to activate the environment" : "Activate it with `source env/bin/activate`";
+    const use = `${activate}, and \`jaxlock smoke --python env\` tests it on your own machine.`;
+    if (changesTheLock(install)) {
+      const lines = [getJaxlock(machine), init(install), `jaxlock install env --target ${machine.hardware.target}`];
+      return plan(install, lines, IN_PROJECT, use, FROM_HERE);
     }
-    if (extra && !extra.measured) notes.unshift("`add` checks the library's source and imports it. That is less than a test.");
-    const lines = [`jaxlock install env ${flags(choice)}`, extra && `jaxlock add --python env ${pin(extra)}`];
-    const about = `Install it into the folder env, with its own Python ${choice.detail.python}.`;
-    return { steps: [getJaxlock(), step(about, lines)], notes };
+    const add = rows.length && `jaxlock add --python env ${rows.map(pin).join(" ")}`;
+    return plan(install, [getJaxlock(machine), `jaxlock install env ${flags(install)}`, add], use, FROM_HERE);
   }
 
-  function pixi(choice) {
-    const { release, hardware, extra } = choice;
-    if (extra && !extra.guest) {
-      const lines = [`${init(choice, [pin(extra)])} --export pixi`, `pixi install -m jaxlock.d -e ${hardware.environment}`];
-      const use = `Then use \`pixi run -m jaxlock.d -e ${hardware.environment} python\`.`;
-      const about = "In your project's folder, lock it with that version, and install it.";
-      return { steps: [getJaxlock(), step(about, lines)], notes: [NEEDS_PROJECT, use] };
+  function pixi(install) {
+    const { machine, rows } = install;
+    const { environment, platform } = machine.hardware;
+    if (changesTheLock(install)) {
+      const lines = [getJaxlock(machine), `${init(install)} --export pixi`, `pixi install -m jaxlock.d -e ${environment}`];
+      return plan(install, lines, IN_PROJECT, `Then use \`pixi run -m jaxlock.d -e ${environment} python\`.`, FROM_HERE);
     }
-    if (extra || release.kind === "recipe") {
-      const lines = [
-        `jaxlock export --format pixi ${flags(choice)} --platform ${hardware.platform} -o workspace`,
-        extra ? `pixi add -m workspace --pypi ${pins(choice).join(" ")}` : "pixi install -m workspace --locked",
-      ];
-      const steps = [getJaxlock(), step("Write a pixi workspace, and install it.", lines)];
-      return { steps, notes: ["Then use `pixi run -m workspace python`."] };
-    }
-    const { repository } = Data.catalog;
-    const where = `-m ${repository ? "jaxlock/" : ""}lockfiles/${release.version} -e ${hardware.environment}`;
-    const about = repository ? "Clone the locks, and install this one." : "In a clone of jaxlock's repository, install the lock.";
-    return {
-      steps: [step(about, repository && `git clone ${repository} jaxlock`, `pixi install ${where}`)],
-      notes: [`Then use \`pixi run ${where} python\`. With \`smoke\` in place of \`python\`, that tests it.`],
-    };
+    const lines = [
+      getJaxlock(machine),
+      `jaxlock export --format pixi ${flags(install)} --platform ${platform} -o workspace`,
+      rows.length ? `pixi add -m workspace --pypi ${allPins(install)}` : "pixi install -m workspace --locked",
+    ];
+    return plan(install, lines, "Then use `pixi run -m workspace python`.", FROM_HERE);
   }
 
-  function wheels(choice, about, create, install) {
-    const { release, detail, stack, extra } = choice;
+  function wheels(install, create, installer, note) {
+    const { machine, release, detail, stack: { files, fixes }, rows } = install;
     if (detail.fromConda.length) {
-      const names = detail.fromConda.join(", ");
-      return { cannot: `pip and uv cannot install jax ${release.version}: it takes ${names} from conda-forge. Use jaxlock or pixi.` };
+      return { cannot: `pip and uv cannot install jax ${release.version}, which takes ${Dom.listed(detail.fromConda)} from conda-forge.` };
     }
-    if (!stack.files.requirements) {
-      const lines = [`jaxlock export --format requirements ${flags(choice)} -o jax-requirements.txt`, create, `${install} --no-deps -r jax-requirements.txt`];
-      const note = "This recipe does not pin the accelerator's packages, so jaxlock chooses them on your machine.";
-      return { steps: [getJaxlock(), step(about, lines)], notes: [note] };
-    }
-    // Without --no-deps, the pip of Python 3.11 rejects a hashed package that is asked for with extras.
-    const lines = [create, `${install} --no-deps -r ${file(stack.files.requirements, choice)}`];
-    const notes = [release.kind === "line" ? "Every file of the lock is checked by its hash." : "A recipe's file has versions and no hashes."];
-    if (stack.fixes) {
-      lines.push(`${install} --no-deps ${file(stack.fixes, choice)}`);
-      notes.push("The small package jaxlock-fixes cures known faults of this JAX, such as wrong answers.");
-    }
-    if (extra?.guest) {
-      lines.push(`${install} -c ${file(stack.files.constraints, choice)} ${pins(choice).join(" ")}`);
-      notes.push(`The last command adds ${extra.name}, and moves no pin.`);
-    } else if (extra) {
-      lines.push(`${install} -r ${file(stack.files.ranges, choice)} ${pin(extra)}`);
-      notes.push(`The last command changes ${extra.name}. Other libraries move only if they must, and within their ranges.`);
-    }
-    return { steps: [step(about, lines)], notes };
+    const exported = !files.requirements && [getJaxlock(machine), `jaxlock export --format requirements ${flags(install)} -o jax-requirements.txt`];
+    const bounds = () => (changesTheLock(install) ? `-r ${file(files.ranges, machine)}` : `-c ${file(files.constraints, machine)}`);
+    const lines = [
+      ...(exported || []),
+      create,
+      // Without --no-deps, the pip of Python 3.11 rejects a hashed package that is asked for with extras.
+      `${installer} --no-deps -r ${exported ? "jax-requirements.txt" : file(files.requirements, machine)}`,
+      !exported && fixes && `${installer} --no-deps ${file(fixes, machine)}`,
+      rows.length && `${installer} ${bounds()} ${allPins(install)}`,
+    ];
+    const activate = `Activate it with \`${isWindows(machine) ? "env\\Scripts\\activate" : "source env/bin/activate"}\`.`;
+    return plan(install, lines, [note, activate].filter(Boolean).join(" "),
+      !exported && fixes && "The small package jaxlock-fixes carries the cures for JAX's known faults.",
+      exported && "The TPU's packages are not pinned for this release, so jaxlock chooses them on your machine.");
   }
 
-  function pip(choice) {
-    const { python } = choice.detail;
-    const [base, own] = isWindows(choice) ? [`py -${python}`, "env\\Scripts\\python"] : [`python${python}`, "env/bin/python"];
-    const about = `Install it into the folder env. You need Python ${python}.`;
-    return wheels(choice, about, `${base} -m venv env`, `${own} -m pip install`);
+  function pip(install) {
+    const { python } = install.detail;
+    const [base, own] = isWindows(install.machine) ? [`py -${python}`, "env\\Scripts\\python"] : [`python${python}`, "env/bin/python"];
+    return wheels(install, `${base} -m venv env`, `${own} -m pip install`, `You need Python ${python}.`);
   }
 
-  function uv(choice) {
-    const create = `uv venv --python ${choice.detail.python} env`;
-    return wheels(choice, "Install it into the folder env.", create, "uv pip install --python env");
+  function uv(install) {
+    return wheels(install, `uv venv --python ${install.detail.python} env`, "uv pip install --python env");
   }
 
-  const inCell = (about, source) => step(`${about} before you import jax.`, `%pip install -r ${source}`);
-
-  function colab(choice) {
-    const { release, hardware, detail, stack, library } = choice;
-    if (hardware.platform !== "linux-64" || !["cpu", "cuda12", "tpu"].includes(hardware.target)) {
-      return { cannot: "Colab has a CPU, CUDA 12 or a TPU, on Linux x86-64. Choose one of those as the hardware." };
-    }
-    if (detail.fromConda.length) {
-      return { cannot: `Colab installs with pip, and jax ${release.version} needs conda-forge's jaxlib.` };
-    }
+  function colab(install) {
+    const { machine, stack, rows } = install;
     const fit = stack.colab.find((each) => each.file);
-    if (!fit && stack.colab.length) return { cannot: `It fits no runtime of Colab. ${stack.colab[0].conflict}` };
-    if (fit && !library) return provenOnColab(choice, fit);
-    const write = `jaxlock export --format colab ${library ? `--target ${hardware.target}` : flags(choice)} -o requirements-colab.txt`;
-    const about = `On your own machine${library ? ", in your project's folder" : ""}, solve a file for Colab.`;
-    return {
-      steps: [
-        getJaxlock(),
-        step(about, library && init(choice, [pin(library)]), write),
-        inCell("Upload the file and any wheel that was written beside it, and run this in a cell", "requirements-colab.txt"),
-      ],
-      notes: ["No such file was tested. It keeps many of Colab's own versions, and `export` says so if no runtime fits."],
-    };
-  }
-
-  function provenOnColab(choice, fit) {
+    const inCell = (about, source) => ({ about, text: `%pip install -r ${source}` });
+    if (rows.length) {
+      const write = `jaxlock export --format colab --target ${machine.hardware.target} -o requirements-colab.txt`;
+      const steps = [
+        { about: "On your own machine, in your project's folder:", text: withJaxlock(machine, init(install), write) },
+        inCell("Upload that file and any wheel beside it. Then, in a cell before you import jax:", "requirements-colab.txt"),
+      ];
+      return { steps, notes: ["These libraries were not checked against Colab's own packages. `export` does that, and says if they conflict.", FROM_HERE] };
+    }
     const reachable = location.protocol !== "file:" && !/^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
-    const downloads = [fit.file, fit.fixes].filter(Boolean).map((href) => ({ href, name: href.split("/").at(-1) }));
-    const fromSite = downloads.map(({ href }) => file(href, choice)).join(" --find-links ");
-    const upload = `Upload ${fit.fixes ? "both files" : "the file"}, and run this in a cell`;
-    const steps = [reachable ? inCell("Run this in a cell", fromSite) : inCell(upload, downloads[0].name)];
-    const proof = fit.proof.level === "locked" ? "It was solved and not tested." : `In a replica of Colab, and not on Colab, its evidence is: ${Evidence.level(fit.proof)}.`;
+    const files = [fit.file, fit.fixes].filter(Boolean).map((href) => ({ href, name: href.split("/").at(-1) }));
+    const step = reachable
+      ? inCell("In a cell, before you import jax:", files.map(({ href }) => file(href, machine)).join(" --find-links "))
+      : inCell("Colab cannot reach this copy of the site, so upload the downloads below. Then, in a cell before you import jax:", files[0].name);
     const notes = [
       fit.runtime !== "latest" && `First choose runtime version ${fit.runtime}, under Change runtime type.`,
-      fit.restart.length && `Restart the session afterwards, since Colab has already imported ${fit.restart.join(" and ")}.`,
-      `The file keeps Colab's own versions where it can, so some differ from those below. ${proof}`,
+      fit.restart.length && `Restart the session afterwards, since Colab has already imported ${Dom.listed(fit.restart)}.`,
+      "The file keeps Colab's own versions where it can, so some differ from those below.",
     ];
-    return { steps, notes: notes.filter(Boolean), downloads };
+    return { steps: [step], notes: notes.filter(Boolean), downloads: reachable ? [] : files };
   }
 
-  const TOOLS = new Map([["jaxlock", jaxlock], ["pixi", pixi], ["uv", uv], ["pip", pip], ["colab", colab]]);
+  const planFor = (tool, install) => (install.machine.onColab ? colab : TOOLS.find((x) => x.id === tool).plan)(install);
 
-  function plan(tool, choice) {
-    if (choice.extra && !choice.extra.measured && tool !== "jaxlock") {
-      return { cannot: `There is no measured set of versions to give to this tool. Choose jaxlock, which checks ${choice.extra.name} on your machine.` };
-    }
-    return TOOLS.get(tool)(choice);
-  }
-
-  return { tools: [...TOOLS.keys()], plan };
+  return { TOOLS, planFor, withJaxlock, isWindows };
 })();

@@ -29,17 +29,6 @@ const Dom = (() => {
   /** Returns a sentence in which `backticks` are code. */
   const prose = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
 
-  const notice = (...children) => el("p.notice", { role: "alert" }, children);
-
-  function field(label, control) {
-    return el("div.field", el("label", { for: control.id }, label), control);
-  }
-
-  function textInput(id, attributes) {
-    const plain = { autocomplete: "off", autocapitalize: "off", autocorrect: "off" };
-    return el("input", { id, type: "text", spellcheck: "false", ...plain, ...attributes });
-  }
-
   /** The first cell of each row is its heading. */
   function table(headings, rows) {
     const row = ([first, ...others]) =>
@@ -48,12 +37,16 @@ const Dom = (() => {
     return el("table", el("thead", head), el("tbody", rows.map(row)));
   }
 
-  const card = (id, title, ...children) => el("section.card", { id }, el("h3", title), children);
+  const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-  const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  /** Returns texts or elements as "a, b and c". */
+  const series = (items, word = "and") =>
+    items.flatMap((item, i) => (i ? [i < items.length - 1 ? ", " : ` ${word} `, item] : [item]));
 
-  /** Quotes something from the address, which may be of any length. */
+  const listed = (texts, word) => series(texts, word).join("");
+
+  /** Quotes something from the URL, which may be of any length. */
   const quoted = (text) => `“${text.length > 60 ? `${text.slice(0, 60)}…` : text}”`;
 
-  return { el, fill, prose, notice, field, textInput, table, card, count, quoted };
+  return { el, fill, prose, table, count, series, listed, quoted };
 })();

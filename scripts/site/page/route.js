@@ -3,8 +3,10 @@
 
 const Route = (() => {
   const TYPING_PAUSE_MS = 250;
-  let listener = () => {};
-  let typedHref = null;
+  const remembered = new Map();
+  let redraw = () => {};
+  let lastRun = null;
+  let usesKeys = false;
 
   function current() {
     const [, view, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
@@ -13,45 +15,52 @@ const Route = (() => {
 
   function href(view, params = {}) {
     const query = String(new URLSearchParams(Object.entries(params).filter(([, value]) => value)));
-    return query ? `#${view}?${query}` : `#${view}`;
+    return query ? `#${view}?${query.replaceAll("%2C", ",")}` : `#${view}`;
   }
 
-  /** One run of typing makes one entry in the history. */
-  function go(view, params, { typing = false } = {}) {
+  /** Puts a state into the history. Changes with the same `run` share one entry. */
+  function record(view, params, { run = null, replace = false, state = null } = {}) {
     const next = href(view, params);
-    const continues = typedHref === location.hash;
-    typedHref = typing ? next : null;
     if (next === location.hash) return;
-    history[typing && continues ? "replaceState" : "pushState"](null, "", next);
-    listener();
+    const continues = run && lastRun === run + location.hash;
+    lastRun = run && run + next;
+    history[replace || continues ? "replaceState" : "pushState"](state, "", next);
   }
 
-  /** Calls `changed` after a choice or Enter, and with `typing` after a pause between keys. */
+  function go(view, params, how) {
+    record(view, params, how);
+    redraw();
+  }
+
+  /** Calls `changed` after a choice or Enter, and after a pause in typing. */
   function watch(form, changed) {
     let timer;
-    const now = (event, typing) => {
+    const isText = (control) => control.matches("textarea, [type=text]");
+    const now = (control) => {
       clearTimeout(timer);
-      if (form.isConnected) changed(event.target, { typing });
+      const isRun = isText(control) || (usesKeys && control.type !== "checkbox");
+      if (form.isConnected) changed(control, { run: isRun ? control.name || control.id : null });
     };
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      now(event, false);
+      now(form.querySelector("textarea, [type=text]"));
     });
-    form.addEventListener("input", (event) => {
+    form.addEventListener("input", ({ target }) => {
       clearTimeout(timer);
-      if (event.target.type === "text") timer = setTimeout(now, TYPING_PAUSE_MS, event, true);
+      if (isText(target)) timer = setTimeout(now, TYPING_PAUSE_MS, target);
     });
-    form.addEventListener("change", (event) => {
-      if (event.target.type !== "text") now(event, false);
-    });
+    form.addEventListener("change", ({ target }) => isText(target) || now(target));
     addEventListener("hashchange", () => clearTimeout(timer));
   }
 
   function start(show) {
-    listener = show;
+    redraw = show;
+    addEventListener("keydown", () => { usesKeys = true; }, true);
+    addEventListener("pointerdown", () => { [usesKeys, lastRun] = [false, null]; }, true);
     addEventListener("hashchange", show);
     show();
   }
 
-  return { current, href, go, watch, start };
+  /** `remembered` has each view's last parameters, so that a visitor can leave it and come back. */
+  return { current, href, record, go, watch, start, remembered, redraw: () => redraw() };
 })();

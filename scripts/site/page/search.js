@@ -1,4 +1,8 @@
-// Finds a name, as people type it, in the shards of the API indexes.
+// Finds a name in the shards of the API indexes: exactly, or as people type it.
+//
+// A *use* is what a text asks of a name: its `entry`, and the `states` and `title` of the form that
+// it takes, which may be an import or a keyword. A use with no entry has only a `missing` name, or
+// the name of an `uncovered` package.
 "use strict";
 
 const Search = (() => {
@@ -7,35 +11,56 @@ const Search = (() => {
     lax: "jax.lax", np: "numpy", onp: "numpy", sp: "scipy", nn: "flax.linen", linen: "flax.linen",
     nnx: "flax.nnx", hk: "haiku", eqx: "equinox", ocp: "orbax.checkpoint",
   }));
-  const LONGEST_QUERY = 300;
 
   const squashed = (text) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
   /** As `key` in names.py. */
   const keyOf = (name) => squashed(name.split(".").at(-1));
 
-  /** Returns the words of a name, a call, an import, or an error about one. */
-  function wordsOf(query) {
-    const text = query.slice(0, LONGEST_QUERY).trim()
-      .replace(/.*module '([\w.]+)' has no attribute '(\w+)'.*/, "$1.$2")
-      .replace(/.*cannot import name '(\w+)' from '([\w.]+)'.*/, "$2.$1")
-      .replace(/.*No module named '([\w.]+)'.*/, "$1")
-      .replace(/^from\s+(\S+)\s+import\s+(\w+).*/, "$1.$2")
-      .replace(/^import\s+(\S+).*/, "$1")
-      .replace(/\(.*/, "");
-    const [first, ...others] = text.split(/[^\w]+/).filter(squashed);
-    return first ? [...(CUSTOMARY.get(first.toLowerCase()) ?? first).split("."), ...others] : [];
-  }
-
-  async function shard(index, key) {
+  /** Returns the entries of the shard that holds a key, or that would. */
+  async function near(key) {
+    const index = await Data.load("names/index");
     const number = Math.max(0, index.starts.findLastIndex((start) => start <= key));
-    const continues = index.starts[number + 1]?.startsWith(key) && index.starts[number] !== key;
-    const parts = await Promise.all([number, ...(continues ? [number + 1] : [])].map((n) => Data.load(`names/${n}`)));
-    return parts.flat();
+    const rows = await Data.load(`names/${number}`);
+    return rows.map(([name, owner, history, notes = {}]) => ({ name, package: index.packages[owner], history, notes }));
   }
 
-  function entry(index, [name, number, history, advice = {}]) {
-    const states = history.replace(/(\D)(\d+)/g, (_, state, times) => state.repeat(times));
-    return { name, package: index.packages[number], states, advice };
+  /** Returns every entry whose last part is this word. */
+  const called = async (word) => (await near(keyOf(word))).filter((entry) => entry.name.split(".").at(-1) === word);
+
+  const exact = async (name) => (await called(name.split(".").at(-1))).find((entry) => entry.name === name);
+
+  /** Returns null if the index has no history of that keyword. */
+  function use(entry, { isImport = false, keyword } = {}) {
+    const { name, history, notes } = entry;
+    if (keyword) {
+      const own = Object.hasOwn(notes.keywords ?? {}, keyword) && notes.keywords[keyword];
+      return own ? { entry, keyword, title: `${name}(${keyword}=)`, states: Versions.states(own) } : null;
+    }
+    if (isImport && notes.module) return { entry, isImport, title: `import ${name}`, states: Versions.states(notes.module) };
+    return { entry, title: name, states: Versions.states(history) };
+  }
+
+  /** Returns the use of a full name. What follows a function or a class is taken to belong to it. */
+  async function dotted(name, how) {
+    const [parts, { packages }] = [name.split("."), await Data.load("names/index")];
+    const own = await exact(name);
+    if (own) return use(own, how);
+    const owner = packages.find((each) => each.module === parts[0]);
+    if (!owner) return { uncovered: parts[0] };
+    if (owner.only) {
+      const top = await exact(`${parts[0]}.${parts.at(-1)}`);
+      return top ? use(top) : { uncovered: parts[0] };
+    }
+    const option = name.startsWith("jax.config.") && await exact(parts[2]);
+    if (option) return use(option);
+    for (let end = parts.length - 1; end > 1; end -= 1) {
+      const outer = await exact(parts.slice(0, end).join("."));
+      if (!outer) continue;
+      // `jax.config` is an object as well as an old module.
+      const isWhole = !outer.notes.hasMembers || /l\d+$/.test(outer.history) || outer.name === "jax.config";
+      return isWhole && !how?.isExact ? use(outer) : { missing: name };
+    }
+    return { missing: name };
   }
 
   /** Sorts by the first score that differs, the highest first. */
@@ -51,42 +76,41 @@ const Search = (() => {
     return length;
   }
 
-  /** Returns the `match` if there is one, the `others` of that last word, and `similar` names. */
-  async function find(query) {
-    const words = wordsOf(query);
-    if (!words.length) return { others: [], similar: [] };
-    const index = await Data.load("names/index");
+  /** Returns the `match` for a few typed words, the `others` of that last word, and `similar` names. */
+  async function typed(query) {
+    const [first, ...rest] = query.replace(/\(.*/, "").split(/[^\w]+/).filter(squashed);
+    if (!first) return { others: [], similar: [] };
+    const words = [...(CUSTOMARY.get(first.toLowerCase()) ?? first).split("."), ...rest];
     // A space may stand for a dot or for an underscore.
     const spans = /\w\s+\w/.test(query) ? [1, 2, 3] : [1];
     const keys = [...new Set(spans.map((n) => squashed(words.slice(-n).join(""))))];
-    const rows = new Set((await Promise.all(keys.map((key) => shard(index, key)))).flat());
-    const entries = [...rows].map((row) => entry(index, row));
-    const [dotted, whole] = [words.join("."), squashed(words.join(""))];
-    const endsAsTyped = ({ name }) => name.split(".").some((_, i, parts) => squashed(parts.slice(i).join("")) === whole);
+    const entries = [...new Map((await Promise.all(keys.map(near))).flat().map((x) => [x.name, x])).values()];
+    const [name, whole] = [words.join("."), squashed(words.join(""))];
+    const endsAsTyped = (each) => each.name.split(".").some((_, i, parts) => squashed(parts.slice(i).join("")) === whole);
     const scores = (each) => [
-      each.name === dotted,
-      each.name.toLowerCase() === dotted.toLowerCase(),
+      each.name === name,
+      each.name.toLowerCase() === name.toLowerCase(),
       words.length > 1 && squashed(each.name) === whole,
       endsAsTyped(each),
       !each.name.includes("._"),
-      sharedStart(each.name.toLowerCase(), dotted.toLowerCase()) > dotted.lastIndexOf(".") && words.length > 1,
-      each.package.name === "jax",
+      sharedStart(each.name.toLowerCase(), name.toLowerCase()) > name.lastIndexOf(".") && words.length > 1,
+      each.name.startsWith("jax."),
       each.name.split(".").at(-1) === words.at(-1),
-      Boolean(each.advice.how || each.advice.replacement),
+      Boolean(each.notes.how || each.notes.replacement),
       -each.name.split(".").length,
-      each.states.replace(/[lu]/g, "").length,
+      Versions.states(each.history).replace(/[lu]/g, "").length,
     ];
     const alike = best(entries.filter((each) => keys.includes(keyOf(each.name))), scores);
     const match = alike.find(endsAsTyped);
     const nearness = (each) => sharedStart(keyOf(each.name), keys[0]);
-    const near = entries.filter((each) => !keys.includes(keyOf(each.name)) && nearness(each) >= Math.min(keys[0].length, Math.max(3, keys[0].length / 2)));
+    const enough = Math.min(keys[0].length, Math.max(3, keys[0].length / 2));
+    const close = entries.filter((each) => !keys.includes(keyOf(each.name)) && nearness(each) >= enough);
     return {
-      dotted,
-      match,
-      others: alike.filter((each) => each !== match),
-      similar: best(near, (each) => [nearness(each), ...scores(each)]),
+      match: match && use(match),
+      others: alike.filter((each) => each !== match).map((each) => use(each)),
+      similar: best(close, (each) => [nearness(each), ...scores(each)]).map((each) => use(each)),
     };
   }
 
-  return { find };
+  return { CUSTOMARY, called, exact, use, dotted, best, typed };
 })();
