@@ -62,8 +62,8 @@ def _by_history(names: Iterable[tuple[str, str]]) -> dict[str, str]:
 def _public(entries: Sequence[Entry]) -> Iterator[Entry]:
     """Yield JAX's public names and options.
 
-    A name that has no rule of its own is left out if it went with its module, or if that module is only
-    another one's alias.
+    A name that has no rule of its own is left out if it went with its module, or if that module is
+    only another one's alias.
     """
     own, modules = {x.name: x for x in entries if x.package == "jax"}, {*api.load().sections()}
     for name, entry in own.items():

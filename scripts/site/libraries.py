@@ -109,7 +109,7 @@ def _guest(result: guests.Result, is_stale: bool) -> Cell:
     """A result from before the line's last relock is only inferred for today's lock."""
     working = [result.version] if result.version else []
     summary = {"newest": result.version, "latest": not result.after, "notRun": working * is_stale}
-    detail = {
+    detail: dict[str, Any] = {
         "date": result.date,
         "after": result.after,
         "passed": [] if is_stale else working,

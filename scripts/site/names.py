@@ -5,11 +5,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from jaxlock.api import Index, Symbol, release_sets
+from jaxlock.diagnosis import known_failures
 from jaxlock.diagnosis.explain import rules as explain_rules
 from jaxlock.diagnosis.explain.rules import calls, deprecations, library_names, members, names
 from jaxlock.libraries import INDEXED
@@ -53,12 +54,17 @@ def key(name: str) -> str:
 
 
 def entries(indexes: Mapping[str, Path]) -> list[Entry]:
-    found = []
+    found, raising = [], {name: row for row in _reported() for name in _names_in(row)}
     for package, path in indexes.items():
         index = Index(path)
         releases = tuple(release.version for release in index.releases)
         for symbol in _symbols(index):
-            notes = _advice(index, symbol) | _forms(index, symbol)
+            notes = {}
+            if row := next(filter(None, map(raising.get, rules.starts_of(symbol.name))), None):
+                symbol, notes = _ending(index, symbol, row.jax[1]), {"how": row.ways[0]}
+            if not symbol.has:
+                continue
+            notes |= _advice(index, symbol) | _forms(index, symbol)
             found.append(Entry(symbol.name, package, releases, _history(index, symbol), notes))
     return [*found, *_flags()]
 
@@ -85,8 +91,26 @@ def data(every: Sequence[Entry]) -> dict[str, Any]:
         "packages": packages,
         "starts": [key(shard[0][0]) for shard in shards],
         "rules": [[name, RULES[name].pattern] for name in in_order],
+        "reported": [[row.symbol, row.cues, row.pattern] for row in _reported() if not row.near],
     }
     return found
+
+
+def _reported() -> list[known_failures.Message]:
+    """Return the known failures that date a removal. JAX may keep such a name, only to raise."""
+    rows = (row for _, row in known_failures.load().messages())
+    return [row for row in rows if row.kind == "removed_api" and row.symbol and row.jax[1]]
+
+
+def _names_in(row: known_failures.Message) -> list[str]:
+    """Return a row's symbol, and its neighbour that the row's example names."""
+    symbol, found = row.symbol or "", re.search(row.pattern, row.example)
+    return [symbol, *(f"{symbol.rpartition('.')[0]}.{x}" for x in found.groups())] if found else []
+
+
+def _ending(index: Index, symbol: Symbol, last: str) -> Symbol:
+    later = release_sets.without(index.every, index.up_to(last))
+    return replace(symbol, has=release_sets.without(symbol.has, later), lacks=symbol.lacks | later)
 
 
 def _history(index: Index, symbol: Symbol) -> str:
@@ -113,7 +137,8 @@ def _forms(index: Index, symbol: Symbol) -> dict[str, Any]:
     if symbol.places:
         forms["hasMembers"] = True
     if symbol.parent and symbol.importable and (module := index.module(symbol.name)).has:
-        forms["module"] = _history(index, module)
+        has, lacks = release_sets.without(module.has, symbol.lacks), module.lacks | symbol.lacks
+        forms["module"] = has and _history(index, replace(module, has=has, lacks=lacks))
     if index.package == "jax" and len(symbol.signatures) > 1:
         words = sorted({word for each, _ in symbol.signatures for word in each.keywords})
         found = {word: index.keyword(symbol.name, word) for word in words}

@@ -33,11 +33,15 @@ def listing(repository: Repository, choices: list[Hardware]) -> dict[str, Any]:
             "kind": "recipe" if recipe else "line",
             "hardware": hardware.mask((each.id for each in available), choices),
             "colab": hardware.mask(on_colab, choices),
+            "needsConda": bool(catalog.outline(version).request.from_conda),
             "defective": bool(recipe and recipe.defects),
         }
         found.append({key: value for key, value in listed.items() if value})
         for each in available:
-            if catalog.evidence(version, each.target).platforms[each.platform].highest.level == "ran":
+            if (
+                catalog.evidence(version, each.target).platforms[each.platform].highest.level
+                == "ran"
+            ):
                 ran.add(each.id)
     return {"releases": found, "unavailable": unavailable, "ran": hardware.mask(ran, choices)}
 

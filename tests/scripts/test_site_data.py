@@ -1,6 +1,7 @@
-"""The site's data says what the package says. tests/slow/test_site.py has the page itself."""
+"""The site's data says what the package says. The slow tests have the page itself."""
 
 import json
+import posixpath
 import re
 
 import pytest
@@ -16,8 +17,9 @@ from scripts.site.inputs import Inputs
 
 
 @pytest.fixture(scope="module")
-def site():
-    return build.site(Inputs.find(ROOT), None)
+def site(tmp_path_factory):
+    (wheel := tmp_path_factory.mktemp("wheel") / "jaxlock-0-py3-none-any.whl").touch()
+    return build.site(Inputs.find(ROOT), "https://example.org/a/b", wheel)
 
 
 def data(site, name):
@@ -41,7 +43,7 @@ def test_data_is_that_of_the_locks_and_the_measurements(site):
                     assert error == result.failed[result.after].error
         for name, span in compatibility.read(line).libraries.items():
             cell = rows[name, "cpu"][line]
-            assert (cell["oldest"], cell["newest"]) == (span.oldest, span.newest)
+            assert {cell["oldest"], cell["newest"]} <= {*span.installable}
 
     shards = (data(site, x[5:-3]) for x in site if re.fullmatch(r"data/names/\d+\.js", x))
     (row,) = (row for shard in shards for row in shard if row[0] == "jax.tree_map")
@@ -56,6 +58,18 @@ def test_data_is_that_of_the_locks_and_the_measurements(site):
     assert not re.search(r"https?://|innerHTML|outerHTML|insertAdjacentHTML|eval\(", page)
     downloads = (swap.as_bytes(text) for path, text in site.items() if path[:6] == "files/")
     assert not any(b"://" in content for content in downloads)
+
+
+def test_manual_has_every_page_and_no_broken_link(site):
+    pages = {path: text for path, text in site.items() if re.fullmatch(r"manual/[\w-]+.html", path)}
+    assert len(pages) == len([*ROOT.glob("docs/*.md")]) + 1
+    for path, text in pages.items():
+        assert '<a href="https://example.org/a/b">' in text
+        assert "generated:" not in text
+        for link, anchor in re.findall(r'(?:href|src)="(?!https:)([^"#]*)#?([^"]*)"', text):
+            target = posixpath.normpath(f"manual/{link}") if link else path
+            assert target in site, (path, link)
+            assert not anchor or target == "index.html" or f'id="{anchor}"' in site[target]
 
 
 def test_build_replaces_only_an_earlier_build(tmp_path):

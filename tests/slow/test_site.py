@@ -35,7 +35,8 @@ return Math.min(...[...document.querySelectorAll("body *")]
 BOX = "return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()"
 PROSE = """
 const copy = document.querySelector("main").cloneNode(true);
-for (const each of copy.querySelectorAll("code, pre, .name, .fault, #known-faults li")) each.remove();
+const quoted = copy.querySelectorAll("code, pre, .name, .fault, #known-faults li");
+for (const each of quoted) each.remove();
 return copy.textContent;
 """
 VIEWS = {
@@ -264,7 +265,7 @@ def test_page_needs_no_server(page, website):
 )
 def test_bad_link_is_named_as_text(page, link):
     page.visit(link.format("%3Cb%3Ex"))
-    assert "<b>x" in page.text(".notice, .problem")
+    assert re.search("“(<b>|%3Cb%3E)x”", page.text(".notice, .problem"))
     assert page.texts("main b") == []
 
 

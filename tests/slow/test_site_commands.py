@@ -8,7 +8,7 @@ import pytest
 from support import tools
 from support.product import ROOT
 
-from jaxlock import guests
+from jaxlock._util.cache import cache_dir
 from jaxlock.registry import sources
 
 LINE = "0.6.2"
@@ -21,39 +21,58 @@ PYTHONS = {
 
 
 @pytest.fixture
-def paste(chromium, website, room, installed):
-    """Runs the page's commands for a choice, less the step that installs jaxlock itself."""
+def paste(page, room, installed):
+    """Runs the page's command for a choice, and checks every version that the page shows."""
 
-    def run(tool, choice):
-        chromium.open(f"{website.url}#install?{choice}&tool={tool}")
-        commands = chromium.copy_commands()[len(chromium.texts(".step.setup")) :]
-        programs = [sys.executable, sources.uv_program(), tools.pixi()]
+    def run(tool, choice, python=None):
+        page.visit(f"#install?{choice}&tool={tool}")
+        (command,) = page.copy_commands()
+        shown = dict(row.split()[:2] for row in page.texts("#versions tbody tr"))
         if tool in ("uv", "pip"):  # the page says which Python they need
-            programs.append(installed("cpu", LINE, "base") / "bin" / "python")
+            programs = [sources.uv_program(), installed("cpu", LINE, "base") / "bin" / "python"]
+        else:  # a Python that has pip and no jaxlock
+            tools.run(sys.executable, "-m", "venv", room / "own")
+            programs = [room / "own" / "bin" / "pip", tools.pixi()]
         path = [*(str(Path(program).parent) for program in programs), os.defpath]
         (folder := room / "work").mkdir()
-        variables = {"PATH": os.pathsep.join(path), "UV_PYTHON_DOWNLOADS": "never"}
-        tools.outside_pixi(folder, "bash", "-ec", "\n".join(commands), env=variables)
-        return folder / PYTHONS[tool]
+        variables = {"PATH": os.pathsep.join(path), "PYTHONPATH": ""}
+        variables |= {"UV_PYTHON_DOWNLOADS": "never", "UV_CACHE_DIR": cache_dir() / "uv"}
+        tools.outside_pixi(folder, "bash", "-c", command, env=variables)
+        python = folder / (python or PYTHONS[tool])
+        found = tools.run(python, "-c", _VERSIONS).split()
+        found = dict(zip(found[::2], found[1::2], strict=True))
+        return python, shown, found
 
     return run
 
 
-def version(python, name):
-    code = f"import importlib.metadata as m; print(m.version({name!r}))"
-    return tools.run(python, "-c", code).strip()
+_VERSIONS = """
+from importlib.metadata import distributions
+for each in distributions():
+    print(each.name.lower().replace("_", "-"), each.version)
+"""
 
 
 @pytest.mark.parametrize("tool", PYTHONS)
-def test_line_with_a_guest(paste, tool):
-    python = paste(tool, f"jax={LINE}&library=diffrax")
-    expected = LINE, guests.read(LINE).guests["diffrax"].version
-    assert (version(python, "jax"), version(python, "diffrax")) == expected
+def test_line_with_two_guests(paste, tool):
+    python, shown, found = paste(tool, f"jax={LINE}&library=diffrax,numpyro")
+    assert {"jax", "diffrax", "numpyro"} <= shown.keys()
+    assert shown.items() <= found.items()
+    assert "jaxlock-fixes" in found
     tools.run(python, ROOT / "guest_tests" / "check_diffrax.py")
 
 
-@pytest.mark.parametrize("tool", ["jaxlock", "uv"])
+@pytest.mark.parametrize("tool", ["jaxlock", "uv", "pixi"])
 def test_line_with_another_release_of_its_own_library(paste, tool):
-    python = paste(tool, f"jax={LINE}&library=flax&version=0.10.0")
-    assert (version(python, "jax"), version(python, "flax")) == (LINE, "0.10.0")
+    place = "jaxlock.d/.pixi/envs/default/bin/python" if tool == "pixi" else None
+    python, shown, found = paste(tool, f"jax={LINE}&keep=flax&version=0.10.0", place)
+    assert (shown["jax"], shown["flax"]) == (LINE, "0.10.0")
+    assert shown.items() <= found.items()
     tools.run(python, "-c", "import flax.linen")
+
+
+@pytest.mark.parametrize("tool", ["jaxlock", "uv", "pip"])
+def test_release_between_the_lines_with_a_guest(paste, tool):
+    python, shown, found = paste(tool, "jax=0.4.35&library=equinox")
+    assert shown.items() <= found.items()
+    tools.run(python, ROOT / "guest_tests" / "check_equinox.py")

@@ -1,9 +1,9 @@
-"""The site's view "Errors" finds the names that `explain` does, and keeps a paste out of its URL."""
+"""The site's view "Errors" finds the names that `explain` does, and keeps pastes private."""
 
 import re
-import tomllib
 
 import pytest
+import tomllib
 from support.product import ROOT
 
 from jaxlock.diagnosis import pasted
@@ -71,7 +71,7 @@ def test_module_that_became_an_attribute_is_gone(page):
     [
         ("jax.tree_map", ["jax.tree_map"]),
         (" JAX.Tree_Map(f, x) ", ["jax.tree_map"]),
-        ("tree map", ["jax.tree_map"]),
+        ("jnp product", ["jax.numpy.product"]),
         (
             "AttributeError: jax.tree_map was removed in JAX v0.6.0: use jax.tree.map instead.",
             ["jax.tree_map"],
@@ -84,9 +84,19 @@ def test_module_that_became_an_attribute_is_gone(page):
             "AttributeError: `np.float_` was removed in the NumPy 2.0 release. Use `np.float64`.",
             ["numpy.float_"],
         ),
-        ("DeprecationWarning: `np.int` is a deprecated alias for the builtin `int`.", ["numpy.int"]),
+        (
+            "DeprecationWarning: `np.int` is a deprecated alias for the builtin `int`.",
+            ["numpy.int"],
+        ),
         ("'ArrayImpl' object has no attribute 'device_buffer'", ["jax.Array.device_buffer"]),
-        ("\x1b[0;31mAttributeError\x1b[0m: module ‘jax’ has no attribute\n‘util’", ["jax.util"]),
+        (
+            "AttributeError: arr.device_buffers has been deprecated. Use arr.addressable_shards",
+            ["jax.Array.device_buffers"],
+        ),
+        (
+            "\x1b[31mAttributeError\x1b[0m: module \u2018jax\u2019 has no attribute\n\u2018util\u2019",
+            ["jax.util"],
+        ),
         (
             "TypeError: clip() got an unexpected keyword argument 'a_max'",
             ["jax.numpy.clip(a_max=)"],
@@ -108,6 +118,34 @@ def test_finds_the_names_and_its_link_gives_them_again(page, text, expected):
     assert look_up(page, text) == expected
     page.open(page.url)
     assert page.texts(NAMES) == expected
+
+
+@pytest.mark.parametrize("name", ["jax.Array.device_buffer", "jax.experimental.host_callback.call"])
+def test_name_that_is_kept_only_to_raise_is_called_removed(page, name):
+    page.visit(f"#names?q={name}")
+    assert "removed" in page.text(".use .bar")
+
+
+def test_code_that_works_today_has_no_removed_name(page):
+    code = """
+    import jax, jax.numpy as jnp, numpy as np, optax
+    import orbax.checkpoint as ocp
+    from flax import linen as nn, nnx
+    from jax import config, lax
+    from jax.sharding import Mesh, PartitionSpec as P
+    jax.config.update("jax_enable_x64", True)
+    config.update("jax_debug_nans", True)
+    class Net(nn.Module):
+        @nn.compact
+        def __call__(self, x: jax.Array):
+            return nn.Dense(4, kernel_init=nn.initializers.zeros)(jnp.clip(x, min=0))
+    y = jnp.dot(np.ones(3), jnp.ones(3), precision=lax.Precision.HIGHEST).sum()
+    state = optax.adam(1e-3).init(jax.tree.map(jnp.zeros_like, nnx.Rngs(0)))
+    ocp.StandardCheckpointer().save(path, jax.random.normal(jax.random.key(0)))
+    """
+    look_up(page, code)
+    assert re.fullmatch(r"(\d+) names: \1 present", page.text("#answer h2")), page.text("#answer")
+    assert page.texts(".notice") == []
 
 
 def test_name_shows_its_releases_and_its_replacement(page):
@@ -144,21 +182,30 @@ def test_any_other_error_gets_the_command(page, error):
     assert "jaxlock doctor --" in page.text("#explain")
 
 
-def named_by_explain(log):
-    """Return the symbols of all findings, and of those that say a release lacks a name."""
+def skew_by_explain(log):
+    """Yield each finding that calls a release too old or too new, with the line that gave it."""
     reader = Reader(None)
     reader.read(pasted.lines([log]))
-    kinds = "removed_api", "library_too_new", "third_party_skew", "deprecated_api"
-    patterns = [rule.pattern for name, rule in names.RULES.items() if name != "keyword"]
-    every, lacking = set(), set()
     for key, clue in reader.clues.items():
-        finding, line = clue.finding, reader.events[key].line
-        every.add(finding.symbol)
-        # A row of the table of known failures has a source, and names what its author chose.
-        is_about_a_name = any(re.search(each, line) for each in patterns) and not finding.source
-        if finding.kind in kinds and finding.symbol and is_about_a_name:
-            lacking.add(finding.symbol)
-    return every, lacking
+        if clue.finding.kind not in ("not_skew", "unknown"):
+            yield clue.finding, reader.events[key].line
+
+
+def disagreements(log, uses):
+    """Yield each name that only `explain` finds, and each that only the page blames."""
+    findings = [*skew_by_explain(log)]
+    patterns = [rule.pattern for name, rule in names.RULES.items() if name != "keyword"]
+    for finding, line in findings:
+        # A row of the table of known failures has a cause, and names what its author chose.
+        if finding.symbol and not finding.cause and any(re.search(x, line) for x in patterns):
+            package = finding.symbol.partition(".")[0]
+            yield "compared"
+            if not any(use["name"] in (finding.symbol, package) for use in uses):
+                yield f"the page misses {finding.symbol}"
+    for name in (use["name"] for use in uses if use["blamed"]):
+        word = re.findall(r"\w+", name)[-1]
+        if not any(name == x.symbol or (x.cause and word in line) for x, line in findings):
+            yield f"the page alone blames {name}"
 
 
 def test_agrees_with_explain_on_the_known_reports(page):
@@ -166,17 +213,25 @@ def test_agrees_with_explain_on_the_known_reports(page):
     reports = [x for path in files for x in tomllib.loads(path.read_text("utf-8"))["report"]]
     page.visit("#names")
     read = """
-    const titles = async (log) => (await Errors.uses(Errors.cleaned(log)))
-      .filter((use) => use.entry && /[lw]/.test(use.states)).map((use) => use.title.replace("import ", ""));
-    return Promise.all(arguments[0].map(titles));
+    const plain = (use) => ({
+      name: use.title?.replace("import ", "") ?? use.missing ?? use.uncovered,
+      blamed: /[lw]/.test(use.states ?? ""),
+    });
+    const read = async (log) => (await Errors.uses(Errors.cleaned(log))).map(plain);
+    return Promise.all(arguments[0].map(read));
     """
-    found = page.script(read, [report["log"] for report in reports])
-    missed, invented, compared = [], [], 0
-    for report, on_page in zip(reports, found, strict=True):
-        every, lacking = named_by_explain(report["log"])
-        compared += bool(lacking)
-        missed += ((report["source"], name, on_page) for name in lacking - {*on_page})
-        invented += ((report["source"], name, every) for name in {*on_page} - every)
-    print(f"compared {compared} of {len(reports)} reports", *missed, "", *invented, sep="\n")
-    assert compared > 100
-    assert (missed, invented) == ([], [])
+    found = zip(reports, page.script(read, [report["log"] for report in reports]), strict=True)
+    results = [
+        (x, report["source"]) for report, uses in found for x in disagreements(report["log"], uses)
+    ]
+    print(f"{len(reports)} reports, {len(results)} names")
+    assert [each for each in results if each[0] != "compared"] == []
+    assert len(results) > 100
+
+
+def test_a_disagreement_is_noticed():
+    wrong = [{"name": "jax.random.split", "blamed": True}]
+    assert [*disagreements(TRACEBACK, wrong)][1:] == [
+        "the page misses jax.tree_multimap",
+        "the page alone blames jax.random.split",
+    ]

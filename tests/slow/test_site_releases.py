@@ -35,7 +35,8 @@ def test_release_that_was_not_measured_is_not_called_safe(page):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("0.4.30", "0.6.2"), ("0.2.18", "0.12.1"), ("0.4.35", "0.4.36"), ("0.7.2", "0.9.2")]
+    ("old", "new"),
+    [("0.4.30", "0.6.2"), ("0.2.18", "0.12.1"), ("0.4.35", "0.4.36"), ("0.7.2", "0.9.2")],
 )
 def test_changed_results_are_those_of_the_package(page, old, new):
     page.visit(f"#changes?from={old}&to={new}")
@@ -55,7 +56,8 @@ def test_removed_names_and_flags(page):
     names, index = page.script(linked, "#names a"), api.load()
     assert {"jax.tree_map", "jax.random.shuffle"} <= {*names}
     for symbol in (index.name(name) for name in names if not name.startswith("jax.Array.")):
-        assert symbol.has & index.bit("0.4.30") and symbol.lacks & index.bit("0.10.2"), symbol.name
+        assert symbol.has & index.bit("0.4.30"), symbol.name
+        assert symbol.lacks & index.bit("0.10.2"), symbol.name
     assert "jax.numpy.clip(a_max=)" in page.script(linked, "#arguments a")
     flags = page.script(linked, "#flags a")
     assert "--xla_gpu_graph_level" in flags

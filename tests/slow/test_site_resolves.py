@@ -24,7 +24,7 @@ from jaxlock.record import name_in, normalise
 from jaxlock.registry import sources
 from jaxlock.registry.releases import System
 from jaxlock.resolve.messages import Conflict
-from jaxlock.resolve.resolver import Resolver
+from jaxlock.resolve.resolver import Resolver, pins
 from scripts.pipeline import result_cache
 
 CATALOG = Catalog()
@@ -33,12 +33,14 @@ RELEASES = [*dict.fromkeys([*CATALOG.lines(), *CATALOG.releases()])]
 OFFERED = """
 const [jax] = arguments;
 return (async () => {
-  const [availability, release, found] = [await Data.load("availability"), Versions.jaxNamed(jax), []];
+  const availability = await Data.load("availability");
+  const [release, found] = [Versions.jaxNamed(jax), []];
   for (const { id, target, platform } of Data.catalog.hardware) {
     const { choice } = Choice.read(new URLSearchParams({ jax, hardware: id }));
     if (!Fit.release(availability, choice)) continue;
     const each = Data.catalog.libraries.flatMap(({ name }) =>
-      Fit.versions(availability, release, choice.machine, name).map((version) => ({ ...choice, keep: name, version })));
+      Fit.versions(availability, release, choice.machine, name)
+        .map((version) => ({ ...choice, keep: name, version })));
     const guests = Data.catalog.libraries.filter((x) => x.guest).map((x) => x.name);
     const fitting = (names) => names.reduce((so, name) => {
       const more = { ...so, libraries: [...so.libraries, name] };
@@ -76,7 +78,11 @@ def rows_in(path, platform):
     text = re.sub(r"\\\n|--hash=\S+", "", path.read_text("utf-8"))
     parsed = [Requirement(row) for row in text.splitlines() if re.match(r"\w", row)]
     values = platforms.marker_values(platform, "3.11.0")
-    return tuple(f"{x.name}{x.specifier}" for x in parsed if not x.marker or x.marker.evaluate(values))
+    return tuple(
+        str(x).partition(";")[0].strip()
+        for x in parsed
+        if not x.marker or x.marker.evaluate(values)
+    )
 
 
 def pins_in(command):
@@ -95,19 +101,24 @@ def solve(request, monkeypatch):
         shutil.rmtree(earlier)
     monkeypatch.setenv("JAXLOCK_CACHE_DIR", str(today))
 
-    def solve(problem, release, installed, target="cpu"):
+    def solve(problem, release, installed, target="cpu", exact=False):
         record = CATALOG.outline(release, target)
         resolver = Resolver(
             System.oldest(record, problem.platform, record.request.python),
             sources.public(),
             preferred=installed,
+            constraints=pins(installed) if exact else (),
             excluded=[*map(name_in, record.request.from_conda)],
             from_source=record.request.from_source,
         )
 
+        expected = (installed | pins_in(" ".join(problem.requirements))).items()
+
         def compute():
-            known = None if problem.options else resolver.resolve_offline(problem.requirements)
-            found = known or resolver.resolve(problem.requirements, *problem.options)
+            # Offline, uv passes over a release that it has not seen, so a surprise is asked again.
+            found = None if problem.options else resolver.resolve_offline(problem.requirements)
+            if not (found and found.versions.items() <= expected):
+                found = resolver.resolve(problem.requirements, *problem.options)
             return Solved(found.versions)
 
         key = f"{resolver.system} {problem} {installed}"
@@ -123,11 +134,11 @@ def asked_by(offer, website):
         words = shlex.split(line)
         named = [website.folder / x.removeprefix(website.url) for x in words if "://" in x]
         assert all(path.is_file() for path in named), line
-        pins = tuple(word for word in words if "==" in word)
-        if pins and "-c" in words:
-            added, constraints = pins, rows_in(named[0], offer["platform"])
-        elif pins:
-            added = (*rows_in(named[0], offer["platform"]), *pins)
+        exact = tuple(word for word in words if "==" in word)
+        if exact and "-c" in words:
+            added, constraints = exact, rows_in(named[0], offer["platform"])
+        elif exact:
+            added = (*rows_in(named[0], offer["platform"]), *exact)
     if not offer["commands"]["uv"]:  # its JAX is conda's, which only jaxlock and pixi can install
         added = tuple(f"{name}=={version}" for name, version in offer["shown"].items())
     return added, constraints
@@ -190,8 +201,14 @@ def test_file_of_the_lock_resolves(request, website, solve, release, target):
         pytest.skip("NOT RUN: the page has no file for pip here, and jaxlock installs it")
     for platform in CATALOG.outline(release, target).platforms:
         rows = rows_in(path, platform)
-        found = solve(Problem(platform, rows, ("--no-deps",)), release, {}, target)
-        assert found.items() >= pins_in(" ".join(rows)).items()
+        if release in CATALOG.lines():
+            found = solve(Problem(platform, rows, ("--no-deps",)), release, {}, target)
+            assert found.items() >= pins_in(" ".join(rows)).items()
+        else:
+            assert "\n-c constraints.txt\n" in path.read_text("utf-8")
+            held = pins_in(" ".join(rows_in(path.with_name("constraints.txt"), platform)))
+            found = solve(Problem(platform, rows), release, held, target, exact=True)
+            assert found.items() <= locked(release, target, platform).items()
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -210,18 +227,19 @@ def test_each_library_resolves_to_what_the_page_shows(page, website, solve, rele
                 assert pins_in(command) == offer["shown"]
             elif command:
                 assert f"--line {release} --target {offer['target']}" in command
-    assert wrong_in(offers, release, website, solve) == []
+    wrong = wrong_in(offers, release, website, solve)
+    assert not wrong, "\n".join(wrong)
 
 
 @pytest.mark.parametrize(
-    ("platform", "pins", "said"),
+    ("platform", "added", "said"),
     [
         ("linux-64", "equinox==0.13.8", "also takes"),
         ("win-64", "grain==0.2.11 array-record==0.5.1", "no wheels"),
     ],
 )
-def test_a_command_that_does_not_install_is_caught(website, solve, platform, pins, said):
-    command = f"uv pip install -c {website.url}files/0.4.30/cpu/constraints.txt {pins}"
+def test_a_command_that_does_not_install_is_caught(website, solve, platform, added, said):
+    command = f"uv pip install -c {website.url}files/0.4.30/cpu/constraints.txt {added}"
     offer = {"target": "cpu", "platform": platform, "commands": {"uv": command}}
-    (wrong,) = wrong_in([offer | {"shown": pins_in(pins)}], "0.4.30", website, solve)
+    (wrong,) = wrong_in([offer | {"shown": pins_in(added)}], "0.4.30", website, solve)
     assert said in wrong

@@ -77,27 +77,26 @@ class Base:
 
 def refresh(inputs: Inputs, sources: Sources) -> None:
     """Write each table that is missing or out of date, at once, so that a killed run resumes."""
-    checker, releases = Checker(ReleaseCache(sources)), inputs.repository.catalog.releases()
-    lines_first = dict.fromkeys([*inputs.repository.catalog.lines(), *releases])
-    for asked in (questions.about(inputs, release) for release in lines_first):
-        if not (asked.is_empty or offers.read(asked.release, asked.digest, inputs.offers)):
-            say(f"Resolving the libraries for jax {asked.release}")
-            table = offers.Table(asked.digest, answer(asked, inputs, checker, sources))
-            files.write_text(offers.path_of(asked.release, inputs.offers), sealed.dumps(table))
+    catalog, checker = inputs.repository.catalog, Checker(ReleaseCache(sources))
+    for release in catalog.releases():
+        asked = questions.about(inputs, release)
+        if asked.is_empty or offers.read(release, asked.digest, inputs.offers):
+            continue
+        say(f"Resolving the libraries for jax {release}")
+        bases = [
+            Base(x, catalog.outline(release, x.target), asked.locks[x.id], checker, sources)
+            for x in hardware.choices(inputs.repository.envs)
+            if x.id in asked.locks
+        ]
+        table = offers.Table(asked.digest, answer(asked, bases))
+        files.write_text(offers.path_of(release, inputs.offers), sealed.dumps(table))
 
 
-def answer(
-    asked: Questions, inputs: Inputs, checker: Checker, sources: Sources
-) -> tuple[Offer, ...]:
-    catalog = inputs.repository.catalog
-    bases = [
-        Base(x, catalog.outline(asked.release, x.target), asked.locks[x.id], checker, sources)
-        for x in hardware.choices(inputs.repository.envs)
-        if x.id in asked.locks
-    ]
+def answer(asked: Questions, bases: Sequence[Base]) -> tuple[Offer, ...]:
+    """Return the offers. The first base is the CPU of linux-64."""
     swaps = [(name, version) for name, versions in asked.swaps.items() for version in versions]
     with ThreadPoolExecutor(_WORKERS) as pool:
-        swapped = pool.map(lambda swap: [*_swapped(*swap, asked.ranges, bases)], swaps)
+        swapped = pool.map(lambda swap: [*_swapped(swap[0], swap[1], asked.ranges, bases)], swaps)
         added = pool.map(lambda name: [*_added(name, asked.guests[name], bases)], asked.guests)
         found, alone = ([offer for each in x for offer in each] for x in (swapped, added))
     known: list[Versions] = []
@@ -122,17 +121,20 @@ def _swapped(
     conflict: Obstacle | None = None
 
     def changes(base: Base) -> Versions:
+        lacking = None
         for versions in known:
             try:
                 return base.changes(roots, versions)
             except Obstacle as obstacle:
-                if isinstance(obstacle, NoWheel) and obstacle.name == name:
-                    raise
-        if conflict:
-            raise conflict
+                lacking = obstacle if isinstance(obstacle, NoWheel) else lacking
+        if final := lacking if lacking and lacking.name == name else conflict:
+            raise final
         wanted = [f"{name}=={version}", *ranges, *pins({x: base.locked[x] for x in _JAX})]
-        known.append(found := base.changes(roots, base.resolve(wanted, (), known[-1])))
-        return found
+        try:
+            known.append(base.changes(roots, base.resolve(wanted, (), known[-1])))
+        except Obstacle as obstacle:
+            raise lacking or obstacle from None
+        return known[-1]
 
     for base in bases:
         try:

@@ -42,10 +42,13 @@ const Commands = (() => {
   const withJaxlock = (machine, ...lines) => script(machine, getJaxlock(machine), lines);
   const FROM_HERE = "jaxlock is not on PyPI, so pip gets it from this site. Where pip needs a virtual environment, use pipx in its place.";
 
-  /** A project gets only the libraries that it asks for. */
+  /** A project gets only JAX, NumPy, SciPy and the libraries that it asks for. */
   function init(install) {
-    const kept = [...install.rows, install.included].filter(Boolean);
-    return `jaxlock init ${flags(install)} ${kept.map((each) => `--with ${pin(each)}`).join(" ")}`;
+    const { rows, stack, versions } = install;
+    const own = Object.keys(stack.versions).filter((name) => versions.has(name) || !/^(jax|jaxlib|numpy|scipy)$/.test(name));
+    const names = new Set([...rows.map((row) => row.name), ...own]);
+    const wanted = [...names].map((name) => (versions.has(name) ? pin({ name, version: versions.get(name) }) : name));
+    return `jaxlock init ${flags(install)} ${wanted.map((each) => `--with ${each}`).join(" ")}`;
   }
 
   function jaxlock(install) {
@@ -77,16 +80,17 @@ const Commands = (() => {
 
   function wheels(install, create, installer, note) {
     const { machine, release, detail, stack: { files, fixes }, rows } = install;
-    if (detail.fromConda.length) {
+    if (!Fit.toolSuits(release, "pip")) {
       return { cannot: `pip and uv cannot install jax ${release.version}, which takes ${Dom.listed(detail.fromConda)} from conda-forge.` };
     }
     const exported = !files.requirements && [getJaxlock(machine), `jaxlock export --format requirements ${flags(install)} -o jax-requirements.txt`];
+    // Without --no-deps, the pip of Python 3.11 rejects a hashed package that is asked for with extras.
+    const isWhole = exported || release.kind === "line";
     const bounds = () => (changesTheLock(install) ? `-r ${file(files.ranges, machine)}` : `-c ${file(files.constraints, machine)}`);
     const lines = [
       ...(exported || []),
       create,
-      // Without --no-deps, the pip of Python 3.11 rejects a hashed package that is asked for with extras.
-      `${installer} --no-deps -r ${exported ? "jax-requirements.txt" : file(files.requirements, machine)}`,
+      `${installer} ${isWhole ? "--no-deps " : ""}-r ${exported ? "jax-requirements.txt" : file(files.requirements, machine)}`,
       !exported && fixes && `${installer} --no-deps ${file(fixes, machine)}`,
       rows.length && `${installer} ${bounds()} ${allPins(install)}`,
     ];

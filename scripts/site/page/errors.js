@@ -4,11 +4,13 @@
 
 const Errors = (() => {
   const LONGEST_LINE = 2000;
-  const MOST_LINES = 100;
+  const MOST_LINES = 1000;
   const COLOUR = /(?:\x1b|\^\[|\\x1b|\\033|\\u001b|[\ufffd\u241b])?\[\d[\d;]{0,40}m/g;
   const RAISED = /^(?!\s*except\b).*?\b\w*(?:Error|Exception|Warning): +\S/;
   /** A traceback's source lines hold the messages too, before they are filled in. */
   const SOURCE = /\braise \w|["'][^"']*\{[A-Za-z_][\w.!]*\}|^\W*\d* *#/;
+  /** The index has CPU builds only, so it cannot date what a GPU or TPU build adds. */
+  const OF_A_BUILD = /^jaxlib\..*(gpu|tpu|cuda|rocm|nccl|cusolver|cusparse|cublas)/i;
   const ARRAY = /^Array$|ArrayImpl|DeviceArray|Tracer/;
 
   function cleaned(text) {
@@ -22,7 +24,7 @@ const Errors = (() => {
 
   /** A module that is half imported, or is not the real package, lacks names for another reason. */
   const named = (name, isHalfImported, line, how) =>
-    !isHalfImported && !/\(unknown location\)|is not a package/.test(line) && Search.dotted(name, { ...how, isExact: true });
+    !isHalfImported && !OF_A_BUILD.test(name) && !/\(unknown location\)|is not a package/.test(line) && Search.dotted(name, { ...how, isExact: true });
 
   const changed = (entry) => entry?.history.includes("l") && Search.use(entry);
 
@@ -76,14 +78,19 @@ const Errors = (() => {
 
   /** Returns the uses that the errors in a text are about, the last error first. */
   async function uses(text) {
-    const rules = (await Data.load("names/index")).rules.map(([name, pattern]) => [READERS[name], new RegExp(pattern)]);
+    const index = await Data.load("names/index");
+    const reported = index.reported.map(([name, cues, pattern]) =>
+      [(_, line) => cues.some((cue) => line.includes(cue)) && Search.dotted(name), new RegExp(pattern)]);
+    const rules = [...reported, ...index.rules.map(([name, pattern]) => [READERS[name], new RegExp(pattern)])];
     const lines = text.split("\n").map((line) => line.slice(0, LONGEST_LINE));
     const [found, seen] = [[], new Set()];
     for (let at = lines.length - 1; at >= 0 && seen.size < MOST_LINES; at -= 1) {
       const line = lines[at];
       if (seen.has(line) || !/attribute|import|odule|option|eprecat|removed|argument|flag/.test(line)) continue;
       const isRaised = RAISED.test(line.slice(0, 300));
-      if (!isRaised && SOURCE.test(line.slice(0, 200))) continue;
+      // JAX logs each backend that it probes for and the machine lacks, which is no error.
+      if (line.includes("Unable to initialize backend") || (!isRaised && SOURCE.test(line.slice(0, 200)))) continue;
+      seen.add(line);
       // A terminal may have broken the line in two.
       const joined = `${line} ${lines[at + 1] ?? ""}`;
       const before = lines.slice(Math.max(0, at - 8), at).reverse().join("\n");
@@ -91,7 +98,6 @@ const Errors = (() => {
       for (const [read, pattern] of rules) {
         const match = line.match(pattern) ?? (isRaised && joined.match(pattern));
         if (!match || match.index > line.length) continue;
-        seen.add(line);
         const use = await read(match, line, before);
         if (use && (use.entry || !answer)) answer = use;
         if (use?.entry) break;

@@ -68,7 +68,7 @@ const Evidence = (() => {
     const alike = Map.groupBy(results, ([, , text]) => text);
     const facts = [...alike].map(([text, group]) => {
       const [names, ran] = [group.map(([row]) => Obstacles.named(row)), group[0][1]];
-      const elsewhere = !isHere && (machine.onColab ? " It was not run on Colab." : ` It was not run with ${machine.label}, but has wheels there.`);
+      const elsewhere = !isHere && (machine.onColab ? " It was not run on Colab." : ` It has wheels for your choice, but was not run on it.`);
       const subject = names.length > 1 ? ["Each of ", strong(listed(names))] : strong(names[0]);
       return fact(ran ? (isHere ? "good" : "partial") : "inferred", subject, `${text}, ${ON_LINUX}.`, elsewhere);
     });
@@ -91,7 +91,7 @@ const Evidence = (() => {
     const item = (fault) => el("li", Widgets.mark(fault.cured ? "good" : "bad", fault.cured ? "cured" : "no cure"), " ",
       fault.backend !== "cpu" && `Reported on a ${fault.backend.toUpperCase()}: `, fault.summary, !fault.cured && fault.workaround && el("span.small", ` ${fault.workaround}`));
     return fact(left ? "partial" : "info", el("details", { id: "known-faults" },
-      el("summary", strong(`JAX ${release.version} has ${count(all.length, "known fault")},`), "such as wrong answers in some programs. ",
+      el("summary", strong(`JAX ${release.version} has ${count(all.length, "known fault")}`), "on this hardware, such as wrong answers in some programs. ",
         `${cures.filter(Boolean).join(", and ").replace(/^They has/, "It has")}.`),
       el("ul.plain", all.toSorted((a, b) => a.cured - b.cured).map(item)),
       el("p", el("a", { href }, "Their cures, and the releases without them"))));

@@ -8,6 +8,8 @@ const Fit = (() => {
 
   const hasHardware = (release, machine) => Boolean((machine.onColab ? release.colab : release.hardware) & machine.bit);
 
+  const toolSuits = (release, tool) => !release.needsConda || !["pip", "uv"].includes(tool);
+
   function versions(availability, release, machine, name) {
     const masks = availability[release.version]?.installs[name] ?? {};
     return Object.keys(masks).filter((version) => masks[version] & machine.bit);
@@ -80,7 +82,10 @@ const Fit = (() => {
     ];
     const found = [...near, ...fewer.filter(fits)];
     const all = found.length ? found : further.filter(fits).slice(0, 1);
-    return all.map((way) => ({ ...way, release: release(availability, way.choice) }));
+    return all.map(({ choice: other, label }) => {
+      const taken = release(availability, other);
+      return { choice: toolSuits(taken, other.tool) ? other : { ...other, tool: "jaxlock" }, label, release: taken };
+    });
   }
 
   /** Returns the rows of a release's offers that answer for these libraries on this machine. */
@@ -114,5 +119,5 @@ const Fit = (() => {
     return { machine, release, detail, stack, included, rows, ...pins(rows) };
   }
 
-  return { hasHardware, versions, clashes, release, ways, offered, install };
+  return { hasHardware, toolSuits, versions, clashes, release, ways, offered, install };
 })();

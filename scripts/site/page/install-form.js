@@ -64,14 +64,17 @@ const InstallForm = (() => {
     function markUnfit(availability) {
       const mark = (name, changed) => {
         for (const input of inputs(name).filter((x) => !x.parentElement.hidden)) {
-          const isUnfit = !input.checked && !Fit.release(availability, { ...shown, ...changed(input.value) });
-          input.parentElement.classList.toggle("unfit", isUnfit);
+          const choice = { ...shown, ...changed(input.value) };
+          const release = Fit.release(availability, choice);
+          const isUnfit = !input.checked && (name === "tool" ? release && !Fit.toolSuits(release, choice.tool) : !release);
+          input.parentElement.classList.toggle("unfit", Boolean(isUnfit));
           input.parentElement.title = isUnfit ? "Not with your other choices. Choose it to see why." : "";
           input.setAttribute("aria-description", input.parentElement.title);
         }
       };
       mark("device", (device) => ({ machine: Machines.of(shown.machine.system, device) }));
       mark("jax", (name) => ({ jax: Versions.jaxNamed(name) }));
+      mark("tool", (tool) => ({ tool }));
       const plain = Fit.release(availability, shown) ? {} : { libraries: [], keep: null };
       mark("library", (name) => ({ ...plain, libraries: [...plain.libraries ?? shown.libraries, name] }));
       const releasesNow = shown.jax ? [shown.jax] : Data.lines;

@@ -56,7 +56,7 @@ const InstallView = (() => {
     const libraries = Choice.wanted(choice).map(Obstacles.named);
     const subject = listed([choice.jax && `jax ${choice.jax.version}`, ...libraries].filter(Boolean));
     const ways = Fit.ways(availability, choice).map(({ choice: other, label, release }) =>
-      way(other, label, label.includes(`jax ${release.version}`) ? release.kind === "line" && "tested with each library" : `with jax ${release.version}`));
+      way(other, label, label.includes(`jax ${release.version}`) ? (release.kind === "line" ? "tested with each library" : "nearer, and tested less") : `with jax ${release.version}`));
     return stop(`No tested install has ${subject} for ${choice.machine.label}`, await Obstacles.of(availability, choice), ways);
   }
 

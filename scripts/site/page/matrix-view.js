@@ -116,7 +116,7 @@ const MatrixView = (() => {
 
   function summary({ guest }, found) {
     if (!found.newest) return found.failed.length ? "No release that was tried works." : "No release installs on the Python that goes with this JAX.";
-    const last = found.after ? "" : " No later release existed for the Python that goes with this JAX.";
+    const last = found.latest ? " No later release existed for the Python that goes with this JAX." : "";
     if (!guest) return `${Versions.range(found.oldest, found.newest)} can be installed, and jaxlock takes ${found.locked} unless you choose another.${last}`;
     const older = found.notRun.length ? " Other packages of the install have changed since." : "";
     return `${found.newest} is the newest release that passed its test. Older ones were not run.${older}${last}`;
@@ -141,7 +141,7 @@ const MatrixView = (() => {
       group("Passed on the CPU of Linux x86-64", offered(found.passed, "good")),
       group("Not run, but between two that passed", offered(found.inferred, "inferred")),
       refused.map(([why, versions]) => el("div.refused", el("h3", "Installers refuse these"),
-        el("ul.marks", versions.map((x) => el("li", mark("partial", x)))), el("p.small", `They lie in the range that runs, but ${why}.`))),
+        el("ul.marks", versions.map((x) => el("li", mark("partial", x)))), el("p.small", `Each lies in the range that runs, but ${why}.`))),
       edges.length && [el("h3", found.newest ? "Why the range ends" : "Why none works"), edges.map((version) => failure(name, version, errors[version]))],
       others.length && el("details", el("summary", count(others.length, "more failure")), others.map((version) => failure(name, version, errors[version]))),
       el("p.small", `Measured on ${found.date}. `, Widgets.manual("compatibility", "How it was measured"), "."));

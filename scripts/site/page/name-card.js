@@ -58,7 +58,7 @@ const NameCard = (() => {
     }));
   }
 
-  function card(use) {
+  function card(use, isError) {
     const { notes, package: { name, bySeries } } = use.entry;
     const [kind, , sentence] = standing(use);
     const [instead, unknown] = [[advice(use) || []].flat(), use.states.replace(/[^u]/g, "").length];
@@ -74,7 +74,9 @@ const NameCard = (() => {
     ].filter(Boolean);
     return el("section.card.use",
       el("div.bar", el("h3.name", use.title), badge(use)),
-      el("p", sentence),
+      el("p", sentence, isError && kind === "good" && (use.states.includes("l")
+        ? ` Since yours raised this error, upgrade ${name}.`
+        : " So this page cannot say why yours raised this error.")),
       (instead.length || back) && el("div.advice", instead, back),
       calls.length && el("details", el("summary", `${count(calls.length, "way")} to call it changed`),
         el("ul", calls.map(([call, text]) => el("li", el("code", call), ": ", prose(text))))),

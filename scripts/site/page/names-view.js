@@ -107,10 +107,10 @@ const NamesView = (() => {
     return [title, [
       el(known.length === 1 ? "h2.unseen" : "h2", { tabindex: -1 }, title),
       !uses.length && el("p", "It answers errors about a name, module, argument or flag that a release lacks."),
-      full.map(NameCard.card),
+      full.map((use) => NameCard.card(use, isError)),
       uses.filter((use) => !use.entry).slice(0, LISTED).map((use) => notFound(use, packages)),
       list("rest", full.length ? "The other names" : "The names", known.filter((use) => !full.includes(use))),
-      list("others", "The same name elsewhere", others),
+      list("others", "The same name elsewhere", others?.toSorted((a, b) => place(b) - place(a))),
       list("similar", "Names that begin alike", similar?.slice(0, 5 * LISTED)),
       (isError || !uses.length) && explain(isAnswered),
     ]];

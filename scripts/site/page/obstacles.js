@@ -21,7 +21,7 @@ const Obstacles = (() => {
     const [subject, jax] = [named(library), `jax ${release.version}`];
     const row = Fit.offered(offers, machine, library);
     const own = detail.hardware[machine.hardware.id].versions[name];
-    if (row?.obstacle) return fact("bad", `${name} ${row.version} does not install with ${jax} on ${machine.where}: ${row.obstacle}.`);
+    if (row?.obstacle) return fact("bad", `${name} ${row.version} does not install with ${jax} on ${machine.where}: ${row.obstacle.replace(`${name} ${row.version} `, "it ")}.`);
     const { cell, error } = await measured(name, release.version, machine.hardware.target);
     const [requirement, reason] = detail.holds[name] ?? [];
     const [, isInclusive, limit] = requirement?.match(/<(=?)(.*)/) ?? [];

@@ -39,7 +39,7 @@ const Route = (() => {
     const now = (control) => {
       clearTimeout(timer);
       const isRun = isText(control) || (usesKeys && control.type !== "checkbox");
-      if (form.isConnected) changed(control, { run: isRun ? control.name || control.id : null });
+      if (form.isConnected) changed(control, { run: isRun ? `${control.name}#${control.id}` : null });
     };
     form.addEventListener("submit", (event) => {
       event.preventDefault();

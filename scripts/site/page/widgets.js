@@ -62,7 +62,7 @@ const Widgets = (() => {
   }
 
   function command(text) {
-    const words = (line) => line.split(/(\s)/).map((word) => (word.trim() ? el("span", word) : word));
+    const words = (line) => line.split(/(\s)(?!&&)/).map((word) => (word.trim() ? el("span", word) : word));
     const code = el("pre", text.split(/(?<=\n)/).map((line) => el("code", words(line))));
     const button = el("button", { type: "button" }, "Copy");
     button.addEventListener("click", () => copy(button, code));
