@@ -62,6 +62,15 @@ def test_it_goes_on_through_the_next_failure(clash):
     assert len(runs(report)) <= 5
 
 
+def test_a_library_that_only_calls_back_is_not_taken_for_the_caller(world):
+    world.publish("loops", "1.0", "2019-06-01", "def scan(f): f()")
+    code = "import loops\ndef step(): assert {} < 3, 'no'\ndef run(): loops.scan(step)".format
+    world.series("sampler", 9, code, lambda _: ["loops"])
+    world.publish("app", "1.0", "2012-06-01", "import sampler\nsampler.run()", ["sampler"])
+    world.install("app==1.0", "sampler==9.0", "loops==1.0")
+    assert runs(world.doctor("import app"))[1]["changes"][0]["after"] == "2.0"
+
+
 def test_what_the_move_rules_out_moves_to_its_nearest_release(clash):
     clash.series("extras", 8, lambda n: "", lambda n: [f"solver>={n}"])
     clash.series("broken", 2, lambda n: "", lambda n: ["absent"] * (n == 2))

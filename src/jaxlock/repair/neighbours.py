@@ -111,7 +111,9 @@ class _Settling:
             for x in self._in_order(name, follows)
             if all(allows(n, x.version) for n in needs if n)
         )
-        nearest = itertools.islice(self._accepting(name, allowed, others), _COMPARED)
+        is_new = name not in self.packages.versions  # then it had better move nothing at all
+        fitting = self._accepting(name, allowed, [*self.versions] if is_new else others)
+        nearest = itertools.islice(fitting, 1 if is_new else _COMPARED)
         if not (found := min(nearest, key=lambda x: self._unmet(name, x), default=None)):
             stays = name in self.packages.installed and self.packages.why_it_stays(name)
             raise Unavailable(f"{why}, and {name} stays since {stays}" if stays else why)
@@ -120,11 +122,8 @@ class _Settling:
 
     def _in_order(self, name: str, follows: str | None) -> list[Release]:
         packages, installed = self.packages, self.packages.versions
-        if name not in installed:  # the newest of the time of what needs it comes first
-            days = filter(None, (packages.date(x, self.versions[x]) for x in self.moved))
-            every, then = packages.releases(name), packages.as_of(name, max(days, default=None))
-            start = every.index(then) + 1 if then else len(every)
-            return [*every[:start][::-1], *every[start:]]
+        if name not in installed:
+            return packages.releases(name)[::-1]
         nearest = packages.nearest_first(name, installed[name])
         if follows not in installed or follows == name:
             return nearest

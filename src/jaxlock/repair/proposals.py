@@ -75,10 +75,10 @@ class Proposals:
         for name in (x for x in running[:3] if x in self.versions):
             why = f"The requirements of {self._named(name)} were not met."
             yield Proposal({name: self.versions[name]}, why, is_nearest=True)
-        if not (top := (self.suspects.blame.missing_module or "").partition(".")[0]):
+        if not (top := self.suspects.missing_module):
             return
         # A name is never guessed, since on the index it may be a stranger's.
-        declared = [x for name in running[:1] for x in self._ever_declared(name)]
+        declared = [x for name in running[:2] for x in self._ever_declared(name)]
         known = [Requirement(x) for x in filter(None, [well_known.PACKAGES.get(top)])]
         fitting = [x for x in declared if well_known.supplies(normalise(x.name), top)]
         for need in (known or fitting)[:1]:

@@ -19,8 +19,9 @@ from jaxlock.repair.suspects import Suspects
 from jaxlock.requirement import is_lines_own
 
 MOST_RUNS = 40
-#: What is added to the score of a failure that a move has led to. The lowest score goes next.
-_FURTHER, _UNCLEAR, _SOONER, _SEEN = -2, 1, 4, 6
+#: A failure's score rises by one with each proposal that is tried for it, and the lowest goes next.
+#: One that a move has led to starts from the score of the failure before it, with these added.
+_FURTHER, _UNCLEAR, _SOONER, _SEEN = -6, 1, 4, 14
 #: Adding a package can break nothing else, so it is a smaller change than moving one.
 _NEW = 0.125
 #: How many releases beyond the nearest one are considered for having fewer known faults.
@@ -145,7 +146,7 @@ class Search:
         moved = {x for x, _ in result.changes.items() ^ before.changes.items()}
         if (progress := _progress(result, before)) < 0:
             following.score += _SOONER
-        elif progress or suspects.blame.missing_module or moved.isdisjoint(suspects.packages):
+        elif progress or suspects.missing_module or moved.isdisjoint(suspects.packages):
             following.score += _FURTHER
             if not self.furthest or _progress(result, self.furthest.result) > 0:
                 self.furthest = Found(moves, result)

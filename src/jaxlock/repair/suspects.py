@@ -9,6 +9,7 @@ from pathlib import Path
 from jaxlock._util import files
 from jaxlock.diagnosis.explain.frames import Frame
 from jaxlock.environment import Distribution
+from jaxlock.record import normalise
 from jaxlock.repair import source
 from jaxlock.requirement import is_lines_own
 from jaxlock.trial.blame import Blame
@@ -26,6 +27,7 @@ _LACKS = [
     r"(?:(?P<cls>\w+)\.)?(?P<function>\w+)\(\) (?:missing \d+ required|takes|got multiple)",
 ]
 _IMPORT = re.compile(r"(?m)(?:^|[;\"'])\s*(?:from +([\w.]+) +import|import +([\w., ]+))")
+_ADVISED = re.compile(r"Error: .*\bpip install (?:-\S+ )*['\"]?(\w[\w-]*)")
 _MOST_CLASHES = 6
 
 
@@ -68,12 +70,30 @@ class Suspects:
         named = [x for each in self.clashes[:1] for x in (each.provider, each.caller)]
         return [*dict.fromkeys(filter(None, [*named, *(name for name, _ in self.frames[:1])]))]
 
+    def _may_use(self, caller: str | None, provider: str) -> bool:
+        """A library that only calls its own user back, as `jit` does, is not that one's caller."""
+
+        def declares(user: str, name: str) -> bool:
+            text = self.installed[user].text("METADATA") if user in self.installed else ""
+            return name in map(normalise, re.findall(r"(?m)^Requires-Dist: *([\w.-]+)", text))
+
+        if not caller or caller == provider:
+            return not caller
+        return declares(caller, provider) or not (caller == "jax" or declares(provider, caller))
+
+    @property
+    def missing_module(self) -> str | None:
+        """The top-level module that is not installed, or that the error says to install."""
+        advised = _ADVISED.search(self.run.failure.raised)
+        module = self.blame.missing_module or (advised and advised[1].replace("-", "_"))
+        return module.partition(".")[0] if module else None
+
     def _from_the_error(self) -> Iterator[Clash]:
         """Yield the package that lacks something, with the innermost other code that ran."""
         modules = [self.lack.module, *self.blame.named_modules]
         providers = [*filter(None, map(self.blame.owner, filter(None, modules)))]
         for provider in map(_moved_as, providers or self._defining()):
-            outer = (pair for pair in self.frames if pair[0] != provider)
+            outer = (pair for pair in self.frames if self._may_use(pair[0], provider))
             caller, use = next(outer, (None, None))
             yield Clash(caller, provider, use)
 
@@ -82,7 +102,7 @@ class Suspects:
         calls = [
             Clash(caller, provider, use)
             for (provider, _), (caller, use) in zip(self.frames, self.frames[1:], strict=False)
-            if provider and provider != caller
+            if provider and self._may_use(caller, provider)
         ]
         caller, use = self.frames[0] if self.frames else (None, None)
         imported = [Clash(caller, name, use) for name in self._imported(use)]
