@@ -94,7 +94,7 @@ def test_module_that_became_an_attribute_is_gone(page):
             ["jax.Array.device_buffers"],
         ),
         (
-            "\x1b[31mAttributeError\x1b[0m: module \u2018jax\u2019 has no attribute\n\u2018util\u2019",
+            "\x1b[31mAttributeError\x1b[0m: module \u2018jax\u2019 has no attribute\n'util'",
             ["jax.util"],
         ),
         (
