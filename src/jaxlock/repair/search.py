@@ -144,9 +144,11 @@ class Search:
         following = self._failure(moves, result, earlier, failure.score)
         before, suspects = failure.result, following.suspects
         moved = {x for x, _ in result.changes.items() ^ before.changes.items()}
-        if (progress := _progress(result, before)) < 0:
+        # A module that is missing is easily supplied, wherever it is imported.
+        progress = 1 if suspects.missing_module else _progress(result, before)
+        if progress < 0:
             following.score += _SOONER
-        elif progress or suspects.missing_module or moved.isdisjoint(suspects.packages):
+        elif progress or moved.isdisjoint(suspects.packages):
             following.score += _FURTHER
             if not self.furthest or _progress(result, self.furthest.result) > 0:
                 self.furthest = Found(moves, result)

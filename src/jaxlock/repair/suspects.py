@@ -16,6 +16,7 @@ from jaxlock.trial.blame import Blame
 from jaxlock.trial.result import Run
 from jaxlock.trial.runner import Command
 
+_CALLED = r"(?:(?P<outer>\w+)\.<locals>\.)?(?:(?P<cls>\w+)\.)?(?P<function>\w+)\(\)"
 #: `name` is what is missing. It was looked for in a `module`, a `cls` or a `function`'s parameters.
 _LACKS = [
     r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'",
@@ -23,8 +24,8 @@ _LACKS = [
     r"No module named '(?P<module>[\w.]+)\.(?P<name>\w+)'",
     r"Error: `?(?P<module>[\w.]+)\.(?P<name>\w+)`? +(?:was|is|has been) (?:removed|deprecated)",
     r"'(?:[\w.]+\.)?(?P<cls>\w+)'(?: object)? has no attribute '(?P<name>\w+)'",
-    r"(?:(?P<cls>\w+)\.)?(?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'",
-    r"(?:(?P<cls>\w+)\.)?(?P<function>\w+)\(\) (?:missing \d+ required|takes|got multiple)",
+    rf"{_CALLED} got an unexpected keyword argument '(?P<name>\w+)'",
+    rf"{_CALLED} (?:missing \d+ required|takes|got multiple)",
 ]
 _IMPORT = re.compile(r"(?m)(?:^|[;\"'])\s*(?:from +([\w.]+) +import|import +([\w., ]+))")
 _ADVISED = re.compile(r"Error: .*\bpip install (?:-\S+ )*['\"]?(\w[\w-]*)")
@@ -37,6 +38,8 @@ class Lack:
     module: str = ""
     cls: str = ""
     function: str = ""
+    outer: str = ""
+    """The function in which that class or function is defined."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,8 @@ class Suspects:
         lack, innermost = self.lack, self.frames[0][1] if self.frames else None
         if not (lack.cls or lack.function):
             return []
-        pattern = rf"\bclass {lack.cls}\b" if lack.cls else rf"\bdef {lack.function}\("
+        function = lack.outer or (not lack.cls and lack.function)
+        pattern = rf"\bdef {function}\(" if function else rf"\bclass {lack.cls}\b"
         near = [*self._imported(innermost), *filter(None, (name for name, _ in self.frames))]
         for among in (dict.fromkeys(near), [x for x in self.installed if x not in near]):
             known = (name for name in among if name in self.installed)
