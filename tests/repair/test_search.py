@@ -159,7 +159,7 @@ def test_a_mistake_of_the_users_gets_no_change_and_says_what_was_tried(clash):
     assert "the cause is probably not a version" in said
     assert "solver 8.0 -> 7.0: the same error" in said
     assert clash.versions() == {"solver": "8.0"}
-    assert len(clash.doctor("open('absent')")["tried"]) == 1
+    assert clash.doctor("open('absent')")["result"] == "not_versions"
 
 
 def test_a_command_that_fails_only_at_times_gets_no_change(clash, tmp_path):
@@ -188,6 +188,44 @@ def test_a_program_of_the_environment_runs_in_the_copy(clash):
     clash.install("app==1.0", "solver==8.0", "tool==1.0")
     done = clash.jaxlock("doctor", "--json", "--", clash.prefix / "bin" / "tool", status=1)
     assert moved(done.json["repair"]) == {"solver": "4.0"}
+
+
+def test_a_package_that_moves_brings_its_own_program(world):
+    for n, code in ((1, "def old(): ..."), (2, "def new(): raise ValueError('no')")):
+        entry = f"[console_scripts]\ntool = tool:{code[4:7]}\n"
+        files = {f"tool-{n}.0.dist-info/entry_points.txt": entry}
+        world.publish("tool", f"{n}.0", f"201{n}-01-01", code, files=files)
+    world.install("tool==2.0")
+    done = world.jaxlock("doctor", "--json", "--python", world.prefix, "--", "tool", status=1)
+    assert moved(done.json["repair"]) == {"tool": "1.0"}
+
+
+def test_a_move_that_only_brought_the_cure_along_is_dropped(world):
+    world.series("hooks", 2, lambda n: "def call(f): f()")
+    code = "import hooks\ndef run(): hooks.call(lambda: {})".format
+    world.publish("runner", "1.0", "2015-01-01", code("0"), ["hooks"])
+    world.publish("runner", "2.0", "2016-01-01", code("hooks.call(0)"), ["hooks>=2"])
+    world.install("hooks==2.0", "runner==2.0")
+    assert moved(world.doctor("import runner\nrunner.run()")) == {"runner": "1.0"}
+
+
+def test_a_command_that_goes_around_the_copy_gets_no_verdict(clash):
+    clash.install("app==1.0", "solver==8.0")
+    line = f"'{clash.python}' -c 'import app'"
+    said = clash.jaxlock("doctor", "--python", clash.prefix, "--", "sh", "-c", line, status=1)
+    assert "never ran the Python of the copy" in said
+
+
+def test_a_command_that_no_longer_ends_stops_the_search_and_names_the_move(clash):
+    clash.install("app==1.0", "solver==8.0")
+    report = clash.doctor("import app, time\ntime.sleep(60)", "--timeout", "3")
+    assert (report["result"], len(runs(report))) == ("out_of_time", 2)
+    assert "solver 8.0 -> 4.0" in report["notes"][0]
+
+
+def test_a_venv_in_the_folder_is_not_passed_over_in_silence(jaxlock):
+    write(Path(), {".venv/pyvenv.cfg": ""})
+    assert "has a .venv" in jaxlock("doctor", "--fix", "--", "python", "-V", status=2)
 
 
 def test_a_command_that_passes_needs_nothing(clash):

@@ -1,7 +1,9 @@
 """`jaxlock doctor -- COMMAND`, and what it prints."""
 
 import argparse
+import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -46,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
     import dataclasses
     from pathlib import Path
 
+    from jaxlock._util.console import say
     from jaxlock.diagnosis import finding
+    from jaxlock.diagnosis.privacy import public
     from jaxlock.install.folder import is_generation
     from jaxlock.project.store import find_root, owner
     from jaxlock.repair import backup, steps
@@ -55,7 +59,15 @@ def run(args: argparse.Namespace) -> int:
     from jaxlock.trial.runner import Command
 
     words = with_python(args.command[1:])
-    env = default_environment.inspect(args.python or _python_of(words[0]))
+    if python := _in_the_shebang(words[0]):
+        words = [python, *words]
+    env = default_environment.inspect(named := args.python or _python_of(words[0]))
+    beside = Path(".venv")
+    is_other = (beside / "pyvenv.cfg").exists() and not beside.samefile(env.prefix)
+    if is_other and not (named or find_root()):
+        message = f"`python` on PATH is that of {env.prefix}, and this folder has a .venv"
+        raise UsageError(message, "Say which one you mean with --python.")
+    say(f"The environment is {public(str(env.prefix))}")
     backup.recover(env)
     noted = owner.read(env.prefix) if is_generation(env.prefix) else None
     project = noted.root_from(env.prefix) if noted else None
@@ -66,6 +78,14 @@ def run(args: argparse.Namespace) -> int:
     fields = finding.report(findings) | {"repair": dataclasses.asdict(report)}
     options.show(args, fields, _text(report, findings))
     return int(report.result not in ("passes", "fixed"))
+
+
+def _in_the_shebang(program: str) -> str | None:
+    """Return the Python that a script which is given by its path names in its first line."""
+    with contextlib.suppress(OSError), open(program, "rb") as file:
+        found = re.match(rb"#! *(/\S+/python[\d.]*)\s", file.readline(4096))
+        return os.fsdecode(found[1]) if found and os.path.dirname(program) else None
+    return None
 
 
 def _python_of(program: str) -> str | None:
@@ -88,7 +108,8 @@ def _text(report: "RepairReport", findings: "list[Finding]") -> str:
     if report.result == "fixed":
         rows += [f"This was run: {report.command}", f"To go back: {report.undo}"]
     elif report.command:
-        rows += ["Make the change with this command, or give --fix:", f"  {report.command}"]
+        other = ", or give --fix" * (report.result == "found")
+        rows += [f"Make the change with this command{other}:", f"  {report.command}"]
     return "\n".join(map(printable, rows))
 
 
@@ -97,9 +118,9 @@ def _found(report: "RepairReport") -> Iterator[str]:
     runs = sum(each.outcome != "not_run" for each in report.tried)
     yield {
         "fixed": f"Repaired: the command now passes, after {count}.",
-        "undone": f"Not repaired: it passed in a copy with {count}, but not in your environment.",
-    }.get(report.result, f"The command passes with {count}, which was run in a copy.")
-    yield f"It failed with {report.tried[0].error}"
+        "undone": f"Not repaired, although the command passes in a copy with {count}.",
+    }.get(report.result, f"In a copy of the environment, the command passes with {count}.")
+    yield f"The error was: {report.tried[0].error}"
     for each in report.changes:
         yield f"  {each}: {each.reason}" if each.reason else f"  {each}"
     yield f"That took {runs} runs." + " Nothing was changed." * (report.result != "fixed")
@@ -108,14 +129,18 @@ def _found(report: "RepairReport") -> Iterator[str]:
 def _not_found(report: "RepairReport", findings: "list[Finding]") -> Iterator[str]:
     first, *others = report.tried
     if report.result == "out_of_time":
-        yield "The time limit was reached. The same command goes on from here."
+        yield "Found no repair in time. After --time-limit, the same command goes on from here."
+    elif report.result == "not_versions":
+        yield "The cause is probably not a version."
+    elif not others and not any(each.kind == "not_skew" for each in findings):
+        yield "Found no repair, since the failure points to no package that could be changed."
     elif any(each.outcome == "passes" for each in others):
         yield "Found no repair that can be made."
     elif any(each.severity == "error" and each.kind != "not_skew" for each in findings):
         yield "No change of packages that was tried makes the command pass."
     else:
         yield "No change of packages helps, so the cause is probably not a version."
-    yield f"It fails with {first.error}"
+    yield f"The error is: {first.error}"
     for each in (x for x in findings if x.kind != "unknown"):
         yield from each.text().splitlines()
     yield "These were tried:" if others else "Nothing else was run."

@@ -31,25 +31,31 @@ class Copy:
         self._folders = [*(site_folders(base) if base else ()), *site_folders(original)]
         process.run([(base or original).python, "-I", "-B", "-m", "venv", "--without-pip", folder])
         self.env = environment.inspect(folder)
-        self._copy_scripts()
+        self._scripts = dict(self._scripts_in(original.python.parent))
+        self._written: list[Path] = []
         for name in ("etc", "share"):
             if (original.prefix / name).is_dir() and not (folder / name).exists():
                 _link(original.prefix / name, folder / name)
 
-    def _copy_scripts(self) -> None:
-        """Give the copy the original's Python programs, such as pytest."""
-        own = self.original.python.parent
+    def _scripts_in(self, folder: Path) -> Iterator[tuple[str, bytes]]:
+        """Yield the Python programs in a folder, such as pytest, made to run on the copy."""
         start = f"#!/bin/sh\n'''exec' {shell.quote(self.env.python)} \"$0\" \"$@\"\n' '''\n"
-        for path in own.iterdir() if os.name != "nt" else ():
-            target = self.env.python.with_name(path.name)
-            if not path.is_file() or not os.access(path, os.R_OK) or os.path.lexists(target):
+        for path in folder.iterdir() if os.name != "nt" and folder.is_dir() else ():
+            if not (path.is_file() and os.access(path, os.R_OK)):
                 continue
             with path.open("rb") as file:
                 found = _SHEBANG.match(head := file.read(4096))
-                program = Path(os.fsdecode(found[1] or found[2])) if found else path
-                if found and program.name.startswith("python") and program.parent.is_absolute():
-                    content = os.fsencode(start) + head[found.end() :] + file.read()
-                    files.write_bytes(target, content, 0o755)
+                if found and b"/python" in (found[1] or found[2] or b""):
+                    yield path.name, os.fsencode(start) + head[found.end() :] + file.read()
+
+    def _write_scripts(self, unpacked: Iterable[Path]) -> None:
+        while self._written:
+            self._written.pop().unlink()
+        new = (pair for folder in unpacked for pair in self._scripts_in(folder / "bin"))
+        for name, content in (self._scripts | dict(new)).items():
+            if not os.path.lexists(path := self.env.python.with_name(name)):
+                files.write_bytes(path, content, 0o755)
+                self._written.append(path)
 
     def holding(
         self, new: Mapping[str, Distribution], first: Mapping[str, Distribution] = {}
@@ -70,6 +76,7 @@ class Copy:
         files.remove(self.env.site_packages)
         mixed = {parent for path in left_out for parent in path.parents}
         _merge([*unpacked, *folders], self.env.site_packages, left_out, mixed)
+        self._write_scripts(unpacked)
         self._forget_bytecode([*new.values(), *hidden])
         return self.env
 

@@ -1,7 +1,6 @@
 """Turns the versions that were found into a command for pip or uv, and runs that for `--fix`."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,9 +39,7 @@ def uses_uv(env: Environment) -> bool:
 
 def with_pip_or_uv(runs: Runs, changes: list[Move]) -> Remedy:
     packages, env = runs.packages, runs.packages.env
-    default = Path(shutil.which("python") or "")
-    python = "python" if default.parent == env.python.parent else shell_path(str(env.python))
-    is_uv = uses_uv(env)
+    python, is_uv = shell_path(str(env.python)), uses_uv(env)
     tool = "uv pip {} --python " + python if is_uv else python + " -m pip {}"
     install, uninstall = (tool.replace("{}", x, 1) for x in ("install", "uninstall"))
 
@@ -50,8 +47,10 @@ def with_pip_or_uv(runs: Runs, changes: list[Move]) -> Remedy:
         return Install((*pins,), f"{install} --no-deps").command()
 
     pins = [f"{each.name}=={each.after}" for each in changes]
-    before = [f"{each.name}=={each.before}" for each in changes if each.before]
-    added = [each.name for each in changes if not each.before]
+    # A package of the system's stays where it is, behind the new one.
+    own = {name for name, x in packages.installed.items() if x.info.parent == env.site_packages}
+    before = [f"{each.name}=={each.before}" for each in changes if each.name in own]
+    added = [each.name for each in changes if each.name not in own]
     back = [installing(before)] * bool(before)
     back += [" ".join([uninstall, *["-y"] * (not is_uv), *added])] * bool(added)
 
@@ -97,7 +96,7 @@ def applied(
     """Change the user's own environment, and keep that only if the command then passes."""
     env = runs.packages.env
     if not all(os.access(each, os.W_OK) for each in (env.prefix, env.site_packages)):
-        raise JaxlockError(f"{env.prefix} is read-only", "Have its owner run the command above.")
+        raise JaxlockError(f"{env.prefix} is read-only", "Its owner can make the change.")
     with backup.undone_unless_kept(env, paths) as change:
         run_the_installer(change.inherited)
         result = run_as_installed(runs, env, changes)

@@ -20,6 +20,8 @@ from jaxlock.repair.suspects import Clash, Suspects
 
 #: How far back a package is tried when nothing shows a better release.
 _STEPS_BACK = tuple(datetime.timedelta(days) for days in (1, 150, 540))
+#: Reading a release costs less than running it, so the source is searched further.
+_STEPS_READ = (*_STEPS_BACK, datetime.timedelta(1100), datetime.timedelta(2200))
 _MOST_GUESSED = 2
 
 
@@ -125,7 +127,7 @@ class Proposals:
         """Yield the runs of releases that lead away from the present one, the likeliest first."""
         packages, now = self.packages, self.versions[name]
         own = packages.date(name, now)
-        earlier = [packages.as_of(name, own - step) for step in _STEPS_BACK] if own else []
+        earlier = [packages.as_of(name, own - step) for step in _STEPS_READ] if own else []
         for end in filter(
             None, [packages.as_of(name, day), *packages.releases(name)[-1:], *earlier]
         ):
@@ -174,7 +176,7 @@ class Proposals:
             return
         for name, other in ((provider, caller), (caller, provider)):
             then = packages.as_of(name, packages.date(other, self.versions[other]))
-            yield from self._to(name, then, f"It is of the time of {self._named(other)}.")
+            yield from self._to(name, then, f"{name} and {other} are then closer in age.")
         yield from self._newest(caller)
 
     def _newest(self, name: str) -> Iterator[Proposal]:
@@ -198,7 +200,7 @@ class Proposals:
                 if then and Version(then.version) < Version(self.versions[name]):
                     moves[name] = then.version
             if moves:
-                yield Proposal(moves, f"It is of the time of {self._named(caller)}.")
+                yield Proposal(moves, f"It is then closer in age to {self._named(caller)}.")
 
     def _needed_by(self, caller: str) -> list[str]:
         """Return the installed packages that one may use, less those that only follow jax."""

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+#: `passes` means that the command needs no repair, and `not_versions` that none was searched for.
+Result = Literal["passes", "found", "fixed", "undone", "none", "not_versions", "out_of_time"]
+
 
 @dataclass(frozen=True)
 class Move:
@@ -30,8 +33,7 @@ class Tried:
 
 @dataclass
 class RepairReport:
-    result: Literal["passes", "found", "fixed", "undone", "none", "out_of_time"] = "none"
-    """`passes` means that the command needs no repair."""
+    result: Result = "none"
     changes: list[Move] = field(default_factory=list)
     command: str | None = None
     """It makes the changes, and they were run."""

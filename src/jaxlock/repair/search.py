@@ -55,6 +55,10 @@ class Search:
         self.runs, self.packages = runs, runs.packages
         self.furthest: Found | None = None
         """The moves that got furthest without passing."""
+        self.too_slow: Result | None = None
+        """A run that neither failed nor ended, which stopped the search."""
+        self._involved: set[str | None] = set()
+        """The packages that have a part in the first failure."""
         self.is_about_a_name = False
         """Whether the first failure is a missing name, which cannot come and go by chance."""
         self.kept_suspects: list[str] = []
@@ -64,6 +68,8 @@ class Search:
         """Try proposals for the most promising failure, until the command passes."""
         failures = [self._failure({}, first, (), 0)]
         suspects, seen = failures[0].suspects, [first]
+        named = (x for clash in suspects.clashes for x in (clash.caller, clash.provider))
+        self._involved = {*named, *(name for name, _ in suspects.frames)}
         self.is_about_a_name = bool(any(astuple(suspects.lack)) or first.failed.failure.errors)
         staying = (
             (x, self.packages.why_it_stays(x)) for x in suspects.packages if x in suspects.installed
@@ -81,6 +87,9 @@ class Search:
                 continue
             if result.passes:
                 return Found(moves, result)
+            if result.run.timed_out:  # so may every later run, and each would take as long
+                self.too_slow = result
+                break
             failure.score += 1
             if following := self._following(failure, moves, result):
                 following.score += _SEEN * any(_is_same(result, each) for each in seen)
@@ -139,7 +148,7 @@ class Search:
     def _following(self, failure: _Failure, moves: Moves, result: Result) -> _Failure | None:
         """Return the failure that a move has led to, unless it is one that was there before."""
         earlier = (*failure.earlier, failure.result)
-        if result.loss or result.run.timed_out or any(_is_same(result, x) for x in earlier):
+        if result.loss or any(_is_same(result, x) for x in earlier):
             return None
         following = self._failure(moves, result, earlier, failure.score)
         before, suspects = failure.result, following.suspects
@@ -158,9 +167,14 @@ class Search:
 
     def smallest(self, found: Found) -> Found:
         """Drop the moves that are not needed, and take each of the rest to its nearest release."""
+        changes, installed = found.result.changes, self.packages.versions
+        # What only followed a move may turn out to be the cure.
+        followers = (x for x in changes if x in installed and (x == "jax" or not is_lines_own(x)))
+        own = {name: Proposal({name: changes[name]}, "", is_nearest=True) for name in followers}
         self._best = found
+        every = {**found.moves, **{x: y for x, y in own.items() if x not in found.moves}}
         with contextlib.suppress(OutOfTime):
-            self._drop_needless_moves()
+            self._drop_needless_moves(every)
             for name in [x for x, proposal in self._best.moves.items() if not proposal.is_nearest]:
                 self._bisect(name)
             self._avoid_known_faults()
@@ -176,15 +190,18 @@ class Search:
                 return True
         return False
 
-    def _drop_needless_moves(self) -> None:
+    def _drop_needless_moves(self, moves: Moves) -> None:
         """Leave out half of the moves at a time, then a quarter, and at last each one."""
-        count = len(self._best.moves)
-        while (count := count if count == 1 else (count + 1) // 2) and len(self._best.moves) > 1:
-            names = [*self._best.moves]
+        count = len(moves)
+        while (count := count if count == 1 else (count + 1) // 2) and len(moves) > 1:
+            names = [*moves]
             for start in range(0, len(names), count):
-                kept = {x: y for x, y in self._best.moves.items() if x not in names[start:][:count]}
-                if kept:
-                    self._is_better(kept)
+                kept = {x: y for x, y in moves.items() if x not in names[start:][:count]}
+                may_cure = any(
+                    x in self._involved or x == next(iter(self._best.moves)) for x in kept
+                )
+                if may_cure and self._is_better(kept):
+                    moves = kept
             count -= count == 1
 
     def _moving(self, name: str, version: str, why: str | None = None) -> Moves:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlock._util import cache
+from jaxlock._util.activation import CannotStart
 from jaxlock.diagnosis import explain
 from jaxlock.diagnosis.finding import Finding
+from jaxlock.diagnosis.fix import Repair, RunDoctor
 from jaxlock.environment import Environment
-from jaxlock.errors import JaxlockError
+from jaxlock.errors import JaxlockError, UsageError
 from jaxlock.faults import preference
 from jaxlock.registry.sources import Sources
 from jaxlock.repair import conda, in_a_project, installers
@@ -28,6 +30,10 @@ _OF_THE_PROGRAM = (
 )
 #: The files of the tools that would undo a change at their next install.
 _OTHER_LOCKS = ("uv.lock", "poetry.lock", "pixi.lock", "pdm.lock", "Pipfile.lock")
+_NO_SHELL = (
+    "Give a program of the environment. It runs with no shell, so set variables before `jaxlock`."
+)
+_AGAIN = "Running it again with no change, in case it fails only at times"
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,22 @@ def repair(
         runs = Runs(
             command, Packages(env, sources, scratch), journal, report, scratch, options.time_limit
         )
-        first = runs.with_changes({})
+        try:
+            first = runs.with_changes({})
+        except CannotStart as error:
+            raise UsageError(str(error), _NO_SHELL) from None
         if first.run.timed_out:
             journal.discard()
             raise JaxlockError("the command did not finish in time", "Raise --timeout.")
         if first.passes:
             report.result = "passes"
             return report, []
-        findings = explain.read_failure(first.failed.output, first.run.jax or None)[1]
+        findings = [
+            replace(x, remedy=None).rendered() if isinstance(x.remedy, Repair | RunDoctor) else x
+            for x in explain.read_failure(first.failed.output, first.run.jax or None)[1]
+        ]
         if not _may_be_versions(first, findings):
+            report.result = "not_versions"
             return report, findings
         try:
             found = _search(runs, first)
@@ -96,15 +109,19 @@ def _search(runs: Runs, first: Result) -> Found | None:
         if furthest := search.furthest:
             moved = ", ".join(map(str, runs.moves(furthest.result.changes)))
             report.notes.append(f"With {moved} it gets further, to {furthest.result.error}")
+        if slow := search.too_slow:
+            report.result, moved = "out_of_time", ", ".join(map(str, runs.moves(slow.changes)))
+            runs.journal.discard()
+            report.notes.append(
+                f"With {moved} it ran until --timeout without that error, so that may be the cure. "
+                "To be sure, give a command that ends, or raise --timeout."
+            )
         report.notes += search.kept_suspects
         return None
     if not search.is_about_a_name and runs.in_another(runs.copy.holding({}), [], _AGAIN).passes:
         report.notes.append("The command also passed with no change, so it fails only at times.")
         return None
     return search.smallest(found)
-
-
-_AGAIN = "Running it again with no change, in case it fails only at times"
 
 
 def _remedy(runs: Runs, found: Found, project: Path | None) -> Remedy | None:

@@ -99,9 +99,17 @@ class Trials:
                 self._launcher = place.launcher
                 return self.run(env, defaults, contents, keep_bytecode, writable)
             run = replace(run, inputs=_states(place, env))
-            self._require_own_jax(env, place, run, observed)
+            if observed.started or not self.command.is_in_users_environment:
+                self._require_own_jax(env, place, run, observed)
             self._report_refusals(env, place, run)
             self._require_same_files(place, run, contents)
+        if self.command.is_in_users_environment and not observed.started:
+            raise NoVerdict(
+                "the command never ran the Python of the copy, so no change could be tried"
+                + "".join(f"\n  | {line}" for line in run.last_lines(3)),
+                "Make it use the `python` on PATH: take out `uv run`, `conda run`, and anything "
+                "that activates an environment or names its Python. Give that with --python.",
+            )
         if not run.status:
             self._require_use(observed)
         return run
