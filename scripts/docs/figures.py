@@ -28,6 +28,7 @@ NAMES = (
     "diagnosis-before",
     "diagnosis-cases",
     "diagnosis-speed",
+    "repair-cases",
 )
 #: Ends the name of a row that checks the measuring machine's name server. The manual omits it.
 WITHOUT_DNS = ", no DNS"

@@ -71,6 +71,16 @@ def test_a_library_that_only_calls_back_is_not_taken_for_the_caller(world):
     assert runs(world.doctor("import app"))[1]["changes"][0]["after"] == "2.0"
 
 
+def test_a_wrong_number_is_traced_to_a_package_that_no_traceback_names(world):
+    world.series("deep", 6, lambda n: f"value = {n < 6}")
+    world.series("cap", 6, lambda n: "", lambda n: [f"other<={max(1, n - 1)}"])
+    world.series("other", 6, lambda n: "")
+    needs = ["deep", "cap", "other"]
+    world.publish("app", "1.0", "2016-02-01", "from deep import value", needs)
+    world.install("app==1.0", "deep==6.0", "cap==6.0", "other==5.0")
+    assert moved(world.doctor("import app\nassert app.value")) == {"deep": "5.0"}
+
+
 def test_what_the_move_rules_out_moves_to_its_nearest_release(clash):
     clash.series("extras", 8, lambda n: "", lambda n: [f"solver>={n}"])
     clash.series("broken", 2, lambda n: "", lambda n: ["absent"] * (n == 2))

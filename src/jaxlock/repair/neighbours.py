@@ -8,7 +8,7 @@ fits, and everything else stays.
 import contextlib
 import itertools
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -18,25 +18,30 @@ from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import Release
 from jaxlock.repair.packages import PLUGIN, Packages, Unavailable, allows
 
-_MOST_MOVES = 120
+_MOST_MOVES = 400
 #: How many releases of one package have their metadata read, and how many at a time.
 _MOST_READ, _BATCH = 96, 8
 #: Of so many nearest releases that fit, the one that needs the fewest other changes is taken.
 _COMPARED = 3
 
 
-def with_neighbours(packages: Packages, moves: Mapping[str, str]) -> dict[str, str]:
+def with_neighbours(
+    packages: Packages, moves: Mapping[str, str], loose: Collection[str] = ()
+) -> dict[str, str]:
     """Return every version that then differs from the installed one. Raises Unavailable.
 
-    A move to the installed release asks that its requirements be met, though they are not now.
+    A move to the installed release asks that its requirements be met, though they are not now. The
+    `loose` moves give way to the requirements of the others.
     """
-    versions = _Settling(packages, moves).run()
+    versions = _Settling(packages, moves, loose).run()
     return {name: v for name, v in versions.items() if v != packages.versions.get(name)}
 
 
 class _Settling:
-    def __init__(self, packages: Packages, moves: Mapping[str, str]) -> None:
-        self.packages, self.asked = packages, moves
+    def __init__(
+        self, packages: Packages, moves: Mapping[str, str], loose: Collection[str]
+    ) -> None:
+        self.packages, self.asked = packages, {x: v for x, v in moves.items() if x not in loose}
         self.versions = packages.versions | dict(moves)
         self.moved = dict.fromkeys(moves)
         self.extras: dict[str, set[str]] = {}
@@ -93,7 +98,8 @@ class _Settling:
                 is_met = allows(need, self.versions[name])
                 if not is_met and (user in self.moved or not self._was_unmet(user, name)):
                     why = f"{user} {self.versions[user]} needs {need.name}{need.specifier}"
-                    is_free = user not in self.asked and self.packages.releases(user)
+                    has_moved = user in self.moved and name not in self.asked
+                    is_free = not (user in self.asked or has_moved) and self.packages.releases(user)
                     self._move(user if is_free else name, why, also=need, follows=name)
                     break
 

@@ -13,6 +13,7 @@ from jaxlock import measured
 from jaxlock.diagnosis.finding import Finding
 from jaxlock.project.read import well_known
 from jaxlock.record import normalise
+from jaxlock.registry.fetch import in_parallel
 from jaxlock.registry.releases import Release
 from jaxlock.repair import source
 from jaxlock.repair.packages import Packages, Unavailable, allows
@@ -22,6 +23,7 @@ from jaxlock.repair.suspects import Clash, Suspects
 _STEPS_BACK = tuple(datetime.timedelta(days) for days in (1, 150, 540))
 #: Reading a release costs less than running it, so the source is searched further.
 _STEPS_READ = (*_STEPS_BACK, datetime.timedelta(1100), datetime.timedelta(2200))
+_STEPS_OF_ALL = tuple(datetime.timedelta(days) for days in (45, 200, 540))
 _MOST_GUESSED = 2
 
 
@@ -31,6 +33,8 @@ class Proposal:
     why: str
     is_nearest: bool = False
     """Whether the nearer releases are known to fail, so that none of them needs a run."""
+    is_wholesale: bool = False
+    """Whether it moves many packages by their dates, of which most will not be needed."""
 
 
 class Proposals:
@@ -47,6 +51,7 @@ class Proposals:
         yield [*self._all_of_the_callers_time()]
         yield [*self._for(others[2:]), *self._newest_in_the_traceback()]
         yield [*self._guesses()]
+        yield from ([each] for each in self._all_of_another_time())
 
     def _for(self, clashes: list[Clash]) -> Iterator[Proposal]:
         for clash in clashes:
@@ -191,16 +196,32 @@ class Proposals:
 
     def _all_of_the_callers_time(self) -> Iterator[Proposal]:
         """Take all that a package needs, directly or not, back to the day that it came out."""
-        packages = self.packages
         running = [*dict.fromkeys(x for x, _ in self.suspects.frames if x and x in self.versions)]
-        for caller in dict.fromkeys([*running[:1], *running[-1:]]):
-            day, moves = packages.date(caller, self.versions[caller]), {}
-            for name in self._needed_by(caller) if day else ():
-                then = packages.as_of(name, day)
-                if then and Version(then.version) < Version(self.versions[name]):
-                    moves[name] = then.version
-            if moves:
-                yield Proposal(moves, f"It is then closer in age to {self._named(caller)}.")
+        callers = [*running[:1], *running[-1:]] or [x.provider for x in self.suspects.clashes[:2]]
+        for caller in dict.fromkeys(callers):
+            if day := self.packages.date(caller, self.versions[caller]):
+                why = f"It is then closer in age to {self._named(caller)}."
+                yield from self._back_to(day, self._needed_by(caller), why)
+
+    def _back_to(self, day: datetime.date, names: list[str], why: str) -> Iterator[Proposal]:
+        every = zip(names, in_parallel(lambda x: self.packages.as_of(x, day), names), strict=True)
+        then = {name: release.version for name, release in every if release}
+        if moves := {x: v for x, v in then.items() if Version(v) < Version(self.versions[x])}:
+            yield Proposal(moves, why, is_wholesale=True)
+
+    def _all_of_another_time(self) -> Iterator[Proposal]:
+        """Take the suspects and all that they need to their newest releases, or some time back."""
+        packages, clashes = self.packages, self.suspects.clashes
+        named = [*self.suspects.packages, *(x for y in clashes for x in (y.caller, y.provider))]
+        suspects = [x for x in dict.fromkeys(named) if x and x in self.versions]
+        names = [*dict.fromkeys([*suspects, *(x for y in suspects for x in self._needed_by(y))])]
+        days = [*filter(None, in_parallel(lambda x: packages.date(x, self.versions[x]), names))]
+        newest = {x: y.moves[x] for x in names for y in self._newest(x)}
+        if newest:
+            yield Proposal(newest, "A later release has dealt with it.", is_wholesale=True)
+        for step in _STEPS_OF_ALL if days else ():
+            why = "An earlier release does not fail in this way."
+            yield from self._back_to(max(days) - step, names, why)
 
     def _needed_by(self, caller: str) -> list[str]:
         """Return the installed packages that one may use, less those that only follow jax."""

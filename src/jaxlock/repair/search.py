@@ -102,7 +102,8 @@ class Search:
         return {**moves, **own}
 
     def _changes(self, moves: Moves) -> dict[str, str]:
-        return with_neighbours(self.packages, {name: x.moves[name] for name, x in moves.items()})
+        asked = {name: proposal.moves[name] for name, proposal in moves.items()}
+        return with_neighbours(self.packages, asked, [x for x in moves if moves[x].is_wholesale])
 
     def _size(self, changes: Mapping[str, str]) -> float:
         """Count the packages. JAX's parts are one and a half, and a new package counts little."""
@@ -192,14 +193,12 @@ class Search:
 
     def _drop_needless_moves(self, moves: Moves) -> None:
         """Leave out half of the moves at a time, then a quarter, and at last each one."""
-        count = len(moves)
+        count, involved = len(moves), {*self._involved, next(iter(moves))}
         while (count := count if count == 1 else (count + 1) // 2) and len(moves) > 1:
             names = [*moves]
             for start in range(0, len(names), count):
                 kept = {x: y for x, y in moves.items() if x not in names[start:][:count]}
-                may_cure = any(
-                    x in self._involved or x == next(iter(self._best.moves)) for x in kept
-                )
+                may_cure = any(x in involved or kept[x].is_wholesale for x in kept)
                 if may_cure and self._is_better(kept):
                     moves = kept
             count -= count == 1
@@ -212,7 +211,9 @@ class Search:
         }
 
     def _bisect(self, name: str) -> None:
-        before, after = self.packages.versions.get(name), self._best.moves[name].moves[name]
+        if not (after := self._best.result.changes.get(name)):
+            return
+        before = self.packages.versions.get(name)
         path = [x.version for x in self.packages.between(name, before, after)] if before else []
         rest = {x: v for x, v in self._best.result.changes.items() if x != name}
         failed = (x.changes for x in self.runs.results.values() if not x.passes)
