@@ -147,7 +147,7 @@ class Proposals:
         lack, installed = self.suspects.lack, self.suspects.installed
         if not lack.name or clash is not self.suspects.clashes[0]:
             return
-        tests = source.tests_for_having(lack.name, lack.module, lack.function)
+        tests = source.tests_for_having(lack.name, lack.module * (not lack.cls), lack.function)
         is_dated = any(x.symbol and any(x.jax) for x in self.suspects.run.failure.errors)
         if not (clash.provider == "jax" and is_dated):  # the index of JAX's API is more exact
             failed = (each for each in tests if not each(installed[clash.provider]))

@@ -23,7 +23,7 @@ _LACKS = [
     r"cannot import name '(?P<name>\w+)' from (?:partially \w+ module )?'(?P<module>[\w.]+)'",
     r"No module named '(?P<module>[\w.]+)\.(?P<name>\w+)'",
     r"Error: `?(?P<module>[\w.]+)\.(?P<name>\w+)`? +(?:was|is|has been) (?:removed|deprecated)",
-    r"'(?:[\w.]+\.)?(?P<cls>\w+)'(?: object)? has no attribute '(?P<name>\w+)'",
+    r"'(?:(?P<module>[\w.]+)\.)?(?P<cls>\w+)'(?: object)? has no attribute '(?P<name>\w+)'",
     rf"{_CALLED} got an unexpected keyword argument '(?P<name>\w+)'",
     rf"{_CALLED} (?:missing \d+ required|takes|got multiple)",
 ]
