@@ -76,6 +76,15 @@ def test_view_is_small_fits_the_screen_and_is_legible(page, website, view, scree
     assert len(grounds) == 2
 
 
+def test_link_with_every_library_is_small_too(page, website):
+    page.visit("#install?jax=0.6.2")
+    names = {*page.texts("#libraries .tile:not(.unfit)")} - {"jaxopt"}
+    website.sent.clear()
+    page.visit(f"#install?jax=0.6.2&library={','.join(sorted(names))}&keep=numpy&version=2.2.0")
+    assert sum(website.sent) < 300_000
+    assert "This mixture was not checked" in page.text("#evidence")
+
+
 def test_first_screen_says_what_jaxlock_is_and_ends_in_one_command(page, website):
     page.visit()
     assert "jaxlock installs JAX" in page.text(".hero")

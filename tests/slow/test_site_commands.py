@@ -64,7 +64,7 @@ def test_line_with_two_guests(paste, tool):
 
 @pytest.mark.parametrize("tool", ["jaxlock", "uv", "pixi"])
 def test_line_with_another_release_of_its_own_library(paste, tool):
-    place = "jaxlock.d/.pixi/envs/default/bin/python" if tool == "pixi" else None
+    place = "jaxlock.d/.pixi/envs/cpu/bin/python" if tool == "pixi" else None
     python, shown, found = paste(tool, f"jax={LINE}&keep=flax&version=0.10.0", place)
     assert (shown["jax"], shown["flax"]) == (LINE, "0.10.0")
     assert shown.items() <= found.items()

@@ -76,7 +76,8 @@ const NamesView = (() => {
     return card("explain", isAnswered ? "For the whole diagnosis" : "Ask jaxlock on your machine",
       el("p", prose("Save the error as `error.log`. The command also knows about drivers, CUDA, changed behaviour and packages that conflict, and says whose code is at fault.")),
       Widgets.command(Commands.withJaxlock(machine, "jaxlock explain error.log")),
-      el("p.small", prose("If that cannot tell either, `jaxlock doctor -- COMMAND` tries changes of packages until your command passes. "), manual("diagnosis", "More in the manual"), "."));
+      el("p.small", prose("If that cannot tell either, `jaxlock doctor -- COMMAND` tries changes of packages until your command passes. "),
+        "The manual has more on ", manual("diagnosis", "explaining"), " and ", manual("repair", "repairing"), "."));
   }
 
   function notFound({ missing, uncovered }, packages) {
