@@ -148,6 +148,21 @@ def test_code_that_works_today_has_no_removed_name(page):
     assert page.texts(".notice") == []
 
 
+@pytest.mark.parametrize("filler", ["a", "a.", '"', "jax.jit(", "import a.b, ", "Error: module "])
+def test_huge_paste_is_read_in_seconds(page, filler):
+    page.visit("#names")
+    read = """
+    const [field, start] = [document.querySelector("#name"), performance.now()];
+    field.hidden = true;
+    field.value = arguments[0].repeat(500_000 / arguments[0].length) + "\\njax.tree_map";
+    field.form.requestSubmit();
+    return new Promise((done) => setTimeout(() => done(start)));
+    """
+    start = page.script(read, filler)
+    page.wait_until("return document.querySelector('#answer h2')")
+    assert page.script("return performance.now()") - start < 10_000
+
+
 def test_name_shows_its_releases_and_its_replacement(page):
     page.visit("#names?q=jax.tree_map")
     assert "jax 0.1.1 to 0.5.3" in page.text(".use dd")

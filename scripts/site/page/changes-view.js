@@ -17,7 +17,7 @@ const ChangesView = (() => {
     Route.watch(form, (_, how) => Route.go("changes", { from: from.value, to: to.value, filter: filter.value }, how));
     result = el("div", { id: "answer" });
     fill(main, Widgets.heading("What changes between two releases?",
-      prose("What was measured to differ, by running each release. `jaxlock migrate` finds what concerns your own code, and rewrites most of it.")), form, result);
+      prose("What was measured to differ, by running each release. `jaxlock migrate` finds what concerns your own code, and rewrites what it can.")), form, result);
   }
 
   /** As `Behaviour.lies_between`. A measured change may have come in any release after `lastOld`. */

@@ -26,7 +26,7 @@ const Evidence = (() => {
       emulated: ["partial", "Tested only in an emulator.", `${count(proof.passed, "test")} passed under ${proof.on}, and none has run on a real machine of this kind.`],
       compiled: ["partial", `Not run on a real ${chip}.`, `On ${where} its libraries load, the ${chip} compiler builds the tests, and they pass on the CPU.`],
       loaded: ["partial", `Not run on a real ${chip}.`, `On ${where} its libraries load, and the tests pass on the CPU.`],
-      locked: ["unknown", `Never installed for this ${hardware.target === "cpu" ? "system" : "hardware"}.`, `Its versions fit together, and this release was tested only ${ON_LINUX}.`],
+      locked: ["unknown", `Never installed for this ${hardware.target === "cpu" ? "system" : "hardware"}.`, `Its versions fit together, and this release was tested ${ON_LINUX}.`],
     }[proof.level];
     return [kind, strong(verdict), text, proof.earlierSuite && " That was an earlier version of the tests."];
   }
@@ -43,7 +43,7 @@ const Evidence = (() => {
     const errors = failing.map(([test, error]) => el("div.failure", el("p", el("code", test)), el("pre", error)));
     return [
       fact(failing.length && kind === "good" ? "partial" : kind, text, machine.via === "wsl" && " It was never run under WSL2."),
-      failing.length && fact("bad", el("details", el("summary", strong(`${count(failing.length, "test")} ${failing.length > 1 ? "fail" : "fails"} here.`), "See the errors"), errors)),
+      failing.length && fact("bad", el("details", el("summary", strong(`${count(failing.length, "test")} ${failing.length > 1 ? "fail" : "fails"} here.`)), errors)),
     ];
   }
 
@@ -91,7 +91,7 @@ const Evidence = (() => {
     const item = (fault) => el("li", Widgets.mark(fault.cured ? "good" : "bad", fault.cured ? "cured" : "no cure"), " ",
       fault.backend !== "cpu" && `Reported on a ${fault.backend.toUpperCase()}: `, fault.summary, !fault.cured && fault.workaround && el("span.small", ` ${fault.workaround}`));
     return fact(left ? "partial" : "info", el("details", { id: "known-faults" },
-      el("summary", strong(`JAX ${release.version} has ${count(all.length, "known fault")}`), "on this hardware, such as wrong answers in some programs. ",
+      el("summary", strong(`JAX ${release.version} has ${count(all.length, "known fault")}`), "for this kind of hardware, such as wrong answers in some programs. ",
         `${cures.filter(Boolean).join(", and ").replace(/^They has/, "It has")}.`),
       el("ul.plain", all.toSorted((a, b) => a.cured - b.cured).map(item)),
       el("p", el("a", { href }, "Their cures, and the releases without them"))));

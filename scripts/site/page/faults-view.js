@@ -69,7 +69,7 @@ const FaultsView = (() => {
         el("small", String(cured + left)), el("span.blocks", blocks("good", cured), blocks("bad", left)), el("span", each)));
     };
     return Widgets.card("overview", "Known faults on the CPU, by release", el("ul.columns-chart", Data.lines.map(column)),
-      el("p.small", mark("bad", "no cure"), " ", mark("good", "has a cure"), " Fewer known faults need not mean fewer faults: most were reported against recent releases."));
+      el("p.small", mark("bad", "no cure"), " ", mark("good", "has a cure"), " A release may also have faults that nobody has found."));
   }
 
   async function answer(params) {

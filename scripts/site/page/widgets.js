@@ -36,7 +36,7 @@ const Widgets = (() => {
     const shown = Data.lines.slice(0, SHOWN_RELEASES);
     const others = Data.catalog.releases.filter((x) => !shown.includes(x));
     const group = (label, kind) => el("optgroup", { label }, others.filter((x) => x.kind === kind).map((x) => option(x.version)));
-    const list = el("select.tile", { id: "jax", "aria-label": "Another release of JAX" }, option("", "Another…"),
+    const list = el("select.tile", { id: "jax", "aria-label": "Another release of JAX" }, option("", "Other"),
       group("Tested with each library", "line"), group("Tested less", "recipe"));
     const element = el("div.tiles.releases", first, shown.map((x) => tile("jax", x.version, x.version)), list);
     function set(version) {
