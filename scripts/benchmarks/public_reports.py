@@ -41,7 +41,7 @@ VAGUE = Finding(
     ways=("Upgrade jax, downgrade jax, or upgrade the library. Reinstall in a fresh environment.",),
 )
 _PARTS = {"set_aside": "Set aside", "known": "Known"}
-_BY_PROJECT = "Found by project"
+_BY_PROJECT = {"by_project": "Found by project", "known_by_project": "Known, found by project"}
 _HEAD = ("", "Reports", *(each.capitalize() for each in GRADES))
 _OPPOSITES = {"removed": ("library_too_new",), "not_yet": ("removed_api", "changed_signature")}
 _BLAMES_VERSIONS = (
@@ -210,22 +210,17 @@ def baseline_rows(
         yield [f"Baseline for those {group}: {title}", str(len(reports)), *shares]
 
 
-def write_figures(command: str, before: str | None, by_project: bool) -> None:
-    """Store the scores. The reports that were found by project stay blind until asked for once."""
+def write_figures(command: str, before: str | None) -> None:
     groups: dict[str, Sequence[Report]] = {
         title: [*read_reports(FOLDER / part)] for part, title in _PARTS.items()
     }
-    if by_project or any(row[0] == _BY_PROJECT for row in figures.rows(ROOT, "diagnosis-reports")):
-        groups[_BY_PROJECT] = [*read_project_reports(FOLDER / "by_project")]
-    if by_project:
-        command += " --by-project"
+    groups |= {title: [*read_project_reports(FOLDER / x)] for x, title in _BY_PROJECT.items()}
     scores, baselines, comparison = list[list[str]](), list[list[str]](), list[list[str]]()
     for title, reports in groups.items():
         answers = [as_answer(explain(report.log)) for report in reports]
         scores += (now := [*score_rows(title, reports, answers)])
-        if title != _PARTS["known"]:
-            # The README quotes the last row as the baseline for those set aside.
-            baselines[:0] = baseline_rows(reports, answers, title.lower())
+        if not title.startswith(_PARTS["known"]):
+            baselines += baseline_rows(reports, answers, title.lower())
         if before:
             then = score_rows(title, reports, answers_at(before, reports))
             for (name, *old), (_, *new) in zip(then, now, strict=True):
@@ -244,8 +239,6 @@ def main() -> int:
     mode.add_argument("--rows", action="store_true", help=about)
     about = "also score this commit, and write the comparison as a second figure"
     mode.add_argument("--before", metavar="COMMIT", help=about)
-    about = "also score the reports that were found by project, in this run and in later ones"
-    parser.add_argument("--by-project", action="store_true", help=about)
     args = parser.parse_args()
     if args.misses:
         for report in read_reports(FOLDER / "known"):
@@ -256,7 +249,7 @@ def main() -> int:
             print(name)
         return int(bool(unsupported))
     else:
-        write_figures(parser.prog, args.before, args.by_project)
+        write_figures(parser.prog, args.before)
     return 0
 
 

@@ -91,10 +91,14 @@ def rendered(root: Path, name: str) -> str:
 
 def reports_summary(root: Path) -> str:
     """Return the README's sentence on `explain`."""
-    (_, count, right, *_, wrong), *_, vague = rows(root, "diagnosis-reports")
+    by_title = {title: cells for title, *cells in rows(root, "diagnosis-reports")}
+    (count, right, *_, wrong), (logs, named, *_, misled) = (
+        by_title[title] for title in ("Set aside", "Found by project")
+    )
     return (
-        f"Of {count} public error reports that were set aside, `jaxlock explain` was right on "
-        f"{right} and\nconfidently wrong on {wrong}. One fixed, vague answer scores {vague[2]}.\n"
+        f"Of {count} public reports of common errors that were set aside, `jaxlock explain` was "
+        f"right on {right}\nand confidently wrong on {wrong}. Of {logs} logs that were found by "
+        f"project and not by error, it was right on\n{named} and confidently wrong on {misled}.\n"
     )
 
 

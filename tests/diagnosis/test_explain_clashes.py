@@ -141,3 +141,41 @@ def test_a_missing_member_with_no_traceback_gets_a_hedged_answer():
 def test_a_nan_in_the_repr_of_a_type_does_not_rule_out_versions():
     (found,) = explain("TypeError: Cannot interpret '<Text(missing=nan)>' as a data type")
     assert found.kind != "not_skew"
+
+
+def test_the_helpers_of_a_modules_getattr_are_not_the_caller():
+    found, _ = answer(
+        NO_ATTRIBUTE("pymc", "callbacks"),
+        ("curves/fit.py", "fit", "pm.callbacks.Check()"),
+        ("pymc/__init__.py", "__getattr__", "return _resolve(name)"),
+        ("pymc/_old.py", "_resolve", "raise AttributeError(name)"),
+    )
+    assert "pymc is too new for curves" in found.message
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        ("model/nn/layers.py", "at model/nn/layers.py:3"),
+        ("/content/my-model/my_model/nn.py", "at my_model/nn.py:3"),
+        ("/home/ann/ann/nn.py", "at nn.py:3"),
+    ],
+)
+def test_a_checkout_is_named_without_the_folders_above_it(path, shown):
+    (found,) = explain(f'  File "{path}", line 3, in f\n    x.y\n{NO_ATTRIBUTE("tool", "y")}')
+    assert shown in found.message
+
+
+@pytest.mark.parametrize(
+    ("log", "kind", "words"),
+    [
+        ("AttributeError: 'ArrayImpl' object has no attribute 'iloc'", "not_skew", "in no release"),
+        ("AttributeError: 'Namespace' object has no attribute 'rate'", "not_skew", "its parser"),
+        ("TypeError: add requires ndarray or scalar arguments, got Table", "not_skew", "an array"),
+        ("ValueError: too many values to unpack (expected 4)", "third_party_skew", "length"),
+        (f"{NO_ATTRIBUTE('anndata', 'x')}\nscanpy==1.9.0", "third_party_skew", "in scanpy 1.9.0"),
+    ],
+)
+def test_a_single_line_gets_what_it_shows(log, kind, words):
+    found = explain(log)[0]
+    assert (found.severity, found.kind, words in found.message) == ("warning", kind, True)

@@ -68,27 +68,20 @@ def test_the_grades_of_a_report_found_by_project(verdict, severity, kind, messag
     assert grade(report, answer) == expected
 
 
-def test_reports_found_by_project_are_scored_only_once_they_are_asked_for(tmp_path, monkeypatch):
+def test_the_reports_found_by_project_get_rows_of_their_own(tmp_path, monkeypatch):
     words = 'cause_words = ["spam"]\ncure = ""\ncure_words = ["eggs"]'
     names = 'date = "2026-01-01"\nnames = [["tree_map"]]'
-    for part, label in {"known": words, "set_aside": words, "by_project": names}.items():
+    labels = {"known": words, "set_aside": words, "by_project": names, "known_by_project": names}
+    for part, label in labels.items():
         entry = f'[[report]]\nsource = ""\nverdict = "skew"\ncause = ""\nlog = ""\n{label}\n'
         files.write_text(tmp_path / part / "made_up.toml", entry * 2)
     monkeypatch.setattr(public_reports, "FOLDER", tmp_path)
     monkeypatch.setattr(public_reports, "ROOT", tmp_path)
     monkeypatch.setattr(public_reports, "explain", lambda log: [ANSWER])
-
-    def rows(by_project):
-        public_reports.write_figures("reports", None, by_project)
-        return figures.rows(tmp_path, "diagnosis-reports")
-
-    assert not any("by project" in row[0] for row in rows(False))
-    summary = figures.reports_summary(tmp_path)
-    asked = rows(True)
-    assert ("Found by project", "2", "2 (100%)", "0 (0%)", "0 (0%)", "0 (0%)") in asked
-    assert asked[-1][0] == "Baseline for those set aside: one fixed, vague answer"
-    assert figures.reports_summary(tmp_path) == summary
-    assert rows(False) == asked
+    public_reports.write_figures("reports", None)
+    rows = figures.rows(tmp_path, "diagnosis-reports")
+    assert ("Found by project", "2", "2 (100%)", "0 (0%)", "0 (0%)", "0 (0%)") in rows
+    assert "Of 2 logs that were found by project" in figures.reports_summary(tmp_path)
 
 
 def test_the_scores_and_their_baselines():
@@ -117,5 +110,6 @@ def test_the_misses_on_the_known_reports_are_the_listed_ones():
 def test_no_report_stands_twice():
     parts = (FOLDER / "known", FOLDER / "set_aside")
     sources = Counter(each.source for part in parts for each in read_reports(part))
-    sources.update(each.source for each in read_project_reports(FOLDER / "by_project"))
+    for part in ("by_project", "known_by_project"):
+        sources.update(each.source for each in read_project_reports(FOLDER / part))
     assert [source for source, count in sources.items() if count > 1] == []

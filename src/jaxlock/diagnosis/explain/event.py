@@ -1,5 +1,6 @@
 """One line of a log that may say something, with what surrounds it, and the rules that read it."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -90,7 +91,12 @@ class Event:
     def last(self) -> Frame | None:
         """The frame that asked for a name. A module's `__getattr__` only refuses it."""
         hooks = ("getattr", "__getattr__")
-        asking = (x for x in reversed(self.frames) if not x.standard and x.function not in hooks)
+        every = self.frames
+        if every and (refuser := every[-1].package) and "raise AttributeError" in every[-1].source:
+            own = itertools.takewhile(lambda x: x.package == refuser, reversed(every))
+            depth = max((n for n, x in enumerate(own, 1) if x.function in hooks), default=0)
+            every = every[: len(every) - depth]  # the functions that it calls only refuse too
+        asking = (x for x in reversed(every) if not x.standard and x.function not in hooks)
         return next((x for x in asking if not x.path.endswith("/deprecations.py")), None)
 
     def distribution_of(self, module: str) -> str | None:

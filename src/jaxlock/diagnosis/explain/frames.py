@@ -93,8 +93,20 @@ class Frame:
         return not self.inside and bool(_STANDARD.search(self.path))
 
     def __str__(self) -> str:
-        name = self.inside or self.path.rpartition("/")[2]
+        name = self.inside or _in_a_checkout(self.path)
         return f"{name}:{self.line}" if self.line else name
+
+
+def _in_a_checkout(path: str) -> str:
+    """Return as much of a path as shows its project, and none of the folders above that."""
+    if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", path):
+        return path
+    parts = path.split("/")
+    below = range(4 if re.match(r"/(home|Users)/", path) else 1, len(parts) - 1)
+    is_top = (
+        n for n in below if normalise(parts[n]) == normalise(parts[n - 1]) or parts[n - 1] == "..."
+    )
+    return "/".join(parts[next(is_top, -1) :])
 
 
 def distribution_of(module: str) -> str | None:

@@ -316,6 +316,28 @@ def _in_own_code(error: LastError) -> Finding | None:
     return error.finding("not_skew", what, _NOT_VERSIONS, ways[error.kind])
 
 
+def _of_a_missing_option(error: LastError) -> Finding | None:
+    if "'Namespace' object has no attribute" not in error.text:
+        return None
+    what = f"{whose(error.raiser)} reads a command-line option that its parser does not define"
+    way = "Compare the name with the parser's, where it may be misspelt, or update that program."
+    return error.finding("not_skew", what, _NOT_VERSIONS, way)
+
+
+def _of_another_form(error: LastError) -> Finding | None:
+    """A library that unpacks a fixed number of values has usually got them from another."""
+    raiser = error.raiser
+    is_of_a_shape = raiser and re.search(r"shape|split\(", raiser.source)
+    if not re.search(r"values to unpack \(expected ([3-9])", error.text) or is_of_a_shape:
+        return None
+    return error.finding(
+        "third_party_skew",
+        f"{whose(raiser)} gets a result of another length than it expects",
+        "If that comes from a library, it was probably written for another version of that one.",
+        "Upgrade this code, or downgrade the library that gives the result.",
+    )
+
+
 def _between_libraries(error: LastError) -> Finding | None:
     """One installed package fails on what another gave it, in a way that nobody foresaw."""
     inner = owner(error.raiser)
@@ -368,5 +390,7 @@ _READINGS: tuple[Callable[[LastError], Finding | None], ...] = (
     _on_purpose,
     _about_the_values,
     _in_own_code,
+    _of_a_missing_option,
     _between_libraries,
+    _of_another_form,
 )

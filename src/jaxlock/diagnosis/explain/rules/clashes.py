@@ -30,6 +30,8 @@ _PLAIN_VALUES = re.compile(
 )
 _CALLED = r"(?<![\w.<>])((?:[\w<>]+\.)*[\w<>]+)\(\)"
 _JAX = ("jax", "jaxlib")
+#: People state these versions whatever has failed.
+_OF_ALL = (*_JAX, "numpy", "scipy")
 
 
 @rule(
@@ -187,6 +189,9 @@ def _clash(
         message = (
             f"{opening} Unless that is a mistake, it was written for another version of {provider}."
         )
+        stated = [x for x in event.setting.versions if x not in (provider, "python", *_OF_ALL)]
+        if not frame and 0 < len(stated) <= 2:
+            message += f" That code may be in {' or '.join(map(event.named, stated))}."
         return replace(finding, message=message).with_ways(
             f"If the code is older than this {provider}, that was removed or renamed: downgrade "
             f"to an older {provider}, or update the code.",

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from jaxlock import api
 from jaxlock.api import Symbol, release_sets
-from jaxlock.diagnosis.explain.event import Event, rule
+from jaxlock.diagnosis.explain.event import Event, rule, whose
 from jaxlock.diagnosis.explain.rules.names import NAME, missing
 from jaxlock.diagnosis.finding import Finding
+
+_AN_ARRAY = r"'(?:[\w.]+\.)?(?:ArrayImpl|DeviceArray)"
 
 
 @rule(
@@ -36,6 +38,21 @@ def member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
     ours = ours or (array and "jax" in event.near.lower())
     if ours and symbol.has and symbol.lacks & event.possible:
         yield from missing(event, symbol, event.possible)
+
+
+@rule("has no attribute", rf"{_AN_ARRAY}' object has no attribute '(\w+)'", role="fallback")
+def never_a_member(event: Event, found: re.Match[str]) -> Iterator[Finding]:
+    """No release of JAX would help, though the code may have had another class from a library."""
+    classes = ("ArrayImpl", "DeviceArray")
+    is_public = not found[1].startswith("_")
+    if is_public and not any(api.load().listed(f"class {x}", found[1]).has for x in classes):
+        message = (
+            f"{whose(event.last)} uses {found[1]} of a JAX array, which has that in no release. So "
+            "it expects another type, such as a tensor, a data frame or a class of its own. That "
+            "is probably not version skew."
+        )
+        way = "See where the value comes from, and convert it to the type that this code takes."
+        yield Finding("warning", "not_skew", message, ways=(way,))
 
 
 @rule("Unrecognized config option", r"Unrecognized config option: (\w+)")
