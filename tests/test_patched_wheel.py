@@ -199,7 +199,7 @@ def test_a_failing_user_of_a_package_is_patched_with_it(home, monkeypatch):
     monkeypatch.setattr(measured, "results", lambda name, _: failed if name == "user" else None)
     patches = Patches(MigrationReport(line), NO_INDEX)
     run, tried = Run(line, 1, stderr='File "/environment/lib/testing/used.py", line 2'), []
-    for repair in patches.repairs("lib", project, None, run):
+    for repair in patches.repairs("lib", project, SimpleNamespace(importable=dict), run):
         repair.apply()
         tried.append([y.path for x in patches.onto(project).patches for y in diff.parse(x.diff)])
         repair.undo()

@@ -226,6 +226,7 @@ def test_only_the_console_prints():
         "errors/__init__.py",
         "cli/run.py",
         "_util/activation.py",
+        "migrate/learning/importer.py",  # it runs inside a trial, whose output is captured
     }
 
 

@@ -167,7 +167,7 @@ def test_migrate_moves_a_pin_to_the_measured_release(jaxlock):
     Path("requirements.txt").write_text("jax==1.1.0\ntoy==3.0\n")
     Path("train.py").write_text("import jax, toy\n")
     jaxlock("init")
-    assert "toy 2.0 was measured to work on this line." in jaxlock("migrate", "--write")
+    assert "toy 2.0 was measured to work on line 1.2.3." in jaxlock("migrate", "--write", "-v")
     assert Path("requirements.txt").read_text() == "jax==1.2.3\ntoy==2.0\n"
     assert locked("toy") == "2.0"
 

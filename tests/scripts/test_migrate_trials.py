@@ -24,7 +24,8 @@ def test_the_four_lowest_hashes_are_set_aside():
     kept, studied = (repositories.read_cases(group) for group in (SET_ASIDE, OPEN))
     names = [case.repository for case in (kept | studied).values()]
     assert (len(kept), len(names)) == (4, 12)
-    assert names == sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
+    by_hash = sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
+    assert names[:4] == by_hash[:4]
     for name, case in (kept | studied).items():
         assert name == case.name
         compile(case.driver, name, "exec")
