@@ -140,10 +140,10 @@ def _doctor(place: Path, case: Case, prefix: Path) -> Iterator[Result]:
     if what == _VISIBLE:
         fix = named[0]["fix"] if named else None
         say(f"    {fix}")
-        cured = (
-            fix and not _shell(prefix, fix, network=True) and not _shell(prefix, case["command"])
-        )
-        yield _noted(path, "running that finding's fix makes the failing command pass", bool(cured))
+        yield _noted(path, "that finding has a fix, since the failure shows on import", bool(fix))
+        if fix:
+            cured = not (_shell(prefix, fix, network=True) or _shell(prefix, case["command"]))
+            yield _noted(path, "running that fix makes the failing command pass", cured)
 
 
 def main() -> int:

@@ -102,6 +102,19 @@ def reports_summary(root: Path) -> str:
     )
 
 
+def repairs_summary(root: Path) -> str:
+    """Return the README's sentences on `doctor --fix` and `migrate`."""
+    _, repaired, by_pip, *_ = next(x for x in rows(root, "repair-cases") if x[0] == "Set aside")
+    studied, kept = (
+        row[6].strip("*").split(" pass")[0] for row in rows(root, "migrate-trials")[-2:]
+    )
+    return (
+        f"`jaxlock doctor --fix` repaired {repaired.strip('*')} broken environments that were set "
+        f"aside, and `pip install -U` {by_pip}.\n`jaxlock migrate` got {kept} old repositories that "
+        f"were set aside to run with no edit by hand, and {studied} others.\n"
+    )
+
+
 def doctor_summary(root: Path) -> str:
     """Return what `doctor` found on the lines, naming only those where it found something."""
     figure = sealed.read(Figure, _path(root, "diagnosis-lines"))

@@ -79,6 +79,7 @@ def filled_pages(
         "uncovered-functions": lambda: change_tables.uncovered(root),
         "explain-example": examples.explain_example,
         "reports-summary": lambda: figures.reports_summary(root),
+        "repairs-summary": lambda: figures.repairs_summary(root),
         "diagnosis-lines": lambda: figures.doctor_summary(root),
         **{name: partial(figures.rendered, root, name) for name in figures.NAMES},
     }
