@@ -110,8 +110,8 @@ def repairs_summary(root: Path) -> str:
     )
     return (
         f"`jaxlock doctor --fix` repaired {repaired.strip('*')} broken environments that were set "
-        f"aside, and `pip install -U` {by_pip}.\n`jaxlock migrate` got {kept} old repositories that "
-        f"were set aside to run with no edit by hand, and {studied} others.\n"
+        f"aside, and `pip install -U` {by_pip}.\n`jaxlock migrate` got {kept} old repositories "
+        f"that were set aside to run with no edit by hand, and {studied} others.\n"
     )
 
 
