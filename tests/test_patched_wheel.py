@@ -207,7 +207,7 @@ def test_a_failing_user_of_a_package_is_patched_with_it(home, monkeypatch):
     assert patches.onto(project) is project
 
     exporting = replace(project, state=replace(project.state, exports=("pixi",)))
-    assert not [*patches.repairs("lib", exporting, None, run)]
+    assert not [*patches.repairs("lib", exporting, SimpleNamespace(importable=dict), run)]
     patches.conclude(exporting)
     assert "`jaxlock init --no-export`" in patches.report.notes[0]
 
