@@ -229,4 +229,4 @@ def read_checkpoint(path):
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    print("\nresult:", json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)

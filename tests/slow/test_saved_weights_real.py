@@ -43,7 +43,7 @@ def on(jaxlock):
             }
             ran = isolation.run_python(python(line), PROGRAM, *arguments, overrides=variables)
             assert not ran.status, ran.output
-            return json.loads([x for x in ran.output.splitlines() if x[:1] in '[{"n'][-1])
+            return json.JSONDecoder().raw_decode(ran.output.rpartition("\nresult: ")[2])[0]
 
         yield call
 
