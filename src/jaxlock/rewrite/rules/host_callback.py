@@ -12,7 +12,7 @@ RULES: tuple[Rule, ...] = (
         "seen = []\n"
         "tap = lambda x, n: {}(lambda a, _: seen.append([n, a.sum()]), x, result=2 * x)\n"
         "y = jax.jit(lambda x: [tap(x, n) for n in range(5)][0])(x)\n"
-        "y.block_until_ready(), jax.effects_barrier(), seen",
+        "y.block_until_ready(), jax.effects_barrier(), sorted(seen)",
         """
 def id_tap(tap_func, arg, *, result=None):
     def tap(value):
