@@ -30,8 +30,8 @@ class Remedy:
     """Makes the change and runs the user's command. It takes the change back unless that passes."""
 
 
-def uses_uv(env: Environment) -> bool:
-    installed = env.importable()
+def _uses_uv(packages: Packages) -> bool:
+    installed, env = packages.installed, packages.env
     by_uv = sum("uv" in each.text("INSTALLER") for each in installed.values())
     # uv does not see the packages below a layer, and would install them again.
     return "pip" not in installed or (by_uv * 2 > len(installed) and not env.base)
@@ -39,7 +39,7 @@ def uses_uv(env: Environment) -> bool:
 
 def with_pip_or_uv(runs: Runs, changes: list[Move]) -> Remedy:
     packages, env = runs.packages, runs.packages.env
-    python, is_uv = shell_path(str(env.python)), uses_uv(env)
+    python, is_uv = shell_path(str(env.python)), _uses_uv(packages)
     tool = "uv pip {} --python " + python if is_uv else python + " -m pip {}"
     install, uninstall = (tool.replace("{}", x, 1) for x in ("install", "uninstall"))
 
@@ -75,14 +75,14 @@ def _touched(packages: Packages, changes: list[Move]) -> Iterator[Path]:
     for each in changes:
         old = packages.installed.get(each.name)
         if old and old.info.parent == env.site_packages:
-            yield from outermost_paths(old, env.site_packages)
+            yield from _outermost_paths(old, env.site_packages)
         for path in packages.distribution(each.name, str(each.after)).files():
             top = path.partition("/")[0]
             yield env.prefix / path if top in OUTSIDE_SITE_PACKAGES else env.site_packages / top
     yield env.site_packages / "__pycache__"
 
 
-def outermost_paths(dist: Distribution, site: Path) -> Iterator[Path]:
+def _outermost_paths(dist: Distribution, site: Path) -> Iterator[Path]:
     yield site / dist.info.name
     yield from (site / (x if x[:2] == ".." else x.partition("/")[0]) for x in dist.files())
 

@@ -69,7 +69,7 @@ class _Settling:
             more = [f"jaxlib=={x}" for x in filter(None, [self.packages.jaxlib_for(release)])]
         if name == "jaxlib":
             more = [f"{plugin}=={version}" for plugin in plugins]
-        return [*map(Requirement, more), *self.packages.required(name, version, extras)]
+        return [*map(Requirement, more), *self.packages.required(name, version, *sorted(extras))]
 
     def _was_unmet(self, user: str, name: str) -> bool:
         """Whether the installed environment already lacks what one package needs of another."""
@@ -120,8 +120,8 @@ class _Settling:
         is_new = name not in self.packages.versions  # then it had better move nothing at all
         fitting = self._accepting(name, allowed, [*self.versions] if is_new else others)
         nearest = itertools.islice(fitting, 1 if is_new else _COMPARED)
-        if not (found := min(nearest, key=lambda x: self._unmet(name, x), default=None)):
-            stays = name in self.packages.installed and self.packages.why_it_stays(name)
+        if not (found := min(nearest, key=lambda x: len(self._unmet(name, x)), default=None)):
+            stays = self.packages.why_it_stays(name)
             raise Unavailable(f"{why}, and {name} stays since {stays}" if stays else why)
         self.versions[name], self.moved[name] = found.version, None
         self.waiting.append(name)
@@ -143,12 +143,10 @@ class _Settling:
 
         def accepts(release: Release) -> bool:
             with contextlib.suppress(Unavailable):
-                needs = ((normalise(x.name), x) for x in self._needs(name, release.version))
-                unmet = (
-                    n for n, x in needs if n in self.versions and not allows(x, self.versions[n])
-                )
+                present = (x for x in self._unmet(name, release) if x in self.versions)
+                stays = self.packages.why_it_stays
                 return not any(
-                    n in others or (self._stays(n) and not self._was_unmet(name, n)) for n in unmet
+                    x in others or (stays(x) and not self._was_unmet(name, x)) for x in present
                 )
             return False
 
@@ -159,10 +157,7 @@ class _Settling:
             yield from itertools.compress(batch, in_parallel(accepts, batch))
         yield from filter(accepts, [] if wheels else first[:1])
 
-    def _unmet(self, name: str, release: Release) -> int:
-        """Count the packages that a release would bring in or move."""
+    def _unmet(self, name: str, release: Release) -> list[str]:
+        """Return the packages that a release would bring in or move."""
         needs = ((normalise(x.name), x) for x in self._needs(name, release.version))
-        return sum(n not in self.versions or not allows(x, self.versions[n]) for n, x in needs)
-
-    def _stays(self, name: str) -> bool:
-        return name in self.packages.installed and bool(self.packages.why_it_stays(name))
+        return [n for n, x in needs if n not in self.versions or not allows(x, self.versions[n])]

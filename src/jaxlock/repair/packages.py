@@ -5,7 +5,7 @@ import datetime
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from email.parser import HeaderParser
 from pathlib import Path
 
@@ -44,10 +44,11 @@ class Packages:
         self.why_it_stays = functools.cache(self._why_it_stays)
         self.distribution = functools.cache(self._distribution)
         self.declared = functools.cache(self._declared)
+        self.required = functools.cache(self._required)
 
     def _releases(self, name: str) -> list[Release]:
         """Return the releases that a package may move to or be added in, oldest first."""
-        if name in self.installed and self.why_it_stays(name):
+        if self.why_it_stays(name):
             return []
         every = self._on_the_index(name).values()
         is_pure = bool(every) and self.index.is_pure(name)
@@ -61,23 +62,22 @@ class Packages:
         return {}
 
     def _why_it_stays(self, name: str) -> str | None:
-        """Return why an installed package must be left as it is, or None if it may move."""
-        dist, env = self.installed[name], self.env
+        """Return why a package must be left as it is, or None if it may move or be added."""
+        if not (dist := self.installed.get(name)):
+            return None
         if dist.text("direct_url.json") and "conda" not in dist.text("INSTALLER"):
             return "it is editable, or was installed from a folder or a URL"
         on_path = map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-        if dist.info.parent not in site_folders(env) or dist.info.parent in on_path:
+        if dist.info.parent not in site_folders(self.env) or dist.info.parent in on_path:
             return "it lies outside site-packages"
-        if env.base and dist.info.is_relative_to(env.base.prefix) and self._is_locked(env.base):
+        base = self.env.base
+        is_shared = base and (base.prefix / environment.RECORD_COPY).exists()
+        if base and is_shared and dist.info.is_relative_to(base.prefix):
             return "it belongs to the shared environment below this layer"
         if not dist.files():
             return "its installer kept no list of its files"
         # A package of the same name on the index may then be a stranger's.
         return None if self.release(name, dist.version) else "the index does not have this build"
-
-    @staticmethod
-    def _is_locked(env: Environment) -> bool:
-        return (env.prefix / environment.RECORD_COPY).exists()
 
     def release(self, name: str, version: str) -> Release | None:
         with contextlib.suppress(KeyError, InvalidVersion):
@@ -86,8 +86,7 @@ class Packages:
 
     def date(self, name: str, version: str) -> datetime.date | None:
         """Return when a release came out. The index is not asked about a local package."""
-        is_local = name in self.installed and self.why_it_stays(name)
-        release = None if is_local else self.release(name, version)
+        release = None if self.why_it_stays(name) else self.release(name, version)
         return release.earliest if release else None
 
     def as_of(self, name: str, day: datetime.date | None) -> Release | None:
@@ -144,7 +143,7 @@ class Packages:
         except Refused as refusal:
             raise Unavailable(str(refusal)) from None
 
-    def required(self, name: str, version: str, extras: Iterable[str] = ()) -> list[Requirement]:
+    def _required(self, name: str, version: str, *extras: str) -> list[Requirement]:
         """Return what a release requires on this machine, with these extras."""
 
         def applies(need: Requirement, extra: str) -> bool:

@@ -78,7 +78,7 @@ class Proposals:
 
     def _from_the_metadata(self) -> Iterator[Proposal]:
         """Meet what the packages in the traceback require, and supply a module that is missing."""
-        running = [*dict.fromkeys(filter(None, (name for name, _ in self.suspects.frames)))]
+        running = self.suspects.running
         for name in (x for x in running[:3] if x in self.versions):
             why = f"The requirements of {self._named(name)} were not met."
             yield Proposal({name: self.versions[name]}, why, is_nearest=True)
@@ -190,13 +190,12 @@ class Proposals:
                 yield from self._to(name, newest, f"A later {name} has dealt with it.")
 
     def _newest_in_the_traceback(self) -> Iterator[Proposal]:
-        running = dict.fromkeys(name for name, _ in self.suspects.frames if name in self.versions)
-        for name in [*filter(None, running)][:3]:
+        for name in [x for x in self.suspects.running if x in self.versions][:3]:
             yield from self._newest(name)
 
     def _all_of_the_callers_time(self) -> Iterator[Proposal]:
         """Take all that a package needs, directly or not, back to the day that it came out."""
-        running = [*dict.fromkeys(x for x, _ in self.suspects.frames if x and x in self.versions)]
+        running = [x for x in self.suspects.running if x in self.versions]
         callers = [*running[:1], *running[-1:]] or [x.provider for x in self.suspects.clashes[:2]]
         for caller in dict.fromkeys(callers):
             if day := self.packages.date(caller, self.versions[caller]):

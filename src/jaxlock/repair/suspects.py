@@ -73,6 +73,11 @@ class Suspects:
         named = [x for each in self.clashes[:1] for x in (each.provider, each.caller)]
         return [*dict.fromkeys(filter(None, [*named, *(name for name, _ in self.frames[:1])]))]
 
+    @property
+    def running(self) -> list[str]:
+        """Those whose code is in the traceback, innermost first."""
+        return [*dict.fromkeys(name for name, _ in self.frames if name)]
+
     def _may_use(self, caller: str | None, provider: str) -> bool:
         """A library that only calls its own user back, as `jit` does, is not that one's caller."""
 
